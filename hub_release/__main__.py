@@ -1,0 +1,4 @@
+from hub_release.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Options and output that the commands share."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of a table.")]
+Data = Annotated[
+    Path | None,
+    typer.Option(help="A folder that holds corpus/ and benchmarks/. Without it, data comes from the Hub."),
+]
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=1, allow_nan=False))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    """Cells are plain text, and are never cut to fit."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*map(Text, columns), box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)  # type: ignore[arg-type]
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    if title:
+        print(title)
+    Console(width=10_000).print(table)

@@ -1,0 +1,48 @@
+"""The `hub-release` command. Its modules import the work lazily, so that `--help` is quick."""
+
+import errno
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from hub_release import __version__
+from hub_release.cli import audit, corpus, evaluate, hub, predict, report, serve, study, train
+from hub_release.core.errors import HubReleaseError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for module in (hub, predict, evaluate, audit, report, serve, study, corpus, train):
+    app.add_typer(module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False,
+) -> None:
+    """Pretrain, merge, score and release a family of domain-adapted encoders."""
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        app(prog_name="hub-release")
+    except HubReleaseError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        _fail("The disk is full. Free some space and run again: finished work is kept.", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)

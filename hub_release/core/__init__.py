@@ -1,0 +1,1 @@
+"""What every stage shares. Nothing here imports torch."""

@@ -1,0 +1,28 @@
+"""Finds the files that ship with the package, in a checkout or in an install."""
+
+from pathlib import Path
+
+from hub_release.core.errors import InputError, suggest
+
+PACKAGE = Path(__file__).resolve().parents[1]
+ROOT = PACKAGE / "_bundled" if (PACKAGE / "_bundled").is_dir() else PACKAGE.parent
+
+
+def bundled(relative: str) -> Path:
+    """The shipped file or folder at a path such as `eval/tasks`."""
+    return ROOT / relative
+
+
+def bundled_names(folder: str, suffix: str = ".yaml") -> list[str]:
+    return sorted(path.stem for path in bundled(folder).glob(f"*{suffix}"))
+
+
+def find(what: str, name: str | Path, folder: str, beside: Path = Path(), suffix: str = ".yaml") -> Path:
+    """The file that `name` means: a shipped one by its bare name, or else a path from `beside`."""
+    names = bundled_names(folder, suffix)
+    if str(name) in names:
+        return bundled(folder) / f"{name}{suffix}"
+    path = beside / Path(name).expanduser()
+    if path.is_file():
+        return path.resolve()
+    raise InputError(f"There is no bundled {what} '{name}' and no file {path}. {suggest(str(name), names)}")

@@ -1,0 +1,45 @@
+"""Progress and notices. They go to standard error, and leave standard output to results."""
+
+import sys
+import time
+
+_QUIET_SECONDS = 15.0
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def size(count: float) -> str:
+    """Bytes, in the unit that reads best."""
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count / 1e3:.0f} kB"
+
+
+class Progress:
+    """Plain lines, now and then, which read as well in a job's log as in a terminal."""
+
+    def __init__(self, label: str, total: int | None = None, done: int = 0) -> None:
+        self.label, self.total, self.done = label, total, done
+        self._first = done
+        self._started = self._shown = time.monotonic()
+
+    def advance(self, count: int = 1, note: str = "") -> None:
+        self.done += count
+        now = time.monotonic()
+        if now - self._shown < _QUIET_SECONDS or self.done == self._first:
+            return
+        self._shown = now
+        parts = [f"{self.done:,}"]
+        if self.total:
+            left = (now - self._started) / (self.done - self._first) * (self.total - self.done)
+            parts = [f"{self.done:,}/{self.total:,}", f"{duration(left)} left"]
+        say(f"  {self.label}: {', '.join(filter(None, [*parts, note]))}")

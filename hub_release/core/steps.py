@@ -1,0 +1,212 @@
+"""A step: a function from inputs to one folder, done when the folder's manifest matches."""
+
+import errno
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from hub_release.core.errors import InputError, StepError
+from hub_release.core.files import files_under, hash_value
+from hub_release.core.manifest import MANIFEST, FileRecord, Manifest, Upstream, library_versions
+
+Facts = dict[str, Any]
+
+
+@dataclass(eq=False)
+class Step:
+    """`run` fills the folder that it is given and returns facts for the manifest.
+
+    `settings` holds what affects the result, as JSON and without local paths. `inputs` names outside
+    files and folders, whose content is fingerprinted. A `resumable` step finds what it wrote before
+    it was stopped. An `in_place` step writes whole files straight into `folder`, and lists those that
+    count in the fact `files`. A `precious` one is too costly to replace without being asked.
+    """
+
+    name: str
+    version: int
+    folder: Path
+    run: Callable[[Path], Facts]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    needs: Sequence["Step"] = ()
+    inputs: Mapping[str, Path] = field(default_factory=dict)
+    resumable: bool = False
+    in_place: bool = False
+    precious: bool = False
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition(":")[0]
+
+    @cached_property
+    def input_records(self) -> dict[str, FileRecord]:
+        manifest = self.manifest()
+        known = manifest.inputs if manifest else {}
+        records = {}
+        for label, path in self.inputs.items():
+            for file in files_under(path):
+                key = label if file == path else f"{label}/{file.relative_to(path).as_posix()}"
+                records[key] = FileRecord.of(file, known.get(key))
+        return records
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hash_value(
+            {
+                "kind": self.kind,
+                "version": self.version,
+                "settings": dict(self.settings),
+                "upstream": [step.fingerprint for step in self.needs],
+                "inputs": {key: record.sha256 for key, record in self.input_records.items()},
+            }
+        )
+
+    def manifest(self) -> Manifest | None:
+        return Manifest.of(self.folder) if (self.folder / MANIFEST).is_file() else None
+
+    def upstream(self) -> dict[str, Upstream]:
+        manifests = {step.name: step.manifest() for step in self.needs}
+        return {
+            name: Upstream(fingerprint=manifest.fingerprint, content=manifest.content)
+            for name, manifest in manifests.items()
+            if manifest
+        }
+
+
+def why_stale(step: Step, manifest: Manifest) -> str | None:
+    """Why the output that `manifest` describes is not what `step` would make now."""
+    if manifest.fingerprint != step.fingerprint:
+        return _what_changed(step, manifest)
+    for name, now in step.upstream().items():
+        then = manifest.upstream.get(name)
+        if then and then.content != now.content:
+            return f"{name} was made again, with another result"
+    for name, record in manifest.outputs.items():
+        path = step.folder / name
+        if not path.is_file():
+            return f"{path} is missing"
+        if FileRecord.of(path, record).sha256 != record.sha256:
+            return f"{path} is damaged or was edited"
+    return None
+
+
+def _what_changed(step: Step, manifest: Manifest) -> str:
+    if manifest.version != step.version:
+        return f"the step is now at version {step.version}"
+    for key in sorted({*step.settings, *manifest.settings}):
+        if hash_value(step.settings.get(key)) != hash_value(manifest.settings.get(key)):
+            return f"the setting '{key}' changed"
+    for key in sorted({*step.input_records, *manifest.inputs}):
+        now, then = step.input_records.get(key), manifest.inputs.get(key)
+        if not (now and then and now.sha256 == then.sha256):
+            return f"the input {key} {'changed' if now and then else 'is new' if now else 'is gone'}"
+    for need in step.needs:
+        before = manifest.upstream.get(need.name)
+        if not before or before.fingerprint != need.fingerprint:
+            return f"{need.name} changed"
+    return "the steps before it changed"
+
+
+def is_done(step: Step) -> bool:
+    manifest = step.manifest()
+    return manifest is not None and why_stale(step, manifest) is None
+
+
+@contextmanager
+def exclusive(lock: Path, refusal: str) -> Iterator[None]:
+    """Hold a lock that the system releases however the process ends."""
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(lock, timeout=0).acquire()
+    except Timeout as error:
+        raise InputError(refusal) from error
+    except OSError as error:
+        raise InputError(
+            f"{lock.parent} cannot be written: {error.strerror}. Choose another --out."
+        ) from error
+    with held:
+        yield
+
+
+def execute(step: Step, work_root: Path) -> Manifest:
+    """Run a step under `work_root`, add its manifest, and only then put the output in its place."""
+    scratch = work_root / step.name.replace(":", "-")
+    refusal = f"Another run is making {step.folder}. Wait for it to end, or choose another --out."
+    with exclusive(scratch.with_name(f"{scratch.name}.lock"), refusal):
+        try:
+            return _execute(step, scratch)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise StepError(
+                f"{step.name} stopped because the disk of {step.folder} is full. "
+                "Free some space and run again: finished work is kept."
+            ) from error
+
+
+def _execute(step: Step, scratch: Path) -> Manifest:
+    upstream = step.upstream()
+    work = scratch / hash_value([step.fingerprint, [need.content for need in upstream.values()]])[:16]
+    if step.in_place:
+        work = step.folder
+    elif not (step.resumable and work.is_dir()):
+        shutil.rmtree(scratch, ignore_errors=True)
+    work.mkdir(parents=True, exist_ok=True)
+
+    started = time.monotonic()
+    facts = step.run(work)
+    files = [work / name for name in facts.pop("files")] if step.in_place else files_under(work)
+    outputs = {file.relative_to(work).as_posix(): FileRecord.of(file) for file in files}
+    outputs.pop(MANIFEST, None)
+    manifest = Manifest(
+        step=step.name,
+        version=step.version,
+        fingerprint=step.fingerprint,
+        settings=dict(step.settings),
+        upstream=upstream,
+        inputs=step.input_records,
+        outputs=outputs,
+        facts=facts,
+        environment=library_versions(),
+        seconds=round(time.monotonic() - started, 2),
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+    )
+    manifest.write(work / MANIFEST)
+    if not step.in_place:
+        step.folder.parent.mkdir(parents=True, exist_ok=True)
+        if step.folder.exists():
+            step.folder.rename(scratch / f"replaced-{time.time_ns()}")
+        work.rename(step.folder)
+        shutil.rmtree(scratch)
+    return manifest
+
+
+def run_alone(step: Step, redo: bool = False) -> Manifest:
+    """Run one step outside a study, unless it is done. It replaces only its own earlier output."""
+    step.folder = step.folder.resolve()
+    manifest = step.manifest() if step.folder.is_dir() else None
+    if manifest and manifest.step.partition(":")[0] == step.kind:
+        reason = why_stale(step, manifest)
+        if reason is None:
+            return manifest
+        if step.precious and not redo:
+            raise InputError(
+                f"{step.folder} holds finished training, but {reason}. Pass --redo to replace it."
+            )
+        ours = {MANIFEST, *manifest.outputs}
+    else:
+        ours = set()
+    for file in files_under(step.folder) + list(step.folder.glob(".*")):
+        if file.relative_to(step.folder).as_posix() not in ours:
+            raise InputError(f"{file} is not this command's output and would be lost. Choose an empty --out.")
+    work_root = step.folder.with_name(f".{step.folder.name}.work")
+    manifest = execute(step, work_root)
+    shutil.rmtree(work_root)
+    return manifest

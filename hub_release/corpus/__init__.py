@@ -1,0 +1,1 @@
+"""Curation and synthesis of pretraining corpora."""

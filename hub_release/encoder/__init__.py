@@ -1,0 +1,1 @@
+"""Loading, saving and running encoders: the only place that knows model internals."""

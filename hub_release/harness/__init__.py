@@ -1,0 +1,1 @@
+"""Scoring encoders on tasks."""

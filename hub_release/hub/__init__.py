@@ -1,0 +1,1 @@
+"""Downloads, cards, publishing, verification and submissions."""

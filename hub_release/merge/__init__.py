@@ -1,0 +1,1 @@
+"""Parameter-space merges, run by mergekit."""

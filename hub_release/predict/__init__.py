@@ -1,0 +1,1 @@
+"""Labels for the paragraphs of a user's documents."""

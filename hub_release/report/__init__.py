@@ -1,0 +1,1 @@
+"""Leaderboards, statistics, tables and figures from stored results."""

@@ -1,0 +1,1 @@
+"""The leaderboard and demo, as a Gradio app and as a static page."""

@@ -1,0 +1,1 @@
+"""A study file, its graph of steps, and the executors that run it."""

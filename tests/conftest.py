@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+
+from tests.support import run_cli
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Real documents and benchmarks, which may not be redistributed."""
+    folder = Path(os.environ.get("HUB_RELEASE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("set HUB_RELEASE_TEST_DATA to a folder of real documents and benchmarks")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """An untrained ModernBERT checkpoint with a tokenizer. Don't write to it."""
+    from hub_release.encoder.tiny import TinyModel, make_tiny_model
+
+    folder = tmp_path_factory.mktemp("tiny") / "tiny"
+    make_tiny_model(TinyModel(), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_run(tmp_path_factory):
+    """The finished demo study. Don't write to it. HUB_RELEASE_TEST_DEMO names one to reuse."""
+    if reused := os.environ.get("HUB_RELEASE_TEST_DEMO"):
+        return Path(reused)
+    out = tmp_path_factory.mktemp("demo") / "run"
+    run_cli("run", "demo", "--out", out, env={"HF_HUB_OFFLINE": "1"})
+    return out
