@@ -1,0 +1,157 @@
+"""From a model's name to a folder on this machine."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from hub_release.core.errors import HubReleaseError, InputError, StepError, suggest
+from hub_release.core.files import hash_file, hash_value
+from hub_release.core.registry import load_registry
+
+LOG_IN = "Run `hf auth login`, or set HF_TOKEN."
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_WEIGHT_FORMATS = ("model*.safetensors", "pytorch_model*.bin")  # in order of preference
+_SMALL_FILES = ("*.json", "*.txt", "*.model", "*.py")  # code is only run under --trust-remote-code
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    name: str
+    folder: Path
+    source: str | None = None  # `owner/name@commit`, for a model from the Hub
+
+
+def resolve_model(name: str | Path) -> LocalModel:
+    """A registry name or `owner/name`, each with an optional `@revision`, or a folder.
+
+    A bare registry name always means the released checkpoint: a folder of that name is `./name`.
+    """
+    if isinstance(name, Path):
+        return _from_folder(name)
+    known = load_registry().models
+    model, _, revision = name.partition("@")
+    if model in known:
+        return _from_hub(name, _released_repo(model), revision)
+    if name and Path(name).expanduser().exists():
+        return _from_folder(Path(name))
+    if _HUB_ID.fullmatch(model):
+        return _from_hub(name, model, revision)
+    if "/" in name:
+        return _from_folder(Path(name))
+    released = [key for key, entry in known.items() if entry.repo_id]
+    raise InputError(
+        f"There is no released model or folder '{name}'. {suggest(model, released)} "
+        "A model on the Hub is written owner/name."
+    )
+
+
+def weights_hash(folder: Path) -> str:
+    """The SHA-256 of the weights' file, or one hash of the hashes of its shards."""
+    files = _weight_files(folder)
+    if not files:
+        raise InputError(f"{folder} has no model.safetensors or pytorch_model.bin. Give a saved model.")
+    return hash_file(files[0]) if len(files) == 1 else hash_value([hash_file(file) for file in files])
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    """The files that transformers would load: one whole file, or else its shards."""
+    for pattern in _WEIGHT_FORMATS:
+        for wanted in (pattern.replace("*", ""), pattern.replace("*", "-*-of-*")):
+            if files := sorted(folder.glob(wanted)):
+                return files
+    return []
+
+
+def _released_repo(name: str) -> str:
+    entry = load_registry().models[name]
+    if entry.repo_id is None:
+        remedy = entry.note or "`hub-release list` shows those that were."
+        raise InputError(f"'{name}' was never released on the Hub. {remedy}")
+    return entry.repo_id
+
+
+def _from_folder(path: Path) -> LocalModel:
+    folder = path.expanduser().resolve()
+    if not folder.is_dir():
+        raise InputError(f"{path} is not a folder. Give the folder that holds the model's config.json.")
+    _check_model(folder, str(path))
+    return LocalModel(folder.name, folder)
+
+
+def _check_model(folder: Path, shown: str) -> None:
+    if not (folder / "config.json").is_file():
+        inside = next(iter(sorted(folder.glob("checkpoints/*/config.json"))), None)
+        remedy = f"Give one checkpoint, such as {inside.parent}." if inside else "Give a transformers model."
+        raise InputError(f"{shown} has no config.json. {remedy}")
+    if not _weight_files(folder):
+        raise InputError(f"{shown} has no model.safetensors or pytorch_model.bin. Give a saved model.")
+
+
+def _from_hub(name: str, repo_id: str, revision: str) -> LocalModel:
+    from huggingface_hub import HfApi, snapshot_download
+
+    with hub_errors(f"the model {repo_id}" + (f"@{revision}" if revision else "")):
+        commit = HfApi().resolve_revision(repo_id, revision=revision or None).resolved
+        for weights in _WEIGHT_FORMATS:
+            wanted = [*_SMALL_FILES, weights.replace("*", ""), weights.replace("*", "-*-of-*")]
+            folder = Path(
+                snapshot_download(repo_id, revision=commit, allow_patterns=wanted, ignore_patterns="*/*")
+            )
+            if any(folder.glob(weights)):
+                break
+    _check_model(folder, repo_id)
+    return LocalModel(name, folder, f"{repo_id}@{commit}")
+
+
+@contextmanager
+def hub_errors(what: str) -> Iterator[None]:
+    """Turn the Hub client's errors into ours. `what` reads like "the model owner/name"."""
+    try:
+        yield
+    except Exception as error:
+        ours = _explain(error, what)
+        if ours is None:
+            raise
+        raise ours from error
+
+
+def _explain(error: Exception, what: str) -> HubReleaseError | None:
+    from huggingface_hub import constants, errors
+    from huggingface_hub.utils import httpx
+
+    if isinstance(error, errors.LocalEntryNotFoundError) and isinstance(
+        error.__cause__, errors.HfHubHTTPError
+    ):
+        error = error.__cause__  # the Hub did answer
+    if isinstance(error, errors.LocalTokenNotFoundError):
+        return InputError(f"A Hub token is needed for {what}. {LOG_IN}")
+    if isinstance(error, errors.HFValidationError):
+        return InputError(f"The name of {what} is not one that the Hub accepts. {error}")
+    if isinstance(error, errors.GatedRepoError):
+        return InputError(f"Access to {what} is gated. Accept its terms on the Hub. {LOG_IN}")
+    if isinstance(error, errors.RepositoryNotFoundError):
+        return InputError(
+            f"The Hub does not have {what}, or it is private. Check the name. If it is private: {LOG_IN}"
+        )
+    if isinstance(error, errors.RevisionNotFoundError):
+        return InputError(f"The Hub has no such revision of {what}. Check the tag, branch or commit.")
+    if isinstance(error, errors.HfHubHTTPError):
+        status = error.response.status_code
+        answer = f"{status}, {error.server_message or error.response.reason_phrase}".rstrip(".")
+        if status in (401, 403):
+            return InputError(f"The Hub refused access to {what} ({answer}). Check the name. {LOG_IN}")
+        if status == 429 or status >= 500:
+            return StepError(f"The Hub cannot serve {what} now ({answer}). Run again later.")
+        return InputError(f"The Hub refused the request for {what} ({answer}).")
+    unreachable = (errors.RevisionResolutionError, errors.LocalEntryNotFoundError, ConnectionError)
+    if isinstance(error, (*unreachable, httpx.TransportError)):
+        cause = (
+            "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else f"{constants.ENDPOINT} does not answer"
+        )
+        return InputError(
+            f"Cannot reach {what}: {cause}. Go online, or see `hub-release download --help` "
+            "to prepare a machine that is offline."
+        )
+    return None
