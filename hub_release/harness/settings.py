@@ -1,0 +1,115 @@
+"""Protocols: how an encoder is fitted to a task before it is scored."""
+
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from hub_release.core.bundled import bundled_names, find
+from hub_release.core.errors import InputError
+from hub_release.core.files import hash_value
+from hub_release.core.results import ProtocolRecord
+from hub_release.core.settings import Settings, parse, read_yaml
+
+_FOLDER = "eval/protocols"
+
+
+class Protocol(Settings):
+    deterministic: ClassVar[bool]
+
+    name: str = Field(pattern=r"^\S[^\n]*$", max_length=100)
+    max_length: int = Field(ge=8)
+    max_train_rows: int | None = Field(None, ge=2)
+    max_test_rows: PositiveInt | None = None
+
+    @property
+    def record(self) -> ProtocolRecord:
+        # A run depends neither on the protocol's name nor on which other seeds are run.
+        settings = self.model_dump(exclude={"name", "seeds", "default_seeds"})
+        return ProtocolRecord(
+            name=self.name, hash=hash_value(settings), deterministic=self.deterministic, settings=settings
+        )
+
+
+class Probe(Protocol):
+    deterministic: ClassVar[bool] = True
+
+    method: Literal["probe"]
+    inverse_regularization: float = Field(gt=0)
+
+
+class FineTuning(Protocol):
+    deterministic: ClassVar[bool] = False
+
+    method: Literal["finetune"]
+    epochs: PositiveInt
+    patience: PositiveInt | None = None
+    batch_size: PositiveInt
+    learning_rate: float = Field(gt=0)
+    warmup_share: float = Field(ge=0, lt=1)
+    weight_decay: float = Field(ge=0)
+    max_gradient_norm: float = Field(gt=0)
+    seeds: list[NonNegativeInt] = Field(min_length=1)
+    default_seeds: PositiveInt
+
+    @model_validator(mode="after")
+    def _seeds_are_usable(self) -> Self:
+        if len(set(self.seeds)) < len(self.seeds) or max(self.seeds) >= 2**32:
+            raise ValueError("'seeds' must all differ, and be below 2^32")
+        return self
+
+
+_METHODS: dict[str, type[Protocol]] = {"finetune": FineTuning, "probe": Probe}
+
+
+def load_protocol(name_or_path: str | Path, beside: Path = Path()) -> Protocol:
+    """A bundled protocol by its name, or a YAML file by its path from `beside`."""
+    path = find("protocol", name_or_path, _FOLDER, beside)
+    content = {"name": path.stem} | _with_inherited(path, seen=())
+    method = _METHODS.get(str(content.get("method")))
+    if method is None:
+        raise InputError(
+            f"{path}: the key 'method' must be {' or '.join(_METHODS)}. "
+            "Or start the file with `extends: paper` or `extends: probe`, and give only the keys that differ."
+        )
+    protocol = parse(method, content, path)
+    # Other settings must not pass for a bundled protocol's in tables and on cards.
+    named_as_bundled = protocol.name in bundled_names(_FOLDER) and path != find("", protocol.name, _FOLDER)
+    if named_as_bundled and protocol.record.hash != load_protocol(protocol.name).record.hash:
+        return protocol.model_copy(update={"name": f"{protocol.name}-custom"})
+    return protocol
+
+
+def _with_inherited(path: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
+    if path in seen:
+        raise InputError(f"{path}: 'extends' leads back to this file. Extend another protocol.")
+    content = read_yaml(path)
+    if "extends" not in content:
+        return content
+    parent = find("protocol", str(content.pop("extends")), _FOLDER, path.parent)
+    inherited = _with_inherited(parent, (*seen, path))
+    inherited.pop("name", None)
+    return inherited | content
+
+
+def with_epochs(protocol: Protocol, epochs: int) -> Protocol:
+    if not isinstance(protocol, FineTuning):
+        raise InputError(f"The protocol '{protocol.name}' does not fine-tune. Leave out --epochs.")
+    if epochs == protocol.epochs:
+        return protocol
+    changes = {"name": f"{protocol.name}-{epochs}-epoch", "epochs": epochs}
+    return parse(FineTuning, protocol.model_dump() | changes, "--epochs")
+
+
+def seed_list(protocol: Protocol, count: int | None = None) -> list[int]:
+    """The seeds of `count` runs. A deterministic protocol runs once, under the seed 0."""
+    if count is not None and count < 1:
+        raise InputError(f"The number of seeds must be 1 or more, not {count}.")
+    if not isinstance(protocol, FineTuning):
+        return [0]
+    if count is not None and count > len(protocol.seeds):
+        raise InputError(
+            f"{count} seeds were asked for, but the protocol '{protocol.name}' lists {len(protocol.seeds)}. "
+            "Ask for fewer, or list more under 'seeds' in a protocol file."
+        )
+    return protocol.seeds[: count or protocol.default_seeds]
