@@ -1,0 +1,70 @@
+"""Finds the header in a grid of cells, as in CSV or Excel, and names the cells below it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from statistics import mode
+from typing import Any
+
+from hub_release.core.tables.table import TEXT_NAMES, Rows, cell_text, name_key
+
+SAMPLE_ROWS = 60
+_MAX_TITLE_ROWS = 30
+_USUAL_NAMES = frozenset(chain(*TEXT_NAMES))
+Line = tuple[int, Sequence[Any]]  # a row's number and its cells
+
+
+@dataclass(frozen=True)
+class Header:
+    number: int
+    cells: list[str]
+    evidence: tuple[int, int]  # how many expected names it holds, and how many usual ones
+
+    @property
+    def columns(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def width(self) -> int:
+        """Up to the last named column."""
+        return max(index for index, cell in enumerate(self.cells) if cell) + 1
+
+    def name_cells(self, lines: Iterable[Line]) -> Rows:
+        named = [(index, name) for index, name in enumerate(self.cells) if name]
+        columns = self.columns
+        for number, cells in lines:
+            if number > self.number:
+                row = {name: cells[index] if index < len(cells) else "" for index, name in named}
+                # Files joined end to end repeat their header.
+                if list(row.values()) != columns:
+                    yield number, row
+
+
+def find_header(sample: Sequence[Line], expect: Collection[str]) -> Header:
+    """The row with the expected names, or else the first that is too full to be a title."""
+    expected = {name_key(name) for name in expect}
+    candidates = []
+    for number, cells in sample[:_MAX_TITLE_ROWS]:
+        names = [cell_text(cell).strip("\ufeff") for cell in cells]
+        keys = {name_key(name) for name in names if len(name) < 200}
+        if any(names):
+            candidates.append(Header(number, names, (len(keys & expected), len(keys & _USUAL_NAMES))))
+    if not candidates:
+        return Header(0, ["?"], (0, 0))
+    best = max(candidates, key=lambda header: header.evidence[0])
+    if best.evidence[0]:
+        return best
+
+    usual_count = mode(len(header.columns) for header in reversed(candidates))
+    first_full = next(header for header in candidates if _is_full(header, usual_count))
+    for header in candidates:
+        # Further down, a usual name such as "article" may be a value. Only narrower rows can be titles.
+        above = candidates[: candidates.index(header)]
+        if header.evidence[1] and all(len(row.columns) < max(2, len(header.columns)) for row in above):
+            return header
+    return first_full
+
+
+def _is_full(header: Header, usual_count: int) -> bool:
+    unnamed_index = not header.cells[0]
+    return len(header.columns) + unnamed_index >= usual_count
