@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from hub_release.core.errors import HubReleaseError, InputError, StepError, suggest
@@ -12,7 +13,11 @@ from hub_release.core.registry import load_registry
 
 LOG_IN = "Run `hf auth login`, or set HF_TOKEN."
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_WEIGHT_FORMATS = ("model*.safetensors", "pytorch_model*.bin")  # in order of preference
+# As transformers prefers them: safetensors first, and a whole file before shards.
+_WEIGHT_FORMATS = (
+    ("model.safetensors", "model-*-of-*.safetensors"),
+    ("pytorch_model.bin", "pytorch_model-*-of-*.bin"),
+)
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.py")  # code is only run under --trust-remote-code
 
 
@@ -56,12 +61,8 @@ def weights_hash(folder: Path) -> str:
 
 
 def _weight_files(folder: Path) -> list[Path]:
-    """The files that transformers would load: one whole file, or else its shards."""
-    for pattern in _WEIGHT_FORMATS:
-        for wanted in (pattern.replace("*", ""), pattern.replace("*", "-*-of-*")):
-            if files := sorted(folder.glob(wanted)):
-                return files
-    return []
+    found = (sorted(folder.glob(pattern)) for weights in _WEIGHT_FORMATS for pattern in weights)
+    return next(filter(None, found), [])
 
 
 def _released_repo(name: str) -> str:
@@ -90,19 +91,29 @@ def _check_model(folder: Path, shown: str) -> None:
 
 
 def _from_hub(name: str, repo_id: str, revision: str) -> LocalModel:
-    from huggingface_hub import HfApi, snapshot_download
+    from huggingface_hub import HfApi, is_offline_mode
 
     with hub_errors(f"the model {repo_id}" + (f"@{revision}" if revision else "")):
-        commit = HfApi().resolve_revision(repo_id, revision=revision or None).resolved
+        pinned = HfApi().resolve_revision(
+            repo_id, revision=revision or None, local_files_only=is_offline_mode()
+        )
         for weights in _WEIGHT_FORMATS:
-            wanted = [*_SMALL_FILES, weights.replace("*", ""), weights.replace("*", "-*-of-*")]
-            folder = Path(
-                snapshot_download(repo_id, revision=commit, allow_patterns=wanted, ignore_patterns="*/*")
-            )
-            if any(folder.glob(weights)):
+            folder = _snapshot(repo_id, pinned.resolved, [*_SMALL_FILES, *weights])
+            if any(any(folder.glob(pattern)) for pattern in weights):
                 break
     _check_model(folder, repo_id)
-    return LocalModel(name, folder, f"{repo_id}@{commit}")
+    return LocalModel(name, folder, f"{repo_id}@{pinned.resolved}")
+
+
+def _snapshot(repo_id: str, commit: str, wanted: list[str]) -> Path:
+    from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
+
+    fetch = partial(snapshot_download, repo_id, revision=commit, allow_patterns=wanted, ignore_patterns="*/*")
+    try:  # a copy that the cached listing shows to be whole needs no progress bars
+        get_cached_repo_tree(repo_id, revision=commit)
+        return Path(fetch(local_files_only=True))
+    except (errors.CachedRepoTreeNotFoundError, errors.LocalEntryNotFoundError):
+        return Path(fetch())
 
 
 @contextmanager
