@@ -1,0 +1,198 @@
+"""Stored results, gathered into rankings whose scores may be set against each other."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean, stdev
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from hub_release.core.reported import load_reported
+from hub_release.core.results import DataRecord, ProtocolRecord, Result
+from hub_release.report import bootstrap
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Run(NamedTuple):
+    score: float
+    resampled: np.ndarray  # the score on each draw of test rows
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """One model on one task, or on average."""
+
+    mean: float
+    runs: Mapping[int, Run]  # by seed
+    draws: np.ndarray  # the mean on each draw of test rows and seeds
+
+    @classmethod
+    def of(cls, runs: Mapping[int, Run]) -> Self:
+        runs = dict(sorted(runs.items()))
+        draws = bootstrap.resample_seeds(np.stack([run.resampled for run in runs.values()]))
+        return cls(fmean(run.score for run in runs.values()), runs, draws)
+
+    @classmethod
+    def average(cls, scores: Sequence["Score"]) -> Self:
+        """The mean over tasks. Its runs are the averages of the seeds that every task has."""
+        runs = {
+            seed: Run(
+                fmean(score.runs[seed].score for score in scores),
+                np.mean([score.runs[seed].resampled for score in scores], axis=0),
+            )
+            for seed in scores[0].runs
+            if all(seed in score.runs for score in scores)
+        }
+        draws = np.mean([score.draws for score in scores], axis=0)
+        return cls(fmean(score.mean for score in scores), runs, draws)
+
+    @property
+    def seeds(self) -> list[int]:
+        return list(self.runs)
+
+    @property
+    def sd(self) -> float | None:
+        """The sample standard deviation over seeds, which one run does not have."""
+        return stdev(run.score for run in self.runs.values()) if len(self.runs) > 1 else None
+
+    @cached_property
+    def interval(self) -> tuple[float, float]:
+        """The 95% bootstrap interval over test rows and seeds."""
+        return bootstrap.interval(self.draws)
+
+
+@dataclass(frozen=True)
+class ModelScores:
+    model: str
+    weights: str
+    source: str | None
+    self_reported: bool
+    tasks: dict[str, Score]
+    average: Score | None  # None unless the model has every task of the ranking's `averaged`
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Scores of one protocol, with one version of each task's data."""
+
+    protocol: ProtocolRecord
+    demo: bool
+    tasks: list[str]
+    averaged: list[str]
+    data: dict[str, DataRecord]
+    models: dict[str, ModelScores]  # by `row_name`, the best average first
+
+    @property
+    def label(self) -> str:
+        strict = any(record.splits == "strict" for record in self.data.values())
+        origin = "Demo figures, measured" if self.demo else "Measured"
+        return f"{origin} with the {self.protocol.name} protocol{', on strict splits' * strict}"
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know of the data, each remark once."""
+        tasks_by_note = defaultdict(list)
+        for task, record in self.data.items():
+            for note in record.notes:
+                tasks_by_note[note].append(task)
+        return [f"{', '.join(tasks)}: {note}" for note, tasks in tasks_by_note.items()]
+
+
+def row_name(result: Result) -> str:
+    """A submitted result is never pooled with our own result for a model of that name."""
+    return f"{result.model} (self-reported)" if result.self_reported else result.model
+
+
+def summarize(results: Iterable[Result], tasks: Sequence[str] = ()) -> list[Ranking]:
+    """One ranking for each protocol and data among `results`, the fullest first.
+
+    An average needs all of `tasks`, or without them every task that some model of the ranking has.
+    """
+    settings = _grouped(
+        _newest(results), lambda result: (result.protocol.hash, result.data.splits, result.demo)
+    )
+    groups = [group for setting in settings.values() for group in _by_data(setting)]
+    return [_ranking(group, tasks) for group in sorted(groups, key=_precedence, reverse=True)]
+
+
+def _grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[key(result)].append(result)
+    return groups
+
+
+def _newest(results: Iterable[Result]) -> list[Result]:
+    """Only the weights that each name last meant, and one result for each of their runs."""
+    by_age = sorted(results, key=lambda result: (result.finished, result.fingerprint))
+    weights = {row_name(result): result.weights for result in by_age}
+    runs = {
+        (
+            row_name(result),
+            result.task,
+            result.protocol.hash,
+            result.data.hash,
+            result.data.splits,
+            result.seed,
+        ): result
+        for result in by_age
+        if result.weights == weights[row_name(result)]
+    }
+    return [runs[key] for key in sorted(runs)]
+
+
+def _precedence(results: list[Result]) -> tuple[int, str]:
+    cells = {(row_name(result), result.task) for result in results}
+    return len(cells), max(result.finished for result in results)
+
+
+def _by_data(results: list[Result]) -> list[list[Result]]:
+    """Split results so that no task has two versions of its data in one group."""
+    versions = [
+        sorted(_grouped(of_task, lambda result: result.data.hash).values(), key=_precedence, reverse=True)
+        for of_task in _grouped(results, lambda result: result.task).values()
+    ]
+    groups = []
+    for place in range(max(map(len, versions))):
+        own = [result for of_task in versions if place < len(of_task) for result in of_task[place]]
+        # These models keep their scores on the tasks that did not change.
+        models = set(map(row_name, own))
+        shared = [result for of_task in versions if place >= len(of_task) for result in of_task[0]]
+        groups.append(own + [result for result in shared if row_name(result) in models])
+    return groups
+
+
+def _ranking(results: list[Result], wanted: Sequence[str]) -> Ranking:
+    by_task = _grouped(results, lambda result: result.task)
+    tasks = [*wanted, *_in_usual_order(set(by_task) - set(wanted))]
+    averaged = list(wanted or tasks)
+    runs: dict[str, dict[str, dict[int, Run]]] = defaultdict(lambda: defaultdict(dict))
+    for task in filter(by_task.__contains__, tasks):
+        for result, resampled in zip(by_task[task], bootstrap.resample_rows(by_task[task]), strict=True):
+            runs[row_name(result)][task][result.seed] = Run(result.score, resampled)
+
+    models = {}
+    for name, (first, *_) in _grouped(results, row_name).items():
+        scores = {task: Score.of(by_seed) for task, by_seed in runs[name].items()}
+        complete = all(task in scores for task in averaged)
+        average = Score.average([scores[task] for task in averaged]) if complete else None
+        models[name] = ModelScores(
+            first.model, first.weights, first.source, first.self_reported, scores, average
+        )
+    order = sorted(models, key=lambda name: (-best.mean if (best := models[name].average) else 1, name))
+    return Ranking(
+        protocol=results[0].protocol,
+        demo=results[0].demo,
+        tasks=tasks,
+        averaged=averaged,
+        data={task: by_task[task][0].data for task in tasks if task in by_task},
+        models={name: models[name] for name in order},
+    )
+
+
+def _in_usual_order(tasks: set[str]) -> list[str]:
+    usual = [task for task in load_reported().study.tasks if task in tasks]
+    return usual + sorted(tasks.difference(usual))
