@@ -1,0 +1,159 @@
+"""Stock transformers checkpoints, loaded in fp32 and saved so that transformers 4.57 reads them too."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from hub_release.core.errors import InputError
+
+transformers.logging.disable_progress_bar()
+
+
+@contextmanager
+def _loading(folder: Path, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, RuntimeError, SafetensorError, UnpicklingError) as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"{folder} needs to run its own code. If you trust it, pass --trust-remote-code."
+            ) from error
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(f"{folder} cannot be loaded as {what}: {cause}.") from error
+
+
+def load_tokenizer(folder: Path, trust_remote_code: bool = False) -> Any:
+    with _loading(folder, "a tokenizer"):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
+    # Without tokenizer files, transformers makes one that knows only its special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise InputError(f"{folder} has no tokenizer files. Save the model's tokenizer beside its weights.")
+    return tokenizer
+
+
+def _load(
+    auto_class: Any, folder: Path, what: str, trust_remote_code: bool, new_head: bool = False, **config: Any
+) -> Any:
+    """transformers fills a missing weight with noise. Only a pooler or a new head may be missing."""
+    with _loading(folder, what):
+        model, report = auto_class.from_pretrained(
+            folder,
+            dtype=torch.float32,
+            trust_remote_code=trust_remote_code,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            **config,
+        )
+    absent = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    if new_head:
+        absent = {key for key in absent if key.startswith(f"{model.base_model_prefix}.")}
+    if new_head or model.base_model is model:
+        absent = {key for key in absent if "pooler." not in key}
+    if absent:
+        raise InputError(
+            f"{folder} cannot be loaded as {what}: {len(absent)} weights are missing or of another shape, "
+            f"such as {min(absent)}. Check that it is that kind of model, and complete."
+        )
+    return model
+
+
+def load_encoder(folder: Path, trust_remote_code: bool = False) -> Any:
+    return _load(transformers.AutoModel, folder, "an encoder", trust_remote_code)
+
+
+def load_masked_lm(folder: Path, trust_remote_code: bool = False) -> Any:
+    return _load(transformers.AutoModelForMaskedLM, folder, "a masked language model", trust_remote_code)
+
+
+def load_classifier(
+    folder: Path,
+    labels: Sequence[str] | None = None,
+    multilabel: bool = False,
+    trust_remote_code: bool = False,
+) -> Any:
+    """The stored classifier or, given `labels`, the encoder under a new head from torch's random state."""
+    auto_class = transformers.AutoModelForSequenceClassification
+    if labels is None:
+        return _load(auto_class, folder, "a sequence classifier", trust_remote_code)
+    model = _load(
+        auto_class,
+        folder,
+        "an encoder",
+        trust_remote_code,
+        new_head=True,
+        id2label=dict(enumerate(labels)),
+        label2id={label: index for index, label in enumerate(labels)},
+        problem_type="multi_label_classification" if multilabel else "single_label_classification",
+    )
+    # A stored head of the same shape was loaded, and must not carry over to another task.
+    if any("Classification" in name for name in model.config.architectures or ()):
+        for name, head in model.named_children():
+            if name.endswith("classifier"):
+                _reset(model, head)
+    return model
+
+
+def _reset(model: Any, head: torch.nn.Module) -> None:
+    modernbert = model.config.model_type == "modernbert"
+    spread = (
+        model.config.hidden_size**-0.5 if modernbert else getattr(model.config, "initializer_range", 0.02)
+    )
+    for module in head.modules():
+        if isinstance(module, torch.nn.Linear):
+            torch.nn.init.normal_(module.weight, std=spread)
+            if module.bias is not None:
+                torch.nn.init.zeros_(module.bias)
+
+
+def save_checkpoint(model: Any, tokenizer: Any, folder: Path) -> None:
+    with disk_errors():
+        model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    _rewrite(folder / "config.json", _config_for_transformers_4)
+    _rewrite(folder / "tokenizer_config.json", _tokenizer_for_transformers_4, tokenizer.model_input_names)
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    """safetensors has its own error for a full disk. Callers expect the system's."""
+    try:
+        yield
+    except SafetensorError as error:
+        if code := re.search(r"os error (\d+)", str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        raise
+
+
+def _rewrite(path: Path, change: Any, *arguments: Any) -> None:
+    content = json.loads(path.read_text(encoding="utf-8"))
+    change(content, *arguments)
+    path.write_text(json.dumps(content, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+
+
+def _config_for_transformers_4(config: dict[str, Any]) -> None:
+    """Without these keys, 4.57 silently uses its default thetas and layer pattern."""
+    if config["model_type"] != "modernbert":
+        return
+    config["global_rope_theta"] = config["rope_parameters"]["full_attention"]["rope_theta"]
+    config["local_rope_theta"] = config["rope_parameters"]["sliding_attention"]["rope_theta"]
+    later_layers = [*config["layer_types"][1:], "full_attention"]
+    config["global_attn_every_n_layers"] = later_layers.index("full_attention") + 1
+
+
+def _tokenizer_for_transformers_4(config: dict[str, Any], input_names: list[str]) -> None:
+    if config.get("tokenizer_class") == "TokenizersBackend":
+        config["tokenizer_class"] = "PreTrainedTokenizerFast"
+    config["model_input_names"] = input_names
+    if isinstance(config.get("extra_special_tokens"), list):
+        config["additional_special_tokens"] = config.pop("extra_special_tokens")
+    for about_this_machine in ("is_local", "local_files_only", "name_or_path"):
+        config.pop(about_this_machine, None)

@@ -1,0 +1,175 @@
+"""The engine against stock transformers, on the same weights."""
+
+import numpy as np
+import pytest
+import torch
+import transformers as hf
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from hub_release.core.runtime import Runtime
+from hub_release.encoder.checkpoints import load_classifier, load_masked_lm
+from hub_release.encoder.engine import Engine
+from hub_release.encoder.tokens import Tokens
+
+FP32 = Runtime(precision="fp32", compile=False, micro_batch_tokens=64)
+WINDOW, REACH = 16, 8
+LENGTHS = [
+    [1],
+    [REACH, REACH + 1, REACH + 2],
+    [WINDOW - 1, WINDOW, WINDOW + 1],
+    [4 * REACH - 1, 4 * REACH, 4 * REACH + 1],
+    [40, 40, 1, 1, 97],
+    *(np.random.default_rng(seed).integers(1, 70, 6).tolist() for seed in range(3)),
+]
+SMALL = {"vocab_size": 99, "hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 2}
+SPECIAL = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
+
+
+def build(auto_class, config):
+    """Large weights make attention sharp, so that a wrong mask shows."""
+    torch.manual_seed(0)
+    model = auto_class.from_config(config).eval()
+    for parameter in model.parameters():
+        if parameter.ndim > 1:
+            torch.nn.init.normal_(parameter, std=0.2)
+    return model
+
+
+def modernbert(layers=4, **extra):
+    return hf.ModernBertConfig(**SMALL, **SPECIAL, num_hidden_layers=layers, local_attention=WINDOW, **extra)
+
+
+def documents(lengths, vocabulary=99):
+    random = np.random.default_rng(sum(lengths))
+    return [Tokens(random.integers(3, vocabulary, length)) for length in lengths]
+
+
+def stock_inputs(model, docs):
+    ids = pad_sequence([torch.tensor(doc.ids) for doc in docs], True, model.config.pad_token_id)
+    mask = pad_sequence([torch.ones(len(doc), dtype=torch.long) for doc in docs], True)
+    return {"input_ids": ids.to(model.device), "attention_mask": mask.to(model.device)}
+
+
+def gradients(model):
+    found = {name: p.grad.clone() for name, p in model.named_parameters() if p.grad is not None}
+    model.zero_grad()
+    return found
+
+
+def assert_close(ours, stock):
+    torch.testing.assert_close(ours, stock, atol=1e-4, rtol=1e-4)
+
+
+def check_classifier(model, docs, runtime=FP32):
+    engine = Engine(model, runtime)
+    labels = torch.arange(len(docs), device=model.device) % 2
+    stock = model(**stock_inputs(model, docs), labels=labels)
+    stock.loss.backward()
+    expected = gradients(model)
+    total = 0
+    for indices in engine.micro_batches(docs):
+        logits = engine.class_logits([docs[index] for index in indices])
+        assert_close(logits, stock.logits[indices])
+        loss = F.cross_entropy(logits, labels[indices], reduction="sum") / len(docs)
+        loss.backward()
+        total += loss
+    assert_close(total, stock.loss)
+    assert_close(gradients(model), expected)
+
+
+def check_masked_lm(model, docs, runtime=FP32):
+    engine = Engine(model, runtime)
+    inputs = stock_inputs(model, docs)
+    positions = [np.arange(index % 2, len(doc), 3) for index, doc in enumerate(docs)]
+    labels = torch.full_like(inputs["input_ids"], -100)
+    for row, own in enumerate(positions):
+        labels[row, own] = inputs["input_ids"][row, own]
+    stock = model(**inputs, labels=labels)
+    stock.loss.backward()
+    expected = gradients(model)
+    logits = engine.masked_logits(docs, positions)
+    loss = F.cross_entropy(logits, labels[labels >= 0])
+    loss.backward()
+    assert_close(logits, stock.logits[labels >= 0])
+    assert_close(loss, stock.loss)
+    assert_close(gradients(model), expected)
+
+
+@pytest.mark.parametrize("lengths", LENGTHS, ids=str)
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+def test_classifier_equals_stock(lengths, pooling):
+    model = build(hf.AutoModelForSequenceClassification, modernbert(classifier_pooling=pooling))
+    check_classifier(model, documents(lengths))
+
+
+@pytest.mark.parametrize("lengths", LENGTHS, ids=str)
+@pytest.mark.parametrize("layers", [3, 4], ids=["last layer local", "last layer global"])
+def test_masked_lm_equals_stock(lengths, layers):
+    check_masked_lm(build(hf.AutoModelForMaskedLM, modernbert(layers)), documents(lengths))
+
+
+def test_checkpointing_changes_nothing():
+    runtime = Runtime(precision="fp32", gradient_checkpointing=True)
+    check_masked_lm(build(hf.AutoModelForMaskedLM, modernbert()), documents([50, 9, 20]), runtime)
+
+
+@pytest.mark.slow
+def test_compiling_changes_nothing():
+    runtime = Runtime(precision="fp32", compile=True, micro_batch_tokens=64)
+    check_classifier(
+        build(hf.AutoModelForSequenceClassification, modernbert()), documents([50, 9, 20]), runtime
+    )
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("family", ["bert", "roberta", "deberta-v2"])
+def test_other_encoders_equal_stock(family):
+    config = hf.AutoConfig.for_model(family, **SMALL, num_hidden_layers=2)
+    docs = documents([30, 3, 17, 17, 25])
+    check_classifier(build(hf.AutoModelForSequenceClassification, config), docs)
+    check_masked_lm(build(hf.AutoModelForMaskedLM, config), docs)
+
+
+@pytest.mark.parametrize(
+    "config", [modernbert(), hf.BertConfig(**SMALL, num_hidden_layers=2)], ids=["packed", "padded"]
+)
+def test_an_embedding_is_the_stock_mean_whatever_its_neighbours(config):
+    model = build(hf.AutoModel, config)
+    docs = documents([5, 60, 1, 17, 17, 33])
+    together = Engine(model, Runtime(precision="fp32")).embed(docs)
+    for doc, row in zip(docs, together, strict=True):
+        alone = model(**stock_inputs(model, [doc])).last_hidden_state[0].mean(0)
+        assert_close(torch.from_numpy(row), alone.cpu())
+
+
+def test_bf16_stays_near_fp32():
+    model = build(hf.AutoModelForMaskedLM, modernbert())
+    docs = documents([50, 20, 4])
+    exact, rounded = (Engine(model, Runtime(precision=name)).embed(docs) for name in ("fp32", "bf16"))
+    assert 0 < np.abs(exact - rounded).max() < 0.2
+    Engine(model, Runtime(precision="bf16")).masked_logits(docs, [np.array([1])] * 3).sum().backward()
+    assert all(gradient.isfinite().all() for gradient in gradients(model).values())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_micro_batches_hold_each_document_once_within_the_budget(seed):
+    lengths = np.random.default_rng(seed).integers(1, 90, 30).tolist()
+    batches = Engine(build(hf.AutoModel, modernbert(1)), FP32).micro_batches(documents(lengths))
+    assert sorted(index for batch in batches for index in batch) == list(range(30))
+    assert all(len(batch) == 1 or sum(lengths[index] for index in batch) <= 64 for batch in batches)
+
+
+@pytest.mark.slow
+def test_modernbert_base_equals_stock():
+    from hub_release.core.models import resolve_model
+    from hub_release.encoder.checkpoints import load_tokenizer
+    from hub_release.encoder.tokens import tokenize
+
+    folder = resolve_model("answerdotai/ModernBERT-base").folder
+    text = " ".join(f"Station {n} measured {n * 7 % 31} millimetres of rain." for n in range(40))
+    tokenizer = load_tokenizer(folder)
+    docs = [tokenize(tokenizer, [text], max_length=length)[0] for length in (260, 70)]
+    runtime = Runtime(precision="fp32", compile=False)
+    check_classifier(load_classifier(folder, ["a", "b"]), docs, runtime)
+    check_masked_lm(load_masked_lm(folder), docs, runtime)
