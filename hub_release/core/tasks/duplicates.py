@@ -1,0 +1,63 @@
+"""Finds the rows of one split that also occur in another, exactly or nearly."""
+
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+NEAR_JACCARD = 0.8
+SHINGLE_WORDS = 3
+Input = tuple[str, str | None]  # a row's text, and its pair if it has one
+_WORD = re.compile(r"\w+")
+
+
+def input_key(row: Input) -> Input:
+    """The same for inputs that differ only in case, spacing or Unicode form."""
+    text, pair = row
+    return _folded(text), pair and _folded(pair)
+
+
+def exact_duplicates(rows: Sequence[Input], others: Sequence[Input]) -> set[int]:
+    """The indices of the `rows` that are among `others`."""
+    keys = set(map(input_key, others))
+    return {index for index, row in enumerate(rows) if input_key(row) in keys}
+
+
+def similar_pairs(rows: Sequence[Input], others: Sequence[Input]) -> tuple[set[int], set[int]]:
+    """The indices on each side whose word 3-grams have a Jaccard of 0.8 or more with a row of the other.
+
+    Exact duplicates are among them. Pairs must have the same first text. Only `rows` are held in memory.
+    """
+    positions = defaultdict(list)
+    for position, row in enumerate(rows):
+        positions[_shingles(row)].append(position)
+    frequency = Counter(shingle for shingles in positions for shingle in shingles)
+    # A match shares 80% of a row's shingles, so it has one of any 20% and one more. Take the rarest.
+    index = defaultdict(list)
+    for shingles in positions:
+        needed = len(shingles) - math.floor(NEAR_JACCARD * len(shingles)) + 1
+        for shingle in sorted(shingles, key=frequency.__getitem__)[:needed]:
+            index[shingle].append(shingles)
+
+    matched, matched_others = set(), set()
+    for position, other in enumerate(others):
+        theirs = _shingles(other)
+        for ours in {candidate for shingle in theirs for candidate in index.get(shingle, ())}:
+            shared = len(ours & theirs)
+            if shared / (len(ours) + len(theirs) - shared) >= NEAR_JACCARD:
+                matched.add(ours)
+                matched_others.add(position)
+    return {position for shingles in matched for position in positions[shingles]}, matched_others
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _shingles(row: Input) -> frozenset[int]:
+    text, pair = input_key(row)
+    query, passage = (text, pair) if pair else ("", text)
+    words = _WORD.findall(passage) or [passage]
+    starts = range(max(1, len(words) - SHINGLE_WORDS + 1))
+    return frozenset(hash((query, *words[start : start + SHINGLE_WORDS])) for start in starts)
