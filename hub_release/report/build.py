@@ -1,0 +1,114 @@
+"""Writes a report: each exhibit as Markdown, CSV and LaTeX, its pictures, and a page that holds them all."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from hub_release.core.errors import InputError
+from hub_release.core.files import write_atomically
+from hub_release.core.layout import Layout, StudyRecord
+from hub_release.core.reported import load_reported
+from hub_release.core.results import Result, load_results
+from hub_release.core.spreadsheet import write_csv
+from hub_release.report import exhibits
+from hub_release.report.exhibits import Exhibit, LeftOut
+from hub_release.report.latex import latex_table
+from hub_release.report.scores import summarize
+from hub_release.report.table import markdown_table, markdown_text
+from hub_release.report.tables import reported_table, score_table
+
+INDEX = "README.md"
+_MARK = "<!-- hub-release report, format 1 -->"
+_OUR_FILE = re.compile(r"((table|figure)-\d+|scores(-\d+)?|reported)\.(md|csv|tex|png|pdf)")
+
+
+def report_folder(folder: Path) -> dict[str, str | None]:
+    """Write `folder/report` from the --out of `run` or `evaluate`. Returns what `write_report` does."""
+    layout = Layout(folder)
+    results = load_results(folder)
+    if not results:
+        raise InputError(f"{folder} holds no results. Give the --out of `run` or `evaluate`.")
+    study = layout.study() if layout.study_file.is_file() else None
+    index = layout.report / INDEX
+    if index.is_file() and _MARK.encode() not in index.read_bytes():
+        raise InputError(f"{index} is not a report of hub-release and would be lost. Move it away.")
+    try:
+        return write_report(layout, study, results, layout.report)
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        raise InputError(f"{layout.report} cannot be written: {error.strerror}. Report on a copy.") from error
+
+
+def write_report(
+    layout: Layout, study: StudyRecord | None, results: Sequence[Result], out: Path
+) -> dict[str, str | None]:
+    """For each exhibit's name, None if it was written and otherwise why it was left out."""
+    made, left_out = _make_exhibits(layout, study, results)
+    page = [_MARK, f"# {markdown_text(study.title if study else 'Report')}"]
+    if study and study.release.limits:
+        page.append("\n".join(f"- {markdown_text(limit)}" for limit in study.release.limits))
+    written = set()
+    for name, exhibit in made.items():
+        written |= _write_exhibit(out, name, exhibit)
+        page.append(f"## {_heading(name)}")
+        if exhibit.pictures:
+            page.append(f"![{_heading(name)}]({name}.png)")
+        page.append(markdown_table(exhibit.table).rstrip())
+    if left_out:
+        page.append("## Left out")
+        page.append("\n".join(f"- {_heading(name)}: {markdown_text(why)}." for name, why in left_out.items()))
+    write_atomically(out / INDEX, "\n\n".join(page) + "\n")
+    for earlier in out.iterdir():
+        if _OUR_FILE.fullmatch(earlier.name) and earlier.name not in written:
+            earlier.unlink()
+    return {**dict.fromkeys(made), **left_out}
+
+
+def _make_exhibits(
+    layout: Layout, study: StudyRecord | None, results: Sequence[Result]
+) -> tuple[dict[str, Exhibit], dict[str, str]]:
+    reported = load_reported()
+    rankings = summarize(results, study.tasks if study else ())
+    if study:
+        rankings.sort(key=lambda ranking: ranking.protocol.name != study.protocol)
+    made = {
+        f"scores-{place}".removesuffix("-1"): Exhibit(
+            score_table(ranking, "All models, by their average", {"": list(ranking.models)})
+        )
+        for place, ranking in enumerate(rankings, 1)
+    }
+    # Outside a study, a variant's name means the released checkpoint, whose making is known.
+    design = study or reported.study
+    makers: dict[str, Callable[[], Exhibit]] = {}
+    if rankings:
+        makers = {
+            "table-2": lambda: exhibits.joint_training(design, rankings[0]),
+            "table-3": lambda: exhibits.added_corpus(design, rankings[0]),
+            "table-4": lambda: exhibits.merging(design, rankings[0]),
+            "table-10": lambda: exhibits.merging_by_phase(design, rankings[0]),
+            "figure-2": lambda: exhibits.drop_one(design, rankings[0]),
+        }
+    makers["figure-3"] = lambda: exhibits.task_vectors(design, layout)
+    left_out = {}
+    for name, make in makers.items():
+        try:
+            made[name] = make()
+        except LeftOut as reason:
+            left_out[name] = str(reason)
+    if study and reported.is_about(study):
+        made["reported"] = Exhibit(reported_table(reported))
+    return made, left_out
+
+
+def _write_exhibit(out: Path, name: str, exhibit: Exhibit) -> set[str]:
+    table = exhibit.table
+    files = {"md": markdown_table(table).encode(), "tex": latex_table(table).encode(), **exhibit.pictures}
+    for suffix, content in files.items():
+        write_atomically(out / f"{name}.{suffix}", content)
+    write_csv(
+        out / f"{name}.csv", list(table.records[0]), [list(record.values()) for record in table.records]
+    )
+    return {f"{name}.{suffix}" for suffix in (*files, "csv")}
+
+
+def _heading(name: str) -> str:
+    return name.replace("-", " ").capitalize()

@@ -1,0 +1,93 @@
+"""The report's pictures."""
+
+import io
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#009E73", "#D55E00", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9")
+_GREY = "#555555"
+# A name with dollar signs in it is not a formula.
+_plain_text = matplotlib.rc_context({"text.parse_math": False, "font.size": 9})
+
+
+@_plain_text
+def drop_one_figure(
+    title: str, tasks: Sequence[str], full: str, scores: Mapping[str, Sequence[float]]
+) -> dict[str, bytes]:
+    """A radar with each task scaled to its own range, beside the same gaps in points."""
+    radar = len(tasks) >= 3
+    figure = Figure(figsize=(10.5 if radar else 6, max(5, 0.4 * len(tasks))), layout="constrained")
+    others = [name for name in scores if name != full]
+    colours = dict(zip(others, cycle(_COLOURS))) | {full: _GREY}
+    if radar:
+        _radar(figure.add_subplot(1, 2, 1, projection="polar"), tasks, full, scores, colours)
+    axes = figure.add_subplot(1, 1 + radar, 1 + radar)
+    height = 0.8 / len(others)
+    for place, name in enumerate(others):
+        rows = np.arange(len(tasks)) - 0.4 + height * (place + 0.5)
+        axes.barh(rows, np.subtract(scores[name], scores[full]), height, color=colours[name], label=name)
+    axes.axvline(0, color=_GREY, linestyle="--", linewidth=1, label=full)
+    axes.set_yticks(range(len(tasks)), tasks)
+    axes.invert_yaxis()
+    axes.set_xlabel(f"F1 minus that of {full}, in points")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=min(len(scores), 4), frameon=False)
+    figure.suptitle(title)
+    return _files(figure)
+
+
+def _radar(
+    axes: Axes,
+    tasks: Sequence[str],
+    full: str,
+    scores: Mapping[str, Sequence[float]],
+    colours: Mapping[str, str],
+) -> None:
+    values = np.array(list(scores.values()))
+    low, high = values.min(axis=0), values.max(axis=0)
+    scaled = np.divide(values - low, high - low, out=np.ones_like(values), where=high > low)
+    angles = np.linspace(0, 2 * np.pi, len(tasks), endpoint=False)
+    for name, radii in zip(scores, scaled, strict=True):
+        style = "--" if name == full else "-"
+        axes.plot(
+            [*angles, angles[0]], [*radii, radii[0]], style, color=colours[name], marker="o", markersize=3
+        )
+    axes.set_theta_zero_location("N")
+    axes.set_theta_direction(-1)
+    axes.set_xticks(angles, [f"{task}\n{a:.1f}–{b:.1f}" for task, a, b in zip(tasks, low, high, strict=True)])
+    axes.tick_params(axis="x", pad=16)
+    axes.set_ylim(-0.25, 1.05)
+    axes.set_yticks([0, 0.5, 1], [""] * 3)
+    axes.spines["polar"].set_visible(False)
+
+
+@_plain_text
+def cosine_figure(title: str, names: Sequence[str], cosines: np.ndarray) -> dict[str, bytes]:
+    side = max(4.2, 0.7 * len(names) + 1.5)
+    figure = Figure(figsize=(side + 1, side), layout="constrained")
+    axes = figure.add_subplot()
+    image = axes.imshow(cosines, cmap="RdBu", vmin=-1, vmax=1)
+    axes.set_xticks(range(len(names)), names, rotation=30, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(names)), names)
+    for (row, column), value in np.ndenumerate(cosines):
+        colour = "white" if abs(value) > 0.6 else "black"
+        axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour, fontsize=11)
+    figure.colorbar(image, shrink=0.8, label="cosine similarity")
+    figure.suptitle(title)
+    return _files(figure)
+
+
+def _files(figure: Figure) -> dict[str, bytes]:
+    """The picture by file suffix, without a date, so that the same scores give the same bytes."""
+    files = {}
+    for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=suffix, dpi=150, metadata=metadata, bbox_inches="tight")
+        files[suffix] = buffer.getvalue()
+    return files

@@ -1,0 +1,61 @@
+"""Scores by seed from a user's table, with the columns model, task, seed and f1."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from hub_release.core.errors import InputError
+from hub_release.core.tables import cell_text, open_table
+from hub_release.report.bootstrap import DRAWS
+from hub_release.report.scores import Run, Score
+
+_COLUMNS = ("model", "task", "seed", "f1")
+# No score reaches a thousand and no seed has a fraction, so neither use of a comma is in doubt.
+_SCORE = re.compile(r"\+?(\d*[.,]?\d+(?:[eE][+-]?\d+)?)\s*%?")
+_SEED = re.compile(r"(\d{1,3}(?:[,.'’\s]\d{3})+|\d{1,20})(?:[.,]0{1,2})?")
+
+
+def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
+    """Each model's score on each task. A table has no test rows, so only its seeds are resampled."""
+    table = open_table(path, expect=_COLUMNS)
+    columns = [table.column(name) for name in _COLUMNS]
+    values: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    for number, row in table.rows():
+        where = f"{path}, row {number}"
+        model, task, seed, f1 = cells = [cell_text(row.get(column)) for column in columns]
+        if not all(cells):
+            raise InputError(
+                f"{where}: '{columns[cells.index('')]}' is empty. Fill it in, or delete the row."
+            )
+        score = _score(f1, where)
+        if values[model][task].setdefault(_seed(seed, where), score) != score:
+            raise InputError(f"{where}: {model} has another score on {task} for seed {seed}. Keep one.")
+
+    scores = [score for tasks in values.values() for runs in tasks.values() for score in runs.values()]
+    if not scores:
+        raise InputError(f"{path} has no rows. Give one for each model, task and seed.")
+    if 0 < max(scores) <= 1:
+        raise InputError(f"{path}: no score is above 1. Scores are in percent, so multiply them by 100.")
+    return {
+        model: {
+            task: Score.of({seed: Run(score, np.broadcast_to(score, DRAWS)) for seed, score in runs.items()})
+            for task, runs in tasks.items()
+        }
+        for model, tasks in values.items()
+    }
+
+
+def _score(text: str, where: str) -> float:
+    match = _SCORE.fullmatch(text)
+    if not match or (score := float(match[1].replace(",", "."))) > 100:
+        raise InputError(f"{where}: '{text:.40}' is not a score. Give F1 in percent, from 0 to 100.")
+    return score
+
+
+def _seed(text: str, where: str) -> int:
+    match = _SEED.fullmatch(text)
+    if not match:
+        raise InputError(f"{where}: '{text:.40}' is not a seed. Give a whole number.")
+    return int(re.sub(r"\D", "", match[1]))

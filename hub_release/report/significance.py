@@ -1,0 +1,39 @@
+"""Tests of paired differences."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import stats
+
+ALPHA = 0.05
+_ROUNDING = 1e-9
+
+
+def paired_tests(differences: np.ndarray) -> tuple[float | None, float | None]:
+    """Two-sided p of the paired t test and of Wilcoxon's signed-rank test, as scipy computes them."""
+    if len(differences) < 2:
+        return None, None
+    if np.abs(differences).max() < _ROUNDING:
+        return 1.0, 1.0
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        p_w = float(stats.wilcoxon(differences).pvalue)
+    # With no spread t is infinite. That says that the seed changed nothing, not that the gap is certain.
+    if np.ptp(differences) < _ROUNDING:
+        return None, p_w
+    return float(stats.ttest_1samp(differences, 0).pvalue), p_w
+
+
+def share_beyond_zero(draws: np.ndarray) -> float:
+    """Twice the share of bootstrap differences on the rarer side of zero."""
+    rarer = min(np.count_nonzero(draws < _ROUNDING), np.count_nonzero(draws > -_ROUNDING))
+    return min(1.0, 2 * (int(rarer) + 1) / (len(draws) + 1))
+
+
+def holm(p_values: Mapping[str, float]) -> dict[str, float]:
+    """Holm's step-down correction for testing all of these at once."""
+    corrected, highest = {}, 0.0
+    for place, name in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - place) * p_values[name])
+        corrected[name] = min(1.0, highest)
+    return corrected

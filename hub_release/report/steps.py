@@ -1,0 +1,35 @@
+"""The report as a step of a study."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hub_release.core.layout import Layout, StudyRecord
+from hub_release.core.manifest import Manifest
+from hub_release.core.results import Result
+from hub_release.core.steps import Facts, Step
+
+
+def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> Step:
+    """`needs` are the study's evaluation steps, and any others whose weights the report reads."""
+
+    def run(folder: Path) -> Facts:
+        from hub_release.report.build import write_report
+
+        outcome = write_report(layout, study, _results_of(needs), folder)
+        return {"left_out": {name: why for name, why in outcome.items() if why}}
+
+    settings = study.model_dump(mode="json", include={"name", "demo", "variants", "tasks", "protocol"})
+    settings["corpora"] = [[name, corpus.kind] for name, corpus in study.corpora.items()]
+    settings |= {"title": study.title, "limits": study.release.limits}
+    return Step("report", version=1, folder=layout.report, run=run, settings=settings, needs=needs)
+
+
+def _results_of(steps: Sequence[Step]) -> list[Result]:
+    """What these steps made. Results of earlier settings lie beside it, and are not the study's."""
+    return [
+        Result.read(step.folder / name)
+        for step in steps
+        if step.kind == "evaluate"
+        for name in Manifest.of(step.folder).outputs
+        if Path(name).match("*/*-*.json")
+    ]

@@ -1,0 +1,144 @@
+"""Scores and comparisons, laid out as tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+from hub_release.core.reported import Reported
+from hub_release.report.compare import AVERAGE, Comparison, Difference
+from hub_release.report.scores import Ranking, Score
+from hub_release.report.table import GAP, Cell, Table, interval_text, p_text
+
+
+def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[str]]) -> Table:
+    """A row for each scored model of `sections`, with the best of each column in bold."""
+    wanted = list(dict.fromkeys(name for names in sections.values() for name in names))
+    scores = {
+        name: [*map(model.tasks.get, ranking.tasks), model.average]
+        for name in wanted
+        if (model := ranking.models.get(name))
+    }
+    columns = [*ranking.tasks, AVERAGE]
+    best = [
+        max((round(score.mean, 1) for score in column if score), default=None)
+        for column in zip(*scores.values(), strict=True)
+    ]
+
+    def row(name: str) -> list[Cell]:
+        cells = [
+            Cell.of(score.mean, score.sd, len(scores) > 1 and round(score.mean, 1) == top)
+            if score
+            else Cell(GAP)
+            for score, top in zip(scores[name], best, strict=True)
+        ]
+        return [Cell(name), *cells]
+
+    rows = {heading: [row(name) for name in names if name in scores] for heading, names in sections.items()}
+    notes = list(ranking.notes)
+    if unscored := [name for name in wanted if name not in scores]:
+        notes.append(f"Left out, having no scores: {', '.join(unscored)}.")
+    if any(row[-1] is None for row in scores.values()):
+        notes.append("A model that lacks a task has no average.")
+    if ranking.averaged != ranking.tasks:
+        notes.append(f"The average is over {', '.join(ranking.averaged)}.")
+    seeds = {len(score.runs) for row in scores.values() for score in row[:-1] if score}
+    return Table(
+        caption=f"{subject}. {ranking.label}: F1 in percent, {_spread(ranking, seeds)}.",
+        columns=["model", *columns],
+        sections={heading: section for heading, section in rows.items() if section},
+        records=[
+            _score_record(ranking, name, task, score)
+            for name, row in scores.items()
+            for task, score in zip(columns, row, strict=True)
+            if score
+        ],
+        notes=notes,
+    )
+
+
+def _spread(ranking: Ranking, seeds: set[int]) -> str:
+    if ranking.protocol.deterministic:
+        return "from one deterministic run"
+    if seeds == {1}:
+        return "from one seed"
+    return f"mean ± sample standard deviation over {' or '.join(map(str, sorted(seeds)))} seeds"
+
+
+def _score_record(ranking: Ranking, model: str, task: str, score: Score) -> dict[str, object]:
+    return {
+        "model": model,
+        "task": task,
+        "mean": score.mean,
+        "sd": score.sd,
+        "low": score.interval[0],
+        "high": score.interval[1],
+        "seeds": len(score.runs),
+        "origin": "demo" if ranking.demo else "measured",
+        "protocol": ranking.protocol.name,
+    }
+
+
+def reported_table(reported: Reported) -> Table:
+    columns = [*reported.study.tasks, AVERAGE]
+    scores = {
+        name: [*(model.scores[task] for task in reported.study.tasks), model.average]
+        for name, model in reported.models.items()
+    }
+    return Table(
+        caption=f'Reported in "{reported.source}", and not measured here: F1 in percent, mean ± deviation.',
+        columns=["model", *columns],
+        sections={"": [[Cell(name), *(Cell.of(*score) for score in row)] for name, row in scores.items()]},
+        records=[
+            {"model": name, "task": task, "mean": score.mean, "sd": score.sd, "origin": "reported"}
+            for name, row in scores.items()
+            for task, score in zip(columns, row, strict=True)
+        ],
+        notes=reported.cautions,
+    )
+
+
+def comparison_table(subject: str, comparisons: Sequence[Comparison]) -> Table:
+    """A section for each comparison. They come from one ranking, or from one table of scores."""
+    rows = [(each, row) for each in comparisons for row in filter(None, [*each.tasks, each.average])]
+    tested = any(row.p_w is not None for _, row in rows)
+    sections: dict[str, list[list[Cell]]] = {}
+    for each, row in rows:
+        sections.setdefault(f"A is {each.a}, B is {each.b}", []).append(_difference_cells(row, tested))
+    notes = [each.conclusion for each in comparisons] + [note for each in comparisons for note in each.notes]
+    return Table(
+        caption=f"{subject}. {comparisons[0].basis}: F1 in percent. Δ is B minus A.",
+        columns=[
+            "task",
+            "A",
+            "B",
+            "Δ",
+            "95% interval",
+            *["seeds", "p t", "p Wilcoxon", "p Holm"] * tested,
+            "B is",
+        ],
+        sections=sections,
+        records=[_difference_record(each, row) for each, row in rows],
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def _difference_cells(row: Difference, tested: bool) -> list[Cell]:
+    tests = [str(row.seeds), p_text(row.p_t), p_text(row.p_w), p_text(row.p_holm)] if tested else []
+    verdict = ("better" if row.delta > 0 else "worse") if row.clear else GAP
+    return [
+        *map(Cell, [row.task, f"{row.a:.1f}", f"{row.b:.1f}"]),
+        Cell(f"{row.delta:+.1f}", bold=row.clear),
+        *map(Cell, [interval_text(row.interval, "+"), *tests, verdict]),
+    ]
+
+
+def _difference_record(comparison: Comparison, row: Difference) -> dict[str, object]:
+    fields = asdict(row)
+    low, high = fields.pop("interval") or (None, None)
+    return {
+        "model_a": comparison.a,
+        "model_b": comparison.b,
+        **fields,
+        "low": low,
+        "high": high,
+        "basis": comparison.basis,
+    }

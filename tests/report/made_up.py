@@ -1,0 +1,94 @@
+"""Made-up results and studies, whose right answers are known."""
+
+from itertools import combinations
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from hub_release.core.files import hash_value
+from hub_release.core.layout import Layout, Release, StudyRecord, Variant
+from hub_release.core.metrics import score
+from hub_release.core.results import DataRecord, ProtocolRecord, Result, result_path
+
+
+def result(model, task, seed=1, *, skill=0.8, kind="binary", rows=120, protocol="paper", data="v1", **fields):
+    """A run that copies the gold label with probability `skill`, and otherwise guesses."""
+    classes = 2 if kind in ("binary", "retrieval") else 3
+    shape, values = ((rows, classes), 2) if kind == "multilabel" else (rows, classes)
+    gold = _generator(task, data).integers(values, size=shape)
+    generator = _generator(model, task, seed)
+    predictions = np.where(generator.random(shape) < skill, gold, generator.integers(values, size=shape))
+    defaults = {
+        "fingerprint": hash_value([model, task, protocol, data]),
+        "weights": hash_value(model),
+        "labels": [f"class-{index}" for index in range(classes)],
+        "metric": "f1" if classes == 2 else "macro-f1",
+        "data": DataRecord(hash=hash_value([task, data]), origin="made up", rows={"test": rows}),
+        "protocol": ProtocolRecord(
+            name=protocol, hash=protocol, deterministic=protocol == "probe", settings={}
+        ),
+        "score": score(kind, gold, predictions, classes),
+        "gold": gold.tolist(),
+        "predictions": predictions.tolist(),
+        "seconds": 0,
+        "finished": "2026-01-01T00:00:00+00:00",
+    }
+    return Result(model=model, task=task, seed=seed, kind=kind, **defaults | fields)
+
+
+def _generator(*key):
+    return np.random.default_rng(int(hash_value(key)[:8], 16))
+
+
+def store(root, results):
+    for each in results:
+        each.write(result_path(Layout(root).results, each.model, each.task, each.fingerprint, each.seed))
+    return root
+
+
+def study(corpora, tasks, extras=True, **fields):
+    """`corpora` maps names to kinds."""
+    names = list(corpora)
+    variants = {"base": Variant(kind="base")}
+    for size in range(1, len(names) + 1):
+        for mixture in combinations(names, size):
+            for phase in ("cx", "lrd"):
+                variants["-".join([*mixture, phase])] = Variant(kind=phase, corpora=list(mixture))
+    merges = {"soup": (names, "lrd")} if len(names) > 1 else {}
+    if extras and merges:
+        merges["soup-cx"] = (names, "cx")
+        merges |= {f"soup-drop-{gone}": ([name for name in names if name != gone], "lrd") for gone in names}
+    for merge, (sources, phase) in merges.items():
+        parents = [f"{source}-{phase}" for source in sources]
+        variants[merge] = Variant(kind="merge", corpora=sources, parents=parents, extra=merge != "soup")
+    defaults = {
+        "name": "statutes",
+        "demo": False,
+        "base": None,
+        "base_converted": False,
+        "baselines": [],
+        "protocol": "paper",
+        "heads": {},
+        "release": Release(limits=["Made-up scores."]),
+    }
+    kinds = {name: {"kind": kind} for name, kind in corpora.items()}
+    return StudyRecord(corpora=kinds, variants=variants, tasks=tasks, **defaults | fields)
+
+
+def finished_run(root, record, seeds=(1, 2, 3)):
+    """A study's folder with scores for every variant, and weights for those that the report reads."""
+    layout = Layout(root)
+    record.write(layout.study_file)
+    runs = [(variant, task, seed) for variant in record.variants for task in record.tasks for seed in seeds]
+    store(root, [result(*run, protocol=record.protocol, demo=record.demo) for run in runs])
+    for variant in ["base", *(f"{corpus}-lrd" for corpus in record.corpora)]:
+        layout.checkpoint(variant).mkdir(parents=True)
+        save_file(weights(variant), layout.checkpoint(variant) / "model.safetensors")
+    return layout
+
+
+def weights(variant):
+    generator = _generator(variant)
+    return {
+        name: generator.normal(size=shape).astype(np.float32) for name, shape in [("w", (7, 5)), ("b", 5)]
+    }

@@ -1,0 +1,183 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from hub_release.cli.report import print_comparison, print_scores
+from hub_release.core.errors import InputError
+from hub_release.core.metrics import score
+from hub_release.core.reported import load_reported
+from hub_release.report.compare import compare_models
+from hub_release.report.seed_table import read_seed_table
+from hub_release.report.significance import holm
+from tests.report.made_up import result, store
+from tests.support import run_cli
+
+HEADER = "model,task,seed,f1\n"
+
+
+def as_printed(value, printed):
+    if printed.startswith("<"):
+        return value < float(printed[1:])
+    return abs(value - float(printed)) <= 0.5001 * 10 ** -len(printed.partition(".")[2])
+
+
+def test_the_authors_seeds_give_table_3_but_for_two_cells(real_data):
+    done = run_cli("compare", "a-cx", "a-s-cx", "--results", real_data / "seed_scores_cx.csv", "--json")
+    ours = {row["task"]: row for row in json.loads(done.stdout)["tasks"]}
+    (paper,) = [each.tasks for each in load_reported().comparisons if each.a == "a-cx"]
+    assert list(ours) == list(paper)
+    different = {
+        (task, key): round(ours[task][key], 3)
+        for task, printed in paper.items()
+        for key, cell in printed._asdict().items()
+        if not as_printed(ours[task][key], str(cell))
+    }
+    # The paper takes the normal approximation for the first, and seems to round the second twice.
+    assert different == {("retrieval", "p_w"): 0.301, ("netzero", "delta"): -0.249}
+
+
+def test_tests_are_scipys_on_the_seeds_that_both_have(tmp_path):
+    first = [result("a", task, seed, skill=0.5) for task in "xy" for seed in range(7)]
+    second = [
+        result("b", task, seed, skill=0.9 if task == "x" else 0.5) for task in "xy" for seed in range(7)
+    ]
+    comparison = compare_models("a", "b", store(tmp_path, [*first, *second, result("a", "x", 99, skill=0)]))
+    a, b = (np.array([each.score for each in runs]).reshape(2, 7) for runs in (first, second))
+    for row, x, y in zip(
+        [*comparison.tasks, comparison.average], [*a, a.mean(0)], [*b, b.mean(0)], strict=True
+    ):
+        expected = (y.mean() - x.mean(), stats.ttest_rel(y, x).pvalue, stats.wilcoxon(y, x).pvalue)
+        assert (row.delta, row.p_t, row.p_w) == pytest.approx(expected)
+    assert [row.p_holm for row in comparison.tasks] == [2 * comparison.tasks[0].p_t, comparison.tasks[1].p_t]
+    assert "points better than a." in comparison.conclusion
+    assert comparison.conclusion.endswith("b is better on x.")
+    assert "Seeds that only one model has are left out on x." in comparison.notes
+
+
+def test_holm_steps_down_and_never_falls():
+    corrected = holm({"a": 0.01, "b": 0.04, "c": 0.03, "d": 0.005, "e": 0.6, "f": 0.7})
+    assert corrected == pytest.approx({"a": 0.05, "b": 0.12, "c": 0.12, "d": 0.03, "e": 1, "f": 1})
+
+
+def test_a_deterministic_protocol_gets_a_paired_interval_over_rows_and_no_p_value():
+    a = result("a", "x", protocol="probe", skill=0.4, rows=200)
+    gold, first = np.array(a.gold), np.array(a.predictions)
+    second = np.where(np.arange(200) < 30, gold, first)  # a gain too small for unpaired intervals to show
+    b = result(
+        "b",
+        "x",
+        5,
+        protocol="probe",
+        rows=200,
+        predictions=second.tolist(),
+        score=score("binary", gold, second, 2),
+    )
+    expected = stats.bootstrap(
+        [np.arange(200)],
+        lambda rows: (
+            score("binary", gold[rows], second[rows], 2) - score("binary", gold[rows], first[rows], 2)
+        ),
+        method="percentile",
+        n_resamples=2000,
+        rng=0,
+    ).confidence_interval
+    (row,) = compare_models("a", "b", [a, b]).tasks
+    assert row.interval == pytest.approx(tuple(expected), abs=0.5)
+    assert (row.p_t, row.p_w, row.p_holm, row.clear) == (None, None, None, True)
+
+
+@pytest.mark.parametrize(
+    ("second", "p_t", "says"),
+    [([50, 60], 1, "cannot be told"), ([55, 65], None, "Nothing can be"), ([90], None, "Nothing can be")],
+)
+def test_scores_without_spread_claim_nothing(tmp_path, second, p_t, says):
+    path = tmp_path / "scores.csv"
+    path.write_text(
+        HEADER + "a,x,0,50\na,x,1,60\n" + "".join(f"b,x,{i},{f1}\n" for i, f1 in enumerate(second))
+    )
+    comparison = compare_models("a", "b", path)
+    assert (comparison.tasks[0].p_t, comparison.tasks[0].clear) == (p_t, False)
+    assert says in comparison.conclusion
+    json.dumps(comparison.as_json(), allow_nan=False)
+
+
+def test_a_task_on_other_data_is_left_out_and_takes_the_average_with_it():
+    results = [result("a", "x"), result("b", "x"), result("a", "y"), result("b", "y", data="v2")]
+    comparison = compare_models("a", "b", results)
+    assert [row.task for row in comparison.tasks] == ["x"]
+    assert comparison.average is None
+    assert any(note.startswith("y is left out") for note in comparison.notes)
+
+
+@pytest.mark.parametrize(
+    ("b", "message"),
+    [
+        ("probed", "same protocol and data"),
+        ("reseeded", "share no seed"),
+        ("prbed", "Did you mean 'probed'"),
+        ("a", "two different"),
+    ],
+)
+def test_models_that_cannot_be_compared_are_refused(b, message):
+    results = [result("a", "x"), result("probed", "x", protocol="probe"), result("reseeded", "x", 2)]
+    with pytest.raises(InputError, match=message):
+        compare_models("a", b, results)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a,x,1,nan", "row 2: 'nan' is not a score"),
+        ("a,x,1,101", "row 2: '101' is not a score"),
+        ("a,x,1.5,50", "row 2: '1.5' is not a seed"),
+        ("a,x,1,50\nb,x,1,", "row 3: 'f1' is empty"),
+        ("a,x,1,50\na,x,1,51", "row 3: a has another score"),
+        ("a,x,1,0.5\nb,x,1,0.6", "multiply them by 100"),
+    ],
+)
+def test_a_bad_table_names_the_row(tmp_path, rows, message):
+    path = tmp_path / "scores.csv"
+    path.write_text(HEADER + rows)
+    with pytest.raises(InputError, match=message):
+        compare_models("a", "b", path)
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(
+    st.dictionaries(st.integers(0, 10**6), st.floats(2, 100), min_size=1, max_size=4),
+    st.sampled_from([(",", "."), (";", ","), ("\t", ",")]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path_factory, scores, marks, encoding):
+    separator, point = marks
+    rows = [["Model", "TASK", "Seed", "F1"]]
+    rows += [["a", "x", f"{seed}{point}0", repr(f1).replace(".", point)] for seed, f1 in scores.items()]
+    path = tmp_path_factory.mktemp("table") / "scores.csv"
+    path.write_text("\n".join(map(separator.join, rows)), encoding=encoding)
+    assert {seed: run.score for seed, run in read_seed_table(path)["a"]["x"].runs.items()} == scores
+
+
+def test_evaluate_ends_with_a_table_latex_rows_and_the_comparison(capsys):
+    results = [
+        result(model, "x", seed, score=f1 + seed * step)
+        for model, f1, step in [("my_model", 70, 2), ("old", 50, 1)]
+        for seed in (1, 2, 3)
+    ]
+    print_scores(results)
+    print_comparison(results, "old", "my_model")
+    printed = capsys.readouterr().out
+    assert r"my\_model & \textbf{74.0}$_{\pm 2.0}$ & \textbf{74.0}$_{\pm 2.0}$ \\" in printed
+    assert "my_model is 22.0 points better than old" in printed
+
+
+def test_comparing_imports_no_torch():
+    code = (
+        "import sys, hub_release.report.compare, hub_release.report.build; sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

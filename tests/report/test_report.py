@@ -1,0 +1,153 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+from scipy.spatial.distance import cosine
+
+from hub_release.core.errors import InputError
+from hub_release.core.results import load_results
+from hub_release.core.steps import Step, execute, is_done
+from hub_release.report.build import report_folder
+from hub_release.report.steps import report_step
+from tests.report.made_up import finished_run, result, store, study, weights
+
+CORPORA = {"acts": "academic", "blogs": "web", "drafts": "synthetic"}
+TASKS = ["verdict", "court", "topic"]
+
+
+def records(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def reported_run(tmp_path_factory):
+    layout = finished_run(tmp_path_factory.mktemp("run"), study(CORPORA, TASKS))
+    assert not any(report_folder(layout.root).values())
+    return layout
+
+
+@pytest.mark.parametrize(
+    ("name", "models"),
+    [
+        ("table-4", ["acts-blogs-drafts-lrd", "soup"]),
+        ("table-10", ["soup", "soup-cx"]),
+        ("figure-2", ["soup", "soup-drop-acts", "soup-drop-blogs", "soup-drop-drafts"]),
+    ],
+)
+def test_each_exhibit_finds_its_models_in_any_study(reported_run, name, models):
+    assert [
+        row["model"] for row in records(reported_run.report / f"{name}.csv") if row["task"] == "average"
+    ] == models
+
+
+def test_table_2_holds_the_stored_scores_in_every_form(reported_run):
+    scores = [result("blogs-cx", "court", seed).score for seed in (1, 2, 3)]
+    mean, sd = np.mean(scores), np.std(scores, ddof=1)
+    rows = {(row["model"], row["task"]): row for row in records(reported_run.report / "table-2.csv")}
+    assert len(rows) == 15 * 4
+    assert float(rows["blogs-cx", "court"]["mean"]) == pytest.approx(mean)
+    for suffix, start, mark in [("md", "| blogs-cx", "|"), ("tex", "blogs-cx", "&")]:
+        lines = (reported_run.report / f"table-2.{suffix}").read_text().splitlines()
+        cell = next(line for line in lines if line.startswith(start)).strip("|").split(mark)[2]
+        assert f"{mean:.1f}" in cell and f"{sd:.1f}" in cell
+
+
+def test_table_3_adds_the_synthetic_corpus_in_both_phases(reported_run):
+    pairs = {(row["model_a"], row["model_b"]) for row in records(reported_run.report / "table-3.csv")}
+    assert pairs == {("acts-cx", "acts-drafts-cx"), ("acts-lrd", "acts-drafts-lrd")}
+
+
+def test_figure_3_holds_scipys_cosines(reported_run):
+    def flat(variant):
+        return np.concatenate([tensor.ravel() for tensor in weights(variant).values()])
+
+    deltas = {f"{corpus}-lrd": flat(f"{corpus}-lrd") - flat("base") for corpus in CORPORA}
+    rows = records(reported_run.report / "figure-3.csv")
+    assert [row["model"] for row in rows] == list(deltas)
+    for row in rows:
+        assert float(row["norm"]) == pytest.approx(np.linalg.norm(deltas[row["model"]]))
+        for other, delta in deltas.items():
+            assert float(row[other]) == pytest.approx(1 - cosine(deltas[row["model"]], delta), abs=1e-6)
+
+
+def test_another_studys_report_says_nothing_of_the_paper(reported_run):
+    page = (reported_run.report / "README.md").read_text()
+    assert "Made-up scores." in page
+    assert "climate" not in page.lower() and "reported" not in page.lower()
+
+
+def test_a_report_made_again_elsewhere_has_the_same_bytes(reported_run, tmp_path):
+    copy = shutil.copytree(reported_run.root, tmp_path / "copy", ignore=shutil.ignore_patterns("report"))
+    report_folder(copy)
+    assert contents(copy / "report") == contents(reported_run.report)
+
+
+def test_what_lacks_inputs_is_left_out_with_a_reason_and_its_old_files_go(reported_run, tmp_path):
+    copy = shutil.copytree(reported_run.root, tmp_path / "copy")
+    (copy / "report" / "my-notes.md").write_text("mine")
+    shutil.rmtree(copy / "results" / "soup")
+    save_file({"w": np.ones(3, np.float32)}, copy / "checkpoints" / "acts-lrd" / "model.safetensors")
+    assert {name for name, why in report_folder(copy).items() if why} == {"table-4", "figure-2", "figure-3"}
+    page = (copy / "report" / "README.md").read_text()
+    assert "- Figure 3: the weights of acts-lrd do not have the tensors of base." in page
+    assert "Left out, having no scores: soup." in page
+    assert not list((copy / "report").glob("figure*"))
+    assert (copy / "report" / "my-notes.md").is_file()
+
+
+@pytest.mark.parametrize(
+    ("corpora", "written"),
+    [
+        ({"acts": "academic"}, {"scores", "table-2"}),
+        ({"acts": "academic", "blogs": "web"}, {"scores", "table-2", "table-3", "table-4", "figure-3"}),
+    ],
+)
+def test_small_demo_studies(tmp_path, corpora, written):
+    record = study(corpora, ["verdict"], extras=False, protocol="probe", demo=True)
+    layout = finished_run(tmp_path, record, seeds=[1])
+    assert {name for name, why in report_folder(tmp_path).items() if not why} == written
+    for suffix in ("md", "csv", "tex"):
+        assert all("demo" in (layout.report / f"{name}.{suffix}").read_text().lower() for name in written)
+
+
+def test_a_folder_of_evaluate_gets_a_table_for_each_protocol_and_names_stay_text(tmp_path):
+    name = "=a|b_<i>&"
+    store(tmp_path, [result(name, "x"), result("other", "x"), result("other", "x", protocol="probe")])
+    assert [name for name, why in report_folder(tmp_path).items() if not why] == ["scores", "scores-2"]
+    report = tmp_path / "report"
+    assert r"| =a\|b\_\<i>\& |" in (report / "scores.md").read_text()
+    assert r"=a\textbar{}b\_\textless{}i\textgreater{}\& &" in (report / "scores.tex").read_text()
+    assert f"'{name}" in {row["model"] for row in records(report / "scores.csv")}
+
+
+def test_an_empty_folder_or_someone_elses_report_is_refused(tmp_path):
+    with pytest.raises(InputError, match="holds no results"):
+        report_folder(tmp_path)
+    store(tmp_path, [result("m", "x")])
+    (tmp_path / "report").mkdir()
+    (tmp_path / "report" / "README.md").write_text("mine")
+    with pytest.raises(InputError, match="would be lost"):
+        report_folder(tmp_path)
+
+
+def test_the_step_reports_only_what_its_evaluations_made(tmp_path):
+    record = study({"acts": "academic"}, ["verdict"])
+    layout = finished_run(tmp_path, record)
+    folder = layout.results / "acts-cx"
+    files = [path.relative_to(folder).as_posix() for path in folder.glob("*/*.json")]
+    evaluation = Step("evaluate:acts-cx", 1, folder, lambda _: {"files": files}, in_place=True)
+    store(tmp_path, [result("acts-cx", "verdict", 9)])
+    execute(evaluation, layout.work)
+    step = report_step(layout, record, [evaluation])
+    assert "table-3" in execute(step, layout.work).facts["left_out"]
+    assert is_done(step)
+    assert {(row["model"], row["seeds"]) for row in records(layout.report / "scores.csv")} == {
+        ("acts-cx", "3")
+    }
+    assert len(load_results(tmp_path)) == 10

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import f1_score
+
+from hub_release.core.errors import InputError
+from hub_release.core.metrics import score
+from hub_release.core.reported import load_reported
+from hub_release.report import bootstrap
+from hub_release.report.scores import summarize
+from tests.report.made_up import result, study
+
+
+def test_means_and_deviations_are_numpys_and_an_average_spreads_over_the_seeds_averages():
+    results = [result("m", task, seed) for task in "xy" for seed in (1, 2, 3)]
+    table = np.array([each.score for each in results]).reshape(2, 3)
+    (ranking,) = summarize(results)
+    model = ranking.models["m"]
+    assert (model.tasks["x"].mean, model.tasks["x"].sd) == pytest.approx(
+        (table[0].mean(), table[0].std(ddof=1))
+    )
+    assert (model.average.mean, model.average.sd) == pytest.approx((table.mean(), table.mean(0).std(ddof=1)))
+    assert model.average.seeds == [1, 2, 3]
+
+
+@pytest.mark.parametrize("kind", ["binary", "retrieval", "multiclass", "multilabel"])
+def test_the_interval_over_rows_is_scipys(kind):
+    run = result("m", "x", kind=kind, protocol="probe", skill=0.6)
+    gold, predictions = np.array(run.gold), np.array(run.predictions)
+    expected = stats.bootstrap(
+        [np.arange(len(gold))],
+        lambda rows: score(kind, gold[rows], predictions[rows], len(run.labels)),
+        method="percentile",
+        n_resamples=2000,
+        rng=0,
+    ).confidence_interval
+    measured = summarize([run])[0].models["m"].tasks["x"]
+    assert measured.sd is None
+    assert measured.interval == pytest.approx(tuple(expected), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "average"), [("binary", "binary"), ("multiclass", "macro"), ("multilabel", "macro")]
+)
+def test_a_draw_scores_as_scikit_learn_does(kind, average, monkeypatch):
+    run = result("m", "x", kind=kind, rows=30)
+    counts = np.random.default_rng(0).integers(3, size=30)
+    monkeypatch.setattr(bootstrap, "_draw_counts", lambda _, draws, size: np.tile(counts, (draws, 1)))
+    expected = 100 * f1_score(run.gold, run.predictions, average=average, sample_weight=counts)
+    assert bootstrap.resample_rows([run]) == pytest.approx(np.full((1, bootstrap.DRAWS), expected))
+
+
+def test_an_interval_does_not_depend_on_the_other_models_or_their_order():
+    mine = [result("m", "x", seed) for seed in (1, 2)]
+    alone = summarize(mine)[0].models["m"].average.interval
+    assert summarize([result("a", "x"), *reversed(mine)])[0].models["m"].average.interval == alone
+
+
+def test_an_average_needs_every_task():
+    results = [result("whole", "x", skill=0), result("whole", "y", skill=0), result("part", "x", skill=1)]
+    (ranking,) = summarize(results)
+    assert list(ranking.models) == ["whole", "part"]
+    assert ranking.models["part"].average is None
+    assert summarize(results, ["x", "y", "z"])[0].models["whole"].average is None
+    assert summarize(results, ["x"])[0].models["part"].average.mean == 100
+
+
+def test_other_protocols_data_and_demo_figures_are_ranked_apart():
+    results = [result(model, task) for model in "abc" for task in "xy"]
+    results += [result("d", "x", data="v2"), result("d", "y"), result("e", "x", protocol="probe")]
+    results += [result("f", "x", demo=True)]
+    found = [{name: list(model.tasks) for name, model in each.models.items()} for each in summarize(results)]
+    assert found[0] == {"a": ["x", "y"], "b": ["x", "y"], "c": ["x", "y"], "d": ["y"]}
+    assert sorted(found[1:], key=list) == [{"d": ["x", "y"]}, {"e": ["x"]}, {"f": ["x"]}]
+
+
+def test_scores_of_other_weights_or_of_a_submission_are_never_pooled():
+    new = result("m", "x", 2, weights="new", finished="2026-02-01T00:00:00+00:00")
+    (ranking,) = summarize([new, result("m", "x", 1), result("m", "x", 3, self_reported=True)])
+    seeds = {name: model.tasks["x"].seeds for name, model in ranking.models.items()}
+    assert seeds == {"m": [2], "m (self-reported)": [3]}
+
+
+@pytest.mark.parametrize("fields", [{"gold": [0] * 120}, {"predictions": [7] * 120}, {"predictions": [1]}])
+def test_an_edited_result_is_named(fields):
+    with pytest.raises(InputError, match=r"'edited'.*'x'"):
+        summarize([result("a", "x"), result("edited", "x", **fields)])
+
+
+def test_exactly_the_reported_averages_that_miss_their_rows_mean_are_flagged():
+    models = load_reported().models
+    means = {name: np.mean([each.mean for each in model.scores.values()]) for name, model in models.items()}
+    off = {name for name, model in models.items() if abs(means[name] - model.average.mean) > 0.1}
+    flagged = {
+        name for name, model in models.items() if any("not the mean" in text for text in model.cautions)
+    }
+    assert off == flagged == {"climatebert", "soup-cx", "norm-cx"}
+
+
+def test_only_the_papers_study_shows_the_papers_scores():
+    reported = load_reported()
+    assert reported.is_about(reported.study)
+    assert not reported.is_about(study({"a": "academic"}, reported.study.tasks))
+    assert not reported.is_about(study({"a": "academic"}, ["verdicts"], name=reported.study.name))
