@@ -1,0 +1,5 @@
+# What `predict` fits for a model that has no task heads; --task and --protocol replace these.
+# A task file's `only_if` says which paragraphs the task applies to.
+# These tasks label the same paragraphs, so each training text is embedded once for all of them.
+tasks: [detection, sentiment, specificity, commitments, tcfd]
+protocol: quick

@@ -1,0 +1,37 @@
+"""Texts as one model's tokens."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hub_release.core.tasks import Split
+from hub_release.encoder.checkpoints import load_tokenizer
+from hub_release.encoder.tokens import Tokens, tokenize
+from hub_release.harness.subject import Subject, read_config
+
+_TWO_RESERVED_POSITIONS = ("roberta", "camembert", "mpnet", "longformer")
+
+
+class Inputs:
+    def __init__(self, subject: Subject, max_length: int) -> None:
+        self.tokenizer = load_tokenizer(subject.folder, subject.trust_remote_code)
+        self.max_length = min(
+            max_length, self.tokenizer.model_max_length, _positions(subject.folder) or max_length
+        )
+
+    def of_texts(self, texts: Sequence[str], pairs: Sequence[str] | None = None) -> list[Tokens]:
+        return tokenize(self.tokenizer, texts, pairs, self.max_length)
+
+    def of_split(self, split: Split) -> list[Tokens]:
+        return self.of_texts(split.texts, split.pairs)
+
+
+def token_count(docs: Sequence[Tokens]) -> int:
+    return sum(map(len, docs))
+
+
+def _positions(folder: Path) -> int | None:
+    """The most tokens that the model takes. Many tokenizers are saved without that limit."""
+    config = read_config(folder)
+    positions = config.get("max_position_embeddings")
+    reserves = any(family in config.get("model_type", "") for family in _TWO_RESERVED_POSITIONS)
+    return positions - 2 if positions and reserves else positions

@@ -1,0 +1,49 @@
+"""Class-weighted logistic regression, as one linear layer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+from hub_release.core.results import Labels, TaskKind
+
+_CERTAIN = 30.0  # the logit of what training shows always, or never
+
+
+@dataclass(frozen=True)
+class LinearHead:
+    weight: np.ndarray  # a row for each class
+    bias: np.ndarray
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.weight.T + self.bias
+
+
+def fit_linear_head(
+    kind: TaskKind, features: np.ndarray, labels: Labels, class_count: int, inverse_regularization: float
+) -> LinearHead:
+    """Fit on standardised features; the head takes raw ones. A class with no row is never predicted."""
+    scaler = StandardScaler()
+    scaled, targets = scaler.fit_transform(features.astype(np.float64)), np.asarray(labels)
+    weight, bias = np.zeros((class_count, scaled.shape[1])), np.full(class_count, -_CERTAIN)
+    # Solved tightly, so that rounding in the features cannot move the point at which the solver stops.
+    solver = LogisticRegression(
+        C=inverse_regularization, class_weight="balanced", solver="newton-cg", tol=1e-8, max_iter=200
+    )
+    if kind == "multilabel":
+        for label, column in enumerate(targets.T):
+            if column.all():
+                bias[label] = _CERTAIN
+            elif column.any():
+                solver.fit(scaled, column)
+                weight[label], bias[label] = solver.coef_[0], solver.intercept_[0]
+    else:
+        present = np.unique(targets)
+        bias[present[0]] = 0
+        if len(present) > 1:
+            solver.fit(scaled, targets)
+            fitted = present[1:] if len(present) == 2 else present  # two classes share one logit
+            weight[fitted], bias[fitted] = solver.coef_, solver.intercept_
+    weight /= scaler.scale_
+    return LinearHead(weight, bias - weight @ scaler.mean_)

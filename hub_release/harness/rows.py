@@ -1,0 +1,28 @@
+"""A task's rows as a protocol uses them."""
+
+from pathlib import Path
+
+from hub_release.core.files import hash_value
+from hub_release.core.tasks import (
+    Splits,
+    Task,
+    TaskData,
+    cap_rows,
+    load_task_data,
+    task_identity,
+    task_inputs,
+)
+from hub_release.harness.settings import Protocol
+
+# A study scores many models in one process, and reads each task once.
+_loaded: dict[str, tuple[str, TaskData]] = {}
+
+
+def task_rows(task: Task, protocol: Protocol, data: Path | None, splits: Splits = "paper") -> TaskData:
+    caps = (protocol.max_train_rows, protocol.max_test_rows)
+    files = task_inputs(task, data).values()
+    stamps = [(str(file), file.stat().st_size, file.stat().st_ctime_ns) for file in files]
+    key = hash_value([repr(task), task_identity(task, data), stamps, splits, caps])
+    if task.name not in _loaded or _loaded[task.name][0] != key:
+        _loaded[task.name] = key, cap_rows(load_task_data(task, data, splits), *caps)
+    return _loaded[task.name][1]

@@ -1,0 +1,139 @@
+"""One run: a model, a task's rows, a protocol and a seed, and the file that keeps its result."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from hub_release.core.errors import InputError
+from hub_release.core.files import hash_value
+from hub_release.core.heads import HeadRecord
+from hub_release.core.manifest import library_versions
+from hub_release.core.metrics import score
+from hub_release.core.progress import say
+from hub_release.core.results import Labels, Result, result_path
+from hub_release.core.tasks import TaskData
+from hub_release.harness.settings import Protocol
+from hub_release.harness.subject import Subject
+
+VERSION = 1  # raise it when the same model, rows and settings would give other predictions
+_library_versions = cache(library_versions)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a fitted classifier did on the test rows."""
+
+    predictions: Labels
+    score: float
+    max_length: int
+    seconds: float
+    details: dict[str, Any] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    subject: Subject
+    rows: TaskData
+    protocol: Protocol
+    seed: int = 0
+    demo: bool = False
+
+    def __str__(self) -> str:
+        seed = "" if self.protocol.deterministic else f", seed {self.seed}"
+        return f"{self.subject.name} on {self.rows.task.name}{seed}"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        task = self.rows.task
+        return hash_value(
+            {
+                "version": VERSION,
+                "weights": self.subject.weights,
+                "definition": self.subject.definition,
+                "protocol": self.protocol.record.hash,
+                "data": self.rows.record.hash,
+                "task": [task.kind, task.labels, task.metric],
+            }
+        )
+
+    def path(self, results: Path) -> Path:
+        return result_path(results, self.subject.name, self.rows.task.name, self.fingerprint, self.seed)
+
+    def stored(self, results: Path) -> Result | None:
+        """The result of this very run, if it was made before and is intact."""
+        path = self.path(results)
+        if not path.is_file():
+            return None
+        try:
+            result = Result.read(path)
+            recomputed = score(result.kind, self.rows.test.labels, result.predictions, len(result.labels))
+            intact = result.gold == self.rows.test.labels and abs(recomputed - result.score) < 1e-6
+        except (InputError, ValueError):
+            intact = False
+        if not (intact and (result.fingerprint, result.seed) == (self.fingerprint, self.seed)):
+            say(f"{path} is damaged or was edited, so it will be made again.")
+            return None
+        return result.model_copy(update=self._description())
+
+    def result(self, outcome: Outcome) -> Result:
+        return Result(
+            **self._description(),
+            fingerprint=self.fingerprint,
+            weights=self.subject.weights,
+            seed=self.seed,
+            score=outcome.score,
+            gold=self.rows.test.labels,
+            predictions=outcome.predictions,
+            details={"max_length": outcome.max_length} | outcome.details,
+            environment=_library_versions() | outcome.environment,
+            seconds=round(outcome.seconds, 2),
+            finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        )
+
+    def keep(self, result: Result, results: Path) -> None:
+        """Store the result as the only one of these weights, rows, protocol and seed."""
+        path = self.path(results)
+        content = (result.model_dump_json() + "\n").encode()
+        if not path.is_file() or path.read_bytes() != content:
+            result.write(path, indent=None)
+        for other in set(path.parent.glob(f"[!.]*-{self.seed}.json")) - {path}:
+            # An earlier tokenizer or configuration would otherwise count as a second run.
+            if _same_cell(Result.read(other), result):
+                other.rename(other.with_suffix(".superseded"))
+
+    def head_record(self, test_score: float, max_length: int) -> HeadRecord:
+        task = self.rows.task
+        return HeadRecord(
+            **self._task_description(),
+            title=task.title,
+            only_if=task.only_if,
+            score=test_score,
+            seed=self.seed,
+            max_length=max_length,
+            data_license=task.license,
+            citation=task.citation,
+            weights=self.subject.weights,
+        )
+
+    def _description(self) -> dict[str, Any]:
+        """What may be reworded, or renamed, with no need to run again."""
+        return self._task_description() | {"model": self.subject.name, "source": self.subject.model.source}
+
+    def _task_description(self) -> dict[str, Any]:
+        task = self.rows.task
+        return {
+            "task": task.name,
+            "kind": task.kind,
+            "labels": task.labels,
+            "metric": task.metric,
+            "data": self.rows.record,
+            "protocol": self.protocol.record,
+            "demo": self.demo or self.rows.demo,
+        }
+
+
+def _same_cell(a: Result, b: Result) -> bool:
+    return (a.weights, a.data.hash, a.protocol.hash) == (b.weights, b.data.hash, b.protocol.hash)

@@ -1,0 +1,73 @@
+"""A model under evaluation, and what identifies it."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hub_release.core.errors import InputError
+from hub_release.core.files import hash_file, hash_value
+from hub_release.core.models import LocalModel, resolve_model, weights_hash
+from hub_release.core.results import model_folder
+from hub_release.core.runtime import Runtime
+
+# Besides the weights, these decide what a model computes. A card or a log does not.
+_DEFINING_FILES = ("config.json", "*token*.json", "vocab*", "merges.txt", "*.model", "*.codes", "*.py")
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: LocalModel
+    runtime: Runtime = field(default_factory=Runtime)
+    trust_remote_code: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def folder(self) -> Path:
+        return self.model.folder
+
+    @cached_property
+    def weights(self) -> str:
+        return weights_hash(self.folder)
+
+    @cached_property
+    def definition(self) -> str:
+        """One hash of the configuration and the tokenizer."""
+        files = {file for pattern in _DEFINING_FILES for file in self.folder.glob(pattern)}
+        return hash_value({file.name: hash_file(file) for file in files if file.is_file()})
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    path = folder / "config.json"
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{path} is missing or damaged. Save or download the model again.") from error
+
+
+def resolve_distinct(names: Sequence[str | Path]) -> list[LocalModel]:
+    """Each model once. Folders that share a name get as many parents as it takes to tell them apart."""
+    models = list(dict.fromkeys(map(resolve_model, names)))
+    longest = max(len(model.folder.parts) for model in models)
+    for depth in range(2, longest + 2):
+        counts = Counter(map(_results_name, models))
+        if len(counts) == len(models):
+            return models
+        models = [
+            replace(model, name=Path(*model.folder.parts[-depth:]).as_posix())
+            if counts[_results_name(model)] > 1 and model.source is None
+            else model
+            for model in models
+        ]
+    clash = max(models, key=lambda model: counts[_results_name(model)])
+    raise InputError(f"Two models would both be stored as '{clash.name}'. Rename one of them.")
+
+
+def _results_name(model: LocalModel) -> str:
+    return model_folder(Path(), model.name).name.casefold()  # some file systems ignore case
