@@ -25,29 +25,20 @@ class Source:
 
 
 def task_inputs(task: Task, data: Path | None) -> dict[str, Path]:
-    """The local files that the task would read, by split. Empty for data that is downloaded."""
-    if data and task.local:
-        return _copy_at(data / "benchmarks" / task.local, task)
-    files = {split: path for split in SPLITS if (path := getattr(task, split))}
-    for split, path in files.items():
-        if not path.is_file():
-            raise InputError(
-                f"The task {task.name} says '{split}: {path.name}', but there is no file {path}. "
-                "Paths are relative to the task file."
-            )
-    return files
+    """The local files that the task would read, by `task/split`. Empty for data that is downloaded."""
+    return {f"{task.name}/{split}": path for split, path in _local_files(task, data).items()}
 
 
 def is_demo(task: Task, data: Path | None) -> bool:
     return any(
         folder.name == "benchmarks" and (folder.parent / DEMO_MARKER).is_file()
-        for path in task_inputs(task, data).values()
+        for path in _local_files(task, data).values()
         for folder in path.absolute().parents
     )
 
 
 def find_source(task: Task, data: Path | None) -> Source:
-    if files := task_inputs(task, data):
+    if files := _local_files(task, data):
         by_split = {split: [path] for split, path in files.items()}
         is_copy = bool(data and task.local)
         origin = f"benchmarks/{task.local}" if is_copy else ", ".join(path.name for path in files.values())
@@ -77,6 +68,19 @@ def find_source(task: Task, data: Path | None) -> Source:
     raise InputError(
         f"The task {task.name} has only a local copy. Give --data, with benchmarks/{task.local}."
     )
+
+
+def _local_files(task: Task, data: Path | None) -> dict[str, Path]:
+    if data and task.local:
+        return _copy_at(data / "benchmarks" / task.local, task)
+    files = {split: path for split in SPLITS if (path := getattr(task, split))}
+    for split, path in files.items():
+        if not path.is_file():
+            raise InputError(
+                f"The task {task.name} says '{split}: {path.name}', but there is no file {path}. "
+                "Paths are relative to the task file."
+            )
+    return files
 
 
 def _copy_at(path: Path, task: Task) -> dict[str, Path]:
