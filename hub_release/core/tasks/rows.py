@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from hub_release.core.errors import InputError
 from hub_release.core.tables import Table, cell_text, open_table
+from hub_release.core.tasks.duplicates import Input
 from hub_release.core.tasks.labels import Classes, UnknownLabel, read_flag, read_grade, whole_number
 from hub_release.core.tasks.sources import Source
 from hub_release.core.tasks.task import Task
@@ -19,6 +20,10 @@ class Row(NamedTuple):
     label: Label
     stratum: int | str | None  # what a split keeps in proportion; None for several labels
     group: str | None
+
+    @property
+    def input(self) -> Input:
+        return self.text, self.pair
 
 
 @dataclass(frozen=True)

@@ -96,8 +96,8 @@ def _drop_duplicates(task: Task, rows: BySplit) -> list[str]:
     """Test keeps every row. Validation loses its duplicates of test, and train those of either."""
     notes = []
     for split, later in (("validation", ["test"]), ("train", ["validation", "test"])):
-        protected = [(row.text, row.pair) for name in later for row in rows[name]]
-        _, leaking = similar_pairs(protected, [(row.text, row.pair) for row in rows[split]])
+        protected = [row.input for name in later for row in rows[name]]
+        _, leaking = similar_pairs(protected, [row.input for row in rows[split]])
         rows[split] = [row for index, row in enumerate(rows[split]) if index not in leaking]
         if not rows[split]:
             raise InputError(
