@@ -1,1 +1,1 @@
-"""Curation and synthesis of pretraining corpora."""
+"""Documents in, a corpus out: reading, filtering, deduplication and synthesis."""

@@ -1,0 +1,92 @@
+"""What a corpus step runs, for each origin of text."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from joblib import cpu_count
+
+from hub_release.core.errors import HubReleaseError, InputError, StepError
+from hub_release.core.files import files_under
+from hub_release.core.models import hub_errors
+from hub_release.core.steps import Facts
+from hub_release.core.tasks import Task, task_passages
+from hub_release.corpus.curation import STAGE, curate
+from hub_release.corpus.datasheet import DataSheet
+from hub_release.corpus.filters.chain import FilterChain
+from hub_release.corpus.filters.decontamination import BenchmarkIndex
+from hub_release.corpus.filters.keywords import read_terms
+from hub_release.corpus.filters.language import check_language
+from hub_release.corpus.hub_dataset import hub_shards, pinned_commit
+from hub_release.corpus.settings import CorpusSettings
+from hub_release.corpus.shards import document_parts, local_shards
+from hub_release.corpus.synthesis.generation import generate, usable_replies
+from hub_release.corpus.synthesis.prompts import Prompts
+from hub_release.corpus.synthesis.seeds import sample_seeds
+
+_BYTES_WORTH_A_WORKER = 5_000_000
+
+
+def filter_chain(
+    settings: CorpusSettings, keywords: Path | None, benchmarks: Sequence[Task], data: Path | None
+) -> FilterChain:
+    terms = read_terms(keywords) if keywords else []
+    if settings.language:
+        check_language(settings.language)
+    try:
+        passages = {task.name: task_passages(task, data) for task in benchmarks}
+    except InputError as error:
+        raise InputError(f"Decontamination needs the benchmarks. {error}") from error
+    return FilterChain(settings, terms, BenchmarkIndex(passages) if passages else None)
+
+
+def _workers_for(size: int) -> int:
+    return max(1, min(cpu_count(), size // _BYTES_WORTH_A_WORKER))
+
+
+def _facts(sheet: DataSheet, workers: int) -> Facts:
+    return {
+        "documents": sheet.documents,
+        "tokens": sheet.tokens,
+        "skipped_files": len({skipped.file for skipped in sheet.skipped}),
+        "workers": workers,
+    }
+
+
+def from_files(sources: Mapping[str, Path], chain: FilterChain, work: Path, workers: int | None) -> Facts:
+    size = sum(file.stat().st_size for source in sources.values() for file in files_under(source))
+    workers = workers or _workers_for(size)
+    return _facts(curate(local_shards(sources, chain.settings), chain, work, workers=workers), workers)
+
+
+def from_hub(chain: FilterChain, work: Path, workers: int | None) -> Facts:
+    settings, workers = chain.settings, workers or cpu_count()
+    commit = pinned_commit(settings, work / STAGE / "commit")
+    source = f"{settings.dataset}@{commit}"
+    try:
+        with hub_errors(f"the dataset {settings.dataset}"):
+            shards = hub_shards(settings, commit)
+            sheet = curate(shards, chain, work, workers=workers, notes=[f"Streamed from {source}."])
+    except HubReleaseError as error:
+        if (isinstance(error, InputError) and error.__cause__ is None) or not any(work.glob(f"{STAGE}/*.json")):
+            raise
+        raise StepError(
+            f"{error} Finished shards are kept, and the same command goes on from them."
+        ) from error
+    return _facts(sheet, workers) | {"source": source}
+
+
+def from_seeds(corpus: Path, prompts: Prompts, chain: FilterChain, work: Path, workers: int | None) -> Facts:
+    settings = chain.settings
+    assert settings.server is not None
+    seeds = sample_seeds(corpus, settings)
+    journal = generate(seeds, prompts, settings, work)
+    documents, tally = usable_replies(journal)
+    workers = workers or _workers_for(journal.stat().st_size)
+    note = (
+        f"Model-written by {settings.server.model}, from {len(seeds):,} seed excerpts in "
+        f"{len(prompts.styles)} styles. {journal.name} has the seed, prompt and reply of each id."
+    )
+    shards = [partial(document_parts, documents)]
+    sheet = curate(shards, chain, work, workers=workers, notes=[note], earlier=tally)
+    return _facts(sheet, workers) | {"model": settings.server.model, "seeds": len(seeds)}

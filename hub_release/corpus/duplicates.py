@@ -1,0 +1,148 @@
+"""Exact and near duplicates. The earlier document stays, and only a verified pair loses one."""
+
+import hashlib
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from rensa import RMinHash
+
+from hub_release.corpus.settings import MinHash
+from hub_release.corpus.shingles import window_hashes
+
+_SEED = 17
+# Two limits keep the time linear when thousands of pages share a template. A true near-duplicate
+# shares several bands with its original, so it is among the first candidates.
+_KEPT_A_BUCKET = 8
+_MOST_CANDIDATES = 8
+
+
+class Duplicate(NamedTuple):
+    number: int
+    original: int
+    similarity: float | None  # None for the same text
+
+
+def on_disk(folder: Path, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros in an unnamed file, which the system pages out when memory is short."""
+    if 0 in shape:
+        return np.zeros(shape, dtype)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def signature_type(minhash: MinHash) -> np.dtype:
+    return np.dtype([("digest", "S16"), ("bands", "<u4", (minhash.bands,))])
+
+
+def _comparable(text: str) -> bytes:
+    """Cleaning has collapsed the spaces. Case and line breaks don't count either."""
+    return text.lower().replace("\n\n", " ").replace("\n", " ").encode()
+
+
+@cache
+def _row_weights(rows: int) -> np.ndarray:
+    return np.frombuffer(hashlib.shake_128(b"rows").digest(8 * rows), "<u8") | np.uint64(1)
+
+
+def signature(text: str, minhash: MinHash) -> bytes:
+    """An item of `signature_type`: a hash of the text, and one of each band of its MinHash."""
+    data = _comparable(text)
+    hashes = window_hashes(data, minhash.ngram)
+    limits = np.array([0, len(hashes)], np.uint64)
+    sketch = RMinHash.digest_matrix_from_flat_token_hashes(
+        hashes, limits, minhash.bands * minhash.rows, _SEED
+    )
+    rows = np.array(sketch.to_rows()[0], np.uint64).reshape(minhash.bands, minhash.rows)
+    bands = (rows @ _row_weights(minhash.rows)) >> np.uint64(32)
+    return hashlib.sha256(data).digest()[:16] + bands.astype("<u4").tobytes()
+
+
+def _shingles(text: str, width: int) -> np.ndarray:
+    hashes = window_hashes(_comparable(text), width)
+    hashes.sort()
+    return hashes[np.append(True, hashes[1:] != hashes[:-1])]
+
+
+def _jaccard(one: np.ndarray, other: np.ndarray) -> float:
+    both = np.concatenate((one, other))
+    both.sort(kind="stable")  # which only has to merge two sorted runs
+    shared = int(np.count_nonzero(both[1:] == both[:-1]))
+    return shared / (len(both) - shared)
+
+
+def similarity(one: str, other: str, width: int) -> float:
+    return _jaccard(_shingles(one, width), _shingles(other, width))
+
+
+def find_duplicates(
+    signatures: np.ndarray, text_of: Callable[[int], str], minhash: MinHash, scratch: Path
+) -> Iterator[Duplicate]:
+    """The exact duplicates in order, then the near ones. No verdict depends on a later document."""
+    first = _first_with_same(signatures["digest"])
+    repeated = first != np.arange(len(first))
+    for number in np.flatnonzero(repeated):
+        yield Duplicate(int(number), int(first[number]), None)
+
+    distinct = np.flatnonzero(~repeated)
+    collides = np.zeros(len(distinct), bool)
+    for band in range(minhash.bands):
+        first = _first_with_same(signatures["bands"][distinct, band])
+        collides |= np.bincount(first, minlength=len(first))[first] > 1
+    suspects = distinct[collides]
+    buckets = _Buckets(signatures["bands"], suspects, scratch)
+
+    @lru_cache(maxsize=2 * _MOST_CANDIDATES)
+    def shingles_of(suspect: int) -> np.ndarray:
+        return _shingles(text_of(int(suspects[suspect])), minhash.ngram)
+
+    for suspect in range(len(suspects)):
+        for candidate in buckets.candidates(suspect):
+            found = _jaccard(shingles_of(suspect), shingles_of(candidate))
+            if found >= minhash.threshold:
+                yield Duplicate(int(suspects[suspect]), int(suspects[candidate]), found)
+                break
+        else:
+            buckets.keep(suspect)
+
+
+def _first_with_same(keys: np.ndarray) -> np.ndarray:
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    return first[group]
+
+
+class _Buckets:
+    """For each band, a linked list of the kept documents in each bucket.
+
+    Dropped documents never enter, so a million near-copies of one text take a million comparisons.
+    """
+
+    def __init__(self, bands: np.ndarray, suspects: np.ndarray, scratch: Path) -> None:
+        shape = (len(suspects), bands.shape[1])
+        self._bands = np.arange(shape[1])
+        self._bucket, self._newest, self._older = (on_disk(scratch, shape, np.int32) for _ in range(3))
+        self._newest[:] = -1
+        for band in self._bands:
+            self._bucket[:, band] = _first_with_same(bands[suspects, band])
+
+    def candidates(self, suspect: int) -> list[int]:
+        """Kept documents that share a band with this one; those that share most come first."""
+        shared: Counter[int] = Counter()
+        bands = self._bands
+        members = self._newest[self._bucket[suspect], bands]
+        for _ in range(_KEPT_A_BUCKET):
+            members, bands = members[members >= 0], bands[members >= 0]
+            if not len(members):
+                break
+            shared.update(members.tolist())
+            members = self._older[members, bands]
+        return [candidate for candidate, _ in shared.most_common(_MOST_CANDIDATES)]
+
+    def keep(self, suspect: int) -> None:
+        buckets = self._bucket[suspect]
+        self._older[suspect] = self._newest[buckets, self._bands]
+        self._newest[buckets, self._bands] = suspect

@@ -1,0 +1,1 @@
+"""The tests and repairs that each document goes through on its own."""

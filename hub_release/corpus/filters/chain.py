@@ -1,0 +1,60 @@
+"""The filters that judge one document at a time, cheapest first."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from hub_release.corpus.datasheet import Tally
+from hub_release.corpus.documents import Document, count_tokens
+from hub_release.corpus.filters.cleaning import clean
+from hub_release.corpus.filters.decontamination import BenchmarkIndex
+from hub_release.corpus.filters.keywords import KeywordFilter, Term
+from hub_release.corpus.filters.language import language_of, without_foreign_lines
+from hub_release.corpus.settings import CorpusSettings
+
+
+@dataclass
+class FilterChain:
+    settings: CorpusSettings
+    terms: list[Term]
+    benchmarks: BenchmarkIndex | None
+
+    @property
+    def names(self) -> list[str]:
+        in_use = {
+            "keywords": self.terms,
+            "cleaning": True,
+            "language": self.settings.language,
+            "length": self.settings.shortest,
+            "benchmarks": self.benchmarks,
+        }
+        return [name for name, used in in_use.items() if used]
+
+    @cached_property
+    def _keywords(self) -> KeywordFilter:
+        # Built on first use, because it cannot be sent to a worker process.
+        return KeywordFilter(self.terms, self.settings.keyword_rule)
+
+    def apply(self, document: Document, tally: Tally) -> str | None:
+        """The cleaned text, or None. `tally` counts what each filter took."""
+        settings, raw = self.settings, document.text
+        tally.read(raw)
+        # Journals and handbooks were chosen for their subject; a news archive was not.
+        unselected = document.from_table or settings.kind != "academic"
+        if self.terms and unselected and not self._keywords.accepts(raw):
+            return tally.drop("keywords", document.id, raw)
+        text = clean(raw)
+        if not text:
+            return tally.drop("cleaning", document.id, raw, "no text is left")
+        tally.trim("cleaning", raw, text)
+        if settings.language:
+            found = language_of(text)
+            native = without_foreign_lines(text, found) if found == settings.language else ""
+            if not native:
+                return tally.drop("language", document.id, text, found)
+            tally.trim("language", text, native)
+            text = native
+        if count_tokens(text) < settings.shortest:
+            return tally.drop("length", document.id, text, f"{count_tokens(text)} tokens")
+        if self.benchmarks and (match := self.benchmarks.find(text)):
+            return tally.drop("benchmarks", document.id, text, ": ".join(match))
+        return text

@@ -1,0 +1,108 @@
+"""Repairs to a text. Each slow pattern runs only where a quick test finds that it may apply."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Callable
+
+import ftfy
+
+LINE_END_HYPHEN = "\ufffe"  # as PDFium marks it
+
+_NOT_PLAIN = re.compile(r"[^\n -~]")
+_GARBLED = re.compile("[ÂÃÄÅÎÏÐÑâãïð][\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]|[\x80-\x9f]")
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u2060\ud800-\uf8ff\ufeff\ufffd-\uffff]")
+_LIGATURE = re.compile("[\ufb00-\ufb06]")
+_ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x[\da-fA-F]{2,5});")
+_TAG = re.compile(
+    r"</?(?:(p|br|div|li|h[1-6])|a|b|i|em|strong|span|img|ul|ol|su[bp])(?: [^<>=]{1,40}=[^<>]{0,500})? ?/?>"
+)
+_ADDRESS = r"""(?:(?:https?|ftp)://|\bwww\.)[^\s<>"“”]*[^\s<>"“”.,;:!?)\]'’]"""
+_LINK = re.compile(rf"[(<\[]{_ADDRESS}[)>\]]|{_ADDRESS}", re.IGNORECASE)
+_WRAPPED_WORD = re.compile(r"-\n(?<=[a-z]{2}-\n)(?=[a-z]{2})")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_WORD_OR_COMPOUND = re.compile(rf"[^\W\d_]+(?:[-{LINE_END_HYPHEN}][^\W\d_]+)*")
+_BLANK_LINES = re.compile(r"\n\n\n+")
+
+_LONGEST_BOILERPLATE = 300
+_BOILERPLATE_START = re.compile(
+    r"(?:©|copyright (?:©|\(c\)|\d{4})|advertisement\W*$|skip (?:to|advert)|click (?:here|to )|read more\b"
+    r"|share (?:this|on)\b|follow (?:us|me)\b|(?:sign up|subscribe) (?:now|here|today|(?:for|to) our)"
+    r"|(?:photo|image|picture)(?:graph)?(?: credit| source| caption)?:|(?:story|article) continues"
+    r"|continue reading|leave a (?:comment|reply)|downloaded from|this article is (?:licensed|an open))"
+)
+_BOILERPLATE_PHRASES = (
+    "all rights reserved",
+    "uses cookies",
+    "we use cookies",
+    "enable javascript",
+    "your browser does not support",
+)
+
+
+def repair(text: str) -> str:
+    """Mend the encoding, drop markup and links, and collapse spaces. Line and paragraph breaks stay."""
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if _NOT_PLAIN.search(text):
+        text = _repair_characters(text)
+    if "<" in text:
+        text = _TAG.sub(lambda tag: "\n" if tag[1] else "", text)
+    return _BLANK_LINES.sub("\n\n", "\n".join(map(_repair_line, text.splitlines()))).strip()
+
+
+def _repair_characters(text: str) -> str:
+    if _GARBLED.search(text):
+        lines = text.split("\n")
+        text = "\n".join(ftfy.fix_encoding(line) if _GARBLED.search(line) else line for line in lines)
+    text = _LIGATURE.sub(lambda ligature: unicodedata.normalize("NFKC", ligature[0]), text)
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+
+
+def _repair_line(line: str) -> str:
+    if "://" in line or "www." in line or "WWW." in line:
+        line = _LINK.sub("", line)
+    # Every kind of space but the plain one is unprintable.
+    return " ".join(line.split()) if "  " in line or not line.isprintable() else line.strip()
+
+
+def clean(text: str) -> str:
+    text = repair(text)
+    if "-\n" in text:
+        marked = _WRAPPED_WORD.sub(LINE_END_HYPHEN, text)
+        text = hyphen_mender(marked)(marked)
+    kept = (line for line in text.split("\n") if not _is_boilerplate(line))
+    return _BLANK_LINES.sub("\n\n", "\n".join(kept)).strip()
+
+
+def _is_boilerplate(line: str) -> bool:
+    if not line or len(line) > _LONGEST_BOILERPLATE:
+        return False
+    line = line.lower()
+    return bool(_BOILERPLATE_START.match(line)) or any(phrase in line for phrase in _BOILERPLATE_PHRASES)
+
+
+def hyphen_mender(document: str) -> Callable[[str], str]:
+    """A function that joins words broken at LINE_END_HYPHEN, judged by how `document` spells them."""
+    spellings = set(_WORD_OR_COMPOUND.findall(document.lower()))
+    spellings = {spelling for spelling in spellings if LINE_END_HYPHEN not in spelling}
+    words = {word for spelling in spellings for word in spelling.split("-")}
+
+    def keeps_hyphen(before: str, after: str) -> bool:
+        if not before or not after or (after[0].isupper() and not before.isupper()):
+            return True
+        before, after = before.lower(), after.lower()
+        if before + after in words:
+            return False
+        return f"{before}-{after}" in spellings or all(len(w) > 2 and w in words for w in (before, after))
+
+    def mend(text: str) -> str:
+        pieces = text.split(LINE_END_HYPHEN)
+        mended = pieces[:1]
+        for left, right in zip(pieces, pieces[1:], strict=False):
+            before, after = _LETTERS.match(left[:-50:-1]), _LETTERS.match(right)
+            hyphen = keeps_hyphen(before[0][::-1] if before else "", after[0] if after else "")
+            mended.append(f"-{right}" if hyphen else right)
+        return "".join(mended)
+
+    return mend

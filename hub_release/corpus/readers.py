@@ -1,0 +1,104 @@
+"""Paragraphs and documents from users' files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hub_release.core.errors import InputError
+from hub_release.core.tables import (
+    TABLE_SUFFIXES,
+    Table,
+    cell_text,
+    is_table,
+    open_table,
+    read_text,
+    text_column,
+)
+from hub_release.corpus.formats.articles import article_paragraphs
+from hub_release.corpus.formats.back_matter import without_back_matter
+from hub_release.corpus.formats.pdf import pdf_paragraphs
+
+_XML_SUFFIXES = (".xml", ".nxml")
+_PROSE_SUFFIXES = (".pdf", *_XML_SUFFIXES, ".txt", ".md")
+DOCUMENT_SUFFIXES = (*_PROSE_SUFFIXES, *TABLE_SUFFIXES)
+MAX_FILE_MB = 200
+
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n\s*")
+_SHORTEST_SENTENCE = 8  # words
+
+
+class Paragraph(NamedTuple):
+    document: str
+    page: int | None
+    text: str
+
+
+def read_paragraphs(path: Path, max_file_mb: float = MAX_FILE_MB) -> Iterator[Paragraph]:
+    """A file's paragraphs in reading order. In a table, each row is a document, named `FILE#ROW`."""
+    if is_table(path):
+        for row, text in table_texts(open_table(path), ()):
+            yield from (Paragraph(f"{path.name}#{row}", None, piece) for piece in _split(text))
+        return
+    suffix = path.suffix.lower()
+    if suffix not in _PROSE_SUFFIXES:
+        raise InputError(f"{path} has an unknown format. Convert it to PDF, XML, text or a table.")
+    try:
+        _check_size(path, max_file_mb)
+        if suffix == ".pdf":
+            yield from (Paragraph(path.name, page, text) for page, text in pdf_paragraphs(path))
+        else:
+            texts = article_paragraphs(path) if suffix in _XML_SUFFIXES else _split(read_text(path))
+            yield from (Paragraph(path.name, None, text) for text in texts)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def _check_size(path: Path, max_file_mb: float) -> None:
+    size = path.stat().st_size
+    if not size:
+        raise InputError(f"{path} is empty.")
+    if size > max_file_mb * 1e6:
+        raise InputError(
+            f"{path} is too large: {size / 1e6:.1f} MB, over the limit of {max_file_mb:g}. Split it."
+        )
+
+
+def _split(text: str) -> list[str]:
+    pieces = _BLANK_LINE.split("\n".join(text.splitlines()))
+    return [piece.strip() for piece in pieces if piece.strip()]
+
+
+def read_body(path: Path, max_file_mb: float = MAX_FILE_MB) -> str:
+    """The text of a PDF, XML or text file, without references, declarations or the labels of figures."""
+    paragraphs = [paragraph.text for paragraph in read_paragraphs(path, max_file_mb)]
+    if path.suffix.lower() not in _XML_SUFFIXES:
+        paragraphs = list(without_back_matter(paragraphs))
+    if path.suffix.lower() == ".pdf":
+        # A fragment stays only as the heading of what follows.
+        whole = [_is_sentence(paragraph) for paragraph in paragraphs] + [False] * 2
+        paragraphs = [
+            paragraph
+            for index, paragraph in enumerate(paragraphs)
+            if whole[index] or (_is_wordy(paragraph) and any(whole[index + 1 : index + 3]))
+        ]
+    return "\n\n".join(paragraphs)
+
+
+def _is_wordy(text: str) -> bool:
+    return sum(map(str.isalpha, text)) > max(3, len(text) / 2) and not text[0].islower()
+
+
+def _is_sentence(text: str) -> bool:
+    return len(text.split()) >= _SHORTEST_SENTENCE and sum(map(str.isalpha, text)) > len(text) * 0.4
+
+
+def table_texts(table: Table, columns: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """The number and text of each row that has any text."""
+    column = choose_text_column(table, columns)
+    return ((row, text) for row, cells in table.rows() if (text := cell_text(cells.get(column))))
+
+
+def choose_text_column(table: Table, columns: Sequence[str]) -> str:
+    """The first of `columns` that the table has, or the obvious one if none is named."""
+    return text_column(table, next(filter(table.has, columns), columns[0]) if columns else None)

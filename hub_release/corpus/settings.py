@@ -1,0 +1,110 @@
+"""One entry under a study's `corpora:`. docs/corpora.md explains each key."""
+
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from hub_release.core.settings import Settings
+
+Kind = Literal["academic", "web", "synthetic"]
+KeywordRule = Literal["any", "weighted"]
+
+_ACADEMIC_MIN_TOKENS = 200
+
+
+class MinHash(Settings):
+    ngram: int = Field(24, ge=8, le=256)
+    bands: int = Field(20, ge=1, le=128)
+    rows: int = Field(13, ge=1, le=64)  # hashes in each band
+    threshold: float = Field(0.8, gt=0, le=1)  # the exact Jaccard index at which a candidate is dropped
+
+
+class Server(Settings):
+    """A chat server of the OpenAI protocol. Without `url`, it is started with `command` and stopped."""
+
+    model: str = Field(min_length=1)
+    url: str | None = None  # such as http://127.0.0.1:8000/v1
+    command: list[str] = Field(
+        default=["vllm", "serve", "{model}", "--host", "127.0.0.1", "--port", "{port}"], min_length=1
+    )
+    arguments: list[str] = []  # added to `command`, such as ["--tensor-parallel-size", "4"]
+    start_seconds: float = Field(3600, gt=0)
+    concurrency: int = Field(64, ge=1, le=1000)
+    timeout_seconds: float = Field(600, gt=0)
+    retries: int = Field(6, ge=0)
+    # A reasoning model would spend the whole token budget on its thoughts.
+    extra_body: dict[str, Any] = {"chat_template_kwargs": {"enable_thinking": False}}
+
+    @field_validator("url")
+    @classmethod
+    def _is_web_address(cls, url: str | None) -> str | None:
+        if url is not None:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError(f"'{url}' is not an address such as http://127.0.0.1:8000/v1")
+        return url
+
+
+class Sampling(Settings):
+    temperature: float = Field(0.6, ge=0, le=2)
+    top_p: float = Field(0.95, gt=0, le=1)
+    max_tokens: PositiveInt = 1024
+    seed: int = 17  # chooses the seed documents, and each request's own seed
+
+
+class CorpusSettings(Settings):
+    """The text comes from exactly one of `sources`, `dataset` and `seeds_from`."""
+
+    kind: Kind
+    description: str = ""
+
+    sources: list[str] = []  # files and folders, relative to --data
+    text_columns: list[str] = []  # a table's text is in the first of these that it has; default: the obvious
+    max_file_mb: float = Field(200, gt=0)  # for PDF, XML and text files; tables are streamed
+
+    dataset: str | None = None  # a Hub dataset, streamed
+    config: str | None = None
+    split: str = "train"
+    revision: str | None = None
+
+    seeds_from: str | None = None  # the corpus whose excerpts go into the prompts
+    seeds: PositiveInt | dict[str, PositiveInt] = 6785  # or a count for each pattern of `source`
+    excerpt_characters: PositiveInt = 800
+    prompts: str = "paper"  # a bundled name or a file
+    sampling: Sampling = Sampling()
+    server: Server | None = None
+
+    keywords: str | None = None  # a bundled name or a file; in an academic corpus, it filters only tables
+    keyword_rule: KeywordRule = "any"
+    language: str | None = "en"  # null keeps every language
+    min_tokens: int | None = Field(None, ge=0)  # default: 200 in an academic corpus, else no minimum
+    minhash: MinHash = MinHash()
+    max_documents: PositiveInt | None = None  # counted after every filter
+
+    @property
+    def shortest(self) -> int:
+        if self.min_tokens is not None:
+            return self.min_tokens
+        return _ACADEMIC_MIN_TOKENS if self.kind == "academic" else 0
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if sum(map(bool, (self.sources, self.dataset, self.seeds_from))) != 1:
+            raise ValueError("give exactly one of 'sources', 'dataset' and 'seeds_from'")
+        if self.seeds_from and self.kind != "synthetic":
+            raise ValueError("'seeds_from' needs 'kind: synthetic'")
+        if self.seeds_from and not self.server:
+            raise ValueError("'seeds_from' needs a 'server' with a 'model'")
+        for origin, keys in _KEYS_OF_ORIGIN.items():
+            for key in keys:
+                if not getattr(self, origin) and getattr(self, key) != type(self).model_fields[key].default:
+                    raise ValueError(f"'{key}' has no effect without '{origin}'. Remove it")
+        return self
+
+
+_KEYS_OF_ORIGIN = {
+    "dataset": ("config", "split", "revision"),
+    "seeds_from": ("seeds", "excerpt_characters", "prompts", "sampling", "server"),
+    "keywords": ("keyword_rule",),
+}

@@ -1,0 +1,165 @@
+"""The input, cut into shards, and each shard into parts that one worker reads and filters.
+
+The cuts depend only on the input, so that neither the number of workers nor a kill changes the output.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import pyarrow
+import pyarrow.parquet
+
+from hub_release.core.errors import InputError
+from hub_release.core.files import files_under
+from hub_release.core.tables import Table, cell_text, is_table, open_table
+from hub_release.corpus.datasheet import Tally
+from hub_release.corpus.documents import Document, printable
+from hub_release.corpus.readers import choose_text_column, read_body, table_texts
+from hub_release.corpus.settings import CorpusSettings
+
+Part = Callable[[Tally], Iterable[Document]]  # records in the tally what it cannot read
+Shard = Callable[[], Iterable[Part]]
+
+PART_BYTES = 2_000_000
+_MOST_PARTS_OF_PARQUET = 32  # each part reads the file's footer again
+_BATCH_ROWS = 256
+
+
+def local_shards(sources: Mapping[str, Path], settings: CorpusSettings) -> Iterator[Shard]:
+    """Each table is a shard. So is each run of other files that fills a part."""
+    files: dict[str, Path] = {}
+    size = 0
+    for label, path in _labelled_files(sources):
+        if files and (is_table(path) or size >= PART_BYTES):
+            yield partial(list, [partial(_read_files, files, settings.max_file_mb)])
+            files, size = {}, 0
+        if path.suffix.lower() == ".parquet":
+            yield partial(parquet_parts, label, path, settings.text_columns)
+        elif is_table(path):
+            opener = partial(open_table, path, settings.text_columns)
+            yield partial(table_parts, label, path, opener, settings.text_columns)
+        else:
+            files[label] = path
+            size += path.stat().st_size
+    if files:
+        yield partial(list, [partial(_read_files, files, settings.max_file_mb)])
+
+
+def _labelled_files(sources: Mapping[str, Path]) -> Iterator[tuple[str, Path]]:
+    for name, source in sources.items():
+        for file in files_under(source):
+            yield printable(name if file == source else f"{name}/{file.relative_to(source).as_posix()}"), file
+
+
+def _read_files(files: Mapping[str, Path], max_file_mb: float, tally: Tally) -> Iterator[Document]:
+    for label, path in files.items():
+        try:
+            text = read_body(path, max_file_mb)
+        except InputError as error:
+            tally.skip(label, _cause(error, path, label))
+        except Exception as error:  # whatever a reader makes of one odd file, the run goes on
+            tally.skip(label, f"{label} could not be read ({type(error).__name__}: {error}).")
+        else:
+            yield Document(label, text, label, from_table=False)
+
+
+def _cause(error: InputError, path: Path | str, label: str) -> str:
+    """The message, without a path that holds only on this machine."""
+    message = str(error).replace(str(path), label, 1)
+    return message if label in message else f"{label}: {message}"
+
+
+def _given(documents: Sequence[Document], _: Tally) -> Sequence[Document]:
+    return documents
+
+
+def _unreadable(label: str, cause: str, tally: Tally) -> list[Document]:
+    tally.skip(label, cause)
+    return []
+
+
+def document_parts(documents: Iterable[Document]) -> Iterator[Part]:
+    """For documents that can only be read in order: they are read here, and sent to the workers."""
+    batch: list[Document] = []
+    size = 0
+    for document in documents:
+        batch.append(document)
+        size += len(document.text)
+        if size >= PART_BYTES:
+            yield partial(_given, batch)
+            batch, size = [], 0
+    if batch:
+        yield partial(_given, batch)
+
+
+def table_parts(
+    label: str, origin: Path | str, open_it: Callable[[], Table], columns: Sequence[str]
+) -> Iterator[Part]:
+    failures = []
+
+    def documents() -> Iterator[Document]:
+        count = 0
+        try:
+            # Counting texts, not rows, gives the same ids however the table was saved.
+            for count, (_, text) in enumerate(table_texts(open_it(), columns), 1):
+                yield Document(f"{label}#{count}", text, label)
+            if not count:
+                failures.append(f"{label} has no rows with text.")
+        except InputError as error:
+            extent = f" The {count:,} texts before that were read; the rest was not." if count else ""
+            failures.append(_cause(error, origin, label) + extent)
+
+    yield from document_parts(documents())
+    yield from (partial(_unreadable, label, failure) for failure in failures)
+
+
+@contextmanager
+def _parquet(location: Path | str) -> Iterator[Any]:
+    """A str is an address. A network's failure is not the file's fault, and is passed on."""
+    local = isinstance(location, Path)
+    try:
+        with location.open("rb") if isinstance(location, Path) else fsspec.open(location) as file:
+            yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+    except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
+        if isinstance(error, OSError) and not local:
+            raise
+        raise InputError(f"{location} is not a readable parquet file ({error}). Copy it again.") from error
+
+
+def parquet_parts(label: str, location: Path | str, columns: Sequence[str]) -> Iterator[Part]:
+    """Each worker reads its own row groups, and of them only the text column."""
+    try:
+        with _parquet(location) as parquet:
+            column = choose_text_column(
+                Table(location, parquet.schema_arrow.names, lambda: iter(())), columns
+            )
+            groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
+    except InputError as error:
+        yield partial(_unreadable, label, _cause(error, location, label))
+        return
+    full = max(PART_BYTES, sum(group.total_byte_size for group in groups) / _MOST_PARTS_OF_PARQUET)
+    first = rows_before = rows = size = 0
+    for end, group in enumerate(groups, 1):
+        size += group.total_byte_size
+        rows += group.num_rows
+        if size >= full or end == len(groups):
+            yield partial(_read_row_groups, label, location, column, range(first, end), rows_before)
+            first, rows_before, size = end, rows, 0
+
+
+def _read_row_groups(
+    label: str, location: Path | str, column: str, groups: range, row: int, tally: Tally
+) -> Iterator[Document]:
+    try:
+        with _parquet(location) as parquet:
+            for batch in parquet.iter_batches(_BATCH_ROWS, list(groups), [column], use_threads=False):
+                for cell in batch.column(0).to_pylist():
+                    row += 1
+                    if text := cell_text(cell.decode(errors="replace") if isinstance(cell, bytes) else cell):
+                        yield Document(f"{label}#{row}", text, label)
+    except InputError as error:
+        tally.skip(label, f"{_cause(error, location, label)} Some rows after row {row:,} were not read.")

@@ -1,0 +1,1 @@
+"""Text written by a language model from excerpts of another corpus."""
