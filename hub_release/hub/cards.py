@@ -1,0 +1,106 @@
+"""The cards of a release: their metadata, and the values that their templates are given."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hub_release.core.heads import HeadRecord
+from hub_release.core.layout import Layout, StudyRecord
+from hub_release.core.results import DataRecord, Result
+from hub_release.hub.history import History
+from hub_release.hub.markdown import render
+from hub_release.hub.names import Names, hub_id
+from hub_release.report.scores import summarize
+
+MASK = "[MASK]"
+
+
+def model_card(layout: Layout, names: Names, variant: str) -> str:
+    study = names.study
+    history = History.of(layout, study, variant)
+    rankings = summarize(history.results, study.tasks)
+    metrics = {result.task: result.metric for result in history.results}
+    example = study.release.example.replace(MASK, _mask_token(layout.checkpoint(variant)))
+    merged = history.own.variant.kind == "merge"
+    parents = history.own.facts["sources"] if merged else history.own.variant.parents
+    base_models = list(filter(None, map(names.home, parents)))
+    indexed = [
+        _indexed(task, ranking.data[task], metrics[task], score.mean, ranking.protocol.name, ranking.demo)
+        for ranking in rankings
+        for model in ranking.models.values()
+        for task, score in model.tasks.items()
+    ]
+    metadata = _shared_metadata(study) | {
+        "library_name": "transformers",
+        "pipeline_tag": "fill-mask",
+        "base_model": base_models,
+        "base_model_relation": base_models and ("merge" if merged else "finetune"),
+        "widget": [{"text": example}],
+        "model-index": indexed and [{"name": _bare(names.model(variant)), "results": indexed}],
+    }
+    if merged:
+        metadata["tags"] += ["merge", "mergekit"]
+    return render(
+        "model",
+        metadata,
+        study=study,
+        names=names,
+        history=history,
+        rankings=rankings,
+        metrics=metrics,
+        example=example,
+    )
+
+
+def head_card(names: Names, variant: str, head: HeadRecord) -> str:
+    encoder = names.home(variant)
+    indexed = _indexed(head.task, head.data, head.metric, head.score, head.protocol.name, head.demo)
+    metadata = _shared_metadata(names.study) | {
+        "library_name": "transformers",
+        "pipeline_tag": "text-classification",
+        "base_model": encoder and [encoder],
+        "base_model_relation": encoder and "finetune",
+        "model-index": [{"name": _bare(names.head(variant, head.task)), "results": [indexed]}],
+    }
+    return render("head", metadata, study=names.study, names=names, variant=variant, head=head)
+
+
+def dataset_card(names: Names, results: Sequence[Result], table: str) -> str:
+    """`table` is the file that the Hub's viewer shows."""
+    rankings = summarize(results, names.study.tasks)
+    metadata = _shared_metadata(names.study) | {
+        "pretty_name": f"{names.study.title} results",
+        "configs": [{"config_name": "default", "data_files": table}],
+    }
+    return render("results", metadata, study=names.study, names=names, rankings=rankings, runs=len(results))
+
+
+def _shared_metadata(study: StudyRecord) -> dict[str, Any]:
+    tags = [*study.release.tags, "hub-release", *["demo"] * study.demo]
+    return {
+        "license": study.release.license,
+        "language": [study.release.language],
+        "tags": list(dict.fromkeys(tags)),
+    }
+
+
+def _indexed(task: str, data: DataRecord, metric: str, value: float, protocol: str, demo: bool) -> dict:
+    """One entry of `model-index`. Only rows that came from the Hub are credited to a dataset there."""
+    on_hub = hub_id(data.origin) if data.revision else None
+    dataset = {"type": on_hub, "revision": data.revision} if on_hub else {"type": "demo-" * demo + task}
+    label = f"{'Macro-F1' if metric == 'macro-f1' else 'F1'} ({'demo, ' * demo}{protocol} protocol)"
+    return {
+        "task": {"type": "text-classification"},
+        "dataset": {"name": task + " (demo)" * demo, **dataset, "split": "test"},
+        "metrics": [{"type": "f1", "name": label, "value": round(float(value), 2)}],
+    }
+
+
+def _mask_token(checkpoint: Path) -> str:
+    token = json.loads((checkpoint / "tokenizer_config.json").read_bytes()).get("mask_token", MASK)
+    return token["content"] if isinstance(token, dict) else token
+
+
+def _bare(repo_id: str) -> str:
+    return repo_id.rpartition("/")[2]

@@ -1,0 +1,142 @@
+"""What a finished run releases. Only files that are named here ever leave the machine."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from hub_release.core.errors import InputError
+from hub_release.core.files import files_under
+from hub_release.core.heads import HEAD, HeadRecord
+from hub_release.core.layout import Layout
+from hub_release.core.manifest import Manifest
+from hub_release.core.models import hub_errors
+from hub_release.core.spreadsheet import csv_text
+from hub_release.hub.cards import dataset_card, head_card, model_card
+from hub_release.hub.history import evaluation_outputs, results_among
+from hub_release.hub.names import Names
+from hub_release.hub.readiness import finished_variants
+from hub_release.hub.records import BENCHMARKS, RELEASE, Benchmarks, ReleaseRecord, as_bytes
+from hub_release.hub.steps import CARD
+from hub_release.hub.uploads import Repo, Upload, refuse_local_paths
+
+SpaceKind = Literal["gradio", "static", "none"]
+_MODEL_FILES = (
+    "config.json",
+    "model*.safetensors",
+    "model.safetensors.index.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.json",
+    "vocab.txt",
+    "merges.txt",
+    "*.model",
+    HEAD,
+)
+_SCORES = "scores.csv"
+_SCORE_COLUMNS = ("model", "task", "protocol", "seed", "metric", "score", "test_rows", "demo", "weights")
+_TAG = re.compile(r"(?!main$|[0-9a-f]{40}$|.*\.lock$)[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*")
+
+
+def release_contents(layout: Layout, namespace: str, tag: str, space: SpaceKind) -> list[Repo]:
+    """Every repository of the release, each after those that it refers to. It needs no network."""
+    if len(tag) > 64 or not _TAG.fullmatch(tag):
+        raise InputError(f"'{tag}' cannot be a release's tag. Give --tag a name such as v1.1.")
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", namespace, re.ASCII):
+        raise InputError(f"'{namespace}' is not a namespace. Give the name of a Hub user or organisation.")
+    names = Names(layout.study(), namespace, tag)
+    variants = finished_variants(layout, names.study)
+    repos = [_model(layout, names, variant) for variant in variants if names.is_released(variant)]
+    repos += [head for variant in variants for head in _heads(layout, names, variant)]
+    repos.append(_dataset(layout, names, variants))
+    if space != "none":
+        repos.append(_space(layout, names, variants, static=space == "static"))
+    _check_names(repos)
+    for repo in repos:
+        refuse_local_paths(repo.repo_id, repo.files)
+    return [_with_record(repo, names.study.name, tag) for repo in repos]
+
+
+def _model(layout: Layout, names: Names, variant: str) -> Repo:
+    folder = layout.checkpoint(variant)
+    files = _model_files(folder, folder) | {CARD: Upload.written(model_card(layout, names, variant))}
+    return Repo(names.model(variant), "model", files, folder, variant == names.study.release.recommended)
+
+
+def _heads(layout: Layout, names: Names, variant: str) -> Iterator[Repo]:
+    for task in names.study.heads.get(variant, ()):
+        folder = layout.heads(variant) / task
+        files = _model_files(layout.heads(variant), folder)
+        files[CARD] = Upload.written(head_card(names, variant, HeadRecord.of(folder)))
+        yield Repo(names.head(variant, task), "model", files, folder)
+
+
+def _model_files(step_folder: Path, folder: Path) -> dict[str, Upload]:
+    outputs = {step_folder / name: record for name, record in Manifest.of(step_folder).outputs.items()}
+    return {
+        path.name: Upload.recorded(path, record)
+        for path, record in outputs.items()
+        if path.parent == folder and any(path.match(pattern) for pattern in _MODEL_FILES)
+    }
+
+
+def _dataset(layout: Layout, names: Names, variants: list[str]) -> Repo:
+    study = names.study
+    outputs = {
+        path: record
+        for model in (*variants, *study.baselines)
+        for path, record in evaluation_outputs(layout, model).items()
+    }
+    files = {
+        path.relative_to(layout.root).as_posix(): Upload.recorded(path, record)
+        for path, record in outputs.items()
+    }
+    results = results_among(outputs)
+    rows = [
+        (r.model, r.task, r.protocol.name, r.seed, r.metric, r.score, len(r.gold), r.demo, r.weights)
+        for r in results
+    ]
+    files |= {
+        CARD: Upload.written(dataset_card(names, results, _SCORES)),
+        _SCORES: Upload.written(csv_text(_SCORE_COLUMNS, rows)),
+        BENCHMARKS: Upload.written(as_bytes(Benchmarks.of(results, study.demo))),
+        layout.study_file.name: Upload.written(as_bytes(study)),
+    }
+    return Repo(names.dataset, "dataset", files)
+
+
+def _space(layout: Layout, names: Names, variants: list[str], static: bool) -> Repo:
+    from hub_release.space.bundle import write_space
+
+    repos = {variant: names.model(variant) for variant in variants if names.is_released(variant)}
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch, "space")
+        write_space(layout, folder, static=static, repos=repos, revision=names.tag)
+        files = {
+            path.relative_to(folder).as_posix(): Upload.written(path.read_bytes())
+            for path in files_under(folder)
+        }
+    return Repo(names.space, "space", files)
+
+
+def _check_names(repos: list[Repo]) -> None:
+    from huggingface_hub.utils import validate_repo_id
+
+    for repo in repos:
+        with hub_errors(f"the repository {repo.repo_id}"):
+            validate_repo_id(repo.repo_id)
+    # The Hub does not tell names apart by their case.
+    for (_, name), count in Counter((repo.repo_type, repo.repo_id.lower()) for repo in repos).items():
+        if count > 1:
+            raise InputError(f"Two models of this study would both be {name}. Rename a variant or a task.")
+
+
+def _with_record(repo: Repo, study: str, tag: str) -> Repo:
+    files = dict(sorted(repo.files.items()))
+    record = ReleaseRecord(study=study, tag=tag, files={name: file.sha256 for name, file in files.items()})
+    return replace(repo, files=files | {RELEASE: Upload.written(as_bytes(record))})

@@ -1,0 +1,52 @@
+"""What a study's repositories are called on the Hub."""
+
+import re
+from dataclasses import dataclass
+
+from hub_release.core.layout import StudyRecord
+
+DEFAULT_TAG = "v1.0"
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+@dataclass(frozen=True)
+class Names:
+    """Without a namespace, these are the bare names on the cards in the run's own folder."""
+
+    study: StudyRecord
+    namespace: str | None = None
+    tag: str | None = None
+
+    def model(self, variant: str) -> str:
+        return self._repo(variant)
+
+    def head(self, variant: str, task: str) -> str:
+        return f"{self.model(variant)}-{task}"
+
+    @property
+    def dataset(self) -> str:
+        return self._repo("results")
+
+    @property
+    def space(self) -> str:
+        return self._repo("leaderboard")
+
+    def is_released(self, variant: str) -> bool:
+        """A base that already has a stock form stays where it is."""
+        return self.study.variants[variant].kind != "base" or self.study.base_converted
+
+    def home(self, variant: str) -> str | None:
+        """Where on the Hub a variant is found, whoever released it."""
+        if self.is_released(variant):
+            return self.model(variant)
+        return hub_id(self.study.base)
+
+    def _repo(self, suffix: str) -> str:
+        name = f"{self.study.name}-{suffix}"
+        return f"{self.namespace}/{name}" if self.namespace else name
+
+
+def hub_id(source: str | None) -> str | None:
+    """The `owner/name` of `owner/name[@revision]`. Anything else has none."""
+    repo_id = (source or "").partition("@")[0]
+    return repo_id if _HUB_ID.fullmatch(repo_id) else None

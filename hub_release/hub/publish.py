@@ -1,0 +1,114 @@
+"""Releases a finished study: its models, heads, results, Space and collection."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from textwrap import shorten
+from typing import Literal
+
+from huggingface_hub import HfApi
+from huggingface_hub.errors import HfHubHTTPError
+
+from hub_release.core.errors import HubReleaseError, StepError
+from hub_release.core.layout import Layout, StudyRecord
+from hub_release.core.progress import say, size
+from hub_release.hub.client import log_in, patiently
+from hub_release.hub.contents import SpaceKind, release_contents
+from hub_release.hub.names import DEFAULT_TAG
+from hub_release.hub.remote import Remote
+from hub_release.hub.uploads import Repo, RepoType
+
+Status = Literal["planned", "published", "unchanged"]
+_TITLE_LENGTH, _DESCRIPTION_LENGTH = 60, 150  # the Hub's limits for a collection
+_RECOMMENDED = "The recommended checkpoint."
+
+
+@dataclass(frozen=True)
+class PublishedRepo:
+    repo_id: str
+    repo_type: RepoType
+    files: list[str]
+    bytes: int
+    status: Status
+
+
+@dataclass(frozen=True)
+class Publication:
+    repos: list[PublishedRepo]
+    tag: str
+    public: bool
+    collection: str | None  # its address; a dry run has none
+
+
+def publish_study(
+    folder: str | Path,
+    namespace: str,
+    *,
+    public: bool = False,
+    tag: str = DEFAULT_TAG,
+    space: SpaceKind = "gradio",
+    dry_run: bool = False,
+) -> Publication:
+    """Release the run in `folder`. Call it again after any failure: it sends only what is missing."""
+    layout = Layout(Path(folder))
+    repos = release_contents(layout, namespace, tag, space)
+    if dry_run:
+        return Publication([_published(repo, "planned") for repo in repos], tag, public, None)
+
+    api, _ = log_in("publish")
+    remotes = [Remote(api, repo, tag, public, space) for repo in repos]
+    # Every refusal comes before the first upload.
+    released = [patiently(_named(remote.repo), remote.is_released) for remote in remotes]
+    collect = partial(_collect, api, layout.study(), namespace, public)
+    for index, (repo, remote) in enumerate(zip(repos, remotes, strict=True)):
+        if released[index]:
+            continue
+        say(f"[{index + 1}/{len(repos)}] {repo.repo_id}: {len(repo.files)} files, {size(repo.size)}")
+        try:
+            patiently(_named(repo), remote.release)
+        except HubReleaseError as error:
+            if not (repo.repo_type == "space" and space == "gradio" and _needs_payment(error)):
+                raise
+            patiently("the collection", partial(collect, repos[:index]))  # the Space is the last
+            raise StepError(
+                f"All else is published, but the Hub wants a paid plan for a Gradio Space in {namespace}. "
+                "Run the same command with `--space static` for the free page, which has the leaderboard "
+                "without the demo."
+            ) from error
+    collection = patiently("the collection", partial(collect, repos))
+    statuses: list[Status] = ["unchanged" if before else "published" for before in released]
+    return Publication(list(map(_published, repos, statuses)), tag, public, collection)
+
+
+def _named(repo: Repo) -> str:
+    return f"the {repo.repo_type} {repo.repo_id}"
+
+
+def _published(repo: Repo, status: Status) -> PublishedRepo:
+    return PublishedRepo(repo.repo_id, repo.repo_type, list(repo.files), repo.size, status)
+
+
+def _needs_payment(error: HubReleaseError) -> bool:
+    return isinstance(error.__cause__, HfHubHTTPError) and error.__cause__.response.status_code == 402
+
+
+def _collect(api: HfApi, study: StudyRecord, namespace: str, public: bool, repos: list[Repo]) -> str:
+    collection = api.create_collection(
+        study.title[:_TITLE_LENGTH],
+        namespace=namespace,
+        description=shorten(study.release.description, _DESCRIPTION_LENGTH, placeholder="…") or None,
+        private=not public,
+        exists_ok=True,
+    )
+    items = {(item.item_type, item.item_id): item for item in collection.items}
+    # The recommended model comes first, and then the dataset and the Space.
+    for repo in sorted(repos, key=lambda repo: (not repo.recommended, repo.repo_type == "model")):
+        item = items.get((repo.repo_type, repo.repo_id))
+        note = _RECOMMENDED if repo.recommended else None
+        if item is None:
+            api.add_collection_item(collection.slug, repo.repo_id, repo.repo_type, note=note, exists_ok=True)
+        elif (item.note == _RECOMMENDED) != repo.recommended:
+            api.update_collection_item(collection.slug, item.item_object_id, note=note or "")
+    if public and collection.private:
+        api.update_collection_metadata(collection.slug, private=False)
+    return collection.url

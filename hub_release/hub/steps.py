@@ -1,0 +1,38 @@
+"""The step of a study that writes a checkpoint's card."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hub_release.core.bundled import bundled
+from hub_release.core.layout import Layout, StudyRecord
+from hub_release.core.manifest import Manifest
+from hub_release.core.steps import Facts, Step
+
+CARD = "README.md"
+_TEMPLATES = ("model_cards/model.md.jinja", "model_cards/parts")
+
+
+def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[Step]) -> Step:
+    """`needs` are the steps that make and score the checkpoint."""
+
+    def run(work: Path) -> Facts:
+        from hub_release.hub.cards import model_card
+        from hub_release.hub.names import Names
+
+        (work / CARD).write_text(model_card(layout, Names(study), variant), encoding="utf-8")
+        return {"weights": Manifest.of(layout.checkpoint(variant)).facts["weights"]}
+
+    shown = {"name", "demo", "base", "base_converted", "tasks", "release"}
+    settings = study.model_dump(mode="json", include=shown) | {
+        "corpora": {name: study.corpora[name].model_dump() for name in study.variants[variant].corpora},
+        "heads": study.heads.get(variant, []),
+    }
+    return Step(
+        f"card:{variant}",
+        1,
+        layout.card(variant),
+        run,
+        settings=settings,
+        needs=needs,
+        inputs={name: bundled(name) for name in _TEMPLATES},
+    )

@@ -1,0 +1,177 @@
+"""Checks a user's results, and offers them to a results dataset as a pull request."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, HfApi
+from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
+
+from hub_release.core.errors import InputError, suggest
+from hub_release.core.files import hash_value
+from hub_release.core.metrics import score
+from hub_release.core.progress import say
+from hub_release.core.results import Result, load_results, result_path
+from hub_release.hub.client import log_in, patiently
+from hub_release.hub.markdown import escape
+from hub_release.hub.names import hub_id
+from hub_release.hub.records import BENCHMARKS, SUBMITTED, Benchmark, Benchmarks
+from hub_release.hub.uploads import Upload, refuse_local_paths
+
+MAX_RESULTS = 1000
+_MAX_NAME_LENGTH = 150
+_HASH = re.compile(r"[0-9a-f]{64}")
+_TASK_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Submission:
+    models: list[str]
+    runs: int
+    pull_request: str | None  # its address; None in a dry run, or if the dataset has these results already
+
+
+def submit_results(
+    folder: str | Path, to: str, *, models: Sequence[str] = (), dry_run: bool = False
+) -> Submission:
+    """Submit the results of `models`, or all in `folder`. A dry run checks them without the network."""
+    if hub_id(to) != to:
+        raise InputError(f"'{to}' is not a dataset on the Hub. Give --to as owner/name.")
+    results = _chosen(Path(folder), models)
+    for result in results:
+        _check(result)
+    names = sorted({result.model for result in results})
+    refuse_local_paths(to, _files(results, user="you"))
+    if dry_run:
+        return Submission(names, len(results), None)
+
+    api, user = log_in("submit results")
+    if release := patiently(f"the dataset {to}", partial(_benchmarks, api, to)):
+        _check_against(release, results, to)
+    propose = partial(_propose, api, to, user, names, _files(results, user))
+    return Submission(names, len(results), patiently(f"the dataset {to}", propose))
+
+
+def _chosen(folder: Path, models: Sequence[str]) -> list[Result]:
+    # What others submitted, in a download of the dataset, is not this user's to send.
+    results = [result for result in load_results(folder) if not result.self_reported]
+    known = sorted({result.model for result in results})
+    if not known:
+        raise InputError(f"{folder} holds no results. Give the --out of `hub-release evaluate`.")
+    for model in models:
+        if model not in known:
+            raise InputError(f"{folder} holds no results of '{model}'. {suggest(model, known)}")
+    results = [result for result in results if not models or result.model in models]
+    if len(results) > MAX_RESULTS:
+        raise InputError(
+            f"{folder} holds {len(results):,} results, and a submission takes up to {MAX_RESULTS:,}. "
+            "Choose some with --model."
+        )
+    for (model, task, _, seed), count in Counter(
+        (result.model, result.task, result.fingerprint, result.seed) for result in results
+    ).items():
+        if count > 1:
+            raise InputError(f"{folder} holds '{model}' on '{task}', seed {seed}, twice. Delete the copy.")
+    return results
+
+
+def _check(result: Result) -> None:
+    if not (0 < len(result.model) <= _MAX_NAME_LENGTH and result.model.isprintable()):
+        raise _unsound(result, f"a model's name is one line of up to {_MAX_NAME_LENGTH} characters")
+    if not _TASK_NAME.fullmatch(result.task):
+        raise _unsound(result, "no task can have that name")
+    if not all(map(_HASH.fullmatch, (result.fingerprint, result.weights, result.data.hash))):
+        raise _unsound(result, "its hashes are not SHA-256 hashes")
+    if result.protocol.hash != hash_value(result.protocol.settings):
+        raise _unsound(result, "its protocol's settings are not those that the protocol's hash stands for")
+    if not result.gold or len(result.gold) != result.data.rows.get("test"):
+        raise _unsound(result, "it does not have a gold label for each test row")
+    try:
+        recomputed = score(result.kind, result.gold, result.predictions, len(result.labels))
+    except (ValueError, IndexError) as error:
+        raise _unsound(result, str(error)) from error
+    if abs(recomputed - result.score) > 1e-6:
+        raise _unsound(result, f"it says {result.score:g}, but its predictions score {recomputed:g}")
+
+
+def _unsound(result: Result, cause: str) -> InputError:
+    return InputError(
+        f"The result of {result.model!r:.80} on {result.task!r:.80}, seed {result.seed}, cannot be "
+        f"submitted: {cause}. Delete it, and run `hub-release evaluate` again."
+    )
+
+
+def _benchmarks(api: HfApi, dataset: str) -> Benchmarks | None:
+    try:
+        return Benchmarks.read(Path(api.hf_hub_download(dataset, BENCHMARKS, repo_type="dataset")))
+    except RemoteEntryNotFoundError:
+        say(f"{dataset} has no {BENCHMARKS}, so the results are not checked against a release.")
+        return None
+
+
+def _check_against(release: Benchmarks, results: list[Result], dataset: str) -> None:
+    gold = {(known.task, known.data): known.gold for known in release.benchmarks}
+    ranked = {(known.task, known.data, known.protocol) for known in release.benchmarks}
+    apart = set()
+    for result in results:
+        ours = Benchmark.of(result)
+        if result.demo and not release.demo:
+            raise InputError(
+                f"The results of '{result.model}' are demo figures, and {dataset} holds real ones. "
+                "Evaluate on the real benchmarks."
+            )
+        if gold.get((ours.task, ours.data), ours.gold) != ours.gold:
+            raise _unsound(result, f"it names the data of {dataset}, but has other gold labels")
+        if (ours.task, ours.data, ours.protocol) not in ranked:
+            apart.add(ours.task)
+    if apart:
+        say(
+            f"Results on {', '.join(sorted(apart))} have another protocol or other data than the release's, "
+            "so they will be ranked apart from it. The dataset's card gives its settings."
+        )
+
+
+def _files(results: list[Result], user: str) -> dict[str, Upload]:
+    """A folder and a name of the user's own, so that a submission replaces nobody else's rows."""
+    files = {}
+    for result in results:
+        folder = f"{SUBMITTED}/{user}/{result.model}"
+        path = result_path(Path("results"), folder, result.task, result.fingerprint, result.seed)
+        marked = result.model_copy(update={"model": f"{result.model} by {user}", "self_reported": True})
+        files[path.as_posix()] = Upload.written(marked.model_dump_json() + "\n")
+    return files
+
+
+def _propose(api: HfApi, dataset: str, user: str, models: list[str], files: dict[str, Upload]) -> str | None:
+    """The title ends in a hash of the files, by which a repeated submission finds its pull request."""
+    content = hash_value({name: file.sha256 for name, file in files.items()})[:12]
+    title = f"Add {len(files)} self-reported results ({content})"
+    if earlier := _open_pull_requests(api, dataset, user).get(title):
+        return earlier
+    return api.create_commit(
+        dataset,
+        [CommitOperationAdd(name, file.source) for name, file in files.items()],
+        repo_type="dataset",
+        create_pr=True,
+        commit_message=title,
+        commit_description=f"Results of {escape(', '.join(models))}, sent with `hub-release submit`.",
+    ).pr_url
+
+
+def _open_pull_requests(api: HfApi, dataset: str, user: str) -> dict[str, str]:
+    try:
+        found = api.get_repo_discussions(
+            dataset,
+            repo_type="dataset",
+            author=user,
+            discussion_type="pull_request",
+            discussion_status="open",
+        )
+        return {discussion.title: discussion.url for discussion in found}
+    except HfHubHTTPError as error:
+        if error.response.status_code != 404:
+            raise
+        return {}  # a mirror may keep no such list; a missing dataset shows in the commit
