@@ -28,7 +28,7 @@ class Table:
     caption: str
     columns: list[str]
     sections: dict[str, list[list[Cell]]]
-    records: list[dict[str, object]]
+    records: list[dict[str, object]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property

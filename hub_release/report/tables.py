@@ -142,3 +142,35 @@ def _difference_record(comparison: Comparison, row: Difference) -> dict[str, obj
         "high": high,
         "basis": comparison.basis,
     }
+
+
+def reported_comparison_table(reported: Reported, a: str, b: str) -> Table:
+    """The gaps between two printed rows, with the paper's own tests if its Table 3 has this pair."""
+    first, second = (
+        {**reported.models[name].scores, AVERAGE: reported.models[name].average} for name in (a, b)
+    )
+    tests = next((each.tasks for each in reported.comparisons if {each.a, each.b} == {a, b}), {})
+    rows = []
+    for task in first:
+        gap = Cell(f"{second[task].mean - first[task].mean:+.1f}")
+        p_values = [tests[task].p_t, tests[task].p_w] if task in tests else [GAP, GAP]
+        rows.append(
+            [
+                Cell(task),
+                Cell.of(*first[task]),
+                Cell.of(*second[task]),
+                gap,
+                *map(Cell, p_values * bool(tests)),
+            ]
+        )
+    note = (
+        "The p-values are the paper's, over ten seeds and not corrected for the number of tasks."
+        if tests
+        else "The paper prints no test of this pair, so these gaps may be noise."
+    )
+    return Table(
+        caption=f"A is {a}, B is {b}. Reported by the paper: F1 in percent. Δ is B minus A.",
+        columns=["task", "A", "B", "Δ", *["p t", "p Wilcoxon"] * bool(tests)],
+        sections={"": rows},
+        notes=[note],
+    )

@@ -1,0 +1,61 @@
+"""The files of a Space, which needs nothing but them and its requirements."""
+
+import shutil
+from importlib import metadata
+from pathlib import Path
+
+import yaml
+
+from hub_release.core.bundled import PACKAGE, bundled
+from hub_release.core.files import files_under, write_atomically
+from hub_release.core.layout import Layout
+from hub_release.space.pages import static_page
+from hub_release.space.snapshot import Snapshot
+
+# The app imports none of these, and a commit to the Hub should have few files.
+_UNUSED = ("cli", "study", "hub", "pretrain", "merge", "_bundled")
+_CODE = (".py", ".html", ".css", ".js")
+
+
+def write_space(
+    layout: Layout, folder: Path, *, static: bool, repos: dict[str, str], revision: str | None
+) -> None:
+    """Write a Space's root into `folder`. `repos` maps variants to the repositories that the demo loads."""
+    snapshot = Snapshot.of_folder(layout.root).as_published(repos, revision)
+    write_atomically(folder / "README.md", _readme(snapshot, static))
+    if static:
+        write_atomically(folder / "index.html", static_page(snapshot))
+        return
+    shutil.copyfile(bundled("spaces/app.py"), folder / "app.py")
+    snapshot.write(folder / "snapshot.json", indent=None)
+    write_atomically(folder / "requirements.txt", _requirements())
+    for name, source in _package_files().items():
+        write_atomically(folder / PACKAGE.name / name, source.read_bytes())
+
+
+def _readme(snapshot: Snapshot, static: bool) -> str:
+    _, front_matter, body = bundled("spaces/README.md").read_text(encoding="utf-8").split("---\n", 2)
+    settings = yaml.safe_load(front_matter) | {"title": snapshot.title, "license": snapshot.release.license}
+    if static:
+        settings |= {"sdk": "static", "app_file": "index.html"}
+        del settings["sdk_version"], settings["python_version"]
+    return f"---\n{yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)}---\n{body}"
+
+
+def _requirements() -> str:
+    """The package's own, without extras. The Hub installs Gradio at the README's `sdk_version`."""
+    required = metadata.requires("hub-release") or []
+    return "".join(
+        f"{line}\n" for line in required if "extra ==" not in line and not line.startswith("gradio")
+    )
+
+
+def _package_files() -> dict[Path, Path]:
+    """Code, and the settings under `eval/`. All bundled text is under `training/`, which stays behind."""
+    code = {file.relative_to(PACKAGE): file for file in files_under(PACKAGE) if file.suffix in _CODE}
+    settings = {
+        "_bundled" / file.relative_to(bundled("")): file
+        for file in files_under(bundled("eval"))
+        if file.suffix == ".yaml"
+    }
+    return {name: file for name, file in code.items() if name.parts[0] not in _UNUSED} | settings

@@ -1,0 +1,65 @@
+"""All that a leaderboard shows, from a folder, from the package, or from the file that a Space carries."""
+
+from pathlib import Path
+from typing import Self
+
+from hub_release.core.bundled import bundled
+from hub_release.core.errors import InputError
+from hub_release.core.files import Stored
+from hub_release.core.heads import head_folders
+from hub_release.core.layout import Layout, Release, StudyRecord
+from hub_release.core.registry import load_registry
+from hub_release.core.reported import load_reported
+from hub_release.core.results import Result, load_results
+
+
+class Snapshot(Stored):
+    study: StudyRecord | None  # a folder of `evaluate` has none
+    results: list[Result]
+    models: dict[str, str]  # the demo tab's names, each with the MODEL that it loads
+    analysts: list[str]  # those of them that can label a text
+
+    @property
+    def title(self) -> str:
+        return self.study.title if self.study else "Leaderboard"
+
+    @property
+    def release(self) -> Release:
+        return self.study.release if self.study else Release()
+
+    @classmethod
+    def of_release(cls) -> Self:
+        """The paper's released checkpoints, and the measured results that ship with the package."""
+        results = load_results(bundled("eval/measured"))
+        released = {name: name for name, entry in load_registry().models.items() if entry.repo_id}
+        models = released | _from_hub(results)
+        return cls(study=load_reported().study, results=results, models=models, analysts=list(models))
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> Self:
+        results = load_results(folder)
+        if not results:
+            raise InputError(f"{folder} holds no results. Give the --out of `run` or `evaluate`.")
+        layout = Layout(folder.resolve())
+        study = layout.study() if layout.study_file.is_file() else None
+        checkpoints = {name: layout.checkpoint(name) for name in (study.variants if study else ())}
+        own = {name: str(path) for name, path in checkpoints.items() if path.is_dir()}
+        analysts = [name for name in own if head_folders(layout.heads(name))]
+        return cls(study=study, results=results, models=_from_hub(results) | own, analysts=analysts)
+
+    def as_published(self, repos: dict[str, str], revision: str | None) -> Self:
+        """The same scores, with models that load from the Hub and nothing of this machine."""
+        models = _from_hub(self.results)
+        for name, repo in repos.items():
+            models[name] = f"{repo}@{revision}" if revision else repo
+        study = self.study
+        if study and study.base and not study.base_converted:
+            models |= {name: study.base for name, variant in study.variants.items() if variant.kind == "base"}
+        results = [result.model_copy(update={"details": {}, "environment": {}}) for result in self.results]
+        analysts = [name for name in self.analysts if name in repos]
+        return self.model_copy(update={"results": results, "models": models, "analysts": analysts})
+
+
+def _from_hub(results: list[Result]) -> dict[str, str]:
+    """A submission names a model that nobody has checked, so the demo never loads it."""
+    return {result.model: result.source for result in results if result.source and not result.self_reported}

@@ -1,0 +1,6 @@
+from pathlib import Path
+
+from hub_release.space.app import launch
+from hub_release.space.snapshot import Snapshot
+
+launch(Snapshot.read(Path(__file__).with_name("snapshot.json")))
