@@ -10,6 +10,7 @@ import typer
 from hub_release import __version__
 from hub_release.cli import audit, corpus, evaluate, hub, predict, report, serve, study, train
 from hub_release.core.errors import HubReleaseError
+from hub_release.core.stopping import Stopped, on_stop, stop_now
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for module in (hub, predict, evaluate, audit, report, serve, study, corpus, train):
@@ -34,7 +35,11 @@ def main() -> None:
     os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
-        app(prog_name="hub-release")
+        with on_stop(stop_now):
+            app(prog_name="hub-release")
+    except Stopped as stop:
+        print(f"\n{stop}", file=sys.stderr)
+        sys.exit(128 + stop.number)
     except HubReleaseError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:

@@ -28,6 +28,7 @@ class Step:
     files and folders, whose content is fingerprinted. A `resumable` step finds what it wrote before
     it was stopped. An `in_place` step writes whole files straight into `folder`, and lists those that
     count in the fact `files`. A `precious` one is too costly to replace without being asked.
+    `check` refuses bad input before any step starts, and `tidy` runs once the output is in place.
     """
 
     name: str
@@ -40,6 +41,8 @@ class Step:
     resumable: bool = False
     in_place: bool = False
     precious: bool = False
+    check: Callable[[], object] | None = None
+    tidy: Callable[[], object] | None = None
 
     @property
     def kind(self) -> str:
@@ -135,9 +138,13 @@ def exclusive(lock: Path, refusal: str) -> Iterator[None]:
         yield
 
 
+def scratch_folder(step: Step, work_root: Path) -> Path:
+    return work_root / step.name.replace(":", "-").replace("/", "--")
+
+
 def execute(step: Step, work_root: Path) -> Manifest:
     """Run a step under `work_root`, add its manifest, and only then put the output in its place."""
-    scratch = work_root / step.name.replace(":", "-")
+    scratch = scratch_folder(step, work_root)
     refusal = f"Another run is making {step.folder}. Wait for it to end, or choose another --out."
     with exclusive(scratch.with_name(f"{scratch.name}.lock"), refusal):
         try:
@@ -185,6 +192,8 @@ def _execute(step: Step, scratch: Path) -> Manifest:
             step.folder.rename(scratch / f"replaced-{time.time_ns()}")
         work.rename(step.folder)
         shutil.rmtree(scratch)
+    if step.tidy:
+        step.tidy()
     return manifest
 
 
@@ -206,6 +215,8 @@ def run_alone(step: Step, redo: bool = False) -> Manifest:
     for file in files_under(step.folder) + list(step.folder.glob(".*")):
         if file.relative_to(step.folder).as_posix() not in ours:
             raise InputError(f"{file} is not this command's output and would be lost. Choose an empty --out.")
+    if step.check:
+        step.check()
     work_root = step.folder.with_name(f".{step.folder.name}.work")
     manifest = execute(step, work_root)
     shutil.rmtree(work_root)

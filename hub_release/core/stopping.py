@@ -1,0 +1,32 @@
+"""Signals that ask a run to stop: Ctrl-C, a kill or pre-emption, and Slurm's warning of a time limit."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+STOP_SIGNALS = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGUSR2") if hasattr(signal, name)]
+
+
+class Stopped(BaseException):
+    """Not an Exception, which libraries swallow, nor a KeyboardInterrupt, which Typer does."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__("Stopped. Finished work is kept: run the same command to go on.")
+        self.number = number
+
+
+@contextmanager
+def on_stop(handle: Callable[[int], object]) -> Iterator[None]:
+    """Call `handle` with the number of each stop signal that arrives inside the block."""
+    handled = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
+    before = {number: signal.signal(number, lambda number, _: handle(number)) for number in handled}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def stop_now(number: int) -> None:
+    raise Stopped(number)

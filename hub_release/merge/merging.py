@@ -1,0 +1,85 @@
+"""Runs mergekit on checked inputs, and turns its output into a checked, stock checkpoint."""
+
+import logging
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import yaml
+from mergekit import architecture
+from mergekit.config import MergeConfiguration
+from mergekit.io.tasks import LoaderCache
+from mergekit.merge import MergeOptions, run_merge
+
+from hub_release.core.errors import StepError
+from hub_release.core.models import weights_hash
+from hub_release.core.steps import Facts
+from hub_release.encoder.checkpoints import disk_errors, load_masked_lm, load_tokenizer, save_checkpoint
+from hub_release.merge.checks import check_models, delta_norm, tensors
+from hub_release.merge.formula import formula
+from hub_release.merge.recipes import BASE, Entry, MergeRecipe
+
+RECIPE_FILE = "mergekit_config.yml"
+
+
+def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path) -> Facts:
+    """`paths` has a folder for each model that the recipe names, and for `base` if that is known."""
+    check_models(paths)
+    sources = [entry.model for entry in recipe.models]
+    base = paths.get(recipe.base_model or BASE)
+    norms = {name: delta_norm(paths[name], base) for name in sources} if base else {}
+    if recipe.sources and recipe.sources.weights == "inverse-norm":
+        recipe = _weighed_by_inverse_norm(recipe, norms)
+    config = recipe.for_mergekit(paths)
+    (out / RECIPE_FILE).write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
+
+    like = paths[sources[0]]
+    model = load_masked_lm(like)
+    with tempfile.TemporaryDirectory(dir=out) as raw, disk_errors():
+        _run_mergekit(config, recipe.seed, raw)
+        _take_weights(model, dict(tensors(Path(raw))))
+        save_checkpoint(model, load_tokenizer(like), out)
+    return {
+        "weights": weights_hash(out),
+        "parameters": model.num_parameters(),
+        "method": recipe.merge_method,
+        "formula": formula(recipe),
+        "sources": sources,
+        "recipe": recipe.for_mergekit(),
+        "delta_norms": norms,
+    }
+
+
+def _weighed_by_inverse_norm(recipe: MergeRecipe, norms: Mapping[str, float]) -> MergeRecipe:
+    if unchanged := [name for name, norm in norms.items() if norm == 0]:
+        raise StepError(f"{unchanged[0]} equals the base, so it has no inverse norm. Leave it out.")
+    total = sum(1 / norm for norm in norms.values())
+    entries = [Entry(model=name, parameters={"weight": 1 / norm / total}) for name, norm in norms.items()]
+    return recipe.model_copy(update={"models": entries})
+
+
+def _run_mergekit(config: dict[str, Any], seed: int, out: str) -> None:
+    # Both caches outlive a merge, and would answer for a path whose files have since changed.
+    LoaderCache().loaders.clear()
+    architecture.infer_architecture_info.cache_clear()
+    logging.getLogger("mergekit").setLevel(logging.ERROR)
+    options = MergeOptions(random_seed=seed, copy_tokenizer=False, write_model_card=False, quiet=True)
+    # mergekit's own list of BERT's tensors asks for a pooler and omits part of the head, so have it
+    # read the names from the files for every architecture, as it does for ModernBERT.
+    with mock.patch.object(architecture, "arch_info_for_config", return_value=None):
+        try:
+            run_merge(MergeConfiguration.model_validate(config), out, options)
+        except (RuntimeError, ValueError) as error:
+            raise StepError(f"mergekit could not run the recipe: {error}") from error
+
+
+def _take_weights(model: Any, merged: dict[str, Any]) -> None:
+    """A tied weight is taken once, under its first name, so the head stays tied."""
+    for name, parameter in model.named_parameters():
+        if name not in merged:
+            raise StepError(f"mergekit's output lacks {name}. Save the models again with transformers 5.")
+        if not merged[name].isfinite().all():
+            raise StepError(f"The merge made NaN or infinity in {name}. Check the recipe's weights.")
+        parameter.data = merged[name].float()

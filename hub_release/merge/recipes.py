@@ -1,0 +1,81 @@
+"""Merge recipes: mergekit YAML, whose `models` may be left for a `sources` block to fill in."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, NonNegativeInt
+
+from hub_release.core.bundled import find
+from hub_release.core.errors import InputError
+from hub_release.core.settings import Settings, load
+
+BASE = "base"
+
+
+class Sources(Settings):
+    """Which single-corpus checkpoints a recipe merges, and how it weighs them."""
+
+    phase: Literal["cx", "lrd"] = "lrd"
+    weights: Literal["mean", "inverse-norm"] | float | dict[str, float] = 1.0
+    leave_one_out: bool = False
+
+
+class Entry(Settings):
+    model: str
+    parameters: dict[str, Any] = {}
+
+
+class MergeRecipe(Settings):
+    model_config = ConfigDict(protected_namespaces=())
+
+    merge_method: str
+    base_model: str | None = None
+    models: list[Entry] = []
+    parameters: dict[str, Any] = {}
+    dtype: str = "float32"  # bf16 would round much of a small delta away
+    out_dtype: str | None = None
+    sources: Sources | None = None
+    seed: NonNegativeInt = 17
+
+    @property
+    def needs_base(self) -> bool:
+        return bool(self.base_model or (self.sources and self.sources.weights == "inverse-norm"))
+
+    def with_models(self, models: Mapping[str, str]) -> "MergeRecipe":
+        """`models` maps each corpus to its checkpoint. Inverse-norm weights must wait for the weights."""
+        weights = self.sources.weights if self.sources else 1.0
+        if isinstance(weights, dict) and (unweighted := [name for name in models if name not in weights]):
+            raise InputError(
+                f"The merge recipe's sources.weights has no '{unweighted[0]}'. Add a weight for it."
+            )
+        entries = []
+        for name, model in models.items():
+            if isinstance(weights, dict):
+                weight = weights[name]
+            else:
+                weight = 1 / len(models) if isinstance(weights, str) else weights
+            entries.append(Entry(model=model, parameters={"weight": weight}))
+        return self.model_copy(update={"models": entries})
+
+    def for_mergekit(self, paths: Mapping[str, Path] | None = None) -> dict[str, Any]:
+        config = self.model_dump(exclude={"sources", "seed"}, exclude_none=True)
+        if paths:  # absolute, or mergekit tries them as Hub ids
+            for entry in config["models"]:
+                entry["model"] = str(paths[entry["model"]].resolve())
+            if self.base_model:
+                config["base_model"] = str(paths[self.base_model].resolve())
+        return config
+
+
+def load_merge_recipe(name: str | Path, beside: Path = Path()) -> tuple[str, MergeRecipe]:
+    """The recipe and its name, which is its file's."""
+    path = find("merge recipe", name, "training/merges", beside)
+    recipe = load(MergeRecipe, path)
+    if bool(recipe.models) == bool(recipe.sources):
+        raise InputError(f"{path} needs either `models`, as mergekit has them, or `sources`. Keep one.")
+    if recipe.merge_method == "linear" and recipe.base_model:
+        raise InputError(
+            f"{path}: `linear` would average the base_model in. Remove it, or list it in `models`."
+        )
+    return path.stem, recipe

@@ -1,0 +1,89 @@
+"""Starts a job's processes: this one alone, several on one machine, or several Slurm nodes."""
+
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+
+from hub_release.core.bundled import bundled
+from hub_release.core.errors import StepError
+from hub_release.core.steps import Facts
+from hub_release.core.stopping import Stopped, on_stop
+from hub_release.pretrain.loop import train
+from hub_release.pretrain.settings import Job
+from hub_release.pretrain.worker import JOB, OUTCOME, Outcome
+
+_WORKER = "hub_release.pretrain.worker"
+
+
+def launch(job: Job) -> Facts:
+    gpus = torch.cuda.device_count()
+    processes = max(gpus, 1) if job.compute.processes == "auto" else job.compute.processes
+    nodes = int(os.environ.get("SLURM_JOB_NUM_NODES", 1))
+    if processes == nodes == 1:
+        return train(job)
+    job.state.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".launch-", dir=job.state) as name:  # where every node can read
+        folder = Path(name)
+        (folder / JOB).write_text(job.model_dump_json(), encoding="utf-8")
+        stop_signals = _run(command(folder, processes, nodes, bool(gpus)), processes, nodes)
+        outcome = Outcome.read(folder / OUTCOME) if (folder / OUTCOME).is_file() else Outcome()
+    if stop_signals:
+        raise Stopped(stop_signals[0])
+    if outcome.facts is None:
+        raise StepError(outcome.error or f"A process that trained {job.variant} died. Its output is above.")
+    return outcome.facts
+
+
+def command(folder: Path, processes: int, nodes: int, gpus: bool) -> list[str]:
+    host, port = "127.0.0.1" if nodes == 1 else socket.gethostname(), str(_free_port())
+    if gpus:
+        config = bundled(f"training/accelerate/{'multi-gpu' if nodes == 1 else 'multi-node'}.yaml")
+        launcher = ["accelerate.commands.launch", "--config_file", str(config), "--num_machines", str(nodes)]
+        launcher += ["--num_processes", str(processes * nodes)]
+        launcher += ["--main_process_ip", host, "--main_process_port", port, "--machine_rank"]
+    else:  # `accelerate launch --cpu` would silently start one process
+        launcher = ["torch.distributed.run", "--nnodes", str(nodes), "--nproc-per-node", str(processes)]
+        launcher += ["--master-addr", host, "--master-port", port, "--node-rank"]
+    before_rank, after_rank = [sys.executable, "-m", *launcher], ["--module", _WORKER, str(folder)]
+    if nodes == 1:
+        return [*before_rank, "0", *after_rank]
+    script = f'trap "" USR2; exec {shlex.join(before_rank)} "$SLURM_NODEID" {shlex.join(after_rank)}'
+    every_node = ["--overlap", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1"]
+    return ["srun", *every_node, "bash", "-c", script]
+
+
+def _run(arguments: list[str], processes: int, nodes: int) -> list[int]:
+    """Wait for the launcher, and return the stop signals that came meanwhile."""
+    defaults = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes))}
+    if nodes == 1 and sys.platform == "linux":
+        defaults["GLOO_SOCKET_IFNAME"] = "lo"
+    stop_signals: list[int] = []
+    # Slurm's warning would kill the launcher, and with it the workers that are saving.
+    with subprocess.Popen(
+        arguments,
+        env=defaults | dict(os.environ),
+        stdout=sys.__stderr__,
+        preexec_fn=lambda: signal.signal(signal.SIGUSR2, signal.SIG_IGN),
+    ) as launcher:
+
+        def pass_on(number: int) -> None:
+            if not stop_signals and nodes == 1:  # Slurm itself signals the other nodes
+                launcher.terminate()
+            stop_signals.append(number)
+
+        with on_stop(pass_on):
+            launcher.wait()
+    return stop_signals
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -1,0 +1,84 @@
+"""Tokenisation and the two phases of pretraining, as steps."""
+
+import importlib.util
+import shutil
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from hub_release.core.errors import InputError
+from hub_release.core.layout import Layout
+from hub_release.core.steps import Facts, Step
+from hub_release.pretrain.settings import Compute, Job, Phase, Recipe
+
+
+def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, layout: Layout) -> Step:
+    """`corpus` is the step that curates it, or a folder that was curated before."""
+
+    def run(out: Path) -> Facts:
+        from hub_release.pretrain.tokenizing import tokenize_corpus
+
+        return tokenize_corpus(
+            corpus.folder if isinstance(corpus, Step) else corpus, base.folder, recipe.tokens, out
+        )
+
+    return Step(
+        name=f"tokenize:{name}",
+        version=1,
+        folder=layout.tokens(name),
+        run=run,
+        settings=recipe.tokens.model_dump(mode="json"),
+        needs=[base, corpus] if isinstance(corpus, Step) else [base],
+        inputs={} if isinstance(corpus, Step) else {file.name: file for file in corpus.glob("*.parquet")},
+    )
+
+
+def pretrain_step(
+    phase: Phase, start: Step, tokens: Mapping[str, Step], recipe: Recipe, compute: Compute, layout: Layout
+) -> Step:
+    """`start` is the base for CX, and the CX step for LRD."""
+    variant = variant_name(list(tokens), phase)
+
+    def run(out: Path) -> Facts:
+        from hub_release.pretrain.launch import launch
+
+        return launch(
+            Job(
+                variant=variant,
+                phase=phase,
+                recipe=recipe,
+                compute=compute,
+                start=start.folder,
+                start_state=layout.state(start.folder.name) if phase == "lrd" else None,
+                tokens={name: step.folder for name, step in tokens.items()},
+                state=layout.state(variant),
+                out=out,
+            )
+        )
+
+    return Step(
+        name=f"pretrain:{variant}",
+        version=1,
+        folder=layout.checkpoint(variant),
+        run=run,
+        settings=recipe.phase(phase).model_dump(mode="json"),
+        needs=[start, *tokens.values()],
+        precious=True,
+        check=partial(_check_trackers, compute),
+        tidy=partial(_prune, layout.state(variant)),
+    )
+
+
+def variant_name(corpora: list[str], phase: Phase) -> str:
+    return "-".join([*corpora, phase])
+
+
+def _check_trackers(compute: Compute) -> None:
+    for tracker in compute.trackers:
+        if not importlib.util.find_spec(tracker):
+            raise InputError(f"The tracker {tracker} is not installed. Run `pip install {tracker}`.")
+
+
+def _prune(state: Path) -> None:
+    for saved in state.glob("step-*"):
+        shutil.rmtree(saved)

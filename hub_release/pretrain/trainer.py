@@ -1,0 +1,79 @@
+"""One optimiser step of masked language modelling, across however many processes there are."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from optimi import StableAdamW
+from torch import Tensor
+from torch.nn import functional as F
+
+from hub_release.encoder.engine import Engine
+from hub_release.pretrain.batches import Masked
+from hub_release.pretrain.settings import Optimisation
+
+
+class Trainer:
+    def __init__(self, engine: Engine, settings: Optimisation, accelerator: Any) -> None:
+        self.engine, self._settings, self._accelerator = engine, settings, accelerator
+        self._parameters = list(engine.model.parameters())
+        self._triton = None if engine.device.type == "cuda" else False
+        self.optimizer = StableAdamW(
+            [
+                {"params": [p for p in self._parameters if p.ndim > 1]},
+                {"params": [p for p in self._parameters if p.ndim <= 1], "weight_decay": 0.0},
+            ],
+            lr=settings.learning_rate,
+            betas=settings.betas,
+            eps=settings.epsilon,
+            weight_decay=settings.weight_decay,
+            decouple_lr=True,  # the decay is per step at the full rate, not multiplied by the rate
+            triton=self._triton,
+        )
+
+    def step(self, batch: Sequence[Masked], learning_rate: float) -> float:
+        """Every process passes the whole batch. The loss is the mean over all its masked tokens."""
+        self.engine.model.train()
+        count = max(1, sum(len(example.targets) for example in batch))
+        total = torch.zeros((), device=self.engine.device)
+        for loss in self._summed_losses(batch):
+            self._accelerator.backward(loss / count)
+            total += loss.detach()
+        if self._accelerator.num_processes > 1:
+            # One sum a step, in place of DDP: processes run different numbers of micro-batches.
+            for parameter in self._parameters:
+                own = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+                parameter.grad = self._accelerator.reduce(own, "sum")
+        for group in self.optimizer.param_groups:
+            # A loaded state brings its own values of these.
+            group.update(lr=learning_rate, max_lr=self._settings.learning_rate)
+            if self._triton is False:
+                group["triton"] = False
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return self._accelerator.reduce(total, "sum").item() / count
+
+    @torch.no_grad()
+    def loss(self, batches: Iterable[Sequence[Masked]]) -> float:
+        self.engine.model.eval()
+        total, count = torch.zeros((), device=self.engine.device), 0
+        for batch in batches:
+            total += sum(self._summed_losses(batch))
+            count += sum(len(example.targets) for example in batch)
+        return self._accelerator.reduce(total, "sum").item() / max(1, count)
+
+    def _summed_losses(self, batch: Sequence[Masked]) -> Iterator[Tensor]:
+        """Of this process's share. Dealing by length gives each about as many tokens."""
+        by_length = sorted(
+            (example for example in batch if len(example.targets)), key=lambda e: len(e.tokens)
+        )
+        share = by_length[self._accelerator.process_index :: self._accelerator.num_processes]
+        for indices in self.engine.micro_batches([example.tokens for example in share]):
+            examples = [share[index] for index in indices]
+            targets = torch.from_numpy(np.concatenate([example.targets for example in examples]))
+            yield F.cross_entropy(
+                self.engine.masked_logits([e.tokens for e in examples], [e.positions for e in examples]),
+                targets.to(self.engine.device),
+                reduction="sum",
+            )

@@ -1,0 +1,76 @@
+"""The step that brings the base model into a run, as a stock fp32 checkpoint."""
+
+from functools import partial
+from pathlib import Path
+
+from hub_release.core.errors import InputError
+from hub_release.core.models import hub_errors, resolve_model, weights_hash
+from hub_release.core.registry import load_registry
+from hub_release.core.steps import Facts, Step
+from hub_release.encoder.tiny import VOCABULARY, make_tiny_model
+from hub_release.study.settings import Base, Composer
+
+
+def located(model: str, beside: Path) -> str:
+    """A MODEL of a study file, in which a folder is relative to that file."""
+    folder = beside / Path(model).expanduser()
+    return str(folder.resolve()) if model not in load_registry().models and folder.is_dir() else model
+
+
+def hub_id(base: Base, beside: Path) -> str | None:
+    if base.composer:
+        return base.composer.repo
+    if base.model is None or Path(located(base.model, beside)).is_absolute():
+        return None
+    name = base.model.partition("@")[0]
+    released = load_registry().models.get(name)
+    return released.repo_id if released else name
+
+
+def base_step(base: Base, beside: Path, folder: Path) -> Step:
+    """Files count by their content, and never by their path."""
+    settings = base.model_dump(mode="json", exclude_none=True)
+    inputs = {"vocabulary": VOCABULARY} if base.tiny else {}
+    if base.model and Path(model := located(base.model, beside)).is_absolute():
+        settings["model"], inputs["model"] = None, Path(model)
+    if base.composer and Path(like := located(base.composer.like, beside)).is_absolute():
+        settings["composer"]["like"], inputs["like"] = None, Path(like)
+    if base.composer and not base.composer.repo:
+        settings["composer"]["file"], inputs["file"] = None, beside / base.composer.file
+    return Step("base", 1, folder, partial(_make, base, beside), settings=settings, inputs=inputs)
+
+
+def fetch_composer(composer: Composer, beside: Path) -> tuple[Path, str | None]:
+    """The file, and `owner/name@commit` if it came from the Hub."""
+    if not composer.repo:
+        if not (beside / composer.file).is_file():
+            raise InputError(f"The base's file {beside / composer.file} does not exist. Correct `file`.")
+        return beside / composer.file, None
+    from huggingface_hub import hf_hub_download
+
+    with hub_errors(f"the base model's file {composer.repo}/{composer.file}"):
+        file = Path(hf_hub_download(composer.repo, composer.file, revision=composer.revision))
+    commit = file.parents[composer.file.count("/")].name
+    return file, f"{composer.repo}@{commit}"
+
+
+def _make(base: Base, beside: Path, out: Path) -> Facts:
+    from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save_checkpoint
+    from hub_release.encoder.composer import convert_composer
+
+    source = None
+    if base.tiny:
+        make_tiny_model(base.tiny, out)
+    elif base.composer:
+        file, source = fetch_composer(base.composer, beside)
+        convert_composer(file, resolve_model(located(base.composer.like, beside)).folder, out)
+    elif base.model:
+        found = resolve_model(located(base.model, beside))
+        save_checkpoint(load_masked_lm(found.folder), load_tokenizer(found.folder), out)
+        source = found.source
+    return {
+        "weights": weights_hash(out),
+        "parameters": load_masked_lm(out).num_parameters(),
+        "source": source,
+        "converted": base.composer is not None,
+    }

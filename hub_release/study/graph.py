@@ -1,0 +1,262 @@
+"""A study file, expanded into steps. Nothing here downloads, computes or writes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import NoReturn
+
+from hub_release.core.bundled import bundled, find
+from hub_release.core.errors import InputError, suggest
+from hub_release.core.layout import CorpusRecord, Layout, StudyRecord, Variant
+from hub_release.core.settings import load
+from hub_release.core.steps import Step
+from hub_release.core.tasks import Task, load_task
+from hub_release.corpus.steps import check_corpus, corpus_step
+from hub_release.harness.settings import load_protocol, seed_list
+from hub_release.harness.steps import evaluate_step, heads_step
+from hub_release.hub.steps import card_step
+from hub_release.merge.recipes import BASE, MergeRecipe, load_merge_recipe
+from hub_release.merge.steps import merge_step
+from hub_release.pretrain.settings import Phase, load_recipe
+from hub_release.pretrain.steps import pretrain_step, tokenize_step, variant_name
+from hub_release.report.steps import report_step
+from hub_release.study.base import base_step, hub_id, located
+from hub_release.study.settings import Study
+
+STUDIES = "training/studies"
+_PHASES: tuple[Phase, ...] = ("cx", "lrd")
+
+
+class Graph:
+    """`steps` are in an order in which they can run."""
+
+    def __init__(
+        self, study: str | Path, out: Path | None = None, data: Path | None = None, extras: bool = False
+    ) -> None:
+        self.file = find("study", study, STUDIES)
+        self.study = load(Study, self.file)
+        self.beside, self.extras = self.file.parent, extras
+        self.layout = Layout((out or Path("runs", self.study.name)).expanduser().resolve())
+        self.data = self._data_folder(data)
+        self.recipe = load_recipe(self.study.pretrain, self.beside)
+        self.protocol = load_protocol(self.study.evaluate.protocol, self.beside)
+        self.tasks = self.load_tasks(self.study.evaluate.tasks, "evaluate.tasks")
+
+        self.variants = {BASE: Variant(kind="base")}
+        self.models = {BASE: base_step(self.study.base, self.beside, self.layout.checkpoint(BASE))}
+        self._skipped: list[str] = []  # extras that were not asked for, which other keys may still name
+        self.corpora = self._corpus_steps()
+        self.tokens = {
+            name: tokenize_step(name, corpus, self.models[BASE], self.recipe, self.layout)
+            for name, corpus in self.corpora.items()
+        }
+        self._add_pretraining()
+        self._add_merges()
+        self._check_variant_names()
+        scoring, heads = self._evaluate_steps(), self._heads_steps()
+        self.record = self._record(list(scoring), heads)
+        cards = [
+            card_step(self.layout, self.record, name, [step, scoring[name]])
+            for name, step in self.models.items()
+        ]
+        base, *trained = self.models.values()
+        self.steps = [
+            base,
+            *self.corpora.values(),
+            *self.tokens.values(),
+            *trained,
+            *scoring.values(),
+            *(step for step, _ in heads.values()),
+            report_step(self.layout, self.record, list(scoring.values())),
+            *cards,
+        ]
+
+    def until(self, target: str | None) -> list[Step]:
+        """One step by its name, or all of one kind, with the steps that they need."""
+        if target is None:
+            return self.steps
+        wanted = {step for step in self.steps if target in (step.name, step.kind)}
+        if not wanted:
+            kinds = dict.fromkeys(step.kind for step in self.steps)
+            known = [step.name for step in self.steps] if ":" in target else kinds
+            raise InputError(f"--until: the study has no step '{target}'. {suggest(target, known)}")
+        for step in reversed(self.steps):
+            if step in wanted:
+                wanted.update(step.needs)
+        return [step for step in self.steps if step in wanted]
+
+    def load_tasks(self, names: Iterable[str], key: str) -> list[Task]:
+        tasks = [load_task(name, self.beside) for name in names]
+        for index, task in enumerate(tasks):
+            if task.name in (earlier.name for earlier in tasks[:index]):
+                self._refuse(f"'{key}' has two tasks named '{task.name}'. Keep one.")
+        return tasks
+
+    def _data_folder(self, data: Path | None) -> Path | None:
+        if data is None and self.study.data is None:
+            return None
+        folder = (data or self.beside / Path(self.study.data or "").expanduser()).resolve()
+        if not folder.is_dir():
+            raise InputError(
+                f"{folder} is not a folder. Give --data the one that holds corpus/ and benchmarks/."
+            )
+        return folder
+
+    @property
+    def sources_root(self) -> Path:
+        """A user's study finds its documents beside itself, and a bundled one in the current folder."""
+        return self.data or (Path.cwd() if self.beside == bundled(STUDIES) else self.beside)
+
+    def _corpus_steps(self) -> dict[str, Step]:
+        benchmarks = self.load_tasks(self.study.decontaminate_against, "decontaminate_against")
+        steps: dict[str, Step] = {}
+        for name, corpus in sorted(self.study.corpora.items(), key=lambda item: bool(item[1].seeds_from)):
+            steps[name] = corpus_step(
+                name,
+                corpus,
+                self.layout.corpus(name),
+                root=self.sources_root,
+                beside=self.beside,
+                benchmarks=benchmarks,
+                data=self.data,
+                seeds=steps[corpus.seeds_from] if corpus.seeds_from else None,
+            )
+            steps[name].check = steps[name].check or partial(check_corpus, name, corpus, self.sources_root)
+        return steps
+
+    def _add_pretraining(self) -> None:
+        names = list(self.study.corpora)
+        every = (subset for size in range(len(names)) for subset in combinations(names, size + 1))
+        for mixture in self.study.mixtures or every:
+            tokens = {name: self.tokens[name] for name in names if name in mixture}
+            parent = BASE
+            for phase in _PHASES:
+                step = pretrain_step(
+                    phase, self.models[parent], tokens, self.recipe, self.study.compute, self.layout
+                )
+                name = variant_name(list(tokens), phase)
+                self._add(name, step, Variant(kind=phase, corpora=list(tokens), parents=[parent]))
+                parent = name
+
+    def _add_merges(self) -> None:
+        for index, entry in enumerate([*self.study.merges, *self.study.extras]):
+            extra = index >= len(self.study.merges)
+            for name, recipe in self._expanded(*load_merge_recipe(entry, self.beside)):
+                if extra and not self.extras:
+                    self._skipped.append(name)
+                    continue
+                sources = [entry.model for entry in recipe.models]
+                needed = dict.fromkeys([*sources, recipe.base_model or BASE])
+                self._require_variants(needed, f"the merge '{name}'", self.models)
+                models = {model: self.models[model] for model in needed}
+                step = merge_step(name, recipe, models, self.layout.checkpoint(name))
+                seen = {corpus for source in sources for corpus in self.variants[source].corpora}
+                corpora = [corpus for corpus in self.study.corpora if corpus in seen]
+                self._add(name, step, Variant(kind="merge", corpora=corpora, parents=sources, extra=extra))
+
+    def _expanded(self, name: str, recipe: MergeRecipe) -> Iterator[tuple[str, MergeRecipe]]:
+        if recipe.sources is None:
+            yield name, recipe
+            return
+        singles = {corpus: variant_name([corpus], recipe.sources.phase) for corpus in self.study.corpora}
+        fewest = 3 if recipe.sources.leave_one_out else 2
+        if len(singles) < fewest:
+            self._refuse(
+                f"the merge '{name}' needs {fewest} corpora or more. Add a corpus, or remove the merge."
+            )
+        if not recipe.sources.leave_one_out:
+            yield name, recipe.with_models(singles)
+            return
+        for dropped in singles:
+            yield f"{name}-{dropped}", recipe.with_models({c: v for c, v in singles.items() if c != dropped})
+
+    def _add(self, name: str, step: Step, variant: Variant) -> None:
+        if name in self.models:
+            self._refuse(f"it makes '{name}' twice. Remove one, or rename the merge's file.")
+        if not re.fullmatch(r"\w+([.-]\w+)*", name, re.ASCII):
+            self._refuse(
+                f"'{name}' cannot name a repository. Name the merge's file with letters, digits and -."
+            )
+        self.models[name], self.variants[name] = step, variant
+
+    def _check_variant_names(self) -> None:
+        known, recommended = [*self.models, *self._skipped], self.study.release.recommended
+        self._require_variants(
+            self.study.evaluate.seeds_for, "'evaluate.seeds_for'", [*known, *self.study.baselines]
+        )
+        self._require_variants(self.study.heads, "'heads'", known)
+        self._require_variants([recommended] if recommended else [], "'release.recommended'", known)
+
+    def _require_variants(self, names: Iterable[str], where: str, known: Iterable[str]) -> None:
+        for name in names:
+            if name not in known:
+                self._refuse(f"{where} names '{name}', which the study does not make. {suggest(name, known)}")
+
+    def _evaluate_steps(self) -> dict[str, Step]:
+        evaluation = self.study.evaluate
+        models: dict[str, tuple[Step | str, str]] = {name: (step, name) for name, step in self.models.items()}
+        for baseline in self.study.baselines:
+            model = located(baseline, self.beside)
+            name = Path(model).name if Path(model).is_absolute() else baseline
+            if name in models:
+                self._refuse(f"the baseline '{name}' has the name of another model. Give its Hub id instead.")
+            models[name] = (model, baseline)
+        return {
+            name: evaluate_step(
+                name,
+                model,
+                self.layout.results,
+                tasks=self.tasks,
+                protocol=self.protocol,
+                seeds=len(seed_list(self.protocol, evaluation.seeds_for.get(written, evaluation.seeds))),
+                data=self.data,
+                demo=self.study.demo,
+                runtime=self.study.compute.runtime,
+            )
+            for name, (model, written) in models.items()
+        }
+
+    def _heads_steps(self) -> dict[str, tuple[Step, list[str]]]:
+        protocol = load_protocol(
+            self.study.evaluate.heads_protocol or self.study.evaluate.protocol, self.beside
+        )
+        steps = {}
+        for name, entries in self.study.heads.items():
+            tasks = self.load_tasks(entries, f"heads.{name}")
+            if name in self.models and tasks:
+                step = heads_step(
+                    name,
+                    self.models[name],
+                    self.layout.heads(name),
+                    tasks=tasks,
+                    protocol=protocol,
+                    data=self.data,
+                    demo=self.study.demo,
+                    runtime=self.study.compute.runtime,
+                )
+                steps[name] = (step, [task.name for task in tasks])
+        return steps
+
+    def _record(self, scored: list[str], heads: dict[str, tuple[Step, list[str]]]) -> StudyRecord:
+        study = self.study
+        return StudyRecord(
+            name=study.name,
+            demo=study.demo,
+            base=hub_id(study.base, self.beside),
+            base_converted=study.base.composer is not None,
+            corpora={
+                name: CorpusRecord(kind=corpus.kind, description=corpus.description)
+                for name, corpus in study.corpora.items()
+            },
+            variants=self.variants,
+            baselines=[name for name in scored if name not in self.models],
+            tasks=[task.name for task in self.tasks],
+            protocol=self.protocol.name,
+            heads={name: tasks for name, (_, tasks) in heads.items()},
+            release=study.release,
+        )
+
+    def _refuse(self, problem: str) -> NoReturn:
+        raise InputError(f"{self.file}: {problem}")

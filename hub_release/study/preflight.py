@@ -1,0 +1,48 @@
+"""Everything that can be refused before long work starts."""
+
+from collections.abc import Sequence
+
+from hub_release.core.errors import InputError
+from hub_release.core.layout import Layout
+from hub_release.core.manifest import MANIFEST
+from hub_release.core.models import resolve_model
+from hub_release.core.steps import Step
+from hub_release.core.tasks import load_task_data
+from hub_release.study.base import located
+from hub_release.study.cost import check_disk
+from hub_release.study.graph import Graph
+from hub_release.study.status import protect_training, statuses
+
+
+def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, at_once: bool) -> list[Step]:
+    """The steps that are not done, once nothing stands in their way."""
+    found = statuses(steps)
+    pending = [step for step in steps if found[step].state != "done"]
+    if not pending:
+        return []
+    refuse_foreign_folders(graph.layout, pending)
+    for step in pending:
+        if step.check and step.kind != "merge":
+            step.check()
+    protect_training(found, redo)
+    check_disk(graph, pending, at_once)
+    if any(step.kind in ("evaluate", "heads") for step in pending):
+        heads = [graph.load_tasks(tasks, "heads") for tasks in graph.study.heads.values()]
+        for task in {task.name: task for tasks in (*heads, graph.tasks) for task in tasks}.values():
+            load_task_data(task, graph.data)
+    for name, baseline in zip(graph.record.baselines, graph.study.baselines, strict=True):
+        if any(step.name == f"evaluate:{name}" for step in pending):
+            resolve_model(located(baseline, graph.beside))
+    for step in pending:
+        if step.check and step.kind == "merge":  # last, since it imports torch
+            step.check()
+    return pending
+
+
+def refuse_foreign_folders(layout: Layout, steps: Sequence[Step]) -> None:
+    """A step replaces its folder whole, so it must not take over one of the user's own."""
+    if layout.study_file.exists():
+        return
+    for step in steps:
+        if not step.in_place and any(step.folder.glob("*")) and not (step.folder / MANIFEST).exists():
+            raise InputError(f"{step.folder} is not a run's, and would be replaced. Choose another --out.")

@@ -1,0 +1,62 @@
+"""What runs inside a Slurm job."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from hub_release.core.errors import HubReleaseError
+from hub_release.core.progress import say
+from hub_release.core.steps import Step, scratch_folder
+from hub_release.core.stopping import Stopped, on_stop
+from hub_release.study.graph import Graph
+from hub_release.study.local import run_steps
+
+_WAIT_FOR_REQUEUE_SECONDS = 60
+
+
+def run_job(
+    file: Path, out: Path, data: Path | None, extras: bool, redo: bool, fingerprints: dict[str, str]
+) -> None:
+    if int(os.environ.get("SLURM_PROCID", 0)):
+        return  # the first node starts the processes of the others
+    started = time.time()
+    graph = Graph(file, out, data, extras)
+    steps = [step for step in graph.steps if step.name in fingerprints]
+    if {step.name: step.fingerprint for step in steps} != fingerprints:
+        raise SystemExit(f"Error: {file} or its inputs changed after this job was submitted. Run it again.")
+    try:
+        with on_stop(_stop_once):
+            run_steps(steps, graph.layout.work, redo)
+    except HubReleaseError as error:
+        raise SystemExit(f"Error: {error}") from error
+    except Stopped as stop:
+        # After SIGTERM, Slurm itself requeues a pre-empted job, and a cancelled one must stay ended.
+        if stop.number != signal.SIGUSR2:
+            raise SystemExit("Stopped by Slurm. What was saved is kept.") from None
+        if not _advanced(graph, steps, started):
+            raise SystemExit("Error: the time limit came before any progress. Raise `hours`.") from None
+        say("Near the time limit: requeuing.")
+        subprocess.run(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]], check=True)
+        time.sleep(_WAIT_FOR_REQUEUE_SECONDS)  # an exit now could pass for the job's end
+        raise SystemExit(1) from None
+
+
+def _stop_once(number: int) -> None:
+    """A second signal must not cut the clean-up short."""
+    for repeated in (signal.SIGTERM, signal.SIGUSR2):
+        signal.signal(repeated, signal.SIG_IGN)
+    raise Stopped(number)
+
+
+def _advanced(graph: Graph, steps: list[Step], since: float) -> bool:
+    """Whether this attempt wrote something that the next will start from."""
+    kept: list[Path] = []
+    for step in steps:
+        kept += step.folder.rglob("*")
+        if step.kind == "pretrain":
+            kept += graph.layout.state(step.folder.name).glob("step-*/*")
+        elif step.resumable:
+            kept += scratch_folder(step, graph.layout.work).rglob("*")
+    return any(path.is_file() and path.stat().st_mtime > since for path in kept)

@@ -1,0 +1,10 @@
+# TIES that drops the smallest 50% of each task vector. mergekit's density is the share kept.
+merge_method: ties
+base_model: base
+parameters:
+  density: 0.5
+  normalize: true
+dtype: float32
+sources:
+  phase: lrd
+  weights: 1
