@@ -15,7 +15,6 @@ _ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "[": "{[}",  # after \\, a bare one would open an optional argument
         "±": r"$\pm$",
-        "Δ": r"$\Delta$",
         GAP: "--",
     }
 )

@@ -1,6 +1,7 @@
 """Scores by seed from a user's table, with the columns model, task, seed and f1."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
@@ -22,6 +23,7 @@ def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
     table = open_table(path, expect=_COLUMNS)
     columns = [table.column(name) for name in _COLUMNS]
     values: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    spellings: dict[tuple[str, str], str] = {}
     for number, row in table.rows():
         where = f"{path}, row {number}"
         model, task, seed, f1 = cells = [cell_text(row.get(column)) for column in columns]
@@ -29,6 +31,13 @@ def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
             raise InputError(
                 f"{where}: '{columns[cells.index('')]}' is empty. Fill it in, or delete the row."
             )
+        for column, name in (("model", model), ("task", task)):
+            # A second spelling would quietly take its seed out of the comparison.
+            first = spellings.setdefault((column, _loosely(name)), name)
+            if first != name:
+                raise InputError(
+                    f"{where}: the {column} {name!r} was written {first!r} before. Use one spelling."
+                )
         score = _score(f1, where)
         if values[model][task].setdefault(_seed(seed, where), score) != score:
             raise InputError(f"{where}: {model} has another score on {task} for seed {seed}. Keep one.")
@@ -45,6 +54,10 @@ def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
         }
         for model, tasks in values.items()
     }
+
+
+def _loosely(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".\0")
 
 
 def _score(text: str, where: str) -> float:

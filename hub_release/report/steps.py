@@ -1,6 +1,6 @@
 """The report as a step of a study."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hub_release.core.layout import Layout, StudyRecord
@@ -15,7 +15,8 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
     def run(folder: Path) -> Facts:
         from hub_release.report.build import write_report
 
-        outcome = write_report(layout, study, _results_of(needs), folder)
+        results = evaluated(step.folder for step in needs if step.kind == "evaluate")
+        outcome = write_report(layout, study, results, folder)
         return {"left_out": {name: why for name, why in outcome.items() if why}}
 
     settings = study.model_dump(mode="json", include={"name", "demo", "variants", "tasks", "protocol"})
@@ -24,12 +25,11 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
     return Step("report", version=1, folder=layout.report, run=run, settings=settings, needs=needs)
 
 
-def _results_of(steps: Sequence[Step]) -> list[Result]:
-    """What these steps made. Results of earlier settings lie beside it, and are not the study's."""
+def evaluated(folders: Iterable[Path]) -> list[Result]:
+    """What the steps in these folders made. Results of earlier settings lie beside it, and do not count."""
     return [
-        Result.read(step.folder / name)
-        for step in steps
-        if step.kind == "evaluate"
-        for name in Manifest.of(step.folder).outputs
+        Result.read(folder / name)
+        for folder in folders
+        for name in Manifest.of(folder).outputs
         if Path(name).match("*/*-*.json")
     ]

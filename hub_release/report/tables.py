@@ -105,12 +105,12 @@ def comparison_table(subject: str, comparisons: Sequence[Comparison]) -> Table:
         sections.setdefault(f"A is {each.a}, B is {each.b}", []).append(_difference_cells(row, tested))
     notes = [each.conclusion for each in comparisons] + [note for each in comparisons for note in each.notes]
     return Table(
-        caption=f"{subject}. {comparisons[0].basis}: F1 in percent. Δ is B minus A.",
+        caption=f"{subject}. {comparisons[0].basis}: F1 in percent. Delta is B minus A.",
         columns=[
             "task",
             "A",
             "B",
-            "Δ",
+            "delta",
             "95% interval",
             *["seeds", "p t", "p Wilcoxon", "p Holm"] * tested,
             "B is",
@@ -169,8 +169,8 @@ def reported_comparison_table(reported: Reported, a: str, b: str) -> Table:
         else "The paper prints no test of this pair, so these gaps may be noise."
     )
     return Table(
-        caption=f"A is {a}, B is {b}. Reported by the paper: F1 in percent. Δ is B minus A.",
-        columns=["task", "A", "B", "Δ", *["p t", "p Wilcoxon"] * bool(tests)],
+        caption=f"A is {a}, B is {b}. Reported by the paper: F1 in percent. Delta is B minus A.",
+        columns=["task", "A", "B", "delta", *["p t", "p Wilcoxon"] * bool(tests)],
         sections={"": rows},
         notes=[note],
     )

@@ -40,7 +40,9 @@ def launch(
 ) -> None:
     """Serve until stopped. Without `host` Gradio binds to loopback, or to the address that a Space sets."""
     fonts = [gr.themes.Font(name) for name in ("system-ui", "sans-serif")]
-    theme = gr.themes.Base(primary_hue="teal", neutral_hue="slate", font=fonts, font_mono=fonts)
+    theme = gr.themes.Base(primary_hue="teal", neutral_hue="slate", font=fonts, font_mono=fonts).set(
+        color_accent="*primary_600", button_primary_background_fill="*primary_700", layout_gap="*spacing_xl"
+    )
     app = build_app(snapshot, data)
     try:
         _, address, _ = app.launch(

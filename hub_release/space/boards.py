@@ -1,5 +1,6 @@
 """A board: scores that may be ranked together. Reported and measured ones never share one."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,8 +15,8 @@ from hub_release.space.snapshot import Snapshot
 
 KINDS = {
     "base": "Base",
-    "cx": "Pretrained (CX)",
-    "lrd": "Decayed (LRD)",
+    "cx": "CX",
+    "lrd": "CX + LRD",
     "merge": "Merge",
     "other": "Other",
     "self-reported": "Self-reported",
@@ -133,7 +134,7 @@ def _measured(ranking: Ranking, study: StudyRecord | None) -> Board:
     )
     legend = (
         f"F1 in percent{spread}. Intervals come from resampling test rows{resampled}. "
-        "A shaded score is the best of its column, or tied with it: their paired 95% interval includes zero."
+        "Shaded scores tie with the best of their column: the 95% interval of the gap includes zero."
     )
     notes = list(ranking.notes)
     if any(model.average is None for model in ranking.models.values()):
@@ -165,10 +166,15 @@ def _reported(reported: Reported) -> Board:
         "F1 in percent ± standard deviation over seeds, as the paper prints them; none was measured here. "
         "A shaded score is the highest of its column. There are no intervals, and a small gap may be noise."
     )
-    own = [
-        f"† {name}: {' '.join(model.cautions)}" for name, model in reported.models.items() if model.cautions
+    concerned = defaultdict(list)
+    for name, model in reported.models.items():
+        for caution in model.cautions:
+            concerned[caution].append(name)
+    notes = [
+        f'These are scores of the authors\' own checkpoints, from "{reported.source}".',
+        *reported.cautions,
     ]
-    notes = [f'Source: "{reported.source}".', *reported.cautions, *own]
+    notes += [f"† {', '.join(names)}: {caution}" for caution, names in concerned.items()]
     return Board(
         "Reported by the paper", "reported", [AVERAGE, *reported.study.tasks], rows, legend, notes, None
     )

@@ -21,7 +21,7 @@ def write_space(
     layout: Layout, folder: Path, *, static: bool, repos: dict[str, str], revision: str | None
 ) -> None:
     """Write a Space's root into `folder`. `repos` maps variants to the repositories that the demo loads."""
-    snapshot = Snapshot.of_folder(layout.root).as_published(repos, revision)
+    snapshot = Snapshot.to_publish(layout, repos, revision)
     write_atomically(folder / "README.md", _readme(snapshot, static))
     if static:
         write_atomically(folder / "index.html", static_page(snapshot))

@@ -18,7 +18,6 @@ MAX_PASTED_CHARACTERS = 20_000
 MAX_PDF_MB = 10
 MAX_PDF_PAGES = 150
 MAX_PARAGRAPHS = 100
-_FEWEST_WORDS = 8  # a shorter paragraph of a PDF is a heading, a caption or a table's cell
 _USE_PREDICT = "`hub-release predict` takes documents of any length."
 
 
@@ -78,6 +77,7 @@ def _pdf_paragraphs(path: Path) -> list[tuple[int | None, str]]:
     import pypdfium2
 
     from hub_release.corpus.readers import read_paragraphs
+    from hub_release.predict.sources import MIN_PDF_WORDS
 
     # The reader below says why a file does not open.
     with suppress(pypdfium2.PdfiumError), closing(pypdfium2.PdfDocument(path)) as document:
@@ -86,7 +86,7 @@ def _pdf_paragraphs(path: Path) -> list[tuple[int | None, str]]:
                 f"{path} has {len(document)} pages, over the limit of {MAX_PDF_PAGES}. {_USE_PREDICT}"
             )
     found = read_paragraphs(path, MAX_PDF_MB)
-    paragraphs = [(each.page, each.text) for each in found if len(each.text.split()) >= _FEWEST_WORDS]
+    paragraphs = [(each.page, each.text) for each in found if len(each.text.split()) >= MIN_PDF_WORDS]
     if not paragraphs:
-        raise InputError(f"{path} has no paragraph of {_FEWEST_WORDS} words or more.")
+        raise InputError(f"{path} has no paragraph of {MIN_PDF_WORDS} words or more.")
     return paragraphs

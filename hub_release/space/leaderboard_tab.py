@@ -10,10 +10,11 @@ from hub_release.core.reported import load_reported
 from hub_release.report.compare import compare_in
 from hub_release.report.table import GAP, interval_text
 from hub_release.report.tables import comparison_table, reported_comparison_table
-from hub_release.space.boards import KINDS, Board, Row
+from hub_release.space.boards import KINDS, Board, Entry, Row
 from hub_release.space.pages import kinds_on, render
 
-_LEADS = "background: var(--leads); font-weight: 600"
+_Cell = tuple[object, str, str]  # what sorts, what shows, and its style
+_GAP: _Cell = (None, GAP, "")
 _SAVE_CSV = """text => {
     const link = document.createElement("a");
     link.href = URL.createObjectURL(new Blob(["\\ufeff", text], {type: "text/csv"}));
@@ -60,7 +61,7 @@ def add_leaderboard(boards: Sequence[Board], corpora: Sequence[str]) -> None:
             choices, label="Trained on", filterable=False, visible=bool(corpora), min_width=130
         )
         kind = gr.CheckboxGroup(
-            [(KINDS[kind], kind) for kind in kinds], value=kinds, label="Kind", scale=4, min_width=300
+            [(KINDS[kind], kind) for kind in kinds], value=kinds, label="Kind", scale=5, min_width=300
         )
     legend = gr.HTML(render("legend", first))
     rows = first.view(first.columns[0])
@@ -130,29 +131,52 @@ def _first_pair(board: Board) -> tuple[str, str]:
 
 def _table(board: Board, column: str, rows: Sequence[Row]) -> dict[str, Any]:
     """A Dataframe's settings. It sorts the numbers in `data`, and shows the texts in `display_value`."""
-    name_width = min(320, 40 + 8 * max(len(row.label) for row in board.rows))
-    layout = [("#", "number", 48), ("model", "str", max(100, name_width))]
-    if board.ranking:
-        layout.append(("95% interval", "number", 120))
-    layout += [(name, "number", max(100, 44 + 7 * len(name))) for name in board.columns]
-
-    cells = []
-    for row in rows:
-        ranked = row.entries.get(column)
-        line: list[tuple[object, str, str]] = [
-            (ranked.rank, str(ranked.rank), "") if ranked else (None, GAP, "")
-        ]
-        line.append((row.name, row.label, "font-weight: 600"))
-        if board.ranking:
-            interval = ranked.interval if ranked else None
-            line.append((interval and interval[0], interval_text(interval), "color: var(--quiet)"))
-        for entry in map(row.entries.get, board.columns):
-            line.append((entry.mean, str(entry), _LEADS * entry.leads) if entry else (None, GAP, ""))
-        cells.append(line)
-    data, shown, styling = ([[cell[part] for cell in line] for line in cells] for part in range(3))
-    headers, datatypes, widths = map(list, zip(*layout, strict=True))
-    return {
-        "value": {"headers": headers, "data": data, "metadata": {"display_value": shown, "styling": styling}},
-        "datatype": datatypes,
-        "column_widths": widths,
+    columns = {
+        "#": [_rank_cell(row.entries.get(column)) for row in rows],
+        "model": [(row.name, row.label, "font-weight: 600") for row in rows],
     }
+    for name in board.columns:
+        columns[name] = [_score_cell(row.entries.get(name)) for row in rows]
+        if name == column and board.ranking:
+            columns["95% interval"] = [_interval_cell(row.entries.get(name)) for row in rows]
+    lines = list(zip(*columns.values(), strict=True))
+    data, shown, styling = ([[cell[part] for cell in line] for line in lines] for part in range(3))
+    longest = {
+        header: max([len(header), *(len(text) for _, text, _ in cells)]) for header, cells in columns.items()
+    }
+    return {
+        "value": {
+            "headers": list(columns),
+            "data": data,
+            "metadata": {"display_value": shown, "styling": styling},
+        },
+        "datatype": ["str" if header == "model" else "number" for header in columns],
+        "column_widths": [_width(header, length) for header, length in longest.items()],
+    }
+
+
+def _width(header: str, characters: int) -> int:
+    """Pixels. A header is bold, and shares its cell with a menu."""
+    return min(280, max(24 + round(7.2 * characters), 36 + 9 * len(header)))
+
+
+def _rank_cell(entry: Entry | None) -> _Cell:
+    return (entry.rank, str(entry.rank), "") if entry else _GAP
+
+
+def _score_cell(entry: Entry | None) -> _Cell:
+    if not entry:
+        return _GAP
+    return (
+        entry.mean,
+        str(entry),
+        "background: var(--leads);" * entry.leads + "font-weight: 700" * (entry.rank == 1),
+    )
+
+
+def _interval_cell(entry: Entry | None) -> _Cell:
+    return (
+        (entry.interval[0], interval_text(entry.interval), "color: var(--quiet)")
+        if entry and entry.interval
+        else _GAP
+    )

@@ -8,9 +8,11 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import Stored
 from hub_release.core.heads import head_folders
 from hub_release.core.layout import Layout, Release, StudyRecord
+from hub_release.core.manifest import MANIFEST
 from hub_release.core.registry import load_registry
 from hub_release.core.reported import load_reported
-from hub_release.core.results import Result, load_results
+from hub_release.core.results import Result, load_results, model_folder
+from hub_release.report.steps import evaluated
 
 
 class Snapshot(Stored):
@@ -47,17 +49,22 @@ class Snapshot(Stored):
         analysts = [name for name in own if head_folders(layout.heads(name))]
         return cls(study=study, results=results, models=_from_hub(results) | own, analysts=analysts)
 
-    def as_published(self, repos: dict[str, str], revision: str | None) -> Self:
-        """The same scores, with models that load from the Hub and nothing of this machine."""
-        models = _from_hub(self.results)
-        for name, repo in repos.items():
-            models[name] = f"{repo}@{revision}" if revision else repo
-        study = self.study
-        if study and study.base and not study.base_converted:
+    @classmethod
+    def to_publish(cls, layout: Layout, repos: dict[str, str], revision: str | None) -> Self:
+        """The study's own scores and submitted ones, with models from the Hub and nothing of this machine."""
+        study = layout.study()
+        folders = [model_folder(layout.results, name) for name in (*study.variants, *study.baselines)]
+        results = evaluated(folder for folder in folders if (folder / MANIFEST).is_file())
+        results += [result for result in load_results(layout.root) if result.self_reported]
+        if not results:
+            raise InputError(f"{layout.root} holds no scores yet. Finish the study with `hub-release run`.")
+        results = [result.model_copy(update={"details": {}, "environment": {}}) for result in results]
+        models = _from_hub(results)
+        if study.base and not study.base_converted:
             models |= {name: study.base for name, variant in study.variants.items() if variant.kind == "base"}
-        results = [result.model_copy(update={"details": {}, "environment": {}}) for result in self.results]
-        analysts = [name for name in self.analysts if name in repos]
-        return self.model_copy(update={"results": results, "models": models, "analysts": analysts})
+        models |= {name: f"{repo}@{revision}" if revision else repo for name, repo in repos.items()}
+        analysts = [name for name in repos if head_folders(layout.heads(name))]
+        return cls(study=study, results=results, models=models, analysts=analysts)
 
 
 def _from_hub(results: list[Result]) -> dict[str, str]:

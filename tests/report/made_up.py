@@ -8,7 +8,8 @@ from safetensors.numpy import save_file
 from hub_release.core.files import hash_value
 from hub_release.core.layout import Layout, Release, StudyRecord, Variant
 from hub_release.core.metrics import score
-from hub_release.core.results import DataRecord, ProtocolRecord, Result, result_path
+from hub_release.core.results import DataRecord, ProtocolRecord, Result, model_folder, result_path
+from hub_release.core.steps import Step, execute
 
 
 def result(model, task, seed=1, *, skill=0.8, kind="binary", rows=120, protocol="paper", data="v1", **fields):
@@ -81,10 +82,21 @@ def finished_run(root, record, seeds=(1, 2, 3)):
     record.write(layout.study_file)
     runs = [(variant, task, seed) for variant in record.variants for task in record.tasks for seed in seeds]
     store(root, [result(*run, protocol=record.protocol, demo=record.demo) for run in runs])
+    for variant in record.variants:
+        evaluation(layout, variant)
     for variant in ["base", *(f"{corpus}-lrd" for corpus in record.corpora)]:
         layout.checkpoint(variant).mkdir(parents=True)
         save_file(weights(variant), layout.checkpoint(variant) / "model.safetensors")
     return layout
+
+
+def evaluation(layout, model):
+    """A finished step that made the results which `model` has now."""
+    folder = model_folder(layout.results, model)
+    files = [path.relative_to(folder).as_posix() for path in folder.glob("*/*.json")]
+    step = Step(f"evaluate:{model}", 1, folder, lambda _: {"files": files}, in_place=True)
+    execute(step, layout.work)
+    return step
 
 
 def weights(variant):

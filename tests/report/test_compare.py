@@ -138,6 +138,7 @@ def test_models_that_cannot_be_compared_are_refused(b, message):
         ("a,x,1.5,50", "row 2: '1.5' is not a seed"),
         ("a,x,1,50\nb,x,1,", "row 3: 'f1' is empty"),
         ("a,x,1,50\na,x,1,51", "row 3: a has another score"),
+        ("a,x,1,50\na,X,2,51", "row 3: the task 'X' was written 'x' before"),
         ("a,x,1,0.5\nb,x,1,0.6", "multiply them by 100"),
     ],
 )

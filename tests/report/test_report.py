@@ -8,10 +8,10 @@ from scipy.spatial.distance import cosine
 
 from hub_release.core.errors import InputError
 from hub_release.core.results import load_results
-from hub_release.core.steps import Step, execute, is_done
+from hub_release.core.steps import execute, is_done
 from hub_release.report.build import report_folder
 from hub_release.report.steps import report_step
-from tests.report.made_up import finished_run, result, store, study, weights
+from tests.report.made_up import evaluation, finished_run, result, store, study, weights
 
 CORPORA = {"acts": "academic", "blogs": "web", "drafts": "synthetic"}
 TASKS = ["verdict", "court", "topic"]
@@ -139,12 +139,8 @@ def test_an_empty_folder_or_someone_elses_report_is_refused(tmp_path):
 def test_the_step_reports_only_what_its_evaluations_made(tmp_path):
     record = study({"acts": "academic"}, ["verdict"])
     layout = finished_run(tmp_path, record)
-    folder = layout.results / "acts-cx"
-    files = [path.relative_to(folder).as_posix() for path in folder.glob("*/*.json")]
-    evaluation = Step("evaluate:acts-cx", 1, folder, lambda _: {"files": files}, in_place=True)
+    step = report_step(layout, record, [evaluation(layout, "acts-cx")])
     store(tmp_path, [result("acts-cx", "verdict", 9)])
-    execute(evaluation, layout.work)
-    step = report_step(layout, record, [evaluation])
     assert "table-3" in execute(step, layout.work).facts["left_out"]
     assert is_done(step)
     assert {(row["model"], row["seeds"]) for row in records(layout.report / "scores.csv")} == {
