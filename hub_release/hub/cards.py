@@ -11,9 +11,8 @@ from hub_release.core.results import DataRecord, Result
 from hub_release.hub.history import History
 from hub_release.hub.markdown import render
 from hub_release.hub.names import Names, hub_id
+from hub_release.hub.steps import MASK
 from hub_release.report.scores import summarize
-
-MASK = "[MASK]"
 
 
 def model_card(layout: Layout, names: Names, variant: str) -> str:

@@ -32,8 +32,9 @@ class Names:
         return self._repo("leaderboard")
 
     def is_released(self, variant: str) -> bool:
-        """A base that already has a stock form stays where it is."""
-        return self.study.variants[variant].kind != "base" or self.study.base_converted
+        """All are, but for a base that the Hub already has in stock form."""
+        is_base = self.study.variants[variant].kind == "base"
+        return not is_base or self.study.base_converted or self.study.base is None
 
     def home(self, variant: str) -> str | None:
         """Where on the Hub a variant is found, whoever released it."""

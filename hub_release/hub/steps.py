@@ -4,16 +4,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hub_release.core.bundled import bundled
+from hub_release.core.errors import InputError
 from hub_release.core.layout import Layout, StudyRecord
 from hub_release.core.manifest import Manifest
 from hub_release.core.steps import Facts, Step
 
 CARD = "README.md"
+MASK = "[MASK]"  # in a study file, whatever the tokenizer calls it
 _TEMPLATES = ("model_cards/model.md.jinja", "model_cards/parts")
 
 
 def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[Step]) -> Step:
     """`needs` are the steps that make and score the checkpoint."""
+
+    def check() -> None:
+        if study.release.example.count(MASK) != 1:
+            raise InputError(
+                f"The study's 'release.example' must hold {MASK} once, or the cards' snippet cannot run."
+            )
 
     def run(work: Path) -> Facts:
         from hub_release.hub.cards import model_card
@@ -35,4 +43,5 @@ def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[
         settings=settings,
         needs=needs,
         inputs={name: bundled(name) for name in _TEMPLATES},
+        check=check,
     )
