@@ -100,10 +100,14 @@ def load_token_counter(model: str) -> "Tokenizer":
 
 
 def _download_tokenizer(model: str) -> Path:
-    from huggingface_hub import HfApi, hf_hub_download
+    from huggingface_hub import HfApi, hf_hub_download, try_to_load_from_cache
 
     repo_id, _, revision = model.partition("@")
     with hub_errors(f"the tokenizer of {model}"):
+        if isinstance(
+            cached := try_to_load_from_cache(repo_id, "tokenizer.json", revision=revision or None), str
+        ):
+            return Path(cached)
         commit = HfApi().resolve_revision(repo_id, revision=revision or None).resolved
         return Path(hf_hub_download(repo_id, "tokenizer.json", revision=commit))
 

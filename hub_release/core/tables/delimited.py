@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from statistics import mean
 
 from hub_release.core.errors import InputError
 from hub_release.core.tables.encoding import open_text
@@ -15,7 +16,11 @@ from hub_release.core.tables.table import Rows, Table, looks_like_name
 MAX_CELL_CHARACTERS = 100_000_000
 _SAMPLE_CHARACTERS = 2_000_000
 _NO_SEPARATOR = "\x1f"  # a file of one column may hold bare commas
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n?', re.IGNORECASE)
+_SEPARATOR_LINE = re.compile(r'"?sep=([,;:|~^\t])"?[,;\t ]*\n?', re.IGNORECASE)
+_QUOTE_PROBLEM = (
+    "a quote is not closed, or text follows the closing quote. "
+    'Put the whole cell in quotes, and write a quote inside it as "".'
+)
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
 
@@ -24,6 +29,26 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
 class _Dialect:
     separator: str
     quoted: bool = True
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The top of a file as one dialect reads it."""
+
+    dialect: _Dialect
+    header: Header
+    below_title: bool
+    fitting_share: float  # of the rows below the header
+    quotes_close: bool
+
+    def plausibility(self) -> tuple[object, ...]:
+        header = self.header
+        # Sentences with commas, under a header of one word, must not pass for a table below a title.
+        convincing = not self.below_title or (
+            self.fitting_share > 0.8 and all(map(looks_like_name, header.cells))
+        )
+        columns = 0 if header.width == 1 else 1 if convincing else -1
+        return header.evidence, columns, self.fitting_share, self.quotes_close, len(header.cells)
 
 
 class _BrokenRow(Exception):
@@ -35,26 +60,28 @@ def open_delimited(path: Path, expect: Collection[str]) -> Table:
         head = file.readlines(_SAMPLE_CHARACTERS)
         whole = not file.read(1)
     declared = _SEPARATOR_LINE.fullmatch(head[0]) if head else None
-    separators = declared[1] if declared else f",;\t|{_NO_SEPARATOR}"
+    separators = declared[1] if declared else f"{_NO_SEPARATOR},;\t|"
     head = head[bool(declared) :]
     dialects = [_Dialect(separator) for separator in separators]
     if "\t" in separators and not any('""' in line for line in head):
         dialects.append(_Dialect("\t", quoted=False))  # many programs write TSV without quoting
 
-    readings = [reading for dialect in dialects if (reading := _try(dialect, head, whole, expect))]
+    readings = [reading for dialect in dialects if (reading := _read_head(dialect, head, whole, expect))]
     if not readings:
+        if any('"' in line for line in head):
+            raise InputError(f"{path}, first row: {_QUOTE_PROBLEM}")
         raise InputError(f"{path} is empty. It needs a header row, and rows below it.")
-    _, dialect, header = max(readings, key=lambda reading: reading[0])
+    best = max(readings, key=_Reading.plausibility)
 
     def rows() -> Rows:
         with open_text(path) as file:
-            lines = _lines(islice(file, bool(declared), None), dialect)
+            lines = _lines(islice(file, bool(declared), None), best.dialect)
             try:
-                yield from header.name_cells(_of_right_width(lines, header))
+                yield from best.header.name_cells(_of_right_width(lines, best.header))
             except _BrokenRow as error:
                 raise InputError(f"{path}, row {error}") from error
 
-    return Table(path, header.columns, rows)
+    return Table(path, best.header.columns, rows)
 
 
 def _lines(text: Iterable[str], dialect: _Dialect) -> Iterator[Line]:
@@ -80,15 +107,13 @@ def _lines(text: Iterable[str], dialect: _Dialect) -> Iterator[Line]:
                 f"{place}: a cell is longer than {MAX_CELL_CHARACTERS:,} characters. "
                 "Close its quote, or split it."
             ) from error
-        raise _BrokenRow(
-            f"{place}: a quote is not closed, or text follows the closing quote. "
-            'Put the whole cell in quotes, and write a quote inside it as "".'
-        ) from error
+        raise _BrokenRow(f"{place}: {_QUOTE_PROBLEM}") from error
 
 
 def _fits(line: Line, header: Header) -> bool:
+    """Cells past the last named column are side notes in a row as long as the header, else overflow."""
     cells = line[1]
-    return len(cells) >= header.width and not any(cells[len(header.cells) :])
+    return len(cells) == len(header.cells) or (len(cells) >= header.width and not any(cells[header.width :]))
 
 
 def _of_right_width(lines: Iterable[Line], header: Header) -> Iterator[Line]:
@@ -107,12 +132,9 @@ def _of_right_width(lines: Iterable[Line], header: Header) -> Iterator[Line]:
         yield line
 
 
-def _try(
-    dialect: _Dialect, head: list[str], whole: bool, expect: Collection[str]
-) -> tuple[tuple[object, ...], _Dialect, Header] | None:
-    """The header that `dialect` gives, after a key by which the most plausible reading sorts last."""
+def _read_head(dialect: _Dialect, head: list[str], whole: bool, expect: Collection[str]) -> _Reading | None:
     sample: list[Line] = []
-    parsed = True
+    quotes_close = True
     lines = iter(head)
     try:
         for line in _lines(lines, dialect):
@@ -121,15 +143,11 @@ def _try(
             elif dialect.separator != "\t":  # only here can a late stray quote change the choice
                 break
     except _BrokenRow:
-        parsed = not whole and next(lines, None) is None  # the sample may end inside a quoted cell
+        quotes_close = not whole and next(lines, None) is None  # the head may end inside a quoted cell
     if not sample:
-        broken = not parsed and dialect.separator == _NO_SEPARATOR
-        return (((-1, -1),), dialect, Header(0, ["?"], (0, 0))) if broken else None
+        return None
     header = find_header(sample, expect)
-    below = [line for line in sample if line[0] > header.number]
-    fitting = sum(_fits(line, header) for line in below) / len(below) if below else 1.0
-    # Sentences with commas, under a header of one word, must not pass for a title above a table.
-    names = all(map(looks_like_name, header.cells))
-    several_columns = header.width > 1 and (header.number == sample[0][0] or (names and fitting > 0.8))
-    plausible = several_columns or header.width == 1
-    return (header.evidence, plausible, several_columns, fitting, parsed, header.width), dialect, header
+    if not dialect.quoted and header.width == 1:
+        return None
+    fitting = [_fits(line, header) for line in sample if line[0] > header.number]
+    return _Reading(dialect, header, header.number > sample[0][0], mean(fitting or [1]), quotes_close)

@@ -61,7 +61,11 @@ def _lines(sheet: Any) -> Iterator[Line]:
     sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
         cells = [
-            unescape(value).strip() if isinstance(value, str) else "" if value is None else value
+            unescape(value).replace("\r\n", "\n").strip()
+            if isinstance(value, str)
+            else ""
+            if value is None
+            else value
             for value in values
         ]
         if any(cell != "" for cell in cells):

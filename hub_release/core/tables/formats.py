@@ -6,7 +6,7 @@ from pathlib import Path
 from hub_release.core.errors import InputError
 from hub_release.core.tables.delimited import open_delimited
 from hub_release.core.tables.excel import open_excel
-from hub_release.core.tables.records import open_json_lines, open_parquet
+from hub_release.core.tables.records import open_json, open_parquet
 from hub_release.core.tables.table import Table
 
 _PLAIN_SUFFIXES = (".parquet", ".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
@@ -26,7 +26,7 @@ def open_table(path: Path, expect: Collection[str] = ()) -> Table:
         case ".xlsx" | ".xlsm":
             return open_excel(path, expect)
         case ".jsonl" | ".ndjson" | ".json":
-            return open_json_lines(path)
+            return open_json(path)
         case ".parquet":
             return open_parquet(path)
     raise InputError(

@@ -6,10 +6,11 @@ from itertools import chain
 from statistics import mode
 from typing import Any
 
-from hub_release.core.tables.table import TEXT_NAMES, Rows, cell_text, name_key
+from hub_release.core.tables.table import TEXT_NAMES, Rows, cell_text, looks_like_name, name_key
 
 SAMPLE_ROWS = 60
 _MAX_TITLE_ROWS = 30
+_LONGEST_HEADER = 1000
 _USUAL_NAMES = frozenset(chain(*TEXT_NAMES))
 Line = tuple[int, Sequence[Any]]  # a row's number and its cells
 
@@ -41,28 +42,30 @@ class Header:
 
 
 def find_header(sample: Sequence[Line], expect: Collection[str]) -> Header:
-    """The row with the expected names, or else the first that is too full to be a title."""
+    """The row with the expected names, or with a usual one, or else the first too full to be a title."""
     expected = {name_key(name) for name in expect}
     candidates = []
     for number, cells in sample[:_MAX_TITLE_ROWS]:
-        names = [cell_text(cell).strip("\ufeff") for cell in cells]
-        keys = {name_key(name) for name in names if len(name) < 200}
-        if any(names):
-            candidates.append(Header(number, names, (len(keys & expected), len(keys & _USUAL_NAMES))))
-    if not candidates:
-        return Header(0, ["?"], (0, 0))
+        names = [cell_text(cell) for cell in cells]
+        keys = {name_key(name) for name in names if len(name) < _LONGEST_HEADER}
+        candidates.append(Header(number, names, (len(keys & expected), len(keys & _USUAL_NAMES))))
     best = max(candidates, key=lambda header: header.evidence[0])
     if best.evidence[0]:
         return best
-
-    usual_count = mode(len(header.columns) for header in reversed(candidates))
-    first_full = next(header for header in candidates if _is_full(header, usual_count))
-    for header in candidates:
-        # Further down, a usual name such as "article" may be a value. Only narrower rows can be titles.
-        above = candidates[: candidates.index(header)]
-        if header.evidence[1] and all(len(row.columns) < max(2, len(header.columns)) for row in above):
+    for index, header in enumerate(candidates):
+        if header.evidence[1] and _is_header_not_values(header, candidates[:index], candidates[index + 1 :]):
             return header
-    return first_full
+    usual_count = mode(len(header.columns) for header in reversed(candidates))
+    return next(header for header in candidates if _is_full(header, usual_count))
+
+
+def _is_header_not_values(header: Header, above: list[Header], below: list[Header]) -> bool:
+    """A word such as "article" may also be a value, in a column that says what each row is."""
+    if all(len(row.columns) < max(2, len(header.columns)) for row in above):
+        return True
+    only_names = all(looks_like_name(cell) and not cell.isdigit() for cell in header.cells)
+    alone = not any(row.evidence[1] for row in above + below)
+    return only_names and alone and "text" in map(name_key, header.cells)
 
 
 def _is_full(header: Header, usual_count: int) -> bool:

@@ -14,50 +14,63 @@ from hub_release.core.tables.table import Rows, Table, name_key
 
 _RECORDS_SAMPLED = 200
 _BATCH_ROWS = 256
+_JSON_REMEDY = 'Each line must hold one whole object, such as {"text": "..."}.'
+_ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def open_json_lines(path: Path) -> Table:
-    columns: list[str] = []
+def open_json(path: Path) -> Table:
+    """One object a line, or one array of objects, which has to be read whole."""
+    columns: dict[str, None] = {}
+    by_key: dict[str, str] = {}  # later records may spell a key another way
     for _, record in islice(_records(path), _RECORDS_SAMPLED):
-        known = {name_key(column) for column in columns}
-        columns += [key.strip() for key in record if name_key(key) not in known]
+        new = [key for key in record if key not in columns and name_key(key) not in by_key]
+        columns |= dict.fromkeys(new)
+        by_key |= {name_key(key): key for key in new}
     if not columns:
-        raise InputError(f"{path} is empty. It needs one JSON object a line.")
-    by_key = {name_key(column): column for column in columns}
-    exact = set(columns)
+        raise InputError(f"{path} is empty. {_JSON_REMEDY}")
 
     def rows() -> Rows:
         for number, record in _records(path):
-            row = dict.fromkeys(columns)
+            row: dict[str, Any] = dict(columns)
             for key, value in record.items():
-                if column := key if key in exact else by_key.get(name_key(key)):
+                if (column := key if key in columns else by_key.get(name_key(key))) is not None:
                     row[column] = value
             yield number, row
 
-    return Table(path, columns, rows)
+    return Table(path, list(columns), rows)
 
 
 def _records(path: Path) -> Rows:
+    for number, value in _values(path):
+        if not isinstance(value, dict):
+            raise InputError(f"{path}, row {number}: not a JSON object. {_JSON_REMEDY}")
+        if value:
+            yield number, value
+
+
+def _values(path: Path) -> Iterator[tuple[int, Any]]:
     with open_text(path) as file:
+        is_array = _ARRAY_OF_OBJECTS.match(file.read(1000))
+        file.seek(0)
+        if is_array:
+            yield from enumerate(_parse(file.read(), path, 1), 1)
+            return
         for number, line in enumerate(file, 1):
             if line := line.strip("\ufeff\x1a \t\n"):
-                record = _parse(line, f"{path}, line {number}")
-                if record:
-                    yield number, record
+                yield number, _parse(line, path, number)
 
 
-def _parse(line: str, place: str) -> dict[str, Any]:
-    remedy = 'Each line must hold one whole object, such as {"text": "..."}.'
+def _parse(text: str, path: Path, first_line: int) -> Any:
     try:
-        record = json.loads(line, strict=False)
+        value = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{place}: not valid JSON ({getattr(error, 'msg', error)}). {remedy}") from error
-    if not isinstance(record, dict):
-        raise InputError(f"{place}: not a JSON object. {remedy}")
-    if _SURROGATE_ESCAPE.search(line):  # half an emoji, left by cutting a text, cannot be encoded
-        return json.loads(json.dumps(record, ensure_ascii=False).encode(errors="replace"))
-    return record
+        line = first_line + getattr(error, "lineno", 1) - 1
+        cause = getattr(error, "msg", error)
+        raise InputError(f"{path}, line {line}: not valid JSON ({cause}). {_JSON_REMEDY}") from error
+    if _SURROGATE_ESCAPE.search(text):  # half an emoji, left by cutting a text, cannot be encoded
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
 
 
 def open_parquet(path: Path) -> Table:

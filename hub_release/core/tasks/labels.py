@@ -1,12 +1,13 @@
 """From a cell to a class id. What cannot be read is an error, never class 0."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 from hub_release.core.tables import cell_text
 
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]00?|\.0{4,})?")
+_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,18})(?:\.0*|,00?)?(?:[eE]\+?0+)?")
 _FLAGS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 
 
@@ -23,7 +24,9 @@ def whole_number(cell: Any) -> int | None:
 def label_key(cell: Any) -> str:
     """The same for every spelling of one label."""
     number = whole_number(cell)
-    return re.sub(r"[\s_-]+", " ", cell_text(cell)).casefold() if number is None else str(number)
+    if number is not None:
+        return str(number)
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", cell_text(cell))).casefold()
 
 
 def read_flag(cell: Any) -> int:

@@ -1,5 +1,6 @@
 """Reads a task's tables into labelled rows."""
 
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -98,7 +99,7 @@ def _label_and_stratum(task: Task, values: list[Any]) -> tuple[Label, int | str 
 def _text(cell: Any, place: str, column: str) -> str:
     if isinstance(cell, list | dict | bytes):
         raise InputError(f"{place}: '{column}' holds a {type(cell).__name__}, not text. Name another column.")
-    return cell_text(cell).replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", cell_text(cell)).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _group(cell: Any, place: str, column: str) -> str:

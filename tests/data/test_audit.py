@@ -1,0 +1,115 @@
+import json
+import random
+
+import pytest
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+from hub_release.core.bundled import bundled
+from hub_release.core.errors import InputError
+from hub_release.core.tasks import default_tasks, load_task
+from hub_release.core.tasks.duplicates import similar_pairs
+from hub_release.harness.audit import Truncation, audit_tasks
+from tests.data.saving import labelled, make_task, save
+from tests.support import run_cli
+
+LONG = " ".join(f"word{index}" for index in range(40))
+
+
+@pytest.fixture(scope="module")
+def tokenizer(tmp_path_factory):
+    """A token for each word and two special ones, saved with a limit that the audit must ignore."""
+    words = Tokenizer(models.WordLevel({"?": 0, "[": 1, "]": 2}, unk_token="?"))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    words.post_processor = processors.BertProcessing(("]", 2), ("[", 1))
+    words.enable_truncation(8)
+    folder = tmp_path_factory.mktemp("tokenizer")
+    words.save(str(folder / "tokenizer.json"))
+    return str(folder)
+
+
+def test_planted_problems_are_counted(tmp_path, tokenizer):
+    header = ["text", "label", "doc"]
+    tables = {
+        "train": [header, ["Seen twice", 0, "a"], [LONG, 1, "b"], ["Torn", 0, "c"], ["torn", 1, "c"]],
+        "validation": [header, ["held out", 1, "d"]],
+        "test": [
+            header,
+            ["SEEN  twice", 0, "a"],
+            ["held out", 0, "e"],
+            [f"{LONG} more", 1, "f"],
+            ["new", 0, "g"],
+        ],
+    }
+    [found] = audit_tasks(
+        [make_task(tmp_path, tables, group="doc")], None, tokenizer=tokenizer, max_length=42
+    )
+    assert (found.test_rows, found.test_rows_in_train, found.near_duplicates_in_train) == (4, 2, 1)
+    assert (found.same_group_in_train, found.conflicting_texts) == (1, 2)
+    assert found.class_counts["test"] == {"no": 3, "yes": 1}
+    assert found.truncation == Truncation(max_length=42, rows=1, test_rows=1, longest=43)
+    assert found.authors_scripts is None
+
+
+def test_a_leak_counts_even_if_its_row_went_to_validation(tmp_path, tokenizer):
+    table = labelled([0, 1] * 20)
+    [found] = audit_tasks([make_task(tmp_path, {"train": table, "test": table})], None, tokenizer=tokenizer)
+    assert found.test_rows_in_train == 40
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_near_duplicates_are_those_that_comparing_every_pair_finds(seed):
+    generator = random.Random(seed)
+    originals = [generator.choices("abcdefgh", k=generator.randint(3, 60)) for _ in range(12)]
+
+    def edited():
+        words = list(generator.choice(originals))
+        for _ in range(generator.randint(0, 3)):
+            words.insert(generator.randrange(len(words) + 1), "x")
+        return generator.choice(["who", "why"]), " ".join(words)
+
+    def near(one, other):
+        first, second = (
+            {tuple(text.split()[at : at + 3]) for at in range(len(text.split()) - 2)}
+            for _, text in (one, other)
+        )
+        return one[0] == other[0] and 5 * len(first & second) >= 4 * len(first | second)
+
+    rows, others = [edited() for _ in range(40)], [edited() for _ in range(40)]
+    pairs = [(i, j) for i, row in enumerate(rows) for j, other in enumerate(others) if near(row, other)]
+    assert 0 < len({i for i, _ in pairs}) < 40
+    assert similar_pairs(rows, others) == ({i for i, _ in pairs}, {j for _, j in pairs})
+
+
+def test_the_authors_scripts_overlap_on_a_table_of_the_published_size(tmp_path, tokenizer):
+    # This split needs no labels, so any 2,200 rows give the overlap that the real ones do.
+    rows = [[f"row {row}", row % 2, 0, 0, row % 2] for row in range(2200)]
+    save(
+        tmp_path / "benchmarks/wfb_nature",
+        "train",
+        [["text", "Water", "Forest", "Biodiversity", "Nature"], *rows],
+    )
+    [found] = audit_tasks([load_task("wfb")], tmp_path, tokenizer=tokenizer)
+    assert (found.authors_scripts.scored_rows, found.authors_scripts.scored_rows_in_train) == (440, 346)
+    assert (found.test_rows, found.test_rows_in_train) == (220, 0)
+
+
+def test_strict_splits_leave_no_overlap(tokenizer):
+    tasks, demo = [load_task(name) for name in default_tasks()], bundled("training/demo")
+    assert audit_tasks(tasks[:1], demo, "paper", tokenizer)[0].same_group_in_train > 0
+    for found in audit_tasks(tasks, demo, "strict", tokenizer):
+        assert not (found.test_rows_in_train or found.near_duplicates_in_train or found.same_group_in_train)
+
+
+def test_a_named_tokenizer_must_be_readable(tmp_path):
+    with pytest.raises(InputError, match="cannot be read as a tokenizer"):
+        audit_tasks([], None, tokenizer=str(tmp_path))
+
+
+def test_the_command_works_offline_without_a_tokenizer(tmp_path):
+    make_task(tmp_path, {split: labelled([0, 1, 1]) for split in ("train", "validation", "test")})
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "cache")}
+    done = run_cli("audit", "--task", tmp_path / "task.yaml", "--json", env=offline)
+    [found] = json.loads(done.stdout)["tasks"]
+    assert (found["task"], found["test_rows"], found["test_rows_in_train"]) == ("claims", 3, 3)
+    assert found["truncation"] is None and "Truncation is not measured" in done.stderr
+    assert "3 (100.0%)" in run_cli("audit", "--task", tmp_path / "task.yaml", env=offline).stdout
