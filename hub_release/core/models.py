@@ -132,9 +132,8 @@ def _explain(error: Exception, what: str) -> HubReleaseError | None:
     from huggingface_hub import constants, errors
     from huggingface_hub.utils import httpx
 
-    if isinstance(error, errors.LocalEntryNotFoundError) and isinstance(
-        error.__cause__, errors.HfHubHTTPError
-    ):
+    not_cached = (errors.RevisionResolutionError, errors.LocalEntryNotFoundError)
+    if isinstance(error, not_cached) and isinstance(error.__cause__, errors.HfHubHTTPError):
         error = error.__cause__  # the Hub did answer
     if isinstance(error, errors.LocalTokenNotFoundError):
         return InputError(f"A Hub token is needed for {what}. {LOG_IN}")
@@ -156,8 +155,7 @@ def _explain(error: Exception, what: str) -> HubReleaseError | None:
         if status == 429 or status >= 500:
             return StepError(f"The Hub cannot serve {what} now ({answer}). Run again later.")
         return InputError(f"The Hub refused the request for {what} ({answer}).")
-    unreachable = (errors.RevisionResolutionError, errors.LocalEntryNotFoundError, ConnectionError)
-    if isinstance(error, (*unreachable, httpx.TransportError)):
+    if isinstance(error, (*not_cached, ConnectionError, httpx.TransportError)):
         cause = (
             "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else f"{constants.ENDPOINT} does not answer"
         )

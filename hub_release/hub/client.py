@@ -1,7 +1,7 @@
 """The Hub's client, with the patience that a release of many repositories needs."""
 
-import time
 from collections.abc import Callable, Mapping
+from time import sleep
 from typing import TypeVar
 
 from huggingface_hub import HfApi, get_token
@@ -56,7 +56,7 @@ def patiently(what: str, call: Callable[[], Value], connected: bool = True) -> V
                     "what has arrived is not sent twice."
                 ) from cause
             say(f"  The Hub {problem} for {what}. Trying again in {duration(wait)}.")
-            time.sleep(wait)
+            sleep(wait)
 
 
 def _network_cause(error: BaseException | None) -> Exception | None:

@@ -14,6 +14,7 @@ from hub_release.core.progress import duration
 
 TEMPLATES = "model_cards"
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[#>+=-]")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
 
 
 class Markdown(str):
@@ -30,8 +31,8 @@ def render(template: str, metadata: dict[str, Any], **values: Any) -> str:
 def escape(value: object) -> Markdown:
     if isinstance(value, Markdown):
         return value
-    line = " ".join(str(value).split())
-    return Markdown(_MARKUP.sub(r"\\\g<0>", line).replace("<", "&lt;"))
+    line = _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return Markdown(_LIST_NUMBER.sub(r"\g<0>\\", line).replace("<", "&lt;"))
 
 
 def _code(value: object) -> Markdown:

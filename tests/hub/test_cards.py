@@ -1,0 +1,108 @@
+import ast
+import html
+import re
+
+import pytest
+from huggingface_hub import ModelCard
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from hub_release.core.errors import InputError
+from hub_release.core.layout import CorpusRecord, Layout, Release
+from hub_release.core.manifest import Manifest
+from hub_release.core.results import load_results
+from hub_release.hub.cards import model_card
+from hub_release.hub.markdown import escape
+from hub_release.hub.names import Names
+from hub_release.hub.steps import card_step
+from tests.hub.support import edit_json, edit_study, snippet_of
+
+MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+MARKUP = '<img src=x onerror=alert(1)> [a](http://b) *c* | `d` "e"\n```\n# f {{ g }}'
+
+
+def card_of(run, variant):
+    return model_card(Layout(run), Names(Layout(run).study()), variant)
+
+
+def test_every_card_of_the_demo_has_its_own_scores_and_says_demo(demo_run):
+    layout, results = Layout(demo_run), load_results(demo_run)
+    for variant in layout.study().variants:
+        card = ModelCard((layout.card(variant) / "README.md").read_text())
+        own = {result.task: result.score for result in results if result.model == variant}
+        indexed = {entry.dataset_name: entry.metric_value for entry in card.data.eval_results}
+        assert indexed == pytest.approx({f"{task} (demo)": score for task, score in own.items()}, abs=0.006)
+        for task, score in own.items():
+            assert re.search(rf"\| {task} \| \S+ \| {score:.1f} \| [\d.]+–[\d.]+ \|", card.text)
+        assert "**Demo.**" in card.text and str(demo_run) not in card.content
+
+
+def test_a_merges_card_tells_how_it_was_made(demo_run):
+    layout, card = Layout(demo_run), card_of(demo_run, "ties-0.7")
+    assert Manifest.of(layout.checkpoint("ties-0.7")).facts["formula"] in html.unescape(MARKDOWN.render(card))
+    for corpus in layout.study().corpora:
+        assert f"| {Manifest.of(layout.tokens(corpus)).facts['tokens']:,} |" in card
+        assert f"| `{corpus}-lrd` | LRD on {corpus} | `{corpus}-cx` |" in card
+    assert all(limit in card for limit in layout.study().release.limits)
+
+
+def test_a_score_of_other_weights_is_left_off(small_run):
+    edit_json(next(small_run.glob("results/a-cx/tcfd/*.json")), weights="0" * 64)
+    card = card_of(small_run, "a-cx")
+    assert "| sentiment |" in card and "| tcfd |" not in card and "average" not in card
+
+
+def test_seeds_bring_their_spread(small_run):
+    folder = small_run / "results/a-cx"
+    manifest, first = Manifest.of(folder), next(folder.glob("tcfd/*.json"))
+    protocol = load_results(small_run)[0].protocol.model_dump() | {"deterministic": False}
+    outputs = {}
+    for seed, score in enumerate((70.0, 72.0, 77.0)):
+        (path := first.with_name(f"x-{seed}.json")).write_bytes(first.read_bytes())
+        edit_json(path, seed=seed, score=score, protocol=protocol)
+        outputs[f"tcfd/{path.name}"] = manifest.outputs[f"tcfd/{first.name}"]
+    manifest.model_copy(update={"outputs": outputs}).write(folder / "manifest.json")
+    assert re.search(r"\| tcfd \| macro-F1 \| 73.0 \| \S+ \| 3.6 \| 3 \|", card_of(small_run, "a-cx"))
+
+
+def test_another_domain_hears_nothing_of_the_climate_or_of_a_demo(small_run):
+    corpora = {"a": CorpusRecord(kind="academic", description="Court rulings")}
+    edit_study(small_run, name="law", demo=False, base="lab/bert", corpora=corpora, release=dict(Release()))
+    assert "climate" not in card_of(small_run, "a-lrd").lower()
+    assert "**Demo.**" not in card_of(small_run, "a-lrd")
+    assert ModelCard(card_of(small_run, "a-cx")).data.base_model == ["lab/bert"]
+
+
+def test_a_users_text_stays_text(small_run):
+    release = dict.fromkeys(("title", "description", "citation"), MARKUP)
+    release |= {"limits": [MARKUP], "tags": [MARKUP], "example": f"{MARKUP} [MASK]"}
+    edit_study(small_run, release=release, corpora={"a": CorpusRecord(kind="web", description=MARKUP)})
+    card = ModelCard(card_of(small_run, "a-lrd"))
+    page = MARKDOWN.render(card.text)
+    assert MARKUP in card.data.tags and not re.search("<img|<a |<em>|<h1>f", page)
+    assert html.unescape(page).count(" ".join(MARKUP.split())) == 4
+    strings = [
+        node.value for node in ast.walk(ast.parse(snippet_of(card.text))) if isinstance(node, ast.Constant)
+    ]
+    assert release["example"] in strings
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.text("a1 \n_*`~[]()<>&;#!|\\-+=.:$", min_size=1))
+@example("1. a")
+def test_escaped_text_renders_as_itself(text):
+    line = " ".join(text.split())
+    page = MARKDOWN.render(escape(text)).strip()
+    assert page == (f"<p>{html.escape(line)}</p>" if line else "")
+
+
+def test_the_step_follows_the_release_block_and_checks_the_example(small_run):
+    def step(**release):
+        edit_study(small_run, release=release)
+        return card_step(Layout(small_run), Layout(small_run).study(), "a-cx", [])
+
+    assert step().fingerprint == step().fingerprint != step(license="mit").fingerprint
+    assert "model_cards/parts/scores.md.jinja" in step().input_records
+    with pytest.raises(InputError, match=r"release\.example"):
+        step(example="Nothing is masked.").check()

@@ -1,0 +1,126 @@
+import hashlib
+import json
+
+import pytest
+from huggingface_hub import constants
+
+from hub_release.core.errors import InputError, StepError
+from hub_release.core.models import resolve_model, weights_hash
+from hub_release.hub.models import download, list_models, load
+from tests.hub.stand_in import Fault, StandIn
+from tests.hub.support import pointed_at, run_python
+from tests.support import run_cli
+
+SOUP = "CMB-ClimateModernBERT/Merge_Soup_LRD"
+FILES = {"config.json": b"{}", "tokenizer.json": b"{}", "model.safetensors": b"first"}
+
+
+def test_list_needs_no_heavy_import_and_shows_what_was_never_released():
+    code = "import atexit, sys; from hub_release.cli.main import main\n"
+    code += "atexit.register(lambda: print({'huggingface_hub', 'torch', 'numpy'} & set(sys.modules))); main()"
+    lines = run_python(code, "list", env={"HF_HUB_OFFLINE": "1"}).splitlines()
+    assert lines[-1] == "set()"
+    assert all(
+        part in next(line for line in lines if SOUP in line) for part in ("soup *", "76.3", "~598.6 MB")
+    )
+    never = [line.split()[0] for line in lines if "never released" in line]
+    assert never == ["base", "s-f-cx", "a-s-f-cx", "ta-0.5-cx"]
+
+
+def test_list_as_json_has_the_25_released_repositories():
+    models = json.loads(run_cli("list", "--json").stdout)["models"]
+    assert len({model["repo_id"] for model in models} - {None}) == 25
+    assert [(model["name"], model["repo_id"]) for model in models if model["recommended"]] == [("soup", SOUP)]
+    assert [model.name for model in list_models()] == [model["name"] for model in models]
+
+
+def test_download_pins_a_commit_and_takes_only_what_loads_the_model(hub):
+    unneeded = dict.fromkeys(("pytorch_model.bin", "onnx/config.json", "model.onnx", "optimizer.pt"), b"x")
+    repo = hub.add("model", SOUP, FILES | unneeded)
+    repo.tags["v1"] = first = repo.history[0]
+    repo.accept({"files": {"model.safetensors": b"second"}})
+
+    latest, tagged = download("soup"), download("soup@v1")
+    assert (latest.source, tagged.source) == (f"{SOUP}@{repo.history[1]}", f"{SOUP}@{first}")
+    assert weights_hash(latest.folder) == hashlib.sha256(b"second").hexdigest()
+    assert {path.name: path.read_bytes() for path in tagged.folder.iterdir()} == FILES
+    assert download(tagged.source).folder == tagged.folder
+    assert hub.requests(".*/resolve/(main|v1)/") == []
+
+
+def test_older_and_sharded_weights_are_fetched_too(hub):
+    hub.add("model", "lab/old", {"config.json": b"{}", "pytorch_model.bin": b"old"})
+    shards = {f"model-0000{n}-of-00002.safetensors": bytes([n]) for n in (1, 2)}
+    hub.add("model", "lab/large", {"config.json": b"{}", "model.safetensors.index.json": b"{}", **shards})
+    assert weights_hash(download("lab/old").folder) == hashlib.sha256(b"old").hexdigest()
+    assert len(list(download("lab/large").folder.iterdir())) == 4
+
+
+def test_a_downloaded_model_serves_offline(hub, monkeypatch):
+    hub.add("model", SOUP, FILES)
+    online = download("soup")
+    hub.log.clear()
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert resolve_model("soup") == online and hub.log == []
+    with pytest.raises(InputError, match="HF_HUB_OFFLINE is set"):
+        resolve_model("a-cx")
+
+
+def test_download_to_a_folder_overwrites_nothing(hub, tmp_path):
+    repo, folder = hub.add("model", SOUP, FILES), tmp_path / "my models" / "soup"
+    for _ in range(2):
+        printed = json.loads(run_cli("download", "soup", "--to", folder, "--json").stdout)
+    assert printed == {"name": "soup", "source": f"{SOUP}@{repo.history[0]}", "folder": str(folder)}
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == FILES
+    (folder / "model.safetensors").write_bytes(b"my fine-tuning")
+    with pytest.raises(InputError, match="would be lost"):
+        download("soup", folder)
+    assert (folder / "model.safetensors").read_bytes() == b"my fine-tuning"
+
+
+def test_load_returns_a_stock_model_and_tokenizer(hub, tiny_model):
+    from transformers import ModernBertForMaskedLM
+
+    hub.add("model", SOUP, {path.name: path.read_bytes() for path in tiny_model.iterdir()})
+    model, tokenizer = load("soup")
+    assert type(model) is ModernBertForMaskedLM and not model.training
+    assert model(**tokenizer("a [MASK]", return_tensors="pt")).logits.shape == (1, 4, len(tokenizer))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("sop", "Did you mean 'soup'"),
+        ("s-f-cx", "never released"),
+        ("lab/nothing", "does not have the model lab/nothing"),
+        ("lab/private", "hf auth login"),
+        ("lab/empty@v9", "no such revision"),
+        ("lab/empty", "no config.json"),
+        ("lab/no-weights", "no model.safetensors"),
+        ("./no/such/folder", "is not a folder"),
+        ("", "no released model"),
+    ],
+)
+def test_a_wrong_name_gets_one_message(hub, monkeypatch, name, message):
+    monkeypatch.delenv("HF_TOKEN")
+    hub.add("model", "lab/private", FILES, private=True)
+    hub.add("model", "lab/empty", {"notes.txt": b""})
+    hub.add("model", "lab/no-weights", {"config.json": b"{}"})
+    with pytest.raises(InputError, match=message):
+        resolve_model(name)
+
+
+def test_a_hub_that_fails_or_is_gone_gets_one_message(tmp_path):
+    with StandIn() as hub, pointed_at(hub, tmp_path):
+        hub.faults = [Fault("GET", 503), Fault("GET", None)]
+        with pytest.raises(StepError, match="503"):
+            resolve_model("soup")
+        with pytest.raises(InputError, match="does not answer"):
+            resolve_model("soup")
+
+
+def test_a_bare_name_means_the_release_even_beside_a_folder_of_that_name(hub, tmp_path, monkeypatch):
+    hub.add("model", SOUP, FILES)
+    download("soup", tmp_path / "soup")
+    monkeypatch.chdir(tmp_path)
+    assert resolve_model("soup").source and resolve_model("./soup").source is None
