@@ -50,9 +50,9 @@ def _add_mask_filling(snapshot: Snapshot) -> None:
 def _add_analysis(snapshot: Snapshot, data: Path | None) -> None:
     with gr.Row(equal_height=True):
         limit = f"Up to {demo.MAX_PASTED_CHARACTERS:,} characters, with an empty line between paragraphs."
-        text = gr.Textbox(label="Text", info=limit, lines=7, scale=2)
+        text = gr.Textbox(label="Text", info=limit, lines=7, scale=2, elem_id="pasted")
         label = f"Or a PDF: up to {demo.MAX_PDF_MB} MB and {demo.MAX_PDF_PAGES} pages"
-        pdf = gr.File(label=label, file_types=[".pdf"], min_width=300)
+        pdf = gr.File(label=label, file_types=[".pdf"], min_width=300, elem_id="pdf")
     model = gr.Dropdown(snapshot.analysts, value=_recommended(snapshot, snapshot.analysts), label="Model")
     button = gr.Button("Analyse", variant="primary")
     output = gr.HTML(min_height=120, elem_id="analysis")

@@ -1,0 +1,30 @@
+"""A study whose scores sort differently as numbers and as text, with a gap and a submission."""
+
+from hub_release.core.layout import Layout, Release
+from tests.report.made_up import evaluation, result, store, study
+
+MARKUP = "=<b>bold</b> ${1+1} {{x}}"
+SUBMITTED = f"{MARKUP} (self-reported)"
+VERDICT = {"base": 9.5, "soup": 100, "acts-lrd": 76.3, "blogs-lrd": None}
+COURT = {"base": 0.9, "soup": 0.3, "acts-lrd": 0.88, "blogs-lrd": 0.1}  # skills
+
+
+def scored_study(root):
+    release = Release(
+        title="Statute encoders",
+        recommended="soup",
+        limits=["Made-up scores <i>only</i>."],
+        example="the court is [MASK].",
+    )
+    record = study(
+        {"acts": "academic", "blogs": "web"}, ["verdict", "court"], protocol="probe", release=release
+    )
+    layout = Layout(root)
+    record.write(layout.study_file)
+    results = [result(name, "court", protocol="probe", skill=skill) for name, skill in COURT.items()]
+    results += [result(name, "verdict", protocol="probe", score=f1) for name, f1 in VERDICT.items() if f1]
+    results.append(result(MARKUP, "verdict", protocol="probe", score=50, self_reported=True, source="a/b@c"))
+    store(root, results)
+    for name in COURT:
+        evaluation(layout, name)
+    return layout

@@ -1,0 +1,137 @@
+import csv
+import re
+
+import pytest
+import yaml
+
+from hub_release.core.errors import InputError
+from hub_release.core.files import files_under
+from hub_release.core.reported import load_reported
+from hub_release.space import demo
+from hub_release.space.boards import boards_of
+from hub_release.space.bundle import write_space
+from hub_release.space.pages import static_page
+from hub_release.space.snapshot import Snapshot
+from tests.corpus.samples import pdf_bytes
+from tests.report.made_up import finished_run, result, store, study
+from tests.space.made_up import MARKUP, SUBMITTED, scored_study
+
+
+@pytest.fixture(scope="module")
+def layout(tmp_path_factory):
+    return scored_study(tmp_path_factory.mktemp("run"))
+
+
+def written(layout, folder, static=False):
+    write_space(layout, folder, static=static, repos={"soup": "lab/statutes-soup"}, revision="v1.0")
+    return {
+        path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8") for path in files_under(folder)
+    }
+
+
+def test_the_papers_study_has_reported_and_measured_scores_on_separate_boards(tmp_path):
+    paper = load_reported().study
+    paper.write(tmp_path / "study.json")
+    store(tmp_path, [result("soup", task, score=1) for task in paper.tasks])
+    measured, reported = boards_of(Snapshot.of_folder(tmp_path))
+    assert [(row.name, row.entries["average"].mean) for row in measured.rows] == [("soup", 1)]
+    best = reported.view("average")[0]
+    assert (reported.origin, best.name, best.entries["average"].mean) == ("reported", "soup", 76.3)
+    assert set(load_reported().cautions) < set(reported.notes)
+
+
+def test_without_a_folder_the_papers_scores_come_first():
+    snapshot = Snapshot.of_release()
+    assert boards_of(snapshot)[0].origin == "reported"
+    assert "soup" in snapshot.models and "s-f-cx" not in snapshot.models
+
+
+def test_another_studys_page_says_nothing_of_the_paper(layout):
+    page = static_page(Snapshot.of_folder(layout.root))
+    assert "Statute encoders" in page
+    assert "climate" not in page.lower() and "Reported by" not in page
+
+
+def test_demo_figures_say_so_on_the_page_and_in_the_export(tmp_path):
+    finished_run(tmp_path, study({"acts": "academic"}, ["verdict"], demo=True))
+    (board,) = boards_of(Snapshot.of_folder(tmp_path))
+    assert board.label.startswith("Demo figures")
+    assert {row["origin"] for row in csv.DictReader(board.csv(board.rows).splitlines())} == {"demo"}
+
+
+def test_only_scores_within_noise_of_the_best_tie_with_it(layout):
+    (board,) = boards_of(Snapshot.of_folder(layout.root))
+    assert {row.name for row in board.view("court")[:-1] if row.entries["court"].leads} == {
+        "base",
+        "acts-lrd",
+    }
+
+
+def test_filters_combine(layout):
+    (board,) = boards_of(Snapshot.of_folder(layout.root))
+    assert [row.name for row in board.view("verdict", corpus="acts")] == ["soup", "acts-lrd"]
+    assert [row.name for row in board.view("verdict", " LRD", corpus="blogs")] == ["blogs-lrd"]
+    assert [row.name for row in board.view("verdict", kinds=["self-reported"])] == [SUBMITTED]
+
+
+def test_a_folder_of_evaluate_has_a_board_for_each_version_of_the_data(tmp_path):
+    with pytest.raises(InputError, match="holds no results"):
+        Snapshot.of_folder(tmp_path)
+    store(tmp_path, [result("mine", "x"), result("theirs", "x", data="v2", source="lab/theirs@abc")])
+    snapshot = Snapshot.of_folder(tmp_path)
+    assert len({board.label for board in boards_of(snapshot)}) == 2
+    assert snapshot.models == {"theirs": "lab/theirs@abc"}
+
+
+def test_a_space_carries_its_code_and_scores_and_nothing_private(tmp_path):
+    layout = scored_study(tmp_path / "run")
+    store(layout.root, [result("unreleased", "court"), result("soup", "court", data="earlier")])
+    files = written(layout, tmp_path / "space")
+    assert files == written(layout, tmp_path / "again")
+    assert all(re.search(r"\.(py|html|css|js|yaml)$", name) for name in files if "/" in name)
+    assert not any("training/" in name or str(tmp_path) in text for name, text in files.items())
+    imported = {name for text in files.values() for name in re.findall(r"from hub_release\.(\w+)\.", text)}
+    assert all(f"hub_release/{name}/__init__.py" in files for name in imported)
+    assert {"torch", "transformers", "scipy"} <= set(re.findall(r"^[\w-]+", files["requirements.txt"], re.M))
+    assert "vllm" not in files["requirements.txt"]
+
+    snapshot = Snapshot.read(tmp_path / "space" / "snapshot.json")
+    assert snapshot.models == {"soup": "lab/statutes-soup@v1.0"}
+    assert {each.model for each in snapshot.results} == {"base", "soup", "acts-lrd", "blogs-lrd", MARKUP}
+    assert {each.protocol.name for each in snapshot.results} == {"probe"}
+
+
+@pytest.mark.parametrize(("static", "sdk"), [(False, "gradio"), (True, "static")])
+def test_the_front_matter_is_what_the_hub_wants(layout, tmp_path, static, sdk):
+    files = written(layout, tmp_path, static)
+    settings = yaml.safe_load(files["README.md"].split("---\n")[1])
+    assert (settings["title"], settings["sdk"]) == ("Statute encoders", sdk)
+    assert settings["app_file"] in files
+    assert len(settings["short_description"]) <= 60
+    assert static or isinstance(settings["python_version"], str)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("no mask", "once"), ("[MASK] [MASK]", "once"), ("[MASK]" + "x" * 1000, "over 1,000 characters")],
+)
+def test_a_bad_sentence_is_refused_before_a_model_loads(text, message):
+    assert message in demo.fill_masks([("none", "no/such/folder")], text)
+
+
+@pytest.mark.parametrize(
+    ("text", "pdf", "message"),
+    [
+        (" ", None, "Paste a text"),
+        ("x" * 20_001, None, "over 20,000 characters"),
+        ("", pdf_bytes([[]] * 151), "report.pdf has 151 pages"),
+        ("", pdf_bytes([[]]), "report.pdf has no text layer"),
+        ("", b"not a PDF", "report.pdf"),
+    ],
+    ids=["empty", "long", "many pages", "scanned", "broken"],
+)
+def test_a_bad_document_is_refused_before_a_model_loads(tmp_path, text, pdf, message):
+    path = tmp_path / "report.pdf"
+    path.write_bytes(pdf or b"")
+    page = demo.analyse("no/such/folder", None, text, path if pdf else None)
+    assert message in page and str(tmp_path) not in page
