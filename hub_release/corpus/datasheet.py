@@ -45,11 +45,17 @@ class Tally:
         self.tokens[name] += count_tokens(before) - count_tokens(after)
 
     def drop(self, name: str, id: str, text: str, reason: str = "") -> None:
+        self.count(name, text)
+        self.sample(name, id, text, reason)
+
+    def count(self, name: str, text: str) -> None:
         self.documents[name] += 1
         self.tokens[name] += count_tokens(text)
-        if self.documents[name] <= SAMPLES:
-            sample = Dropped(id=id, reason=reason, text=printable(text[:_SAMPLE_CHARACTERS]))
-            self.samples.setdefault(name, []).append(sample)
+
+    def sample(self, name: str, id: str, text: str, reason: str) -> None:
+        samples = self.samples.setdefault(name, [])
+        if len(samples) < SAMPLES:
+            samples.append(Dropped(id=id, reason=reason, text=printable(text[:_SAMPLE_CHARACTERS])))
 
     def skip(self, file: str, cause: str) -> None:
         self.skipped.append(Skipped(file=file, cause=printable(cause)))

@@ -33,13 +33,13 @@ class Survivors:
 
         self._verdicts = np.zeros(total, np.int8)
         self._originals = np.zeros(total, np.int64)
-        self._similarities = np.ones(total, np.float32)
+        self._similarities = np.zeros(total, np.float32)
         progress = Progress("duplicates found")
         signatures = self._entries["signature"]
         for duplicate in find_duplicates(signatures, lambda n: self._document(n).text, minhash, scratch):
             self._verdicts[duplicate.number] = _VERDICTS.index(NEAR if duplicate.similarity else EXACT)
             self._originals[duplicate.number] = duplicate.original
-            self._similarities[duplicate.number] = duplicate.similarity or 1
+            self._similarities[duplicate.number] = duplicate.similarity or 0
             progress.advance()
         distinct = np.flatnonzero(self._verdicts == 0)
         self.distinct = len(distinct)
@@ -68,6 +68,8 @@ class Survivors:
 
     def _reason(self, number: int) -> str:
         original = self._document(int(self._originals[number]))
+        if _VERDICTS[self._verdicts[number]] == EXACT:
+            return f"the same as {original.id}"
         return f"Jaccard {self._similarities[number]:.2f} with {original.id}"
 
 

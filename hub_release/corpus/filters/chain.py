@@ -24,8 +24,8 @@ class FilterChain:
             "keywords": self.terms,
             "cleaning": True,
             "language": self.settings.language,
-            "length": self.settings.shortest,
             "benchmarks": self.benchmarks,
+            "length": self.settings.shortest,
         }
         return [name for name, used in in_use.items() if used]
 
@@ -53,8 +53,13 @@ class FilterChain:
                 return tally.drop("language", document.id, text, found)
             tally.trim("language", text, native)
             text = native
+        if self.benchmarks and (overlap := self.benchmarks.overlap(text)):
+            extent = "the paragraph" if overlap.rest else "the document"
+            tally.sample("benchmarks", document.id, overlap.cut, f"{extent}, for text of {overlap.task}")
+            if not overlap.rest:
+                return tally.count("benchmarks", text)
+            tally.trim("benchmarks", text, overlap.rest)
+            text = overlap.rest
         if count_tokens(text) < settings.shortest:
             return tally.drop("length", document.id, text, f"{count_tokens(text)} tokens")
-        if self.benchmarks and (match := self.benchmarks.find(text)):
-            return tally.drop("benchmarks", document.id, text, ": ".join(match))
         return text

@@ -3,7 +3,8 @@
 import html
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 import ftfy
 
@@ -12,6 +13,7 @@ LINE_END_HYPHEN = "\ufffe"  # as PDFium marks it
 _NOT_PLAIN = re.compile(r"[^\n -~]")
 _GARBLED = re.compile("[ÂÃÄÅÎÏÐÑâãïð][\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]|[\x80-\x9f]")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u2060\ud800-\uf8ff\ufeff\ufffd-\uffff]")
+_RING_FOR_DEGREE = re.compile(r"˚(?<=\d˚)")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x[\da-fA-F]{2,5});")
 _TAG = re.compile(
@@ -27,10 +29,12 @@ _BLANK_LINES = re.compile(r"\n\n\n+")
 _LONGEST_BOILERPLATE = 300
 _BOILERPLATE_START = re.compile(
     r"(?:©|copyright (?:©|\(c\)|\d{4})|advertisement\W*$|skip (?:to|advert)|click (?:here|to )|read more\b"
-    r"|share (?:this|on)\b|follow (?:us|me)\b|(?:sign up|subscribe) (?:now|here|today|(?:for|to) our)"
+    r"|share (?:this|on)\b|follow (?:us|me)\b"
+    r"|(?:follow|find) .{1,60} on (?:facebook|twitter|instagram)|(?:sign up|subscribe) (?:now|here|today|(?:for|to) our)"
     r"|(?:photo|image|picture)(?:graph)?(?: credit| source| caption)?:|(?:story|article) continues"
     r"|continue reading|leave a (?:comment|reply)|downloaded from|this article is (?:licensed|an open))"
 )
+_EMAIL = re.compile(r"\w@[\w-]+\.[a-z]{2}")
 _BOILERPLATE_PHRASES = (
     "all rights reserved",
     "uses cookies",
@@ -48,7 +52,12 @@ def repair(text: str) -> str:
         text = _repair_characters(text)
     if "<" in text:
         text = _TAG.sub(lambda tag: "\n" if tag[1] else "", text)
-    return _BLANK_LINES.sub("\n\n", "\n".join(map(_repair_line, text.splitlines()))).strip()
+    return join_lines(map(_repair_line, text.splitlines()))
+
+
+def join_lines(lines: Iterable[str]) -> str:
+    """With at most one blank line between paragraphs."""
+    return _BLANK_LINES.sub("\n\n", "\n".join(lines)).strip()
 
 
 def _repair_characters(text: str) -> str:
@@ -56,6 +65,7 @@ def _repair_characters(text: str) -> str:
         lines = text.split("\n")
         text = "\n".join(ftfy.fix_encoding(line) if _GARBLED.search(line) else line for line in lines)
     text = _LIGATURE.sub(lambda ligature: unicodedata.normalize("NFKC", ligature[0]), text)
+    text = _RING_FOR_DEGREE.sub("°", text)
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
@@ -71,14 +81,15 @@ def clean(text: str) -> str:
     if "-\n" in text:
         marked = _WRAPPED_WORD.sub(LINE_END_HYPHEN, text)
         text = hyphen_mender(marked)(marked)
-    kept = (line for line in text.split("\n") if not _is_boilerplate(line))
-    return _BLANK_LINES.sub("\n\n", "\n".join(kept)).strip()
+    return join_lines(line for line in text.split("\n") if not _is_boilerplate(line))
 
 
 def _is_boilerplate(line: str) -> bool:
     if not line or len(line) > _LONGEST_BOILERPLATE:
         return False
     line = line.lower()
+    if "@" in line and _EMAIL.search(line):
+        return True
     return bool(_BOILERPLATE_START.match(line)) or any(phrase in line for phrase in _BOILERPLATE_PHRASES)
 
 
@@ -99,7 +110,7 @@ def hyphen_mender(document: str) -> Callable[[str], str]:
     def mend(text: str) -> str:
         pieces = text.split(LINE_END_HYPHEN)
         mended = pieces[:1]
-        for left, right in zip(pieces, pieces[1:], strict=False):
+        for left, right in pairwise(pieces):
             before, after = _LETTERS.match(left[:-50:-1]), _LETTERS.match(right)
             hyphen = keeps_hyphen(before[0][::-1] if before else "", after[0] if after else "")
             mended.append(f"-{right}" if hyphen else right)

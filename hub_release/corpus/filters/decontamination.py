@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from hub_release.corpus.filters.cleaning import repair
+from hub_release.corpus.filters.cleaning import join_lines, repair
 from hub_release.corpus.shingles import window_hashes
 
 # Lengths count letters and digits only. A passage is indexed as overlapping pieces, so a shared run of
@@ -15,6 +16,7 @@ from hub_release.corpus.shingles import window_hashes
 SHORTEST = 24
 PIECE = 100
 STRIDE = 50
+QUOTATION = 200
 
 _TABLE_BITS = 24
 _SHIFT = np.uint64(64 - _TABLE_BITS)
@@ -29,41 +31,58 @@ def squeeze(text: str) -> bytes:
     return text.encode().lower().translate(None, _ASCII_MARKS)
 
 
+class Overlap(NamedTuple):
+    task: str
+    cut: str  # the lines that hold benchmark text
+    rest: str  # empty when the document quotes a benchmark at length
+
+
 class BenchmarkIndex:
     def __init__(self, passages: Mapping[str, Iterable[str]]) -> None:
         """`passages` holds each task's texts."""
         self.tasks = list(passages)
         self.too_short = 0
-        self._pieces: dict[bytes, dict[bytes, str]] = defaultdict(dict)
-        for task, texts in passages.items():
-            for text in set(texts):
-                # Documents arrive repaired, but a change of case can hide a fault from the repair.
-                forms = [squeeze(form) for form in {text, repair(text)}]
-                self.too_short += all(len(form) < SHORTEST for form in forms)
-                for form in forms:
-                    for piece in _pieces_of(form):
-                        self._pieces[piece[:SHORTEST]].setdefault(piece, task)
-        self._may_open = np.zeros(1 << _TABLE_BITS if self._pieces else 0, bool)
-        if self._pieces:
-            self._may_open[window_hashes(b"".join(self._pieces), SHORTEST)[::SHORTEST] >> _SHIFT] = True
+        self._pieces: dict[bytes, dict[bytes, str]] = defaultdict(dict)  # the task, by opening and piece
+        task_of = {text: task for task in reversed(self.tasks) for text in passages[task]}
+        for text, task in task_of.items():
+            # Documents arrive repaired, but a change of case can hide a fault from the repair.
+            forms = sorted({squeeze(form) for form in {text, repair(text)}})
+            self.too_short += all(len(form) < SHORTEST for form in forms)
+            for form in forms:
+                for piece in _pieces_of(form):
+                    self._pieces[piece[:SHORTEST]][piece] = task
+        self._may_open = np.zeros(1 << _TABLE_BITS, bool)
+        self._may_open[window_hashes(b"".join(self._pieces), SHORTEST)[::SHORTEST] >> _SHIFT] = True
 
-    def find(self, text: str) -> tuple[str, str] | None:
-        """The task and the first piece of it that `text` holds."""
-        if not self._pieces:
-            return None
+    def overlap(self, text: str) -> Overlap | None:
+        """A stock phrase costs a document one paragraph. A long quotation costs it all, because the
+        document is then likely to be where the benchmark came from."""
         squeezed = squeeze(text)
+        matches = list(self._matches(squeezed))
+        if not matches:
+            return None
+        shared = bytearray(len(squeezed))
+        for start, end, _ in matches:
+            shared[start:end] = b"\1" * (end - start)
+        cut, rest, start = [], [], 0
+        for line in text.split("\n"):
+            end = start + len(squeeze(line))
+            (cut if 1 in shared[start:end] else rest).append(line)
+            start = end
+        quotes = b"\1" * QUOTATION in shared
+        return Overlap(matches[0][2], "\n".join(cut), "" if quotes else join_lines(rest))
+
+    def _matches(self, squeezed: bytes) -> Iterator[tuple[int, int, str]]:
         slots = (window_hashes(squeezed, SHORTEST) >> _SHIFT).view(np.int64)
         for start in np.flatnonzero(self._may_open.take(slots)).tolist():
             if pieces := self._pieces.get(squeezed[start : start + SHORTEST]):
-                found = [piece for piece in pieces if squeezed.startswith(piece, start)]
-                if found:
-                    return pieces[min(found)], min(found).decode(errors="ignore")
-        return None
+                for piece, task in pieces.items():
+                    if squeezed.startswith(piece, start):
+                        yield start, start + len(piece), task
 
 
 def _pieces_of(passage: bytes) -> list[bytes]:
     if len(passage) < SHORTEST:
         return []
-    return [passage[start : start + PIECE] for start in range(0, len(passage) - PIECE, STRIDE)] + [
-        passage[-PIECE:]
-    ]
+    starts = [*range(0, len(passage) - PIECE, STRIDE), max(0, len(passage) - PIECE)]
+    return [passage[start : start + PIECE] for start in starts]

@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from hub_release.core.errors import InputError, suggest
+from hub_release.corpus.filters.cleaning import join_lines
 
 _SLICE = 400
 _SHORTEST_JUDGED_LINE = 150
@@ -34,7 +35,7 @@ def without_foreign_lines(text: str, language: str) -> str:
     """Drop paragraphs that are surely in another language, such as a translated abstract."""
     lines = text.split("\n")
     kept = [line for line in lines if len(line) < _SHORTEST_JUDGED_LINE or not _is_foreign(line, language)]
-    return text if len(kept) == len(lines) else "\n".join(kept).replace("\n\n\n", "\n\n").strip()
+    return text if len(kept) == len(lines) else join_lines(kept)
 
 
 def _is_foreign(line: str, language: str) -> bool:

@@ -12,7 +12,8 @@ _DECLARATIONS = re.compile(
     _NUMBER + r"(?:acknowledge?ments?|funding(?: statement| information| sources?)?|declarations?(?: of .*)?"
     r"|(?:credit )?author(?:ship|s|s?['’]s?)? (?:contributions?|information)(?: statement)?"
     r"|(?:competing (?:financial )?interests?|conflicts? of interests?)(?: statement| declaration)?"
-    r"|(?:data|code|data and code|data, materials, and software) (?:availability|accessibility)(?: statement)?"
+    r"|(?:data|code|data and code|data, materials, and software) (?:availability|accessibility)"
+    r"(?: statement)?"
     r"|availability of data.*|(?:supplementary|supporting|additional) (?:information|materials?|data)"
     r"|peer review|publisher['’]s note|ethic(?:s|al) (?:statement|approval|declarations)|online content"
     r"|(?:institutional review board|informed consent|generative ai) statement|reporting summary"
@@ -21,9 +22,12 @@ _DECLARATIONS = re.compile(
 )
 _NOTICE = re.compile(
     r"(?:citation|editor|received|accepted|published|copyright|funding|competing interests|correspondence"
-    r"|data availability statement|key ?words|e-?mail)\s?:|open access this|this is an open.access",
+    r"|data availability statement|key ?words|e-?mail)\s?:|open access (?:this|citation)|this is an open.access"
+    r"|©|(?:open|copyright|citation)$|(?:received|revised|accepted|published) \d+ \w+ \d{4}|s\d+ (?:fig|table)\.",
     re.IGNORECASE,
 )
+_AFFILIATION = re.compile(r"[1a*] ?[A-Z].{0,200}(?:Universit|Institut|Department|School|Laborator|Cent(?:er|re))")
+_WORDS_PER_COMMA_IN_ADDRESSES = 4
 _CITATION_MARK = re.compile(r"\b[A-Z]\.|\b[A-Z]{1,3}[,.]|\b(?:19|20)\d\d\b|\d[–-]\d|\bdoi\b|\bet al\b")
 _LONGEST_HEADING = 100
 _SHORTEST_PROSE = 300
@@ -44,7 +48,7 @@ def without_back_matter(paragraphs: Iterable[str]) -> Iterator[str]:
         if len(first_line) <= _LONGEST_HEADING and is_back_matter(first_line):
             in_references = bool(_REFERENCES.fullmatch(first_line))
             in_declaration, heading = not in_references, None
-        elif _NOTICE.match(paragraph):
+        elif _NOTICE.match(paragraph) or _is_affiliation(paragraph):
             continue
         elif not (in_references or in_declaration):
             yield paragraph
@@ -55,6 +59,11 @@ def without_back_matter(paragraphs: Iterable[str]) -> Iterator[str]:
             yield from filter(None, (heading, paragraph))
         else:
             heading = None
+
+
+def _is_affiliation(paragraph: str) -> bool:
+    addresses = paragraph.count(",") * _WORDS_PER_COMMA_IN_ADDRESSES >= len(paragraph.split())
+    return addresses and bool(_AFFILIATION.match(paragraph))
 
 
 def _is_prose(paragraph: str) -> bool:

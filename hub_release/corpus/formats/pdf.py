@@ -18,6 +18,9 @@ _FEWEST_LETTERS_A_PAGE = 20
 _LOOK_BACK = 150  # blocks; a figure's labels can lie between the halves of a paragraph
 _SENTENCE_END = re.compile(r"""[.!?:]["”’)\]]?[\d,–]{0,12}$""")
 _BULLET = re.compile(r"[•▪■●◦‣]|[–-] ")
+_OWN_START = re.compile(rf"{_BULLET.pattern}|(?:Fig|Figure|Table)\.? \d")
+_LOWER_CASE_START = re.compile(r"[a-z](?!\d)")
+_BROKEN_LINK = re.compile(r"((?:https?://|www\.)\S*)(?<=[./_-]) (?=[a-z\d][^\s/]*/)")
 _FAILURES = {
     "encrypted": "is encrypted. Save a copy without the password.",
     "broken": "is a broken PDF, or not a PDF. Download or export it again.",
@@ -40,7 +43,8 @@ class Block:
 
     @property
     def text(self) -> str:
-        return " ".join(line.text for line in self.lines).replace(f"{LINE_END_HYPHEN} ", LINE_END_HYPHEN)
+        text = " ".join(line.text for line in self.lines).replace(f"{LINE_END_HYPHEN} ", LINE_END_HYPHEN)
+        return _BROKEN_LINK.sub(r"\1", text)
 
 
 def pdf_paragraphs(path: Path) -> list[tuple[int, str]]:
@@ -144,15 +148,30 @@ def _rejoined(blocks: list[Block]) -> list[Block]:
     """Join the halves of a paragraph that a column, a page or a figure has parted."""
     joined: list[Block] = []
     for block in blocks:
-        first = block.lines[0]
         earlier = (
             other
             for other in reversed(joined[-_LOOK_BACK:])
-            if _same_size(other.lines[-1], first) and len(other.text) > 40
+            if _same_size(other.lines[-1], block.lines[0]) and _is_prose(other)
         )
-        start = next(earlier, None) if first.text[0].islower() and len(block.text) > 10 else None
-        if start and not _SENTENCE_END.search(start.lines[-1].text):
+        start = next(earlier, None)
+        if start and _runs_on(start, block):
             start.lines += block.lines
         else:
             joined.append(block)
     return joined
+
+
+def _is_prose(block: Block) -> bool:
+    return sum(line.text.count(" ") for line in block.lines[:3]) >= 6
+
+
+def _runs_on(start: Block, block: Block) -> bool:
+    last, first = start.lines[-1], block.lines[0]
+    if _SENTENCE_END.search(last.text):
+        return False
+    if _LOWER_CASE_START.match(first.text):
+        return len(block.lines) > 1 or len(first.text) > 10 or first.text.endswith(".")
+    # Any other start counts only in a new column, after a line that was full.
+    new_column = block.page > start.page or first.baseline > last.baseline
+    full = len(start.lines) > 1 and len(last.text) > 0.85 * len(start.lines[-2].text)
+    return new_column and full and len(block.lines) > 1 and not _OWN_START.match(first.text)

@@ -72,7 +72,7 @@ class ChatClient:
                 messages=[{"role": "system", "content": system}, {"role": "user", "content": prompt}],
                 temperature=self._sampling.temperature,
                 top_p=self._sampling.top_p,
-                max_tokens=self._sampling.max_tokens,
+                max_completion_tokens=self._sampling.max_tokens,
                 seed=seed,
                 extra_body=self._server.extra_body,
             )
