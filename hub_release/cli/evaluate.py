@@ -69,5 +69,4 @@ def evaluate(
     print_scores(results)
     first, *others = dict.fromkeys(result.model for result in results)
     for other in others:
-        print()
         print_comparison(results, other, first)  # the first model minus the other

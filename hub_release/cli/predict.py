@@ -29,6 +29,7 @@ def predict(
             metavar="NAME|FILE", help="Fit new heads by this probe protocol; `probe` uses all rows."
         ),
     ] = None,
+    text_column: Annotated[str | None, typer.Option(help="In tables, if it is not obvious.")] = None,
     trust_remote_code: Annotated[
         bool, typer.Option("--trust-remote-code", help="Run code that comes with the model.")
     ] = False,
@@ -44,6 +45,7 @@ def predict(
         data=data,
         tasks=task or (),
         protocol=protocol,
+        text_column=text_column,
         trust_remote_code=trust_remote_code,
     )
     if json:

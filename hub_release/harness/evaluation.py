@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import get_args
 
-from hub_release.core.errors import InputError
+from hub_release.core.errors import InputError, suggest
 from hub_release.core.layout import Layout
 from hub_release.core.progress import duration, say
 from hub_release.core.results import Result, model_folder
@@ -41,6 +42,8 @@ def evaluate_models(
     """
     if not models or isinstance(models, str):
         raise InputError("Give a list of one or more models to evaluate.")
+    if splits not in get_args(Splits):
+        raise InputError(f"There are no splits '{splits}'. {suggest(splits, get_args(Splits))}")
     settings = load_protocol(protocol) if epochs is None else with_epochs(load_protocol(protocol), epochs)
     chosen_seeds = seed_list(settings, seeds)
     if settings.deterministic and save_model:

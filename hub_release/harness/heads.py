@@ -7,7 +7,6 @@ from pathlib import Path
 import torch
 
 from hub_release.core.heads import HEAD
-from hub_release.core.progress import say
 from hub_release.core.tasks import Task
 from hub_release.encoder.checkpoints import save_checkpoint
 from hub_release.encoder.engine import Engine
@@ -20,19 +19,19 @@ from hub_release.harness.settings import FineTuning, Probe
 
 
 def make_heads(runs: Sequence[Run], folder: Path) -> None:
-    """Fill `folder/<task>/` for runs of one model and one protocol. Finished heads are kept."""
-    runs = [run for run in runs if not (folder / run.rows.task.name / HEAD).is_file()]
-    if not runs:
-        return
+    """Fill `folder/<task>/` for runs of one model and one protocol. Finished fine-tuning is kept."""
     protocol, work = runs[0].protocol, folder / ".state"
     inputs = Inputs(runs[0].subject, protocol.max_length)
     if isinstance(protocol, Probe):
         _fit_last_layers(runs, protocol, inputs, folder)
     elif isinstance(protocol, FineTuning):
         for run in runs:
-            model, outcome = finetune(run, protocol, inputs, work)
-            save_head(model, inputs, run, outcome, folder / run.rows.task.name)
-    shutil.rmtree(work, ignore_errors=True)
+            target = folder / run.rows.task.name
+            if not (target / HEAD).is_file():
+                model, outcome = finetune(run, protocol, inputs, work)
+                save_head(model, inputs, run, outcome, target)
+                del model  # or it would sit in memory beside the next
+        shutil.rmtree(work, ignore_errors=True)
 
 
 def save_head(model: torch.nn.Module, inputs: Inputs, run: Run, outcome: Outcome, folder: Path) -> None:
@@ -40,7 +39,6 @@ def save_head(model: torch.nn.Module, inputs: Inputs, run: Run, outcome: Outcome
     shutil.rmtree(folder, ignore_errors=True)
     save_checkpoint(model, inputs.tokenizer, folder)
     run.head_record(outcome.score, outcome.max_length).write(folder / HEAD)
-    say(f"  Saved the classifier of {run}, which scores {outcome.score:.1f}.")
 
 
 def _fit_last_layers(runs: Sequence[Run], protocol: Probe, inputs: Inputs, folder: Path) -> None:

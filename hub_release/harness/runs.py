@@ -1,5 +1,6 @@
 """One run: a model, a task's rows, a protocol and a seed, and the file that keeps its result."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache, cached_property
@@ -101,8 +102,9 @@ class Run:
             result.write(path, indent=None)
         for other in set(path.parent.glob(f"[!.]*-{self.seed}.json")) - {path}:
             # An earlier tokenizer or configuration would otherwise count as a second run.
-            if _same_cell(Result.read(other), result):
-                other.rename(other.with_suffix(".superseded"))
+            with suppress(InputError):  # whoever reads a damaged file says so
+                if _same_cell(Result.read(other), result):
+                    other.rename(other.with_suffix(".superseded"))
 
     def head_record(self, test_score: float, max_length: int) -> HeadRecord:
         task = self.rows.task

@@ -42,6 +42,7 @@ def predict_documents(
     data: str | Path | None = None,
     tasks: Sequence[str | Path] = (),
     protocol: str | Path | None = None,
+    text_column: str | None = None,
     trust_remote_code: bool = False,
 ) -> Prediction:
     """Write paragraphs.csv, summary.csv and predict.json into `out`. Broken files are named and skipped."""
@@ -50,7 +51,7 @@ def predict_documents(
     out = Path(out)
     _check_out(out)
     ours = [out / name for name in (PARAGRAPHS, SUMMARY, RECORD)]
-    documents, skipped = read_documents([Path(path) for path in inputs], ignored=ours)
+    documents, skipped = read_documents([Path(path) for path in inputs], ours, text_column)
     texts = [text for document in documents for _, text in document.paragraphs]
 
     # Imported only now, so that a mistake in the input is reported at once.
@@ -74,7 +75,7 @@ def predict_documents(
             notes=notes,
             heads=[UsedHead(task=h.name, quick_fit=h.quick_fit, record=h.record) for h in analyst.heads],
             documents=len(documents),
-            pages=sum(document.last_page or 0 for document in documents),
+            pages=sum(document.pages or 0 for document in documents),
             paragraphs=len(texts),
             skipped=skipped,
         )

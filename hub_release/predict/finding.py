@@ -80,8 +80,13 @@ def _is_classifier(model: LocalModel) -> bool:
 
 def _heads_of(encoder: Subject, notes: list[str]) -> list[LocalModel]:
     """The heads that were made from these very weights."""
+    try:
+        candidates = published_heads(encoder.model) if encoder.model.source else _study_heads(encoder.folder)
+    except InputError as error:
+        notes.append(f"The heads of {encoder.name} could not be looked up. {error}")
+        return []
     heads = []
-    for head in published_heads(encoder.model) if encoder.model.source else _study_heads(encoder.folder):
+    for head in candidates:
         if HeadRecord.of(head.folder).weights == encoder.weights:
             heads.append(head)
         else:

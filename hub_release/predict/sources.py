@@ -1,30 +1,35 @@
 """The paragraphs of the files that a user names."""
 
+import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
+
+import pypdfium2
 
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
 from hub_release.core.progress import Progress, say
+from hub_release.core.tables import is_table, open_table
 from hub_release.corpus.documents import printable
-from hub_release.corpus.readers import read_paragraphs
+from hub_release.corpus.readers import read_paragraphs, table_texts
 
-# A page's headings, captions and table cells are not what the heads were trained on.
-MIN_PDF_WORDS = 12
+_BLANK_LINE = re.compile(r"\n\s*\n")
+_SENTENCE_WORDS, _PASSAGE_WORDS, _WORD_SHARE = 6, 12, 2 / 3
 
 
-@dataclass
+@dataclass(frozen=True)
 class Document:
     file: str
     row: int | None  # each row of a table is a document
-    paragraphs: list[tuple[int | None, str]] = field(default_factory=list)  # page and text
-    last_page: int | None = None
+    paragraphs: list[tuple[int | None, str]]  # page and text
+    pages: int | None = None
     fragments: int = 0
 
 
 def read_documents(
-    inputs: Sequence[Path], ignored: Collection[Path]
+    inputs: Sequence[Path], ignored: Collection[Path], text_column: str | None = None
 ) -> tuple[list[Document], dict[str, str]]:
     """The documents, and why each file that gave none was skipped."""
     documents, skipped = [], {}
@@ -32,7 +37,7 @@ def read_documents(
     progress = Progress("reading files", len(files))
     for name, path in files.items():
         try:
-            documents += _documents_in(name, path)
+            documents += _documents_in(name, path, text_column)
         except InputError as error:
             skipped[name] = printable(str(error)).replace(printable(str(path)), name)
             say(f"Skipped: {skipped[name]}")
@@ -57,21 +62,32 @@ def _named_files(inputs: Sequence[Path], ignored: set[Path]) -> dict[str, Path]:
     return {printable(name if distinct else path.as_posix()): path for name, path in found.values()}
 
 
-def _documents_in(name: str, path: Path) -> list[Document]:
-    documents: dict[str, Document] = {}
-    for key, page, text in read_paragraphs(path):
-        if key not in documents:
-            documents[key] = Document(name, None if key == path.name else int(key.rpartition("#")[2]))
-        document = documents[key]
-        document.last_page = page
-        if page is not None and _word_count(text) < MIN_PDF_WORDS:
-            document.fragments += 1
-        else:
-            document.paragraphs.append((page, printable(text)))
-    if not any(document.paragraphs for document in documents.values()):
+def _documents_in(name: str, path: Path, text_column: str | None) -> list[Document]:
+    if is_table(path):
+        columns = [text_column] if text_column else []
+        documents = [
+            Document(name, row, [(None, printable(part.strip())) for part in _BLANK_LINE.split(text.strip())])
+            for row, text in table_texts(open_table(path, columns), columns)
+        ]
+    else:
+        found = [(page, printable(text)) for _, page, text in read_paragraphs(path)]
+        kept = [(page, text) for page, text in found if page is None or _is_prose(text)]
+        documents = [Document(name, None, kept, _page_count(path), fragments=len(found) - len(kept))]
+    if not any(document.paragraphs for document in documents):
         raise InputError(f"{path} has no paragraph of text.")
-    return list(documents.values())
+    return documents
 
 
-def _word_count(text: str) -> int:
-    return sum(any(map(str.isalpha, word)) for word in text.split())
+def _is_prose(text: str) -> bool:
+    """A PDF's headings, captions and table rows are not what heads are trained on."""
+    pieces = text.split()
+    words = sum(any(map(str.isalpha, piece)) for piece in pieces)
+    enough = _SENTENCE_WORDS if text.endswith((".", "!", "?")) else _PASSAGE_WORDS
+    return words >= max(enough, len(pieces) * _WORD_SHARE)
+
+
+def _page_count(path: Path) -> int | None:
+    if path.suffix.lower() != ".pdf":
+        return None
+    with closing(pypdfium2.PdfDocument(path)) as pdf:
+        return len(pdf)

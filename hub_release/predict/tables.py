@@ -39,7 +39,7 @@ def write_summary(path: Path, heads: Sequence[Head], labelled: Sequence[Labelled
     for head in heads:
         columns += [f"{head.name}_{what}_{label}" for what in ("n", "share") for label in head.labels]
     rows = (
-        [document.file, document.row, document.last_page, len(answers), document.fragments]
+        [document.file, document.row, document.pages, len(answers), document.fragments]
         + [cell for head in heads for cell in _summary_cells(head, answers)]
         for document, answers in labelled
     )

@@ -1,0 +1,174 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from hub_release.cli.main import app
+from hub_release.core.errors import InputError
+from hub_release.core.results import load_results
+from hub_release.core.steps import exclusive
+from hub_release.encoder.engine import Engine
+from hub_release.harness import probe
+from hub_release.harness.evaluation import evaluate_models
+from tests.harness.made_up import altered_copy, brief_finetuning, rows_of, write_rows, write_task, write_yaml
+
+
+@pytest.fixture
+def mine(tiny_model, tmp_path):
+    return shutil.copytree(tiny_model, tmp_path / "mine")
+
+
+@pytest.fixture
+def task(tmp_path):
+    return write_task(tmp_path, train=20, test=10)
+
+
+@pytest.fixture
+def runs_made(mine, task, tmp_path, monkeypatch):
+    """Evaluates, and says how many runs were not reused. The first evaluation is already done."""
+    made, run_probe = [], probe.run_probe
+    monkeypatch.setattr(probe, "run_probe", lambda *arguments: made.append(1) or run_probe(*arguments))
+
+    def evaluate(protocol="probe"):
+        made.clear()
+        evaluate_models([mine], tmp_path / "out", tasks=[task], protocol=protocol)
+        return len(made)
+
+    assert evaluate() == 1
+    return evaluate
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_what_cannot_change_a_score_is_reused(runs_made, mine, tmp_path):
+    (mine / "README.md").write_text("A card.")
+    write_rows(tmp_path / "binary-train.csv", rows_of("binary", 20, 1), delimiter=";")
+    assert runs_made() == 0
+    assert runs_made(write_yaml(tmp_path / "renamed.yaml", extends="probe")) == 0
+    assert [result.protocol.name for result in load_results(tmp_path / "out")] == ["renamed"]
+
+
+def test_new_weights_at_an_old_path_are_run_again_and_the_old_are_kept(runs_made, mine, tiny_model, tmp_path):
+    [old] = load_results(tmp_path / "out")
+    altered_copy(tiny_model, mine)
+    assert runs_made() == 1
+    [new] = load_results(tmp_path / "out")
+    assert new.weights != old.weights
+    shutil.copytree(tiny_model, mine, dirs_exist_ok=True)
+    assert runs_made() == 0
+    assert load_results(tmp_path / "out") == [old]
+
+
+@pytest.mark.parametrize(
+    ("file", "change"),
+    [("config.json", {"local_attention": 4}), ("tokenizer_config.json", {"model_max_length": 9})],
+)
+def test_another_configuration_or_tokenizer_replaces_the_run(runs_made, mine, tmp_path, file, change):
+    edit_json(mine / file, **change)
+    assert runs_made() == 1
+    assert len(load_results(tmp_path / "out")) == 1
+
+
+def test_other_rows_or_settings_are_run_again(runs_made, tmp_path):
+    assert runs_made(write_yaml(tmp_path / "short.yaml", extends="probe", max_length=9)) == 1
+    write_rows(tmp_path / "binary-test.csv", rows_of("binary", 10, seed=7))
+    assert runs_made() == 1
+
+
+@pytest.mark.parametrize("harm", [lambda path: path.write_text("{"), lambda path: edit_json(path, score=1.5)])
+def test_a_damaged_or_edited_result_is_made_again(runs_made, tmp_path, harm):
+    [before] = load_results(tmp_path / "out")
+    harm(next((tmp_path / "out" / "results").glob("mine/binary/*.json")))
+    assert runs_made() == 1
+    assert load_results(tmp_path / "out")[0].score == before.score
+
+
+def test_reuse_imports_no_torch(runs_made, mine, task, tmp_path):
+    code = (
+        "import sys; from hub_release.harness import evaluation, steps;"
+        "evaluation.evaluate_models(sys.argv[1:2], sys.argv[2], tasks=sys.argv[3:], protocol='probe');"
+        "sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, mine, tmp_path / "out", task], check=True)
+
+
+def test_folders_of_one_name_are_told_apart(tiny_model, task, tmp_path):
+    first = shutil.copytree(tiny_model, tmp_path / "a" / "final" / "model")
+    second = altered_copy(tiny_model, tmp_path / "b" / "final" / "model")
+    results = evaluate_models([first, second, str(first)], tmp_path / "out", tasks=[task], protocol="probe")
+    assert [result.model for result in results] == ["a/final/model", "b/final/model"]
+    assert load_results(tmp_path / "out") == results
+
+
+def test_over_an_hour_needs_yes(mine, task, tmp_path, monkeypatch):
+    monkeypatch.setattr(Engine, "seconds_per_token", lambda self, training: 10.0 if training else 0.0)
+    options = {"tasks": [task], "protocol": brief_finetuning(tmp_path, epochs=3)}
+    with pytest.raises(InputError, match=r"1 run will take about 1\.\d h.*--yes.*--protocol probe"):
+        evaluate_models([mine], tmp_path / "out", **options)
+    assert not (tmp_path / "out" / "results").exists()
+    done = evaluate_models([mine], tmp_path / "out", yes=True, **options)
+    assert evaluate_models([mine], tmp_path / "out", **options) == done  # what is stored costs nothing
+
+
+def test_a_model_that_does_not_load_stops_all_before_any_is_run(mine, tiny_model, task, tmp_path):
+    (mine / "model.safetensors").write_bytes(b"not weights")
+    with pytest.raises(InputError, match="mine cannot be loaded"):
+        evaluate_models([tiny_model, mine], tmp_path / "out", tasks=[task], protocol="probe")
+    assert not (tmp_path / "out" / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"protocol": "probe", "epochs": 2}, "Leave out --epochs"),
+        ({"protocol": "probe", "save_model": True}, "Leave out --save-model"),
+        ({"seeds": 11}, "lists 10"),
+        ({"seeds": 0}, "1 or more"),
+        ({"epochs": 0}, "epochs"),
+        ({"splits": "stricter"}, "Did you mean 'strict'"),
+    ],
+)
+def test_bad_options_are_explained(mine, task, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        evaluate_models([mine], tmp_path / "out", tasks=[task], **options)
+
+
+def test_two_tasks_may_not_share_a_name(mine, task, tmp_path):
+    with pytest.raises(InputError, match="also called 'binary'"):
+        evaluate_models([mine], tmp_path / "out", tasks=[task, write_task(tmp_path / "other")])
+
+
+def test_a_second_run_of_a_model_in_one_folder_is_refused(mine, task, tmp_path):
+    lock = tmp_path / "out" / ".work" / "evaluate-mine.lock"
+    with exclusive(lock, ""), pytest.raises(InputError, match="Another run"):
+        evaluate_models([mine], tmp_path / "out", tasks=[task], protocol="probe")
+
+
+def test_the_command_ends_with_a_table_a_comparison_and_latex_or_with_json(mine, tiny_model, task, tmp_path):
+    protocol = brief_finetuning(tmp_path)
+    command = [
+        "evaluate",
+        mine,
+        tiny_model,
+        "--task",
+        task,
+        "--protocol",
+        protocol,
+        "--out",
+        tmp_path / "out",
+    ]
+    command = [*map(str, command), "--seeds", "2", "--epochs", "1", "--splits", "strict"]
+    shown = CliRunner().invoke(app, command, catch_exceptions=False).stdout
+    assert "A is tiny, B is mine" in shown and "\\\\" in shown
+
+    rows = json.loads(CliRunner().invoke(app, [*command, "--json"], catch_exceptions=False).stdout)["results"]
+    stored = load_results(tmp_path / "out")
+    assert {(r["model"], r["task"], r["seed"], r["score"]) for r in rows} == {
+        (r.model, r.task, r.seed, r.score) for r in stored
+    }
+    assert len(rows) == 4 and {result.data.splits for result in stored} == {"strict"}

@@ -1,0 +1,104 @@
+import json
+import shutil
+
+import pytest
+
+from hub_release.core.heads import HeadRecord
+from hub_release.core.layout import Layout
+from hub_release.core.metrics import score
+from hub_release.core.models import weights_hash
+from hub_release.core.results import load_results
+from hub_release.core.runtime import Runtime
+from hub_release.core.steps import Step, execute, is_done
+from hub_release.core.tasks import load_task, load_task_data
+from hub_release.harness.settings import load_protocol
+from hub_release.harness.steps import evaluate_step, heads_step
+from tests.harness.made_up import (
+    LABELS,
+    altered_copy,
+    brief_finetuning,
+    make_bert,
+    rows_of,
+    stock_logits,
+    write_rows,
+    write_task,
+)
+
+COMMON = {"data": None, "demo": True, "runtime": Runtime()}
+
+
+def checkpoint_step(layout, model):
+    def copy(work):
+        shutil.copytree(model, work, dirs_exist_ok=True)
+        return {}
+
+    step = Step("base", 1, layout.checkpoint("base"), copy)
+    execute(step, layout.work)
+    return step
+
+
+def test_evaluation_is_redone_only_as_far_as_something_changed(tiny_model, tmp_path):
+    layout = Layout(tmp_path / "run")
+    base = checkpoint_step(layout, tiny_model)
+    files = [write_task(tmp_path, kind, train=20, test=9) for kind in ("binary", "multiclass")]
+
+    def step():
+        tasks = [load_task(file) for file in files]
+        return evaluate_step(
+            "base", base, layout.results, tasks=tasks, protocol=load_protocol("probe"), seeds=3, **COMMON
+        )
+
+    manifest = execute(step(), layout.work)
+    assert is_done(step()) and str(tmp_path) not in json.dumps(manifest.settings)
+    assert [(r.model, r.task, r.demo) for r in load_results(layout.root)] == [
+        ("base", "binary", True),
+        ("base", "multiclass", True),
+    ]
+    write_rows(tmp_path / "binary-test.csv", rows_of("binary", 9, seed=5))
+    assert not is_done(step())
+    untouched = {
+        name
+        for name, record in execute(step(), layout.work).outputs.items()
+        if manifest.outputs.get(name) == record
+    }
+    assert [name.partition("/")[0] for name in untouched if "/" in name] == ["multiclass"]
+
+
+def test_a_baseline_in_a_folder_goes_stale_with_its_weights(tiny_model, tmp_path):
+    layout, baseline = Layout(tmp_path / "run"), shutil.copytree(tiny_model, tmp_path / "rival")
+    options = {
+        "tasks": [load_task(write_task(tmp_path, train=20))],
+        "protocol": load_protocol("probe"),
+        "seeds": 1,
+    }
+    execute(evaluate_step("rival", str(baseline), layout.results, **options, **COMMON), layout.work)
+    assert is_done(evaluate_step("rival", str(baseline), layout.results, **options, **COMMON))
+    altered_copy(tiny_model, baseline)
+    assert not is_done(evaluate_step("rival", str(baseline), layout.results, **options, **COMMON))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "method"),
+    [(None, "probe"), ("Bert", "probe"), ("Roberta", "probe"), ("Bert", "finetune")],
+)
+def test_stock_transformers_gets_each_heads_recorded_score(tiny_model, tmp_path, architecture, method):
+    layout = Layout(tmp_path / "run")
+    model = make_bert(tmp_path / "other", tiny_model, architecture) if architecture else tiny_model
+    tasks = [load_task(write_task(tmp_path, kind, train=40, noise=0.3)) for kind in LABELS]
+    protocol = load_protocol("probe" if method == "probe" else brief_finetuning(tmp_path, epochs=1))
+    base = checkpoint_step(layout, model)
+    execute(
+        heads_step("base", base, layout.heads("base"), tasks=tasks, protocol=protocol, **COMMON), layout.work
+    )
+
+    for task in tasks:
+        folder, test = layout.heads("base") / task.name, load_task_data(task, None).test
+        record, logits = HeadRecord.of(folder), stock_logits(folder, test.texts, test.pairs)
+        predictions = logits > 0 if task.kind == "multilabel" else logits.argmax(1)
+        assert record.score == pytest.approx(score(task.kind, test.labels, predictions, len(task.labels)))
+        assert record.weights == weights_hash(model)
+        config = json.loads((folder / "config.json").read_text())
+        assert list(config["id2label"].values()) == task.labels
+        assert config["problem_type"].startswith("multi") == (task.kind == "multilabel")
+    if method == "probe":
+        assert HeadRecord.of(layout.heads("base") / "multilabel").score > 70

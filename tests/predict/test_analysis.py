@@ -1,0 +1,144 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import transformers
+from scipy.special import expit, softmax
+
+from hub_release.core.bundled import bundled
+from hub_release.core.errors import InputError
+from hub_release.core.layout import Layout
+from hub_release.core.tasks import load_task, load_task_data
+from hub_release.encoder.engine import Engine
+from hub_release.harness.evaluation import evaluate_models
+from hub_release.predict.analysis import Analyst, fill_mask
+from tests.harness.made_up import altered_copy, rows_of, stock_logits, write_task
+
+TEXTS = ["a b 1 c d 1 e", "f 0 g h 0 i", "1 j k l 1 m n o"]
+
+
+def names(analyst):
+    return [head.name for head in analyst.heads]
+
+
+@pytest.mark.parametrize("place", [Layout.checkpoint, Layout.heads])
+def test_a_studys_heads_answer_as_in_stock_transformers(study, place):
+    analyst = Analyst(str(place(study, "soup")))
+    answers = analyst.label(TEXTS)
+
+    assert names(analyst) == ["nature", "topic", "grade"]
+    assert [known["topic"].labels for known in answers] == [["yes"], ["no"], ["yes"]]
+    assert ["grade" in known for known in answers] == [True, False, True]
+    for task, squash in (("grade", softmax), ("nature", expit)):
+        expected = squash(stock_logits(study.heads("soup") / task, TEXTS[2:])[0])
+        np.testing.assert_allclose(list(answers[2][task].probabilities.values()), expected, atol=1e-4)
+    assert "pairs is left out" in analyst.notes[0]
+    assert analyst.label([]) == []
+
+
+def test_a_chosen_task_brings_the_one_that_it_depends_on(study):
+    assert names(Analyst(study.checkpoint("soup"), tasks=["grade"])) == ["topic", "grade"]
+    with pytest.raises(InputError, match=r"no head 'grades'. Did you mean 'grade'"):
+        Analyst(study.heads("soup"), tasks=["grades"])
+
+
+def test_a_head_without_its_condition_labels_everything_and_says_so(study):
+    analyst = Analyst(study.heads("soup") / "grade")
+    assert all("grade" in known for known in analyst.label(TEXTS))
+    assert "applied to every text" in analyst.notes[0]
+
+
+def test_any_sequence_classifier_is_taken_but_not_a_regression(study, tmp_path):
+    folder = shutil.copytree(study.heads("soup") / "topic", tmp_path / "theirs")
+    (folder / "head.json").unlink()
+    analyst = Analyst(folder)
+    expected = transformers.pipeline("text-classification", model=str(folder), device="cpu")(TEXTS)
+    for known, stock in zip(analyst.label(TEXTS), expected, strict=True):
+        assert known["label"].labels == [stock["label"]]
+        assert known["label"].probabilities[stock["label"]] == pytest.approx(stock["score"], abs=1e-4)
+    assert "No test score" in analyst.notes[0]
+
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"problem_type": "regression"}))
+    with pytest.raises(InputError, match="gives a number"):
+        Analyst(folder)
+
+
+def test_heads_of_earlier_weights_are_not_used(study, tiny_model, task_files, tmp_path):
+    layout = Layout(shutil.copytree(study.root, tmp_path / "run"))
+    altered_copy(tiny_model, layout.checkpoint("soup"))
+    analyst = Analyst(layout.checkpoint("soup"), tasks=[task_files["topic"]])
+    assert [head.quick_fit for head in analyst.heads] == [True]
+    assert "made from other weights" in analyst.notes[0]
+
+
+def test_a_quick_fit_is_the_probe_and_says_its_score(tiny_model, tmp_path):
+    task = write_task(tmp_path, "multiclass", noise=0.4)
+    [result] = evaluate_models([tiny_model], tmp_path / "out", tasks=[task], protocol="quick")
+    analyst = Analyst(tiny_model, tasks=[task])
+    answers = analyst.label(load_task_data(load_task(task), None).test.texts)
+    assert [known["multiclass"].labels for known in answers] == [
+        [result.labels[i]] for i in result.predictions
+    ]
+    assert (
+        "a quick fit" in analyst.notes[-1] and f"{result.score:.1f} macro-F1 on 30 rows" in analyst.notes[-1]
+    )
+
+
+def test_a_quick_fit_is_kept_and_a_text_is_embedded_once_for_all_tasks(
+    tiny_model, task_files, tmp_path, quick_fit_cache, monkeypatch
+):
+    tasks = [task_files[name] for name in ("grade", "topic", "nature")]
+    first = Analyst(tiny_model, tasks=tasks).label(TEXTS)
+    embedded, embed = [], Engine.embed
+    monkeypatch.setattr(Engine, "embed", lambda self, docs: embedded.extend(docs) or embed(self, docs))
+    assert Analyst(tiny_model, tasks=tasks).label(TEXTS) == first
+    assert len(embedded) == len(TEXTS)
+
+    for file in quick_fit_cache.rglob("*.json"):
+        file.write_text("{")
+    assert Analyst(tiny_model, tasks=tasks[1:2]).label(TEXTS)[0]["topic"].labels == first[0]["topic"].labels
+    embedded.clear()
+    Analyst(altered_copy(tiny_model, tmp_path / "other"), tasks=tasks[1:2])
+    assert len(embedded) > len(rows_of("binary", 60, 1))
+
+
+def test_the_default_tasks_fit_on_the_demo_data(tiny_model):
+    analyst = Analyst(tiny_model, bundled("training/demo"))
+    conditional = {head.name for head in analyst.heads if head.only_if}
+    assert names(analyst)[0] == "detection" and conditional == {"sentiment", "specificity", "commitments"}
+    assert all("demo rows" in note for note in analyst.notes[1:])
+
+
+@pytest.mark.parametrize(
+    ("only_if", "message"),
+    [({"task": "topic", "label": "yess"}, "Did you mean 'yes'"), ({"task": "mine", "label": "no"}, "circle")],
+)
+def test_a_condition_that_can_never_hold_is_refused(tiny_model, task_files, tmp_path, only_if, message):
+    mine = write_task(tmp_path, name="mine", train=20, only_if=only_if)
+    with pytest.raises(InputError, match=message):
+        Analyst(tiny_model, tasks=[task_files["topic"], mine])
+
+
+def test_what_predict_cannot_fit_is_refused(tiny_model, task_files):
+    with pytest.raises(InputError, match="pairs of texts"):
+        Analyst(tiny_model, tasks=[task_files["pairs"]])
+    with pytest.raises(InputError, match="--save-model"):
+        Analyst(tiny_model, tasks=[task_files["topic"]], protocol="paper")
+
+
+def test_masks_are_filled_as_by_the_stock_pipeline(tiny_model):
+    text = "The company will cut its [MASK] this year."
+    expected = transformers.pipeline("fill-mask", model=str(tiny_model), device="cpu")(text, top_k=3)
+    assert fill_mask(str(tiny_model), text, top_k=3) == [
+        (guess["token_str"].strip(), pytest.approx(guess["score"], rel=1e-3)) for guess in expected
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["No mask.", "[MASK] [MASK]", "a " * 600 + "[MASK]"], ids=["none", "two", "late"]
+)
+def test_a_text_needs_one_mask_within_reach(tiny_model, text):
+    with pytest.raises(InputError, match="MASK"):
+        fill_mask(str(tiny_model), text)

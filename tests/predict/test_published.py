@@ -1,0 +1,29 @@
+import csv
+
+from hub_release.core.heads import head_folders
+from hub_release.core.layout import Layout
+from hub_release.predict.documents import predict_documents
+from tests.hub.stand_in import StandIn
+from tests.support import run_cli
+
+
+def test_a_published_model_brings_its_published_heads(demo_run, tmp_path):
+    layout = Layout(demo_run)
+    study = layout.study()
+    variant = next(iter(study.heads))
+    report = tmp_path / "report.txt"
+    report.write_text("Floods threaten two of our plants.\n\nThe board met four times.")
+    predict_documents(layout.checkpoint(variant), [report], tmp_path / "local")
+
+    with StandIn() as hub:
+        environment = hub.environment(tmp_path / "home")
+        run_cli("publish", demo_run, "--namespace", "maintainer", "--tag", "v2.0", env=environment)
+        model = f"maintainer/{study.name}-{variant}"
+        shown = run_cli("predict", model, report, "--out", tmp_path / "hub", env=environment).stdout
+
+    assert shown.count("a stored head") == len(head_folders(layout.heads(variant)))
+    local, published = (
+        list(csv.DictReader((tmp_path / out / "paragraphs.csv").read_text().splitlines()))
+        for out in ("local", "hub")
+    )
+    assert published == local
