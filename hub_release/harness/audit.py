@@ -154,7 +154,7 @@ def _truncation(rows: TaskData, tokenizer: "Tokenizer", max_length: int) -> Trun
 def _token_counts(split: Split, tokenizer: "Tokenizer") -> list[int]:
     # A retrieval task repeats each passage for every query, so count each distinct text once.
     texts = list({*split.texts, *(split.pairs or ())})
-    counts = {}
+    counts: dict[str, int] = {}
     for start in range(0, len(texts), _BATCH_ROWS):
         batch = texts[start : start + _BATCH_ROWS]
         encoded = tokenizer.encode_batch_fast(batch, add_special_tokens=False)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,7 +33,7 @@ class Split:
 
     @property
     def inputs(self) -> list[Input]:
-        return list(zip(self.texts, self.pairs or [None] * len(self), strict=True))
+        return list(zip_longest(self.texts, self.pairs or ()))
 
     def take(self, indices: Sequence[int]) -> "Split":
         def chosen(column: Any) -> Any:
