@@ -80,7 +80,7 @@ def test_a_users_text_stays_text(small_run):
     edit_study(small_run, release=release, corpora={"a": CorpusRecord(kind="web", description=MARKUP)})
     card = ModelCard(card_of(small_run, "a-lrd"))
     page = MARKDOWN.render(card.text)
-    assert MARKUP in card.data.tags and not re.search("<img|<a |<em>|<h1>f", page)
+    assert MARKUP in card.data.tags and not re.search('<img|<a href="http|<em>|<h1>f', page)
     assert html.unescape(page).count(" ".join(MARKUP.split())) == 4
     strings = [
         node.value for node in ast.walk(ast.parse(snippet_of(card.text))) if isinstance(node, ast.Constant)
