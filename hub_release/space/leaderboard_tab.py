@@ -72,6 +72,7 @@ def add_leaderboard(boards: Sequence[Board], corpora: Sequence[str]) -> None:
             interactive=False,
             buttons=[],
             max_height=1400,
+            pinned_columns=2,
             elem_id="table",
         )
         save = gr.Button("Export CSV", size="md", elem_id="export")
@@ -157,7 +158,7 @@ def _table(board: Board, column: str, rows: Sequence[Row]) -> dict[str, Any]:
 
 def _width(header: str, characters: int) -> int:
     """Pixels. A header is bold, and shares its cell with a menu."""
-    return min(280, max(24 + round(7.2 * characters), 36 + 9 * len(header)))
+    return min(280, max(24 + round(7.2 * characters), 34 + 8 * len(header)))
 
 
 def _rank_cell(entry: Entry | None) -> _Cell:

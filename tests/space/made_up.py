@@ -24,6 +24,7 @@ def scored_study(root):
     results = [result(name, "court", protocol="probe", skill=skill) for name, skill in COURT.items()]
     results += [result(name, "verdict", protocol="probe", score=f1) for name, f1 in VERDICT.items() if f1]
     results.append(result(MARKUP, "verdict", protocol="probe", score=50, self_reported=True, source="a/b@c"))
+    results += [result("base", "court", seed, score=40 + seed) for seed in (1, 2, 3)]
     store(root, results)
     for name in COURT:
         evaluation(layout, name)

@@ -60,7 +60,7 @@ def test_demo_figures_say_so_on_the_page_and_in_the_export(tmp_path):
 
 
 def test_only_scores_within_noise_of_the_best_tie_with_it(layout):
-    (board,) = boards_of(Snapshot.of_folder(layout.root))
+    board, _ = boards_of(Snapshot.of_folder(layout.root))
     assert {row.name for row in board.view("court")[:-1] if row.entries["court"].leads} == {
         "base",
         "acts-lrd",
@@ -68,7 +68,7 @@ def test_only_scores_within_noise_of_the_best_tie_with_it(layout):
 
 
 def test_filters_combine(layout):
-    (board,) = boards_of(Snapshot.of_folder(layout.root))
+    board, _ = boards_of(Snapshot.of_folder(layout.root))
     assert [row.name for row in board.view("verdict", corpus="acts")] == ["soup", "acts-lrd"]
     assert [row.name for row in board.view("verdict", " LRD", corpus="blogs")] == ["blogs-lrd"]
     assert [row.name for row in board.view("verdict", kinds=["self-reported"])] == [SUBMITTED]
@@ -98,7 +98,7 @@ def test_a_space_carries_its_code_and_scores_and_nothing_private(tmp_path):
     snapshot = Snapshot.read(tmp_path / "space" / "snapshot.json")
     assert snapshot.models == {"soup": "lab/statutes-soup@v1.0"}
     assert {each.model for each in snapshot.results} == {"base", "soup", "acts-lrd", "blogs-lrd", MARKUP}
-    assert {each.protocol.name for each in snapshot.results} == {"probe"}
+    assert len({each.data.hash for each in snapshot.results if each.task == "court"}) == 1
 
 
 @pytest.mark.parametrize(("static", "sdk"), [(False, "gradio"), (True, "static")])

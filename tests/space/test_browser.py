@@ -70,6 +70,14 @@ def test_the_app_filters_and_exports_what_it_shows(app):
     app.get_by_label("Self-reported", exact=True).check()
 
 
+def test_the_app_keeps_another_protocols_scores_on_another_board(app):
+    app.get_by_label("Measured with the paper protocol").check()
+    expect(column(app, "model")).to_have_text(["base"])
+    expect(column(app, "court")).to_have_text(["42.0 ± 1.0"])
+    app.get_by_label("Measured with the probe protocol").check()
+    expect(column(app, "model")).to_have_count(len(BY_VERDICT))
+
+
 def test_the_app_shows_limits_a_heat_map_and_a_comparison(app):
     expect(app.get_by_label("Limits")).to_have_text("Made-up scores <i>only</i>.")
     open_tabs(app, "Heat map")
@@ -126,8 +134,8 @@ def test_the_static_page_sorts_filters_exports_and_compares(static_page):
     expect(page.locator(".lb-heat tbody tr:visible")).to_have_count(2)
     assert exported(page) == [("acts-lrd", "76.3"), ("soup", "100.0")]
 
-    page.get_by_label("Model A").select_option("base")
-    page.get_by_label("Model B").select_option("acts-lrd")
+    page.get_by_label("Model A").first.select_option("base")
+    page.get_by_label("Model B").first.select_option("acts-lrd")
     expect(page.locator(".compared tr", has_text="verdict").locator("td").last).to_have_text("+66.8")
 
 
