@@ -22,10 +22,11 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
     """Cells are plain text, and are never cut to fit."""
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
-    table = Table(*map(Text, columns), box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)  # type: ignore[arg-type]
+    headers = (Column(Text(column)) for column in columns)
+    table = Table(*headers, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))
     if title:

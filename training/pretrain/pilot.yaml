@@ -1,6 +1,6 @@
 # A few steps at real model size, for a CPU. paper.yaml explains every key.
 # The released ModernBERT has been decayed already, so the rate is low and is warmed up.
-tokens: {max_length: 96, max_tokens: 3600, heldout_share: 0.1, max_heldout_tokens: 2000}
+tokens: {max_length: 96, max_tokens: 3000, heldout_share: 0.1, max_heldout_tokens: 2000}
 batch_size: 12
 learning_rate: 2.0e-5
 cx: {epochs: 1, warmup_share: 0.25}

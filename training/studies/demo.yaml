@@ -10,7 +10,7 @@ base: {tiny: {layers: 4, heads: 2, head_size: 32}}
 corpora:
   a:
     kind: academic
-    description: Model-written abstracts and news items
+    description: Model-written abstracts
     sources: [corpus/academic]     # files or folders, from --data
     min_tokens: 20
   s:
