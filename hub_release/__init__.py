@@ -1,3 +1,46 @@
-"""Pretrain, merge, score and release a family of domain-adapted encoders."""
+"""Pretrain, merge, score and release a family of domain-adapted encoders.
+
+The names in `__all__` are the public interface, and keep working in later releases. Everything in the
+subpackages is internal.
+"""
+
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
+
+# Each is imported on first use, since most of them load torch.
+_HOMES = {
+    "list_models": "hub.models",
+    "download": "hub.models",
+    "load": "hub.models",
+    "predict_documents": "predict.documents",
+    "evaluate_models": "harness.evaluation",
+    "audit_tasks": "harness.audit",
+    "load_results": "core.results",
+    "compare_models": "report.compare",
+    "plan_study": "study.commands",
+    "run_study": "study.commands",
+    "curate_corpus": "corpus.standalone",
+    "synthesize_corpus": "corpus.standalone",
+    "pretrain_model": "study.alone",
+    "merge_models": "study.alone",
+    "publish_study": "hub.publish",
+    "verify_release": "hub.verify",
+    "submit_results": "hub.submit",
+    "Runtime": "core.runtime",
+    "HubReleaseError": "core.errors",
+    "InputError": "core.errors",
+    "StepError": "core.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -75,7 +75,7 @@ def plan(
 @app.command(rich_help_panel=_PANEL)
 def init(
     study: Annotated[str, typer.Argument(help="The bundled study to start from: demo, pilot or paper.")],
-    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    folder: Annotated[Path, typer.Argument(help="Where to write study.yaml and its files.")],
 ) -> None:
     """Copy a bundled study, with its recipes, to edit."""
     from hub_release.study.copying import copy_study

@@ -79,8 +79,9 @@ def mark_current(results: Path, model: str, weights: str) -> None:
     CurrentWeights(weights=weights).write(model_folder(results, model) / _CURRENT)
 
 
-def load_results(folder: Path) -> list[Result]:
+def load_results(folder: str | Path) -> list[Result]:
     """The results of each model's current weights, from a run's folder or its `results/`."""
+    folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the --out of `run` or `evaluate`.")
     root = folder / "results" if (folder / "results").is_dir() else folder

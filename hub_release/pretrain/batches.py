@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hub_release.core.errors import InputError
 from hub_release.encoder.tokens import Tokens
-from hub_release.pretrain.settings import PhaseSettings
+from hub_release.pretrain.settings import PhaseSettings, check_batch_fits
 from hub_release.pretrain.token_store import Examples, Header
 
 _STREAMS = {"constant": 1, "1-sqrt": 2, "heldout": 3}
@@ -44,7 +43,7 @@ class Mixture:
         self._epoch, self._order = -1, np.empty(0)
         self._steps_per_epoch = int(self._starts[-1]) // settings.batch_size
         self.steps = self._steps_per_epoch * settings.epochs
-        check_batch_fits(" + ".join(folders), int(self._starts[-1]), settings.batch_size)
+        check_batch_fits(list(folders), int(self._starts[-1]), settings.batch_size)
 
     def batch(self, step: int) -> list[Masked]:
         epoch, place = divmod(step, self._steps_per_epoch)
@@ -62,14 +61,6 @@ class Mixture:
                 mask(corpus[index - self._starts[part]], corpus.header, self._settings.mask_rate, random)
             )
         return batch
-
-
-def check_batch_fits(corpus: str, examples: int, batch_size: int) -> None:
-    if examples < batch_size:
-        raise InputError(
-            f"The corpus {corpus} gives {examples} training examples, fewer than one batch of {batch_size}. "
-            "Add documents, or lower the recipe's batch_size."
-        )
 
 
 def heldout_batches(folder: Path, settings: PhaseSettings, size: int = 256) -> Iterator[list[Masked]]:

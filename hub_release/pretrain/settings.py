@@ -1,11 +1,13 @@
 """A pretraining recipe, as in `training/pretrain/`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from hub_release.core.bundled import find
+from hub_release.core.errors import InputError
 from hub_release.core.runtime import Runtime
 from hub_release.core.settings import Settings, load
 
@@ -91,6 +93,14 @@ class Job(Settings):
     tokens: dict[str, Path]
     state: Path
     out: Path  # named after the fingerprint, which ties saved state to these settings
+
+
+def check_batch_fits(corpora: Sequence[str], examples: int, batch_size: int) -> None:
+    if examples < batch_size:
+        raise InputError(
+            f"The corpus {' + '.join(corpora)} gives {examples} training examples, fewer than one batch of "
+            f"{batch_size}. Add documents, or lower the recipe's batch_size."
+        )
 
 
 def load_recipe(name: str | Path, beside: Path = Path()) -> Recipe:

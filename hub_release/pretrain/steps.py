@@ -8,8 +8,9 @@ from pathlib import Path
 
 from hub_release.core.errors import InputError
 from hub_release.core.layout import Layout
-from hub_release.core.steps import Facts, Step
-from hub_release.pretrain.settings import Compute, Job, Phase, Recipe
+from hub_release.core.manifest import Manifest
+from hub_release.core.steps import Facts, Step, is_done
+from hub_release.pretrain.settings import Compute, Job, Phase, Recipe, check_batch_fits
 
 
 def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, layout: Layout) -> Step:
@@ -39,6 +40,12 @@ def pretrain_step(
     """`start` is the base for CX, and the CX step for LRD."""
     variant = variant_name(list(tokens), phase)
 
+    def check() -> None:
+        _check_trackers(compute)
+        if all(map(is_done, tokens.values())):
+            examples = sum(Manifest.of(step.folder).facts["examples"] for step in tokens.values())
+            check_batch_fits(list(tokens), examples, recipe.batch_size)
+
     def run(out: Path) -> Facts:
         from hub_release.pretrain.launch import launch
 
@@ -64,7 +71,7 @@ def pretrain_step(
         settings=recipe.phase(phase).model_dump(mode="json"),
         needs=[start, *tokens.values()],
         precious=True,
-        check=partial(_check_trackers, compute),
+        check=check,
         tidy=partial(_prune, layout.state(variant)),
     )
 

@@ -17,6 +17,8 @@ def run_steps(steps: Sequence[Step], work: Path, redo: bool) -> list[str]:
         if status.state == "done":
             continue
         protect_training({step: status}, redo)
+        if step.kind == "pretrain" and not any(name.startswith("pretrain:") for name in ran):
+            _check_mixtures(steps)
         say(f"[{number}/{len(steps)}] {step.name}" + (f", again: {status.reason}" if status.reason else ""))
         try:
             manifest = execute(step, work)
@@ -28,3 +30,10 @@ def run_steps(steps: Sequence[Step], work: Path, redo: bool) -> list[str]:
             say(f"  {step.name} took {duration(manifest.seconds)}")
         ran.append(step.name)
     return ran
+
+
+def _check_mixtures(steps: Sequence[Step]) -> None:
+    """Only now are the corpora's sizes known. One that is too small must not wait for its turn."""
+    for step in steps:
+        if step.kind == "pretrain" and step.check:
+            step.check()

@@ -1,4 +1,4 @@
-# A few dozen steps for a tiny model. paper.yaml explains every key.
+# A few dozen steps for a tiny model. Keys left out have the values of the `paper` recipe.
 tokens: {max_length: 128, heldout_share: 0.1}
 batch_size: 8
 learning_rate: 2.0e-3

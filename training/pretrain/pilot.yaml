@@ -1,4 +1,4 @@
-# A few steps at real model size, for a CPU. paper.yaml explains every key.
+# A few steps at real model size, for a CPU. Keys left out have the values of the `paper` recipe.
 # The released ModernBERT has been decayed already, so the rate is low and is warmed up.
 tokens: {max_length: 96, max_tokens: 3000, heldout_share: 0.1, max_heldout_tokens: 2000}
 batch_size: 12

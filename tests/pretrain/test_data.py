@@ -1,0 +1,124 @@
+import math
+import random
+
+import numpy as np
+import pytest
+
+from hub_release.core.errors import InputError
+from hub_release.encoder.checkpoints import load_tokenizer
+from hub_release.pretrain.batches import Mixture, mask
+from hub_release.pretrain.schedule import learning_rate
+from hub_release.pretrain.settings import TokenSettings, load_recipe
+from hub_release.pretrain.token_store import Examples, Header
+from hub_release.pretrain.tokenizing import tokenize_corpus
+from tests.corpora import sentences, write_corpus
+
+PAPER = load_recipe("paper")
+
+
+def tokenized(folder, model, texts, **settings):
+    (folder / "tokens").mkdir(parents=True)
+    settings = TokenSettings(**{"max_length": 64, "heldout_share": 0.1} | settings)
+    tokenize_corpus(write_corpus(folder / "corpus", texts), model, settings, folder / "tokens")
+    return folder / "tokens"
+
+
+def examples(folder, split):
+    return [ids.tolist() for ids in Examples(folder, split)]
+
+
+def test_the_paper_recipe_is_table_8():
+    for phase in ("cx", "lrd"):
+        s = PAPER.phase(phase)
+        assert (s.epochs, s.batch_size, s.learning_rate, s.mask_rate, s.warmup_share) == (
+            3,
+            576,
+            3e-4,
+            0.3,
+            0,
+        )
+        assert (s.betas, s.epsilon, s.weight_decay, s.seed) == ((0.9, 0.98), 1e-6, 1e-5, 17)
+    assert PAPER.tokens.max_length == 8192
+
+
+def test_cx_is_constant_and_lrd_falls_as_one_minus_the_root():
+    assert {learning_rate(PAPER.phase("cx"), step, 100) for step in range(100)} == {3e-4}
+    for step in range(101):
+        expected = 3e-7 + (3e-4 - 3e-7) * (1 - math.sqrt(step / 100))
+        assert learning_rate(PAPER.phase("lrd"), step, 100) == pytest.approx(expected)
+
+
+def test_a_warm_up_rises_to_the_rate():
+    settings = PAPER.phase("cx").model_copy(update={"warmup_share": 0.3})
+    rates = [learning_rate(settings, step, 10) / 3e-4 for step in range(5)]
+    assert rates == pytest.approx([0.25, 0.5, 0.75, 1, 1])
+
+
+def test_masking_is_30_percent_then_80_10_10_and_spares_special_tokens():
+    header = Header(dtype="<u2", vocabulary=50_000, mask_id=4, prefix=[2], suffix=[3])
+    ids = np.random.default_rng(0).integers(10, 50_000, 200_000)
+    masked = mask(ids, header, PAPER.mask_rate, np.random.default_rng(1))
+    original, seen = np.concatenate([[2], ids, [3]]), masked.tokens.ids
+    assert len(masked.positions) / len(ids) == pytest.approx(0.3, abs=0.005)
+    assert (masked.targets == original[masked.positions]).all()
+    assert (seen[masked.positions] == 4).mean() == pytest.approx(0.8, abs=0.005)
+    assert (seen[masked.positions] == masked.targets).mean() == pytest.approx(0.1, abs=0.005)
+    assert (np.delete(seen, masked.positions) == np.delete(original, masked.positions)).all()
+    assert mask(ids[:3], header, 0.999, np.random.default_rng(1)).positions.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_long_documents_are_split_at_paragraph_ends_and_lose_nothing(tmp_path, tiny_model, seed):
+    tokenizer, draw = load_tokenizer(tiny_model), random.Random(seed)
+    paragraphs = [sentences(f"{seed}-{n}", draw.randint(1, 6)) for n in range(20)]
+    texts = ["\n\n".join(own) for own in paragraphs] + [" ".join(sentences(seed, 9)).lower().replace(".", "")]
+    folder = tokenized(tmp_path, tiny_model, texts)
+    found = examples(folder, "train") + examples(folder, "heldout")
+    expected = tokenizer(texts, add_special_tokens=False)["input_ids"]
+    assert np.fromfile(folder / "ids.bin", "<u2").tolist() == [token for ids in expected for token in ids]
+    assert sum(map(len, found)) == sum(map(len, expected))
+    assert max(map(len, found)) == 62
+    full_stop = tokenizer.convert_tokens_to_ids(".")
+    assert sum(ids[-1] != full_stop for ids in found) == math.ceil(len(expected[-1]) / 62)
+
+
+def test_a_text_is_held_out_whatever_its_corpus_or_place(tmp_path, tiny_model):
+    texts = sentences(0, 200)
+    whole = tokenized(tmp_path / "whole", tiny_model, texts)
+    part = tokenized(tmp_path / "part", tiny_model, texts[::-2])
+    assert 10 < len(examples(whole, "heldout")) < 30
+    assert all(ids in examples(whole, "heldout") for ids in examples(part, "heldout"))
+    assert not any(ids in examples(whole, "heldout") for ids in examples(part, "train"))
+
+
+def test_a_mask_token_in_a_document_is_text(tmp_path, tiny_model):
+    folder = tokenized(tmp_path, tiny_model, ["a [MASK] b", "c [MASK] d", "e [MASK] f"])
+    assert load_tokenizer(tiny_model).mask_token_id not in np.fromfile(folder / "ids.bin", "<u2")
+
+
+def test_max_tokens_caps_the_training_sample(tmp_path, tiny_model):
+    folder = tokenized(tmp_path, tiny_model, sentences(0, 200), max_tokens=1000)
+    assert 1000 - 64 < sum(len(ids) + 2 for ids in examples(folder, "train")) <= 1000
+
+
+def test_an_epoch_is_the_shuffled_union_less_the_last_short_batch(tmp_path, tiny_model):
+    folders = {
+        n: tokenized(tmp_path / n, tiny_model, sentences(n, size)) for n, size in (("a", 40), ("b", 15))
+    }
+    union = {tuple(ids) for folder in folders.values() for ids in examples(folder, "train")}
+    settings = PAPER.phase("cx").model_copy(update={"batch_size": 7, "epochs": 2})
+    mixture = Mixture(folders, settings)
+    assert mixture.steps == 2 * (len(union) // 7)
+
+    def restored(example):
+        ids = example.tokens.ids.copy()
+        ids[example.positions] = example.targets
+        return tuple(ids[1:-1])
+
+    seen = [restored(example) for step in range(mixture.steps) for example in mixture.batch(step)]
+    first, second = seen[: len(seen) // 2], seen[len(seen) // 2 :]
+    assert len(set(first)) == len(first) and set(first) <= union and first != second
+    again = Mixture(folders, settings).batch(3)
+    assert [e.tokens.ids.tolist() for e in again] == [e.tokens.ids.tolist() for e in mixture.batch(3)]
+    with pytest.raises(InputError, match="fewer than one batch of 576"):
+        Mixture(folders, PAPER.phase("cx"))

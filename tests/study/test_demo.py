@@ -1,0 +1,102 @@
+"""The bundled studies."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+import hub_release
+from hub_release import InputError, load_results, plan_study, run_study
+from hub_release.core.files import hash_file
+from hub_release.study.copying import copy_study
+from tests.support import run_cli
+
+MIXTURES = ["a", "s", "f", "a-s", "a-f", "s-f", "a-s-f"]
+MERGES = ["soup", "ta-0.5", "ta-1.0", "ties-0.5", "ties-0.7", "dare-0.5", "dare-0.7"]
+VARIANTS = ["base", *(f"{mixture}-{phase}" for mixture in MIXTURES for phase in ("cx", "lrd")), *MERGES]
+
+
+def test_21_different_checkpoints_and_the_base_have_nine_scores_and_a_card(demo_run):
+    from mergekit.config import MergeConfiguration
+    from transformers import AutoModelForMaskedLM
+
+    results, hashes = load_results(demo_run), set()
+    assert len(results) == 22 * 9 and all(result.demo for result in results)
+    for variant in VARIANTS:
+        checkpoint = demo_run / "checkpoints" / variant
+        hashes.add(weights := hash_file(checkpoint / "model.safetensors"))
+        assert len({r.task for r in results if (r.model, r.weights) == (variant, weights)}) == 9
+        assert "demo" in (demo_run / "cards" / variant / "README.md").read_text()
+        _, report = AutoModelForMaskedLM.from_pretrained(checkpoint, output_loading_info=True)
+        assert not any(report.values())
+        if variant in MERGES:
+            MergeConfiguration.model_validate(
+                yaml.safe_load((checkpoint / "mergekit_config.yml").read_text())
+            )
+    assert len(hashes) == 22
+
+
+def test_a_moved_run_has_nothing_to_do_and_says_so_without_torch(demo_run, tmp_path):
+    out = shutil.copytree(demo_run, tmp_path / "moved")
+    script = (
+        "import sys, hub_release; out = sys.argv[1];"
+        "assert hub_release.run_study('demo', out=out).ran == [];"
+        "assert all(step.done for step in hub_release.plan_study('demo', out=out).steps);"
+        "assert 'torch' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, "-c", script, out]).returncode == 0
+
+
+def test_changing_one_corpus_makes_stale_only_what_depends_on_it(demo_run, tmp_path):
+    study = copy_study("demo", tmp_path / "mine")
+    out = shutil.copytree(demo_run, tmp_path / "run")
+    assert all(step.done for step in plan_study(study, out=out).steps)
+    (tmp_path / "mine/data/corpus/web/new.txt").write_text("The climate of the valley is warming quickly.")
+    plan = {step.name: step for step in plan_study(study, out=out).steps}
+    affected = [name for name in VARIANTS if "f" in name.split("-") or name in MERGES]
+    expected = {f"{kind}:{name}" for name in affected for kind in ("evaluate", "card")}
+    expected |= {f"{'merge' if name in MERGES else 'pretrain'}:{name}" for name in affected}
+    expected |= {"curate:f", "tokenize:f", "heads:soup", "report"}
+    assert {name for name, step in plan.items() if not step.done} == expected
+    assert plan["curate:f"].reason == "the input sources/web/new.txt is new"
+    with pytest.raises(InputError, match=r"new\.txt is new\. Pass --redo"):
+        run_study(study, out=out)
+
+
+def test_a_licence_redoes_no_training_and_extras_add_seven_merges(demo_run, tmp_path):
+    study = copy_study("demo", tmp_path / "mine")
+    study.write_text(study.read_text().replace("apache-2.0", "mit"))
+    assert {step.name for step in plan_study(study, out=demo_run).steps if not step.done} == {
+        f"card:{name}" for name in VARIANTS
+    }
+    new = [step.name for step in plan_study("demo", out=demo_run, extras=True).steps if not step.done]
+    extras = ["norm", "soup-cx", "ta-0.5-cx", "norm-cx", "soup-drop-a", "soup-drop-s", "soup-drop-f"]
+    assert [name for name in new if name.startswith(("merge", "pretrain"))] == [
+        f"merge:{name}" for name in extras
+    ]
+
+
+def test_the_paper_s_plan_needs_no_download_and_writes_nothing(tmp_path):
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "cache")}
+    plan = json.loads(run_cli("plan", "paper", "--json", env=offline, cwd=tmp_path).stdout)
+    steps = {step["name"]: step for step in plan["steps"]}
+    assert {f"card:{name}" for name in VARIANTS} <= steps.keys() and "synthesize:s" in steps
+    assert steps["pretrain:a-f-cx"]["tokens"] == 3 * (1.28e9 + 5e9)
+    assert not any(step["done"] for step in steps.values()) and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["demo", "pilot", "paper"])
+def test_a_copied_study_has_the_steps_of_the_bundled_one(name, tmp_path):
+    copied = plan_study(copy_study(name, tmp_path), out=tmp_path / "run")
+    assert [step.name for step in copied.steps] == [
+        step.name for step in plan_study(name, out=tmp_path / "run").steps
+    ]
+    with pytest.raises(InputError, match="would be overwritten"):
+        copy_study(name, tmp_path)
+
+
+def test_each_public_name_exists():
+    assert all(callable(getattr(hub_release, name)) for name in hub_release.__all__)

@@ -1,0 +1,129 @@
+"""A user's own study: another domain, and the mistakes that stop it early."""
+
+import json
+import shutil
+from collections import namedtuple
+
+import pytest
+
+from hub_release import InputError, load_results, run_study
+from hub_release.core.layout import Layout
+from hub_release.core.steps import exclusive
+from hub_release.space.bundle import write_space
+from tests.study.legal import legal_study
+from tests.support import run_cli
+
+
+@pytest.fixture(scope="module")
+def legal(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("legal")
+    run_study(legal_study(folder), out=folder / "run")
+    return folder
+
+
+def test_another_domain_runs_to_a_dry_run_and_never_says_climate(legal, tmp_path):
+    assert len(load_results(legal / "run")) == 1 + 6 + 2
+    done = run_cli("publish", legal / "run", "--namespace", "firm", "--dry-run", "--json")
+    assert "firm/legal-soup" in [repo["repo_id"] for repo in json.loads(done.stdout)["repos"]]
+    write_space(Layout(legal / "run"), tmp_path / "space", static=True, repos={}, revision=None)
+    shown = [
+        *legal.glob("run/cards/*/README.md"),
+        *legal.glob("run/report/*.md"),
+        *tmp_path.glob("space/*.*"),
+    ]
+    assert len(shown) > 10
+    assert [file for file in shown if "climate" in file.read_text().lower()] == []
+
+
+def test_a_changed_corpus_is_redone_under_redo_and_the_other_is_kept(legal, tmp_path):
+    folder = shutil.copytree(legal, tmp_path / "copy")
+    lines = (folder / "cases.jsonl").read_text().splitlines()
+    (folder / "cases.jsonl").write_text("\n".join(lines[3:]))
+    ran = run_study(folder / "study.yaml", out=folder / "run", redo=True, until="merge:soup").ran
+    assert ran == ["curate:cases", "tokenize:cases", "pretrain:cases-cx", "pretrain:cases-lrd", "merge:soup"]
+
+
+def test_deleted_tokens_are_made_again_and_the_training_is_kept(legal, tmp_path):
+    folder = shutil.copytree(legal, tmp_path / "copy")
+    shutil.rmtree(folder / "run/tokens/cases")
+    assert run_study(folder / "study.yaml", out=folder / "run").ran == ["tokenize:cases"]
+
+
+def test_another_masked_language_model_can_be_the_base(tiny_model, tmp_path):
+    import transformers as hf
+
+    tokenizer = hf.AutoTokenizer.from_pretrained(tiny_model)
+    config = hf.BertConfig(
+        vocab_size=len(tokenizer), hidden_size=24, num_hidden_layers=2, intermediate_size=24
+    )
+    hf.BertForMaskedLM(config).save_pretrained(tmp_path / "bert")
+    tokenizer.save_pretrained(tmp_path / "bert")
+    study = legal_study(
+        tmp_path, base="bert", mixtures=[["cases"], ["contracts"]], baselines=[str(tiny_model)]
+    )
+    run_study(study, out=tmp_path / "run")
+    assert len({result.weights for result in load_results(tmp_path / "run")}) == 1 + 4 + 2 + 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"merge": ["soup"]}, r"study\.yaml: unknown key 'merge'\. Did you mean 'merges'"),
+        ({"evaluate": {"tasks": ["duty.yaml"], "protocl": "probe"}}, "Did you mean 'protocol'"),
+        ({"evaluate": {"tasks": ["sentimnt"]}}, "Did you mean 'sentiment'"),
+        ({"merges": ["suop"]}, "Did you mean 'soup'"),
+        ({"merges": ["soup", "soup"]}, "makes 'soup' twice"),
+        ({"merges": ["soup", "soup-drop"]}, "needs 3 corpora"),
+        ({"mixtures": [["cases"]]}, "names 'contracts-lrd', which the study does not make"),
+        ({"heads": {"sop": ["duty.yaml"]}}, "Did you mean 'soup'"),
+        ({"base": "./nowhere"}, "nowhere is not a folder"),
+    ],
+)
+def test_a_mistake_in_the_file_stops_before_any_work(tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        run_study(legal_study(tmp_path, **changes), out=tmp_path / "run")
+    assert not list(tmp_path.glob("run/**/manifest.json"))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda folder: (folder / "contracts.jsonl").unlink(), "contracts.jsonl, which does not exist"),
+        (lambda folder: (folder / "contracts.jsonl").write_text(""), "contracts"),
+        (
+            lambda folder: (folder / "test.csv").write_text("text,label\nA clause.,maybe\n"),
+            "test.csv.* 2.*maybe",
+        ),
+        (lambda folder: write_batch_of_576(folder), "fewer than one batch of 576"),
+    ],
+)
+def test_bad_data_stops_before_any_training(tmp_path, spoil, message):
+    study = legal_study(tmp_path)
+    spoil(tmp_path)
+    with pytest.raises(InputError, match=message):
+        run_study(study, out=tmp_path / "run")
+    assert not (tmp_path / "run/state").exists()
+
+
+def write_batch_of_576(folder):
+    recipe = folder / "recipes/pretrain.yaml"
+    recipe.write_text(recipe.read_text().replace("batch_size: 8", "batch_size: 576"))
+
+
+def test_the_disk_is_checked_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: namedtuple("Usage", "free")(1e6))
+    with pytest.raises(InputError, match=r"need about .* has 1\.0 MB free"):
+        run_study(legal_study(tmp_path), out=tmp_path / "run")
+
+
+def test_a_folder_of_the_user_s_own_is_not_taken_over(tmp_path):
+    (tmp_path / "report").mkdir()
+    (tmp_path / "report/thesis.tex").write_text("mine")
+    with pytest.raises(InputError, match="report is not a run's"):
+        run_study(legal_study(tmp_path), out=tmp_path)
+
+
+def test_a_second_run_on_a_folder_is_refused(legal):
+    with exclusive(legal / "run/.lock", "held by the test"):
+        done = run_cli("run", legal / "study.yaml", "--out", legal / "run", status=2)
+    assert "Another run is using" in done.stderr
