@@ -63,9 +63,8 @@ def print_scores(results: "list[Result]") -> None:
 
     for ranking in summarize(results):
         table = score_table(ranking, "Scores", {"": list(ranking.models)})
-        intervals = [
-            interval_text(model.average and model.average.interval) for model in ranking.models.values()
-        ]
+        averages = [model.average for model in ranking.models.values()]
+        intervals = [interval_text(average.interval if average else None) for average in averages]
         rows = [[*row, interval] for row, interval in zip(table.rows, intervals, strict=True)]
         print_table([*table.columns, "95% interval"], rows, table.caption)
         _show_notes(table)

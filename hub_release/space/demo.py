@@ -77,16 +77,17 @@ def _pdf_paragraphs(path: Path) -> list[tuple[int | None, str]]:
     import pypdfium2
 
     from hub_release.corpus.readers import read_paragraphs
-    from hub_release.predict.sources import MIN_PDF_WORDS
+    from hub_release.predict.sources import read_documents
 
-    # The reader below says why a file does not open.
+    # Counting pages is quick. If the file does not open, the reader below says why.
     with suppress(pypdfium2.PdfiumError), closing(pypdfium2.PdfDocument(path)) as document:
         if len(document) > MAX_PDF_PAGES:
             raise InputError(
                 f"{path} has {len(document)} pages, over the limit of {MAX_PDF_PAGES}. {_USE_PREDICT}"
             )
-    found = read_paragraphs(path, MAX_PDF_MB)
-    paragraphs = [(each.page, each.text) for each in found if len(each.text.split()) >= MIN_PDF_WORDS]
-    if not paragraphs:
-        raise InputError(f"{path} has no paragraph of {MIN_PDF_WORDS} words or more.")
-    return paragraphs
+    try:
+        (found,), _ = read_documents([path], ignored=())
+    except InputError as skipped:
+        list(read_paragraphs(path))  # raises the cause, if the file is broken
+        raise InputError(f"{path} has no paragraph of prose.") from skipped
+    return found.paragraphs

@@ -132,7 +132,7 @@ def _first_pair(board: Board) -> tuple[str, str]:
 
 def _table(board: Board, column: str, rows: Sequence[Row]) -> dict[str, Any]:
     """A Dataframe's settings. It sorts the numbers in `data`, and shows the texts in `display_value`."""
-    columns = {
+    columns: dict[str, list[_Cell]] = {
         "#": [_rank_cell(row.entries.get(column)) for row in rows],
         "model": [(row.name, row.label, "font-weight: 600") for row in rows],
     }

@@ -34,7 +34,7 @@ class Snapshot(Stored):
         """The paper's released checkpoints, and the measured results that ship with the package."""
         results = load_results(bundled("eval/measured"))
         released = {name: name for name, entry in load_registry().models.items() if entry.repo_id}
-        models = released | _from_hub(results)
+        models = _from_hub(results) | released
         return cls(study=load_reported().study, results=results, models=models, analysts=list(models))
 
     @classmethod

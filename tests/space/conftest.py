@@ -11,6 +11,7 @@ import pytest
 from hub_release.core.files import files_under
 from hub_release.core.heads import HEAD, HeadRecord
 from hub_release.core.models import weights_hash
+from hub_release.hub.records import RELEASE, ReleaseRecord, as_bytes
 from hub_release.space.bundle import write_space
 from tests.hub.stand_in import StandIn
 from tests.report.made_up import result
@@ -78,8 +79,13 @@ def app_page(visit, tiny_model, tmp_path_factory):
         port = free.getsockname()[1]
 
     with StandIn() as hub:
-        for name, folder in (("lab/statutes-soup", tiny_model), ("lab/statutes-soup-verdict", head)):
-            repo = hub.add("model", name, {path.name: path.read_bytes() for path in files_under(folder)})
+        release = {RELEASE: as_bytes(ReleaseRecord(study="statutes", tag="v1.0", files={}))}
+        for kind, name, files in [
+            ("model", "lab/statutes-soup", contents(tiny_model) | release),
+            ("model", "lab/statutes-soup-verdict", contents(head)),
+            ("dataset", "lab/statutes-results", {"study.json": layout.study_file.read_bytes()}),
+        ]:
+            repo = hub.add(kind, name, files)
             repo.tags["v1.0"] = repo.history[-1]
         settings = {
             "GRADIO_SERVER_NAME": "127.0.0.1",
@@ -95,6 +101,10 @@ def app_page(visit, tiny_model, tmp_path_factory):
                 yield visit(f"http://127.0.0.1:{port}/")
             finally:
                 server.kill()
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in files_under(folder)}
 
 
 def make_head(encoder, folder):

@@ -17,7 +17,11 @@ def scored_study(root):
         example="the court is [MASK].",
     )
     record = study(
-        {"acts": "academic", "blogs": "web"}, ["verdict", "court"], protocol="probe", release=release
+        {"acts": "academic", "blogs": "web"},
+        ["verdict", "court"],
+        protocol="probe",
+        release=release,
+        heads={"soup": ["verdict"]},
     )
     layout = Layout(root)
     record.write(layout.study_file)
