@@ -68,7 +68,9 @@ def from_hub(chain: FilterChain, work: Path, workers: int | None) -> Facts:
             shards = hub_shards(settings, commit)
             sheet = curate(shards, chain, work, workers=workers, notes=[f"Streamed from {source}."])
     except HubReleaseError as error:
-        if (isinstance(error, InputError) and error.__cause__ is None) or not any(work.glob(f"{STAGE}/*.json")):
+        if (isinstance(error, InputError) and error.__cause__ is None) or not any(
+            work.glob(f"{STAGE}/*.json")
+        ):
             raise
         raise StepError(
             f"{error} Finished shards are kept, and the same command goes on from them."

@@ -48,6 +48,8 @@ def _builder(settings: CorpusSettings, commit: str) -> Any:
     import datasets
 
     datasets.disable_progress_bars()
+    # Only the Hub itself is asked: not its download counter, nor its viewer's service.
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = datasets.config.USE_PARQUET_EXPORT = False
     try:
         with hub_errors(f"the dataset {settings.dataset}"):
             return datasets.load_dataset_builder(settings.dataset, settings.config, revision=commit)

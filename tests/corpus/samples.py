@@ -33,7 +33,11 @@ def curate(inputs, out, **settings):
 
 
 def rows_of(folder):
-    return [row for path in sorted(folder.glob("*.parquet")) for row in pyarrow.parquet.read_table(path).to_pylist()]
+    return [
+        row
+        for path in sorted(folder.glob("*.parquet"))
+        for row in pyarrow.parquet.read_table(path).to_pylist()
+    ]
 
 
 def texts_of(folder):
@@ -45,7 +49,9 @@ def bytes_of(folder):
 
 
 def dropped(sheet):
-    return {f.name: f.documents_in - f.documents_out for f in sheet.filters if f.documents_in > f.documents_out}
+    return {
+        f.name: f.documents_in - f.documents_out for f in sheet.filters if f.documents_in > f.documents_out
+    }
 
 
 def wait_until(condition, seconds=120):
@@ -73,7 +79,9 @@ def pdf_bytes(pages, trailer=""):
         content = "\n".join(f"BT /F {size} Tf {x} {y} Td ({text}) Tj ET" for x, y, size, text in lines)
         objects.append(f"<</Length {len(content)}>>\nstream\n{content}\nendstream")
         resources = "/Resources<</Font<</F 3 0 R>>>>"
-        objects.append(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]{resources}/Contents {len(objects)} 0 R>>")
+        objects.append(
+            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]{resources}/Contents {len(objects)} 0 R>>"
+        )
     kids = " ".join(f"{5 + 2 * page} 0 R" for page in range(len(pages)))
     objects[1] = f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"
     text, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"

@@ -6,7 +6,7 @@ from typing import Any
 from hub_release.core.errors import InputError, suggest
 from hub_release.corpus.filters.cleaning import join_lines
 
-_SLICE = 400
+_SLICE = 1000
 _SHORTEST_JUDGED_LINE = 150
 _CHARACTERS_PER_THE = 250  # English prose has one in about 100; Nigerian Pidgin, far fewer
 _ENGLISH_WORDS = (" the ", " and ", " of ", " that ", " with ", " this ", " from ", " are ", " you", "The ")

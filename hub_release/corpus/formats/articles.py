@@ -36,7 +36,8 @@ _LEFT_OUT_SECTIONS = {
     "fn-group",
     "supplementary-material",
     "associated-data",
-    "contrib-info", "kwd-group",
+    "contrib-info",
+    "kwd-group",
 }
 _TEASERS = {"web-summary", "teaser", "toc", "graphical"}
 _BREAK = "\0"  # XML cannot hold it

@@ -26,7 +26,9 @@ _NOTICE = re.compile(
     r"|©|(?:open|copyright|citation)$|(?:received|revised|accepted|published) \d+ \w+ \d{4}|s\d+ (?:fig|table)\.",
     re.IGNORECASE,
 )
-_AFFILIATION = re.compile(r"[1a*] ?[A-Z].{0,200}(?:Universit|Institut|Department|School|Laborator|Cent(?:er|re))")
+_AFFILIATION = re.compile(
+    r"[1a*] ?[A-Z].{0,200}(?:Universit|Institut|Department|School|Laborator|Cent(?:er|re))"
+)
 _WORDS_PER_COMMA_IN_ADDRESSES = 4
 _CITATION_MARK = re.compile(r"\b[A-Z]\.|\b[A-Z]{1,3}[,.]|\b(?:19|20)\d\d\b|\d[–-]\d|\bdoi\b|\bet al\b")
 _LONGEST_HEADING = 100

@@ -1,0 +1,79 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hub_release.core.bundled import bundled
+from hub_release.core.errors import InputError
+from hub_release.corpus.filters.keywords import KeywordFilter, Term, read_terms
+
+TERMS = read_terms(bundled("training/keywords/climate.tsv"))
+FILTERS = {rule: KeywordFilter(TERMS, rule) for rule in ("any", "weighted")}
+PLAIN = [
+    (re.compile(rf"(?<!\w){re.escape(term.text)}(?!\w)".replace(r"\*", r"\w*")), term.strong)
+    for term in TERMS
+]
+
+
+def plain_verdicts(text):
+    """The rules as they are stated, with one search a term."""
+    folded = " ".join(text.casefold().split())
+    found = [strong for pattern, strong in PLAIN if pattern.search(folded)]
+    return {"any": bool(found), "weighted": any(found) or len(found) > 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "by_any", "by_weight"),
+    [
+        ("A sensor for acclimated glaciers", False, False),
+        ("CLIMATE", True, True),
+        ("(ENSO)", True, False),
+        ("drought, drought and more drought", True, False),
+        ("a drought and an iceberg", True, True),
+        ("reducing\r\n\xa0 emissions", True, True),
+        ("carbon-dioxide", False, False),
+        ("éclimate climate_x", False, False),
+        ("EL NIÑO and 1.5°C", True, True),
+        ("at 12°C", False, False),
+        ("ﬂood risk", True, False),
+    ],
+)
+def test_whole_words_under_both_rules(text, by_any, by_weight):
+    assert (FILTERS["any"].accepts(text), FILTERS["weighted"].accepts(text)) == (by_any, by_weight)
+
+
+PIECES = [term.text.replace("*", ending) for term in TERMS for ending in ("", "s")]
+GAPS = [" ", " ", "  ", "\n", "\t ", "\xa0", "-", "", "é", "_", ". ", "😀", "1"]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.lists(st.tuples(*map(st.sampled_from, (PIECES, GAPS, GAPS)), st.booleans()), max_size=3))
+def test_agrees_with_one_search_a_term(parts):
+    text = "".join((term.upper() if loud else term).replace(" ", gap) + end for term, gap, end, loud in parts)
+    assert {rule: matcher.accepts(text) for rule, matcher in FILTERS.items()} == plain_verdicts(text)
+
+
+def test_terms_need_not_be_latin():
+    matcher = KeywordFilter([Term("изменение климата")], "any")
+    assert matcher.accepts("Про Изменение  климата.")
+    assert not matcher.accepts("неизменение климата")
+
+
+def test_the_bundled_list_starts_with_the_published_one(real_data):
+    assert TERMS[:166] == read_terms(real_data / "keywords.tsv")[:166]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("term,strength\nice,medium\n", "row 2: the strength is 'medium'"),
+        ("term\nice\n*ing\n", "row 3: .* starts with"),
+        ("term,strength\n", "no keywords"),
+        ("word,weight\nice,1\n", "no column 'term'"),
+    ],
+)
+def test_a_bad_list_is_refused(tmp_path, content, message):
+    (tmp_path / "list.csv").write_text(content)
+    with pytest.raises(InputError, match=message):
+        read_terms(tmp_path / "list.csv")
