@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -69,16 +70,16 @@ def _answers(head: Head, texts: Sequence[str]) -> list[Answer]:
         return []
     docs = head.inputs.of_texts(texts)
     logits = head.logits(docs)
-    answers = []
-    for doc, chosen, shares in zip(
-        docs, decide(head.kind, logits), probabilities(head.kind, logits), strict=True
-    ):
-        ids = [chosen] if isinstance(chosen, int) else np.flatnonzero(chosen).tolist()
-        by_label = dict(zip(head.labels, shares.tolist(), strict=True))
-        answers.append(
-            Answer([head.labels[index] for index in ids], by_label, len(doc) == head.inputs.max_length)
+    chosen = np.array(decide(head.kind, logits))
+    flags = chosen if head.kind == "multilabel" else np.eye(len(head.labels))[chosen]
+    return [
+        Answer(
+            list(compress(head.labels, row)),
+            dict(zip(head.labels, shares.tolist(), strict=True)),
+            truncated=len(doc) == head.inputs.max_length,
         )
-    return answers
+        for doc, row, shares in zip(docs, flags, probabilities(head.kind, logits), strict=True)
+    ]
 
 
 def fill_mask(model: str, text: str, top_k: int = 5) -> list[tuple[str, float]]:

@@ -16,6 +16,7 @@ from hub_release.corpus.documents import printable
 from hub_release.corpus.readers import read_paragraphs, table_texts
 
 _BLANK_LINE = re.compile(r"\n\s*\n")
+_SENTENCE_ENDS = (".", "!", "?", '."', ".”")
 _SENTENCE_WORDS, _PASSAGE_WORDS, _WORD_SHARE = 6, 12, 2 / 3
 
 
@@ -66,11 +67,13 @@ def _documents_in(name: str, path: Path, text_column: str | None) -> list[Docume
     if is_table(path):
         columns = [text_column] if text_column else []
         documents = [
-            Document(name, row, [(None, printable(part.strip())) for part in _BLANK_LINE.split(text.strip())])
+            Document(
+                name, row, [(None, part) for block in _BLANK_LINE.split(text) for part in _unwrapped(block)]
+            )
             for row, text in table_texts(open_table(path, columns), columns)
         ]
     else:
-        found = [(page, printable(text)) for _, page, text in read_paragraphs(path)]
+        found = [(page, part) for _, page, block in read_paragraphs(path) for part in _unwrapped(block)]
         kept = [(page, text) for page, text in found if page is None or _is_prose(text)]
         documents = [Document(name, None, kept, _page_count(path), fragments=len(found) - len(kept))]
     if not any(document.paragraphs for document in documents):
@@ -78,11 +81,20 @@ def _documents_in(name: str, path: Path, text_column: str | None) -> list[Docume
     return documents
 
 
+def _unwrapped(block: str) -> list[str]:
+    """One paragraph, unless most lines end a sentence: then the writer gave each paragraph a line."""
+    lines = [
+        " ".join(line.split()) for line in printable(block).replace("\0", "").splitlines() if line.strip()
+    ]
+    ends = [line.endswith(_SENTENCE_ENDS) for line in lines[:-1]]
+    return lines if not ends or 2 * sum(ends) > len(ends) else [" ".join(lines)]
+
+
 def _is_prose(text: str) -> bool:
     """A PDF's headings, captions and table rows are not what heads are trained on."""
     pieces = text.split()
     words = sum(any(map(str.isalpha, piece)) for piece in pieces)
-    enough = _SENTENCE_WORDS if text.endswith((".", "!", "?")) else _PASSAGE_WORDS
+    enough = _SENTENCE_WORDS if text.endswith(_SENTENCE_ENDS) else _PASSAGE_WORDS
     return words >= max(enough, len(pieces) * _WORD_SHARE)
 
 

@@ -12,7 +12,7 @@ from hub_release.predict.sources import read_documents
 from tests.corpus.samples import pdf_bytes
 from tests.harness.made_up import write_rows
 
-SENTENCE = "We will reach net zero in all of our plants by the year given."
+SENTENCE = "We will reach net zero in all of our plants by the year that the board has set for it."
 
 
 def read_csv(path):
@@ -33,7 +33,7 @@ def inbox(tmp_path):
         (50, 600, 10, SENTENCE),
         (50, 400, 10, "Gas 1 2 3 4 5 6 7 8 9 10 11 12"),
     ]
-    (folder / "report.pdf").write_bytes(pdf_bytes([[], page, []]))
+    (folder / "report.pdf").write_bytes(pdf_bytes([[], page]))
     (folder / "broken.pdf").write_bytes(b"%PDF-1.4 and nothing more")
     (folder / "photo.png").write_bytes(b"\x89PNG")
     return folder
@@ -64,7 +64,7 @@ def test_the_command_writes_tables_that_agree_with_the_files_and_each_other(stud
         ("", "3", "0"),
         ("", "2", "0"),
         ("", "1", "0"),
-        ("3", "1", "2"),
+        ("2", "1", "2"),
     ]
     assert (summary[0]["topic_n_yes"], summary[0]["topic_share_yes"]) == ("2", "0.6667")
     grades = Counter(row["grade"] for row in paragraphs[:3])
@@ -92,6 +92,20 @@ def test_files_of_one_name_are_told_apart_and_none_is_read_twice(tmp_path):
         [tmp_path / "2023", tmp_path / "2024", tmp_path / "2023" / "report.txt"], []
     )
     assert [document.file.split("/")[-2] for document in documents] == ["2023", "2024"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Floods threaten\ntwo of our \nplants.\n\nThe board met.\n\nProfits rose.",
+        "Floods threaten two of our plants.\r\nThe\u00a0board met.\r\nProfits rose.\r\n",
+    ],
+)
+def test_wrapped_text_and_a_line_for_each_paragraph_read_alike(tmp_path, content):
+    (tmp_path / "notes.txt").write_bytes(content.encode())
+    [document], _ = read_documents([tmp_path / "notes.txt"], [])
+    texts = [text for _, text in document.paragraphs]
+    assert texts == ["Floods threaten two of our plants.", "The board met.", "Profits rose."]
 
 
 def test_a_text_column_can_be_named(tmp_path, capsys):
