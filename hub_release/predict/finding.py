@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hub_release.core.errors import InputError, suggest
-from hub_release.core.heads import HeadRecord, head_folders
+from hub_release.core.heads import HEAD, HeadRecord, head_folders
 from hub_release.core.layout import Layout
 from hub_release.core.models import LocalModel, resolve_model
 from hub_release.core.registry import load_registry
@@ -75,7 +75,9 @@ def _heads_in_folder(model: str | Path) -> list[LocalModel]:
 
 def _is_classifier(model: LocalModel) -> bool:
     architectures = read_config(model.folder).get("architectures") or ()
-    return any(name.endswith("ForSequenceClassification") for name in architectures)
+    return (model.folder / HEAD).is_file() or any(
+        name.endswith("ForSequenceClassification") for name in architectures
+    )
 
 
 def _heads_of(encoder: Subject, notes: list[str]) -> list[LocalModel]:

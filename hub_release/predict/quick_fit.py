@@ -51,7 +51,12 @@ def quick_heads(
             "Run `hub-release evaluate --save-model`, and give predict the classifier that it saves."
         )
     chosen = _with_conditions(distinct_tasks(tasks or defaults().tasks))
-    runs = [Run(subject, task_rows(task, settings, data), settings) for task in chosen]
+    try:
+        runs = [Run(subject, task_rows(task, settings, data), settings) for task in chosen]
+    except InputError as error:
+        raise InputError(
+            f"Fitting heads on {subject.name} needs labelled rows, from the Hub or from --data. {error}"
+        ) from error
     features = Features.embeddings(subject, settings.max_length)
     fits = {run: fit for run in runs if (fit := _cached(run))}
     if pending := [run for run in runs if run not in fits]:

@@ -121,7 +121,9 @@ def test_a_condition_that_can_never_hold_is_refused(tiny_model, task_files, tmp_
         Analyst(tiny_model, tasks=[task_files["topic"], mine])
 
 
-def test_what_predict_cannot_fit_is_refused(tiny_model, task_files):
+def test_what_predict_cannot_fit_is_refused(tiny_model, task_files, tmp_path):
+    with pytest.raises(InputError, match="needs labelled rows"):
+        Analyst(tiny_model, data=tmp_path)
     with pytest.raises(InputError, match="pairs of texts"):
         Analyst(tiny_model, tasks=[task_files["pairs"]])
     with pytest.raises(InputError, match="--save-model"):
