@@ -12,7 +12,7 @@ from hub_release.core.files import hash_file, hash_value
 from hub_release.core.registry import load_registry
 
 LOG_IN = "Run `hf auth login`, or set HF_TOKEN."
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # As transformers prefers them: safetensors first, and a whole file before shards.
 _WEIGHT_FORMATS = (
     ("model.safetensors", "model-*-of-*.safetensors"),
@@ -41,7 +41,7 @@ def resolve_model(name: str | Path) -> LocalModel:
         return _from_hub(name, _released_repo(model), revision)
     if name and Path(name).expanduser().exists():
         return _from_folder(Path(name))
-    if _HUB_ID.fullmatch(model):
+    if HUB_ID.fullmatch(model):
         return _from_hub(name, model, revision)
     if "/" in name:
         return _from_folder(Path(name))

@@ -77,6 +77,7 @@ def _yaml(value: object) -> str:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(bundled(TEMPLATES)),
+        auto_reload=False,
         undefined=jinja2.StrictUndefined,
         finalize=escape,
         trim_blocks=True,

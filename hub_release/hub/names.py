@@ -1,12 +1,11 @@
 """What a study's repositories are called on the Hub."""
 
-import re
 from dataclasses import dataclass
 
 from hub_release.core.layout import StudyRecord
+from hub_release.core.models import HUB_ID
 
 DEFAULT_TAG = "v1.0"
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 @dataclass(frozen=True)
@@ -50,4 +49,4 @@ class Names:
 def hub_id(source: str | None) -> str | None:
     """The `owner/name` of `owner/name[@revision]`. Anything else has none."""
     repo_id = (source or "").partition("@")[0]
-    return repo_id if _HUB_ID.fullmatch(repo_id) else None
+    return repo_id if HUB_ID.fullmatch(repo_id) else None

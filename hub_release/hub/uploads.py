@@ -11,7 +11,7 @@ from hub_release.core.errors import InputError
 from hub_release.core.manifest import FileRecord
 
 RepoType = Literal["model", "dataset", "space"]
-_ABSOLUTE_PATH = re.compile(r"(?<![\w:/.~<>)}*-])(/[\w.-]+)/[\w./-]+")
+_ABSOLUTE_PATH = re.compile(r"(?:file://|(?<![\w:/.~<>)}*-]))(/[\w.-]+)/[\w./-]+")
 # Source code names system files, and a vocabulary may hold anything.
 _UNSCANNED = ("*.py", "*.safetensors", "*.model", "tokenizer.json", "vocab.*", "merges.txt")
 

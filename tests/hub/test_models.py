@@ -3,9 +3,14 @@ import json
 
 import pytest
 from huggingface_hub import constants
+from typer.testing import CliRunner
 
+from hub_release.cli.main import app
+from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.models import resolve_model, weights_hash
+from hub_release.core.tasks import load_task, load_task_data
+from hub_release.hub import benchmarks
 from hub_release.hub.models import download, list_models, load
 from tests.hub.stand_in import Fault, StandIn
 from tests.hub.support import pointed_at, run_python
@@ -28,7 +33,7 @@ def test_list_needs_no_heavy_import_and_shows_what_was_never_released():
 
 
 def test_list_as_json_has_the_25_released_repositories():
-    models = json.loads(run_cli("list", "--json").stdout)["models"]
+    models = json.loads(CliRunner().invoke(app, ["list", "--json"]).stdout)["models"]
     assert len({model["repo_id"] for model in models} - {None}) == 25
     assert [(model["name"], model["repo_id"]) for model in models if model["recommended"]] == [("soup", SOUP)]
     assert [model.name for model in list_models()] == [model["name"] for model in models]
@@ -68,8 +73,8 @@ def test_a_downloaded_model_serves_offline(hub, monkeypatch):
 
 def test_download_to_a_folder_overwrites_nothing(hub, tmp_path):
     repo, folder = hub.add("model", SOUP, FILES), tmp_path / "my models" / "soup"
-    for _ in range(2):
-        printed = json.loads(run_cli("download", "soup", "--to", folder, "--json").stdout)
+    download("soup", folder)
+    printed = json.loads(CliRunner().invoke(app, ["download", "soup", "--to", str(folder), "--json"]).stdout)
     assert printed == {"name": "soup", "source": f"{SOUP}@{repo.history[0]}", "folder": str(folder)}
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == FILES
     (folder / "model.safetensors").write_bytes(b"my fine-tuning")
@@ -124,3 +129,29 @@ def test_a_bare_name_means_the_release_even_beside_a_folder_of_that_name(hub, tm
     download("soup", tmp_path / "soup")
     monkeypatch.chdir(tmp_path)
     assert resolve_model("soup").source and resolve_model("./soup").source is None
+
+
+def test_downloaded_benchmarks_serve_offline(hub, monkeypatch):
+    task = load_task("sentiment")
+    tables = (bundled("training/demo/benchmarks") / task.local).iterdir()
+    repo = hub.add("dataset", task.dataset, {path.name: path.read_bytes() for path in tables})
+    monkeypatch.setattr(benchmarks, "bundled_names", lambda _: [task.name])  # one task is not on the Hub
+    printed = CliRunner().invoke(app, ["download", "benchmarks"]).stdout
+    assert printed == f"sentiment: {task.dataset}@{repo.history[0]}\n"
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert load_task_data(task, None).test == load_task_data(task, bundled("training/demo")).test
+
+
+def test_a_study_downloads_into_a_home_that_another_machine_can_use(hub, tmp_path, monkeypatch):
+    repo = hub.add("model", "lab/bert", FILES)
+    study = tmp_path / "law.yaml"
+    study.write_text(
+        f"name: law\nbase: lab/bert\ndata: {bundled('training/demo')}\npretrain: demo\n"
+        "corpora: {a: {kind: academic, sources: [corpus/academic]}}\n"
+        "evaluate: {protocol: probe, tasks: [sentiment]}\n"
+    )
+    assert f"lab/bert@{repo.history[0]}" in run_cli("download", study, "--to", tmp_path / "home").stdout
+    moved = (tmp_path / "home").rename(tmp_path / "moved")
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(moved / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert (resolve_model("lab/bert").folder / "model.safetensors").read_bytes() == b"first"

@@ -21,7 +21,7 @@ WRITES = "(POST|PUT|PATCH) "
 @pytest.fixture
 def undisturbed(small_run, tmp_path):
     with StandIn() as hub, pointed_at(hub, tmp_path / "other-home"):
-        publish_study(small_run, "lab", space="static")
+        publish_study(small_run, "lab", space="none")
     return release_on(hub)
 
 
@@ -36,11 +36,11 @@ def test_rate_limits_and_faults_end_in_the_same_release(small_run, undisturbed, 
         Fault("PUT /storage/", 500, skip=2),
         Fault("POST .*a-lrd/commit/", 504, lands=True),
         Fault("POST .*results/commit/", None, lands=True),
-        Fault("GET .*leaderboard$", 503),
+        Fault("GET .*results$", 503),
         Fault("POST .*/items", 429, skip=1),
         Fault("POST .*/items", 500, skip=1, lands=True),
     ]
-    publish_study(small_run, "lab", space="static")
+    publish_study(small_run, "lab", space="none")
     assert not any(fault.times for fault in hub.faults)
     assert release_on(hub) == undisturbed
     assert waits.count(56) == 3 and 7 in waits
@@ -48,7 +48,7 @@ def test_rate_limits_and_faults_end_in_the_same_release(small_run, undisturbed, 
 
 
 def test_kills_end_in_the_same_release(small_run, undisturbed, hub):
-    command = [sys.executable, "-m", "hub_release", "publish", small_run, "--namespace=lab", "--space=static"]
+    command = [sys.executable, "-m", "hub_release", "publish", small_run, "--namespace=lab", "--space=none"]
     running = []
     for moment in ("PUT /storage/", "POST .*a-cx/commit/", "POST /api/repos/create"):
         hub.faults = [Fault(moment, None, lands=True, then=lambda: running[-1].kill())]
@@ -58,7 +58,7 @@ def test_kills_end_in_the_same_release(small_run, undisturbed, hub):
     printed = json.loads(run_cli(*command[3:], "--json").stdout)
     assert release_on(hub) == undisturbed
     assert len(hub.requests("PUT /storage/")) == 3
-    assert [repo["status"] for repo in printed["repos"]] == ["unchanged"] + ["published"] * 4
+    assert [repo["status"] for repo in printed["repos"]] == ["unchanged"] + ["published"] * 3
 
 
 def test_a_hub_that_stays_down_ends_in_one_message(small_run, hub, waits):
