@@ -7,7 +7,6 @@ import argparse
 import os
 import random
 import re
-import resource
 import sys
 import tempfile
 import time
@@ -17,7 +16,7 @@ from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
 
-os.environ["OMP_NUM_THREADS"] = os.environ["RAYON_NUM_THREADS"] = "1"
+os.environ.update(OMP_NUM_THREADS="1", RAYON_NUM_THREADS="1", TQDM_DISABLE="1")
 
 import pyarrow
 import pyarrow.parquet
@@ -175,10 +174,15 @@ def against_datatrove(pages: Pages, work: Path) -> None:
     print(f"{for_minhash / ours:.0f}x if datatrove's reading and keyword filter took no time")
 
 
+def _peak_megabytes() -> float:
+    """From Linux's own record: `ru_maxrss` would start at the parent's peak."""
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1e3
+
+
 def _timed(source: Path, workers: int) -> tuple[float, int, float]:
     started = time.perf_counter()
     kept = curate(source, workers)
-    return time.perf_counter() - started, kept, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    return time.perf_counter() - started, kept, _peak_megabytes()
 
 
 def in_a_new_process(source: Path, workers: int = 1) -> tuple[float, int, float]:

@@ -1,6 +1,8 @@
 """What a corpus step runs, for each origin of text."""
 
-from collections.abc import Mapping, Sequence
+import errno
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -63,19 +65,26 @@ def from_hub(chain: FilterChain, work: Path, workers: int | None) -> Facts:
     settings, workers = chain.settings, workers or cpu_count()
     commit = pinned_commit(settings, work / STAGE / "commit")
     source = f"{settings.dataset}@{commit}"
+    with _resumable(work), hub_errors(f"the dataset {settings.dataset}"):
+        shards = hub_shards(settings, commit)
+        sheet = curate(shards, chain, work, workers=workers, notes=[f"Streamed from {source}."])
+    return _facts(sheet, workers) | {"source": source}
+
+
+@contextmanager
+def _resumable(work: Path) -> Iterator[None]:
+    """A connection that fails once the work has begun is a failed step, not bad input."""
     try:
-        with hub_errors(f"the dataset {settings.dataset}"):
-            shards = hub_shards(settings, commit)
-            sheet = curate(shards, chain, work, workers=workers, notes=[f"Streamed from {source}."])
-    except HubReleaseError as error:
-        if (isinstance(error, InputError) and error.__cause__ is None) or not any(
-            work.glob(f"{STAGE}/*.json")
-        ):
+        yield
+    except (HubReleaseError, OSError) as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        from_the_hub = error.__cause__ is not None and any(work.glob(f"{STAGE}/*.json"))
+        if isinstance(error, HubReleaseError) and not from_the_hub:
             raise
         raise StepError(
-            f"{error} Finished shards are kept, and the same command goes on from them."
+            f"Streaming stopped. {error} Finished shards are kept: run again to go on."
         ) from error
-    return _facts(sheet, workers) | {"source": source}
 
 
 def from_seeds(corpus: Path, prompts: Prompts, chain: FilterChain, work: Path, workers: int | None) -> Facts:

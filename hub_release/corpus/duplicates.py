@@ -1,6 +1,8 @@
 """Exact and near duplicates. The earlier document stays, and only a verified pair loses one."""
 
 import hashlib
+import math
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -32,6 +34,8 @@ def on_disk(folder: Path, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     if 0 in shape:
         return np.zeros(shape, dtype)
     with tempfile.TemporaryFile(dir=folder) as file:
+        if hasattr(os, "posix_fallocate"):  # a full disk is then an error, and not a crash
+            os.posix_fallocate(file.fileno(), 0, math.prod(shape) * np.dtype(dtype).itemsize)
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
 
 
@@ -73,10 +77,6 @@ def _jaccard(one: np.ndarray, other: np.ndarray) -> float:
     both.sort(kind="stable")  # which only has to merge two sorted runs
     shared = int(np.count_nonzero(both[1:] == both[:-1]))
     return shared / (len(both) - shared)
-
-
-def similarity(one: str, other: str, width: int) -> float:
-    return _jaccard(_shingles(one, width), _shingles(other, width))
 
 
 def find_duplicates(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from hub_release.core.tables import (
     read_text,
     text_column,
 )
-from hub_release.corpus.formats.articles import article_paragraphs
+from hub_release.corpus.formats.articles import read_articles
 from hub_release.corpus.formats.back_matter import without_back_matter
 from hub_release.corpus.formats.pdf import pdf_paragraphs
 
@@ -47,9 +48,13 @@ def read_paragraphs(path: Path, max_file_mb: float = MAX_FILE_MB) -> Iterator[Pa
         _check_size(path, max_file_mb)
         if suffix == ".pdf":
             yield from (Paragraph(path.name, page, text) for page, text in pdf_paragraphs(path))
+        elif suffix in _XML_SUFFIXES:
+            articles = read_articles(path)
+            for number, texts in enumerate(articles, 1):
+                name = f"{path.name}#{number}" if len(articles) > 1 else path.name
+                yield from (Paragraph(name, None, text) for text in texts)
         else:
-            texts = article_paragraphs(path) if suffix in _XML_SUFFIXES else _split(read_text(path))
-            yield from (Paragraph(path.name, None, text) for text in texts)
+            yield from (Paragraph(path.name, None, text) for text in _split(read_text(path)))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
@@ -69,20 +74,27 @@ def _split(text: str) -> list[str]:
     return [piece.strip() for piece in pieces if piece.strip()]
 
 
-def read_body(path: Path, max_file_mb: float = MAX_FILE_MB) -> str:
-    """The text of a PDF, XML or text file, without references, declarations or the labels of figures."""
-    paragraphs = [paragraph.text for paragraph in read_paragraphs(path, max_file_mb)]
-    if path.suffix.lower() not in _XML_SUFFIXES:
-        paragraphs = list(without_back_matter(paragraphs))
-    if path.suffix.lower() == ".pdf":
-        # A fragment stays only as the heading of what follows.
-        whole = [_is_sentence(paragraph) for paragraph in paragraphs] + [False] * 2
-        paragraphs = [
-            paragraph
-            for index, paragraph in enumerate(paragraphs)
-            if whole[index] or (_is_wordy(paragraph) and any(whole[index + 1 : index + 3]))
-        ]
-    return "\n\n".join(paragraphs)
+def read_bodies(path: Path, max_file_mb: float = MAX_FILE_MB) -> dict[str, str]:
+    """The documents in a PDF, XML or text file, without references, declarations or figures' labels."""
+    suffix, bodies = path.suffix.lower(), {}
+    for name, group in groupby(read_paragraphs(path, max_file_mb), lambda paragraph: paragraph.document):
+        paragraphs = [paragraph.text for paragraph in group]
+        if suffix not in _XML_SUFFIXES:
+            paragraphs = list(without_back_matter(paragraphs))
+        bodies[name] = "\n\n".join(_without_fragments(paragraphs) if suffix == ".pdf" else paragraphs)
+    if not bodies:
+        raise InputError(f"{path} holds no text.")
+    return bodies
+
+
+def _without_fragments(paragraphs: list[str]) -> list[str]:
+    """A fragment stays only as the heading of what follows."""
+    whole = [_is_sentence(paragraph) for paragraph in paragraphs]
+    return [
+        paragraph
+        for index, paragraph in enumerate(paragraphs)
+        if whole[index] or (_is_wordy(paragraph) and any(whole[index + 1 : index + 3]))
+    ]
 
 
 def _is_wordy(text: str) -> bool:

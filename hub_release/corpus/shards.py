@@ -18,7 +18,7 @@ from hub_release.core.files import files_under
 from hub_release.core.tables import Table, cell_text, is_table, open_table
 from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.documents import Document, printable
-from hub_release.corpus.readers import choose_text_column, read_body, table_texts
+from hub_release.corpus.readers import choose_text_column, read_bodies, table_texts
 from hub_release.corpus.settings import CorpusSettings
 
 Part = Callable[[Tally], Iterable[Document]]  # records in the tally what it cannot read
@@ -58,13 +58,14 @@ def _labelled_files(sources: Mapping[str, Path]) -> Iterator[tuple[str, Path]]:
 def _read_files(files: Mapping[str, Path], max_file_mb: float, tally: Tally) -> Iterator[Document]:
     for label, path in files.items():
         try:
-            text = read_body(path, max_file_mb)
+            bodies = read_bodies(path, max_file_mb)
         except InputError as error:
             tally.skip(label, _cause(error, path, label))
         except Exception as error:  # whatever a reader makes of one odd file, the run goes on
             tally.skip(label, f"{label} could not be read ({type(error).__name__}: {error}).")
         else:
-            yield Document(label, text, label, from_table=False)
+            for name, text in bodies.items():
+                yield Document(label + name.removeprefix(path.name), text, label, from_table=False)
 
 
 def _cause(error: InputError, path: Path | str, label: str) -> str:
@@ -132,13 +133,15 @@ def _parquet(location: Path | str) -> Iterator[Any]:
 
 def parquet_parts(label: str, location: Path | str, columns: Sequence[str]) -> Iterator[Part]:
     """Each worker reads its own row groups, and of them only the text column."""
+    names = None
     try:
         with _parquet(location) as parquet:
-            column = choose_text_column(
-                Table(location, parquet.schema_arrow.names, lambda: iter(())), columns
-            )
+            names = parquet.schema_arrow.names
             groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
+        column = choose_text_column(Table(location, names, lambda: iter(())), columns)
     except InputError as error:
+        if names and isinstance(location, str):
+            raise  # a dataset's thousands of other shards have the same columns
         yield partial(_unreadable, label, _cause(error, location, label))
         return
     full = max(PART_BYTES, sum(group.total_byte_size for group in groups) / _MOST_PARTS_OF_PARQUET)

@@ -13,7 +13,8 @@ def window_hashes(data: bytes, width: int) -> np.ndarray:
     data = data.ljust(width)
     count = len(data) - width + 1
     # The eight bytes that start at each position, as one number.
-    words = np.ndarray((len(data) - _WORD + 1,), "<u8", data, strides=(1,)) * _SCRAMBLE
+    words = np.ndarray((len(data) - _WORD + 1,), "<u8", data, strides=(1,)).copy()
+    words *= _SCRAMBLE
     words ^= words >> _FOLD
     hashes = words[width - _WORD :] * _CHAIN
     for offset in range(0, width - _WORD, _WORD):

@@ -157,6 +157,12 @@ def test_an_empty_corpus_names_the_filter(tmp_path, texts, settings, name):
     assert not (tmp_path / "out").exists()
 
 
+def test_an_oversized_row_is_skipped(tmp_path, monkeypatch):
+    monkeypatch.setattr("hub_release.corpus.filters.chain.MAX_CHARACTERS", 5000)
+    sheet = curate(write_jsonl(tmp_path / "a.jsonl", [prose(1, 2000), prose(2)]), tmp_path / "out")
+    assert ([skipped.file for skipped in sheet.skipped], sheet.documents) == (["a.jsonl#1"], 1)
+
+
 def test_dropped_text_cannot_become_markup(tmp_path):
     curate(write_jsonl(tmp_path / "a.jsonl", [prose(1), "cats\n\n# Heading\n<script>"]), tmp_path / "out")
     assert "\n    cats # Heading <script>\n" in (tmp_path / "out" / "datasheet.md").read_text()
@@ -214,5 +220,6 @@ def test_the_known_facts_of_real_news(real_data, tmp_path):
     settings = {"keywords": None, "workers": 1}
     assert dropped(curate(news / "bbc_news_test.csv", tmp_path / "bbc", **settings))["exact duplicates"] >= 13
     sheet = curate(sorted(news.glob("masakhanews_*")), tmp_path / "out", **settings)
-    assert list(sheet.folders) == ["masakhanews_eng_dev.tsv"]
-    assert sheet.documents >= 470
+    kept = {name.split("_")[1]: share.documents for name, share in sheet.folders.items()}
+    assert kept["eng"] >= 470 and "fra" not in kept
+    assert kept.get("pcm", 0) <= 0.03 * 152  # Pidgin shares most of its words with English

@@ -6,7 +6,7 @@ from lxml import etree
 
 from hub_release.core.errors import InputError
 from hub_release.corpus.formats import pdf
-from hub_release.corpus.readers import read_body, read_paragraphs
+from hub_release.corpus.readers import read_bodies, read_paragraphs
 from tests.corpus.samples import curate, dropped, pdf_bytes, prose, rows_of
 
 JATS = """<?xml version="1.0"?><!DOCTYPE article [<!ENTITY secret SYSTEM "{secret}">]>
@@ -29,6 +29,11 @@ ELSEVIER = """<doc xmlns="urn:a" xmlns:ce="urn:b"><article>
 LOCK = f"/ID[<00><00>]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'ab' * 32}>/U<{'cd' * 32}>>>"
 
 
+def read_body(path):
+    (body,) = read_bodies(path).values()
+    return body
+
+
 def texts(path):
     return [paragraph.text for paragraph in read_paragraphs(path)]
 
@@ -38,6 +43,16 @@ def test_jats_keeps_the_body_in_order_and_reads_no_other_file(tmp_path):
     (tmp_path / "a.xml").write_text(JATS.format(secret=(tmp_path / "other.txt").as_uri()))
     body = ["1 Start", "CO2 rose quickly.", "Fig. 1 A map. Of ice.", "Then", "one"]
     assert [" ".join(text.split()) for text in texts(tmp_path / "a.xml")] == ["Ice", "It melts.", *body]
+
+
+def test_each_article_of_a_set_is_a_document(tmp_path):
+    articles = "".join(f"<article><body><p>{prose(n)}</p></body></article>" for n in (1, 2))
+    (tmp_path / "set.xml").write_text(f"<pmc-articleset>{articles}</pmc-articleset>")
+    curate(tmp_path / "set.xml", tmp_path / "out")
+    assert [(row["id"], row["text"]) for row in rows_of(tmp_path / "out")] == [
+        ("set.xml#1", prose(1)),
+        ("set.xml#2", prose(2)),
+    ]
 
 
 def test_elsevier(tmp_path):
@@ -90,7 +105,7 @@ def test_bad_files_are_named_and_counted_and_the_run_goes_on(tmp_path, capsys):
         "photo.png": (b"\x89PNG", "unknown format"),
         "cut.parquet": (b"PAR1 and no more", "not a readable parquet"),
         "odd.csv": (b"left,right\na,b\n", "'left', 'right'"),
-        "half.jsonl": (f'{{"text": "{prose(2)}"}}\n'.encode() * 1 + b'{"te', "line 2"),
+        "half.jsonl": (f'{{"text": "{prose(2)}"}}\n'.encode() + b'{"te', "line 2"),
     }
     (tmp_path / "in").mkdir()
     for name, (content, _) in bad.items():

@@ -2,11 +2,11 @@ import json
 import os
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
 from hub_release.core.errors import InputError, StepError
+from hub_release.corpus.settings import Sampling, Server
 from hub_release.corpus.standalone import synthesize_corpus
 from hub_release.corpus.synthesis import client
 from tests.corpus import chat_server
@@ -113,8 +113,6 @@ def test_a_passing_fault_is_retried(seeds, server, tmp_path, fault):
 
 
 def test_waits_double_and_obey_retry_after(server, monkeypatch):
-    from hub_release.corpus.settings import Sampling, Server
-
     monkeypatch.setattr(client, "FIRST_WAIT_SECONDS", 1)
     server.answer = lambda request, attempt: (429, "", [("Retry-After", 30 if attempt == 4 else 0)])
     chat, waits = client.ChatClient(server.url, Server(model="m", retries=4), Sampling()), []
@@ -217,7 +215,7 @@ def test_a_server_that_cannot_start_shows_why(seeds, tmp_path):
 
 
 def test_bad_seeds_and_prompts_are_refused_before_any_request(seeds, server, tmp_path):
-    prompts = Path(tmp_path / "prompts.yaml")
+    prompts = tmp_path / "prompts.yaml"
     prompts.write_text("system: Write.\nstyles: {short: Something.}")
     with pytest.raises(InputError, match="'short' has no {excerpt}"):
         synthesize(seeds, tmp_path / "out", server.url, prompts=str(prompts))

@@ -11,6 +11,8 @@ from hub_release.corpus.filters.keywords import KeywordFilter, Term
 from hub_release.corpus.filters.language import language_of, without_foreign_lines
 from hub_release.corpus.settings import CorpusSettings
 
+MAX_CHARACTERS = 20_000_000  # hashing a document takes about 24 bytes a character
+
 
 @dataclass
 class FilterChain:
@@ -37,6 +39,9 @@ class FilterChain:
     def apply(self, document: Document, tally: Tally) -> str | None:
         """The cleaned text, or None. `tally` counts what each filter took."""
         settings, raw = self.settings, document.text
+        if len(raw) > MAX_CHARACTERS:
+            cause = f"is too large: {len(raw):,} characters, over the limit of {MAX_CHARACTERS:,}. Split it."
+            return tally.skip(document.id, f"{document.id} {cause}")
         tally.read(raw)
         # Journals and handbooks were chosen for their subject; a news archive was not.
         unselected = document.from_table or settings.kind != "academic"

@@ -10,7 +10,7 @@ import ftfy
 
 LINE_END_HYPHEN = "\ufffe"  # as PDFium marks it
 
-_NOT_PLAIN = re.compile(r"[^\n -~]")
+_PLAIN = b"\n" + bytes(range(ord(" "), ord("~") + 1))
 _GARBLED = re.compile("[ÂÃÄÅÎÏÐÑâãïð][\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]|[\x80-\x9f]")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u2060\ud800-\uf8ff\ufeff\ufffd-\uffff]")
 _RING_FOR_DEGREE = re.compile(r"˚(?<=\d˚)")
@@ -48,32 +48,45 @@ def repair(text: str) -> str:
     """Mend the encoding, drop markup and links, and collapse spaces. Line and paragraph breaks stay."""
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    if _NOT_PLAIN.search(text):
-        text = _repair_characters(text)
+    if unusual := _unusual(text):
+        text = _repair_characters(text, unusual)
     if "<" in text:
         text = _TAG.sub(lambda tag: "\n" if tag[1] else "", text)
-    return join_lines(map(_repair_line, text.splitlines()))
+    if _may_link(text):
+        text = "\n".join(_LINK.sub("", line) if _may_link(line) else line for line in text.split("\n"))
+    # Every kind of space but the plain one is unprintable.
+    if "  " in text or not _unusual(text).isprintable():
+        return join_lines(" ".join(line.split()) for line in text.splitlines())
+    return join_lines(map(str.strip, text.split("\n")))
+
+
+def _may_link(text: str) -> bool:
+    return "://" in text or "www." in text or "WWW." in text
 
 
 def join_lines(lines: Iterable[str]) -> str:
     """With at most one blank line between paragraphs."""
-    return _BLANK_LINES.sub("\n\n", "\n".join(lines)).strip()
+    text = "\n".join(lines).strip()
+    return _BLANK_LINES.sub("\n\n", text) if "\n\n\n" in text else text
 
 
-def _repair_characters(text: str) -> str:
-    if _GARBLED.search(text):
+def _unusual(text: str) -> str:
+    """The characters other than printable ASCII: few, so that searching them costs nothing."""
+    return text.encode(errors="surrogatepass").translate(None, _PLAIN).decode(errors="surrogatepass")
+
+
+def _repair_characters(text: str, unusual: str) -> str:
+    if _GARBLED.search(unusual):
         lines = text.split("\n")
         text = "\n".join(ftfy.fix_encoding(line) if _GARBLED.search(line) else line for line in lines)
-    text = _LIGATURE.sub(lambda ligature: unicodedata.normalize("NFKC", ligature[0]), text)
-    text = _RING_FOR_DEGREE.sub("°", text)
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-
-
-def _repair_line(line: str) -> str:
-    if "://" in line or "www." in line or "WWW." in line:
-        line = _LINK.sub("", line)
-    # Every kind of space but the plain one is unprintable.
-    return " ".join(line.split()) if "  " in line or not line.isprintable() else line.strip()
+        unusual = _unusual(text)
+    if _LIGATURE.search(unusual):
+        text = _LIGATURE.sub(lambda ligature: unicodedata.normalize("NFKC", ligature[0]), text)
+    if "˚" in unusual:
+        text = _RING_FOR_DEGREE.sub("°", text)
+    if _INVISIBLE.search(unusual):
+        text = _INVISIBLE.sub("", text)
+    return unicodedata.normalize("NFC", text)
 
 
 def clean(text: str) -> str:

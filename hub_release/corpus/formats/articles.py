@@ -43,12 +43,17 @@ _TEASERS = {"web-summary", "teaser", "toc", "graphical"}
 _BREAK = "\0"  # XML cannot hold it
 
 
-def article_paragraphs(path: Path) -> list[str]:
+def read_articles(path: Path) -> list[list[str]]:
+    """Each article's paragraphs. PubMed Central exports many articles to one file."""
     root = _parse(path)
-    article = next(root.iter("{*}article", "{*}simple-article", "{*}converted-article", "{*}chapter"), root)
-    body = article.find("{*}body")
-    if body is None:
+    articles = root.iter("{*}article", "{*}simple-article", "{*}converted-article", "{*}chapter")
+    found = [_paragraphs(article, body) for article in articles for body in article.findall("{*}body")]
+    if not found:
         raise InputError(f"{path} has no article body. Give the full text, in JATS or Elsevier XML.")
+    return found
+
+
+def _paragraphs(article: etree._Element, body: etree._Element) -> list[str]:
     parts = []
     for head in ("{*}front/{*}article-meta", "{*}head", "{*}simple-head"):
         for wanted in ("{*}title-group/{*}article-title", "{*}title", "{*}abstract"):
