@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+# `make bench DATA=folder`: the folder that holds corpus/ and benchmarks/.
+DATA ?= $(wildcard $(HUB_RELEASE_TEST_DATA) ../shared/data)
+BENCH_DATA := $(if $(DATA),--data $(firstword $(DATA)))
+
+.PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-curation
+
+install: .venv/.installed
+
+demo: .venv/.installed
+	$(BIN)/hub-release run demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest
+
+test-slow: .venv/.installed-dev
+	$(BIN)/pytest -m slow
+
+test-slurm: .venv/.installed-dev
+	tests/study/local-slurm.sh $(BIN)/pytest -m slow tests/study/test_slurm.py
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: bench-engine bench-curation
+
+bench-engine: .venv/.installed
+	$(BIN)/python -m benchmarks.engine $(BENCH_DATA)
+
+bench-curation: .venv/.installed-bench
+	$(BIN)/python benchmarks/curation.py $(BENCH_DATA)
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(INSTALL) --editable '.[$*]'
+	touch $@

@@ -1,0 +1,221 @@
+"""Each side of the engine's benchmark. A side runs in a process of its own, so its peak memory is its own."""
+
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from accelerate import Accelerator
+from torch.nn.utils.rnn import pad_sequence
+
+from benchmarks import workloads
+from hub_release import evaluate_models
+from hub_release.core.runtime import Runtime
+from hub_release.core.tasks import load_task
+from hub_release.encoder import hardware
+from hub_release.encoder.checkpoints import load_classifier, load_encoder, load_masked_lm, load_tokenizer
+from hub_release.encoder.engine import Engine
+from hub_release.encoder.tokens import Tokens, tokenize
+from hub_release.harness.rows import task_rows
+from hub_release.harness.settings import load_protocol
+from hub_release.harness.trainer import Trainer as FineTuner
+from hub_release.pretrain.batches import Masked
+from hub_release.pretrain.settings import load_recipe
+from hub_release.pretrain.trainer import Trainer as Pretrainer
+
+PROTOCOL: Any = load_protocol("paper")
+DEVICE = hardware.best_device()
+BF16 = hardware.has_fast_bf16(DEVICE)
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: Path
+    data: Path
+    steps: int
+
+
+@dataclass(frozen=True)
+class Measured:
+    tokens: int  # real ones, without padding
+    seconds: float
+    warm_up_seconds: float  # with any compiling
+    peak_bytes: int
+    path: str = "stock"
+    share_of_matmul_rate: float | None = None
+
+    @property
+    def speed(self) -> float:
+        return self.tokens / self.seconds
+
+
+def _now() -> float:
+    if DEVICE.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def _peak() -> int:
+    if DEVICE.type == "cuda":
+        return torch.cuda.max_memory_allocated()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _timed(step: Callable[[Any], object], warm_up: Any, steps: Sequence[Any]) -> tuple[float, float, int]:
+    started = _now()
+    step(warm_up)
+    warm = _now()
+    for batch in steps:
+        step(batch)
+    return _now() - warm, warm - started, _peak()
+
+
+def _runtime(**more: Any) -> Runtime:
+    return Runtime(precision="bf16" if BF16 else "fp32", **more)
+
+
+def _padded(docs: Sequence[Tokens], model: Any) -> dict[str, torch.Tensor]:
+    ids = pad_sequence([torch.tensor(doc.ids) for doc in docs], True, model.config.pad_token_id)
+    real = pad_sequence([torch.ones(len(doc), dtype=torch.long) for doc in docs], True)
+    return {"input_ids": ids.to(DEVICE), "attention_mask": real.to(DEVICE)}
+
+
+def _count(steps: Sequence[workloads.Labelled]) -> int:
+    return sum(len(doc) for step in steps for doc, _ in step)
+
+
+def stock_finetuning(setup: Setup, grouped: bool) -> Measured:
+    tokenizer, ends = load_tokenizer(setup.model), []
+    steps = workloads.task_steps(
+        workloads.task_rows(tokenizer, setup.data), PROTOCOL.batch_size, setup.steps, grouped
+    )
+    rows = [row for step in (workloads.shortened(steps[0]), *steps) for row in step]
+
+    class Clock(transformers.TrainerCallback):
+        def on_train_begin(self, *_: Any, **__: Any) -> None:
+            ends.append(_now())
+
+        on_step_end = on_train_begin
+
+    with tempfile.TemporaryDirectory() as out:
+        arguments = transformers.TrainingArguments(
+            out,
+            per_device_train_batch_size=workloads.STOCK_BATCH,
+            gradient_accumulation_steps=PROTOCOL.batch_size // workloads.STOCK_BATCH,
+            learning_rate=PROTOCOL.learning_rate,
+            weight_decay=PROTOCOL.weight_decay,
+            num_train_epochs=1,
+            train_sampling_strategy="sequential",  # the steps are already in the order to be timed
+            bf16=BF16,
+            use_cpu=DEVICE.type == "cpu",
+            save_strategy="no",
+            disable_tqdm=True,
+        )
+        trainer = transformers.Trainer(
+            load_classifier(setup.model, load_task(workloads.TASK).labels),
+            arguments,
+            data_collator=transformers.DataCollatorWithPadding(tokenizer),
+            train_dataset=[{"input_ids": doc.ids.tolist(), "labels": label} for doc, label in rows],
+            callbacks=[Clock()],
+        )
+        trainer.remove_callback(transformers.PrinterCallback)
+        trainer.train()
+    return Measured(_count(steps), ends[-1] - ends[1], ends[1] - ends[0], _peak())
+
+
+def our_finetuning(setup: Setup) -> Measured:
+    rows = workloads.task_rows(load_tokenizer(setup.model), setup.data)
+    steps = workloads.task_steps(rows, PROTOCOL.batch_size, setup.steps)
+    model = load_classifier(setup.model, load_task(workloads.TASK).labels)
+    engine = Engine(model, _runtime(), expected_tokens=PROTOCOL.epochs * _count([rows]))
+    trainer = FineTuner(engine, PROTOCOL, total_steps=1000)
+    before = hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2)
+    timing = _timed(lambda step: trainer.step(*zip(*step, strict=True)), workloads.shortened(steps[0]), steps)
+    rate = max(before, hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2))
+    share = _count(steps) * engine.operations_per_token(training=True) / timing[0] / rate
+    return Measured(
+        _count(steps), *timing, f"{engine.description['engine']}; matmul {rate / 1e9:.0f} GFLOP/s", share
+    )
+
+
+def whole_evaluation(setup: Setup) -> Measured:
+    """`evaluate` from the call to the stored result, on one epoch of a sample of the task.
+
+    A token that is only read, in validation or test, counts as a third of one that is trained on.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        protocol = Path(folder, "sample.yaml")
+        rows = 2 * setup.steps * PROTOCOL.batch_size
+        protocol.write_text(f"extends: paper\nepochs: 1\nmax_train_rows: {rows}\nmax_test_rows: 16\n")
+        sample = task_rows(load_task(workloads.TASK), load_protocol(protocol), setup.data)
+        tokenizer = load_tokenizer(setup.model)
+        train, *read = (
+            sum(map(len, tokenize(tokenizer, s.texts)))
+            for s in (sample.train, sample.validation, sample.test)
+        )
+        started = _now()
+        (result,) = evaluate_models(
+            [setup.model],
+            folder,
+            tasks=[workloads.TASK],
+            data=setup.data,
+            protocol=protocol,
+            seeds=1,
+            yes=True,
+        )
+    return Measured(train + sum(read) // 3, _now() - started, 0, _peak(), result.environment["engine"])
+
+
+def pretraining(setup: Setup, long: bool, stock: bool, checkpointing: bool = False) -> Measured:
+    """Both sides use StableAdamW, so the forward and backward passes are all that differs."""
+    tokenizer, model = load_tokenizer(setup.model), load_masked_lm(setup.model)
+    texts = workloads.documents(setup.data / "corpus/web")
+    steps = (workloads.long_steps if long else workloads.mixed_steps)(tokenizer, texts, setup.steps)
+    engine = Engine(
+        model, _runtime(gradient_checkpointing=checkpointing), expected_tokens=0 if stock else 10**6
+    )
+    recipe = load_recipe("paper")
+    trainer = Pretrainer(engine, recipe, Accelerator(cpu=DEVICE.type == "cpu"))
+
+    def stock_step(batch: list[Masked]) -> None:
+        inputs = _padded([example.tokens for example in batch], model.train())
+        labels = torch.full_like(inputs["input_ids"], -100)
+        for row, example in enumerate(batch):
+            labels[row, example.positions] = torch.tensor(example.targets, device=DEVICE)
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=BF16):
+            loss = model(**inputs, labels=labels).loss
+        loss.backward()
+        trainer.optimizer.step()
+        trainer.optimizer.zero_grad()
+
+    step = stock_step if stock else lambda batch: trainer.step(batch, recipe.learning_rate)
+    timing = _timed(step, workloads.masked(tokenizer, [" ".join(texts[:20])], 300), steps)
+    tokens = sum(len(example.tokens) for batch in steps for example in batch)
+    return Measured(tokens, *timing, "stock" if stock else engine.description["engine"])
+
+
+def embedding(setup: Setup, stock: bool) -> Measured:
+    rows = workloads.task_rows(load_tokenizer(setup.model), setup.data)
+    steps = workloads.task_steps(rows, workloads.STOCK_BATCH, 2 * setup.steps)
+    model = load_encoder(setup.model)
+    engine = Engine(model, _runtime())
+
+    def stock_embed(docs: list[Tokens]) -> None:
+        for start in range(0, len(docs), workloads.STOCK_BATCH):
+            inputs = _padded(docs[start : start + workloads.STOCK_BATCH], model)
+            with torch.inference_mode(), torch.autocast(DEVICE.type, torch.bfloat16, enabled=BF16):
+                real = inputs["attention_mask"][..., None]
+                ((model(**inputs).last_hidden_state * real).sum(1) / real.sum(1)).cpu()
+
+    warm_up, docs = (
+        [doc for doc, _ in workloads.shortened(steps[0])],
+        [doc for step in steps for doc, _ in step],
+    )
+    timing = _timed(stock_embed if stock else engine.embed, warm_up, [docs])
+    return Measured(_count(steps), *timing, "stock" if stock else engine.description["engine"])
