@@ -16,6 +16,7 @@ ENGLISH = "The glaciers of the Alps have lost much of their ice since the start 
     ("raw", "cleaned"),
     [
         ("Itâ€™s 2Â°C in the cafÃ©", "It’s 2°C in the café"),
+        ("\x1b[32mgreen\x1b[0m", "green"),
         ("São Paulo’s château", "São Paulo’s château"),
         ("ﬂood\u200b deﬁcit in Cura\u0063\u0327ao, CO₂", "flood deficit in Curaçao, CO₂"),
         ("One  \t two\xa0three\r\n\r\n\r\n  Four \rfive", "One two three\n\nFour\nfive"),

@@ -137,7 +137,7 @@ def test_in_an_academic_corpus_keywords_filter_only_tables(tmp_path):
 def test_named_text_columns(tmp_path):
     (tmp_path / "a.csv").write_text(f"lead,story\nx,{prose(1)}\n")
     (tmp_path / "b.csv").write_text(f"Copy,text\n{prose(2)},x\n")
-    with pytest.raises(InputError, match="no obvious text column. Its columns are: 'lead', 'story'"):
+    with pytest.raises(InputError, match=r"no obvious text column. Its columns are: 'lead', 'story'"):
         curate(tmp_path / "a.csv", tmp_path / "out")
     curate([tmp_path / "a.csv", tmp_path / "b.csv"], tmp_path / "out", text_columns=["story", "copy"])
     assert texts_of(tmp_path / "out") == [prose(1), prose(2)]

@@ -136,7 +136,7 @@ def test_a_server_that_stays_down_fails_the_step_and_loses_nothing(seeds, server
     server.answer = lambda request, attempt: (
         good_reply(request) if len(server.requests) <= 5 else (500, "down")
     )
-    with pytest.raises(StepError, match="55 of 60 requests got no reply .* status 500"):
+    with pytest.raises(StepError, match=r"55 of 60 requests got no reply .* status 500"):
         synthesize(seeds, tmp_path / "out", server.url, {"concurrency": 1, "retries": 1}, seeds=20)
     assert len(server.requests) < 30
     server.answer, server.requests = good_reply, []
@@ -217,8 +217,8 @@ def test_a_server_that_cannot_start_shows_why(seeds, tmp_path):
 def test_bad_seeds_and_prompts_are_refused_before_any_request(seeds, server, tmp_path):
     prompts = tmp_path / "prompts.yaml"
     prompts.write_text("system: Write.\nstyles: {short: Something.}")
-    with pytest.raises(InputError, match="'short' has no {excerpt}"):
+    with pytest.raises(InputError, match=r"'short' has no {excerpt}"):
         synthesize(seeds, tmp_path / "out", server.url, prompts=str(prompts))
-    with pytest.raises(InputError, match="pattern '.*blogs.*'. Match sources such as 'in/papers.jsonl'"):
+    with pytest.raises(InputError, match=r"pattern '.*blogs.*'. Match sources such as 'in/papers.jsonl'"):
         synthesize(seeds, tmp_path / "out", server.url, seeds={"*blogs*": 2})
     assert not server.requests

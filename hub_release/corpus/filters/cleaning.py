@@ -12,7 +12,9 @@ LINE_END_HYPHEN = "\ufffe"  # as PDFium marks it
 
 _PLAIN = b"\n" + bytes(range(ord(" "), ord("~") + 1))
 _GARBLED = re.compile("[ÂÃÄÅÎÏÐÑâãïð][\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]|[\x80-\x9f]")
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u2060\ud800-\uf8ff\ufeff\ufffd-\uffff]")
+_INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u2060\ud800-\uf8ff\ufeff\ufffd-\uffff]"
+)
 _RING_FOR_DEGREE = re.compile(r"˚(?<=\d˚)")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x[\da-fA-F]{2,5});")
@@ -30,7 +32,8 @@ _LONGEST_BOILERPLATE = 300
 _BOILERPLATE_START = re.compile(
     r"(?:©|copyright (?:©|\(c\)|\d{4})|advertisement\W*$|skip (?:to|advert)|click (?:here|to )|read more\b"
     r"|share (?:this|on)\b|follow (?:us|me)\b"
-    r"|(?:follow|find) .{1,60} on (?:facebook|twitter|instagram)|(?:sign up|subscribe) (?:now|here|today|(?:for|to) our)"
+    r"|(?:follow|find) .{1,60} on (?:facebook|twitter|instagram)"
+    r"|(?:sign up|subscribe) (?:now|here|today|(?:for|to) our)"
     r"|(?:photo|image|picture)(?:graph)?(?: credit| source| caption)?:|(?:story|article) continues"
     r"|continue reading|leave a (?:comment|reply)|downloaded from|this article is (?:licensed|an open))"
 )

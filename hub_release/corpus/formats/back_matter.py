@@ -22,8 +22,9 @@ _DECLARATIONS = re.compile(
 )
 _NOTICE = re.compile(
     r"(?:citation|editor|received|accepted|published|copyright|funding|competing interests|correspondence"
-    r"|data availability statement|key ?words|e-?mail)\s?:|open access (?:this|citation)|this is an open.access"
-    r"|©|(?:open|copyright|citation)$|(?:received|revised|accepted|published) \d+ \w+ \d{4}|s\d+ (?:fig|table)\.",
+    r"|data availability statement|key ?words|e-?mail)\s?:|open access (?:this|citation)"
+    r"|this is an open.access|©|(?:open|copyright|citation)$"
+    r"|(?:received|revised|accepted|published) \d+ \w+ \d{4}|s\d+ (?:fig|table)\.",
     re.IGNORECASE,
 )
 _AFFILIATION = re.compile(
