@@ -99,7 +99,7 @@ def _compare_results(a: str, b: str, results: Sequence[Result], origin: str) -> 
     unused = [
         f"Other scores of both were not used: {other.label}." for other in others if shared_tasks(other)
     ]
-    return replace(comparison, notes=comparison.notes + unused)
+    return replace(comparison, notes=comparison.notes + best.notes + unused)
 
 
 def _compare(

@@ -14,7 +14,7 @@ from hub_release.report.table import Cell, Table
 from hub_release.report.tables import comparison_table, score_table
 from hub_release.report.task_vectors import inner_products
 
-_NEEDS_EXTRAS = "A study makes them under `run --extras`"
+_NEEDS_EXTRAS = "A study makes them when it is run with --extras"
 
 
 class LeftOut(Exception):
@@ -110,7 +110,7 @@ def task_vectors(study: StudyRecord, layout: Layout) -> Exhibit:
     origin = "Demo figures" if study.demo else "Measured"
     rows = list(zip(names, cosines.tolist(), norms.tolist(), strict=True))
     table = Table(
-        caption=f"{subject}, each a model's weights minus the base's. {origin}; norm is its length.",
+        caption=f"{subject}, each a model's weights minus the base's, and their norms. {origin}.",
         columns=["model", *names, "norm"],
         sections={
             "": [

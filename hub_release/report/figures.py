@@ -22,7 +22,7 @@ def drop_one_figure(
 ) -> dict[str, bytes]:
     """A radar with each task scaled to its own range, beside the same gaps in points."""
     radar = len(tasks) >= 3
-    figure = Figure(figsize=(10.5 if radar else 6, max(5, 0.4 * len(tasks))), layout="constrained")
+    figure = Figure(figsize=(10.5, max(5, 0.4 * len(tasks))) if radar else (6, 2.6), layout="constrained")
     others = [name for name in scores if name != full]
     colours = dict(zip(others, cycle(_COLOURS))) | {full: _GREY}
     if radar:

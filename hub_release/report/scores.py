@@ -98,7 +98,10 @@ class Ranking:
         for task, record in self.data.items():
             for note in record.notes:
                 tasks_by_note[note].append(task)
-        return [f"{', '.join(tasks)}: {note}" for note, tasks in tasks_by_note.items()]
+        return [
+            note if len(tasks) == len(self.data) else f"{', '.join(tasks)}: {note}"
+            for note, tasks in tasks_by_note.items()
+        ]
 
 
 def row_name(result: Result) -> str:

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import stats
 
 ALPHA = 0.05
 _ROUNDING = 1e-9
@@ -16,6 +15,8 @@ def paired_tests(differences: np.ndarray) -> tuple[float | None, float | None]:
         return None, None
     if np.abs(differences).max() < _ROUNDING:
         return 1.0, 1.0
+    from scipy import stats  # slow to import, and a deterministic protocol never gets here
+
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         p_w = float(stats.wilcoxon(differences).pvalue)
     # With no spread t is infinite. That says that the seed changed nothing, not that the gap is certain.

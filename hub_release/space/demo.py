@@ -18,7 +18,7 @@ MAX_PASTED_CHARACTERS = 20_000
 MAX_PDF_MB = 10
 MAX_PDF_PAGES = 150
 MAX_PARAGRAPHS = 100
-_USE_PREDICT = "`hub-release predict` takes documents of any length."
+_USE_PREDICT = "For longer documents, use the command hub-release predict."
 
 
 def fill_masks(models: list[tuple[str, str]], text: str) -> str:

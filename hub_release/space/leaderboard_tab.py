@@ -72,7 +72,6 @@ def add_leaderboard(boards: Sequence[Board], corpora: Sequence[str]) -> None:
             interactive=False,
             buttons=[],
             max_height=1400,
-            pinned_columns=2,
             elem_id="table",
         )
         save = gr.Button("Export CSV", size="md", elem_id="export")

@@ -47,7 +47,7 @@ def store(root, results):
     return root
 
 
-def study(corpora, tasks, extras=True, **fields):
+def study(corpora, tasks, **fields):
     """`corpora` maps names to kinds."""
     names = list(corpora)
     variants = {"base": Variant(kind="base")}
@@ -56,7 +56,7 @@ def study(corpora, tasks, extras=True, **fields):
             for phase in ("cx", "lrd"):
                 variants["-".join([*mixture, phase])] = Variant(kind=phase, corpora=list(mixture))
     merges = {"soup": (names, "lrd")} if len(names) > 1 else {}
-    if extras and merges:
+    if merges:
         merges["soup-cx"] = (names, "cx")
         merges |= {f"soup-drop-{gone}": ([name for name in names if name != gone], "lrd") for gone in names}
     for merge, (sources, phase) in merges.items():

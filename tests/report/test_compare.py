@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -175,10 +173,3 @@ def test_evaluate_ends_with_a_table_latex_rows_and_the_comparison(capsys):
     printed = capsys.readouterr().out
     assert r"my\_model & \textbf{74.0}$_{\pm 2.0}$ & \textbf{74.0}$_{\pm 2.0}$ \\" in printed
     assert "my_model is 22.0 points better than old" in printed
-
-
-def test_comparing_imports_no_torch():
-    code = (
-        "import sys, hub_release.report.compare, hub_release.report.build; sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -105,11 +105,14 @@ def test_what_lacks_inputs_is_left_out_with_a_reason_and_its_old_files_go(report
     ("corpora", "written"),
     [
         ({"acts": "academic"}, {"scores", "table-2"}),
-        ({"acts": "academic", "blogs": "web"}, {"scores", "table-2", "table-3", "table-4", "figure-3"}),
+        (
+            {"acts": "academic", "blogs": "web"},
+            {"scores", "table-2", "table-3", "table-4", "table-10", "figure-2", "figure-3"},
+        ),
     ],
 )
 def test_small_demo_studies(tmp_path, corpora, written):
-    record = study(corpora, ["verdict"], extras=False, protocol="probe", demo=True)
+    record = study(corpora, ["verdict"], protocol="probe", demo=True)
     layout = finished_run(tmp_path, record, seeds=[1])
     assert {name for name, why in report_folder(tmp_path).items() if not why} == written
     for suffix in ("md", "csv", "tex"):

@@ -1,5 +1,7 @@
 import csv
 import re
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -135,3 +137,14 @@ def test_a_bad_document_is_refused_before_a_model_loads(tmp_path, text, pdf, mes
     path.write_bytes(pdf or b"")
     page = demo.analyse("no/such/folder", None, text, path if pdf else None)
     assert message in page and str(tmp_path) not in page
+
+
+def test_the_leaderboard_and_the_report_import_no_torch():
+    code = """
+import sys
+import hub_release.report.build
+from hub_release.space.app import Snapshot, build_app
+build_app(Snapshot.of_release())
+sys.exit("torch" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
