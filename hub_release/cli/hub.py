@@ -2,13 +2,15 @@
 
 import os
 from dataclasses import asdict
+from difflib import get_close_matches
 from pathlib import Path
+from textwrap import fill
 from typing import Annotated, Literal
 
 import typer
 
 from hub_release.cli.common import Json, print_json, print_table
-from hub_release.core.errors import StepError
+from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import say, size
 
 app = typer.Typer()
@@ -21,11 +23,12 @@ Tag = Annotated[str, typer.Option(help="The tag that pins this release in every 
 @app.command("list")
 def list_command(as_json: Json = False) -> None:
     """List the released checkpoints. It needs no network."""
+    from hub_release.core.reported import load_reported
     from hub_release.hub.models import list_models
 
-    models = list_models()
+    models, cautions = list_models(), load_reported().cautions
     if as_json:
-        print_json({"models": [asdict(model) for model in models]})
+        print_json({"models": [asdict(model) for model in models], "cautions": cautions})
         return
     rows = [
         (
@@ -39,9 +42,11 @@ def list_command(as_json: Json = False) -> None:
     ]
     print_table(("name", "repository", "size", "reported F1", "what it is"), rows)
     print(f"\n* Recommended. Sizes are estimates: {models[0].parameters:,} parameters in fp32.")
-    print("F1 is the average that the paper reports, not one measured here.")
     for note in dict.fromkeys(model.note for model in models if model.note):
         print(f"{', '.join(model.name for model in models if model.note == note)}: {note}")
+    print("\nF1 is the average that the paper reports, not one measured here. About the paper's figures:")
+    for caution in cautions:
+        print(fill(caution, 110, initial_indent="- ", subsequent_indent="  "))
 
 
 @app.command("download")
@@ -64,10 +69,12 @@ def download_command(
     """
     from hub_release.core.bundled import bundled_names
 
-    is_study = name in bundled_names("training/studies") or name.endswith((".yaml", ".yml"))
-    if name == "benchmarks" or is_study:
+    bundles = ["benchmarks", *bundled_names("training/studies")]
+    if name in bundles or name.endswith((".yaml", ".yml")):
         _fill_cache(name, to, as_json)
         return
+    if "/" not in name and (nearest := get_close_matches(name.lower(), bundles, n=1, cutoff=0.75)):
+        raise InputError(f"There is no '{name}' to download. Did you mean '{nearest[0]}'?")
 
     from hub_release.hub.models import download
 

@@ -30,7 +30,7 @@ def model_card(layout: Layout, names: Names, variant: str) -> str:
         for model in ranking.models.values()
         for task, score in model.tasks.items()
     ]
-    metadata = _shared_metadata(study) | {
+    metadata = _shared_metadata(study, ["merge", "mergekit"] if merged else []) | {
         "library_name": "transformers",
         "pipeline_tag": "fill-mask",
         "base_model": base_models,
@@ -38,8 +38,6 @@ def model_card(layout: Layout, names: Names, variant: str) -> str:
         "widget": [{"text": example}],
         "model-index": indexed and [{"name": _bare(names.model(variant)), "results": indexed}],
     }
-    if merged:
-        metadata["tags"] += ["merge", "mergekit"]
     return render(
         "model",
         metadata,
@@ -75,8 +73,8 @@ def dataset_card(names: Names, results: Sequence[Result], table: str) -> str:
     return render("results", metadata, study=names.study, names=names, rankings=rankings, runs=len(results))
 
 
-def _shared_metadata(study: StudyRecord) -> dict[str, Any]:
-    tags = [*study.release.tags, "hub-release", *["demo"] * study.demo]
+def _shared_metadata(study: StudyRecord, own_tags: Sequence[str] = ()) -> dict[str, Any]:
+    tags = [*study.release.tags, *own_tags, "hub-release", *["demo"] * study.demo]
     return {
         "license": study.release.license,
         "language": [study.release.language],

@@ -69,7 +69,7 @@ class Remote:
         return state
 
     def _commit(self, state: State) -> str | None:
-        operations = [
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationAdd(name, self.repo.files[name].source) for name in self._changed(state)),
             *(CommitOperationDelete(name, is_folder=False) for name in self._dropped(state)),
         ]

@@ -24,11 +24,11 @@ def test_list_needs_no_heavy_import_and_shows_what_was_never_released():
     code = "import atexit, sys; from hub_release.cli.main import main\n"
     code += "atexit.register(lambda: print({'huggingface_hub', 'torch', 'numpy'} & set(sys.modules))); main()"
     lines = run_python(code, "list", env={"HF_HUB_OFFLINE": "1"}).splitlines()
-    assert lines[-1] == "set()"
+    assert lines[-1] == "set()" and any("may be too high" in line for line in lines)
     assert all(
         part in next(line for line in lines if SOUP in line) for part in ("soup *", "76.3", "~598.6 MB")
     )
-    never = [line.split()[0] for line in lines if "never released" in line]
+    never = [line.split()[0] for line in lines if "  never released" in line]
     assert never == ["base", "s-f-cx", "a-s-f-cx", "ta-0.5-cx"]
 
 
@@ -155,3 +155,7 @@ def test_a_study_downloads_into_a_home_that_another_machine_can_use(hub, tmp_pat
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(moved / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert (resolve_model("lab/bert").folder / "model.safetensors").read_bytes() == b"first"
+
+
+def test_a_misspelt_bundle_gets_the_nearest_name():
+    assert "Did you mean 'benchmarks'" in str(CliRunner().invoke(app, ["download", "benchmark"]).exception)
