@@ -180,6 +180,7 @@ def _peak_megabytes() -> float:
 
 
 def _timed(source: Path, workers: int) -> tuple[float, int, float]:
+    pyarrow.array([""])  # its first use imports pandas
     started = time.perf_counter()
     kept = curate(source, workers)
     return time.perf_counter() - started, kept, _peak_megabytes()

@@ -14,10 +14,10 @@ _ACADEMIC_MIN_TOKENS = 200
 
 
 class MinHash(Settings):
-    ngram: int = Field(24, ge=8, le=256)
-    bands: int = Field(20, ge=1, le=128)
-    rows: int = Field(13, ge=1, le=64)  # hashes in each band
-    threshold: float = Field(0.8, gt=0, le=1)  # the exact Jaccard index at which a candidate is dropped
+    ngram: int = Field(default=24, ge=8, le=256)
+    bands: int = Field(default=20, ge=1, le=128)
+    rows: int = Field(default=13, ge=1, le=64)  # hashes in each band
+    threshold: float = Field(default=0.8, gt=0, le=1)  # the exact Jaccard index that drops a candidate
 
 
 class Server(Settings):
@@ -29,10 +29,10 @@ class Server(Settings):
         default=["vllm", "serve", "{model}", "--host", "127.0.0.1", "--port", "{port}"], min_length=1
     )
     arguments: list[str] = []  # added to `command`, such as ["--tensor-parallel-size", "4"]
-    start_seconds: float = Field(3600, gt=0)
-    concurrency: int = Field(64, ge=1, le=1000)
-    timeout_seconds: float = Field(600, gt=0)
-    retries: int = Field(6, ge=0)
+    start_seconds: float = Field(default=3600, gt=0)
+    concurrency: int = Field(default=64, ge=1, le=1000)
+    timeout_seconds: float = Field(default=600, gt=0)
+    retries: int = Field(default=6, ge=0)
     # A reasoning model would spend the whole token budget on its thoughts.
     extra_body: dict[str, Any] = {"chat_template_kwargs": {"enable_thinking": False}}
 
@@ -47,8 +47,8 @@ class Server(Settings):
 
 
 class Sampling(Settings):
-    temperature: float = Field(0.6, ge=0, le=2)
-    top_p: float = Field(0.95, gt=0, le=1)
+    temperature: float = Field(default=0.6, ge=0, le=2)
+    top_p: float = Field(default=0.95, gt=0, le=1)
     max_tokens: PositiveInt = 1024
     seed: int = 17  # chooses the seed documents, and each request's own seed
 
@@ -61,7 +61,7 @@ class CorpusSettings(Settings):
 
     sources: list[str] = []  # files and folders, relative to --data
     text_columns: list[str] = []  # a table's text is in the first of these that it has; default: the obvious
-    max_file_mb: float = Field(200, gt=0)  # for PDF, XML and text files; tables are streamed
+    max_file_mb: float = Field(default=200, gt=0)  # for PDF, XML and text; tables are streamed
 
     dataset: str | None = None  # a Hub dataset, streamed
     config: str | None = None
@@ -78,7 +78,7 @@ class CorpusSettings(Settings):
     keywords: str | None = None  # a bundled name or a file; in an academic corpus, it filters only tables
     keyword_rule: KeywordRule = "any"
     language: str | None = "en"  # null keeps every language
-    min_tokens: int | None = Field(None, ge=0)  # default: 200 in an academic corpus, else no minimum
+    min_tokens: int | None = Field(default=None, ge=0)  # default: 200 if academic, else 0
     minhash: MinHash = MinHash()
     max_documents: PositiveInt | None = None  # counted after every filter
 

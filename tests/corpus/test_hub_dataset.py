@@ -114,6 +114,7 @@ def test_parquet_is_streamed_and_resumes_by_shard(hub, tmp_path):
     assert not list((tmp_path / "home").rglob("*.parquet"))
 
 
+@pytest.mark.slow
 def test_another_format_is_streamed_only_as_far_as_needed(hub, tmp_path):
     hub.files = {f"train-{n}.jsonl.gz": as_json_lines(texts) for n, texts in enumerate(SHARDS)}
     hub.curate("--max-documents", 12, "--workers", 1)

@@ -41,30 +41,36 @@ class FilterChain:
         settings, raw = self.settings, document.text
         if len(raw) > MAX_CHARACTERS:
             cause = f"is too large: {len(raw):,} characters, over the limit of {MAX_CHARACTERS:,}. Split it."
-            return tally.skip(document.id, f"{document.id} {cause}")
+            tally.skip(document.id, f"{document.id} {cause}")
+            return None
         tally.read(raw)
         # Journals and handbooks were chosen for their subject; a news archive was not.
         unselected = document.from_table or settings.kind != "academic"
         if self.terms and unselected and not self._keywords.accepts(raw):
-            return tally.drop("keywords", document.id, raw)
+            tally.drop("keywords", document.id, raw)
+            return None
         text = clean(raw)
         if not text:
-            return tally.drop("cleaning", document.id, raw, "no text is left")
+            tally.drop("cleaning", document.id, raw, "no text is left")
+            return None
         tally.trim("cleaning", raw, text)
         if settings.language:
             found = language_of(text)
             native = without_foreign_lines(text, found) if found == settings.language else ""
             if not native:
-                return tally.drop("language", document.id, text, found)
+                tally.drop("language", document.id, text, found)
+                return None
             tally.trim("language", text, native)
             text = native
         if self.benchmarks and (overlap := self.benchmarks.overlap(text)):
             extent = "the paragraph" if overlap.rest else "the document"
             tally.sample("benchmarks", document.id, overlap.cut, f"{extent}, for text of {overlap.task}")
             if not overlap.rest:
-                return tally.count("benchmarks", text)
+                tally.count("benchmarks", text)
+                return None
             tally.trim("benchmarks", text, overlap.rest)
             text = overlap.rest
         if count_tokens(text) < settings.shortest:
-            return tally.drop("length", document.id, text, f"{count_tokens(text)} tokens")
+            tally.drop("length", document.id, text, f"{count_tokens(text)} tokens")
+            return None
         return text

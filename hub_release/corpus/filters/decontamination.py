@@ -64,7 +64,9 @@ class BenchmarkIndex:
         shared = bytearray(len(squeezed))
         for start, end, _ in matches:
             shared[start:end] = b"\1" * (end - start)
-        cut, rest, start = [], [], 0
+        cut: list[str] = []
+        rest: list[str] = []
+        start = 0
         for line in text.split("\n"):
             end = start + len(squeeze(line))
             (cut if 1 in shared[start:end] else rest).append(line)
