@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+OLD_TRANSFORMERS := .venv/transformers-4.57
 # `make bench DATA=folder`: the folder that holds corpus/ and benchmarks/.
 DATA ?= $(wildcard $(HUB_RELEASE_TEST_DATA) ../shared/data)
 BENCH_DATA := $(if $(DATA),--data $(firstword $(DATA)))
@@ -12,8 +13,8 @@ install: .venv/.installed
 demo: .venv/.installed
 	$(BIN)/hub-release run demo
 
-test: .venv/.installed-dev
-	$(BIN)/pytest
+test: .venv/.installed-dev $(OLD_TRANSFORMERS)
+	HUB_RELEASE_TEST_OLD_TRANSFORMERS=$(CURDIR)/$(OLD_TRANSFORMERS) $(BIN)/pytest
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest -m slow
@@ -43,3 +44,7 @@ bench-curation: .venv/.installed-bench
 .venv/.installed-%: .venv/.installed
 	$(INSTALL) --editable '.[$*]'
 	touch $@
+
+# Published checkpoints must load in this version too.
+$(OLD_TRANSFORMERS): | .venv/.installed
+	$(INSTALL) --no-deps --target $@ transformers==4.57.6 huggingface_hub==0.36.2 tokenizers==0.22.2

@@ -1,6 +1,7 @@
 """One scored run of one model on one task, as stored under `results/`."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ from pydantic import Field
 
 from hub_release.core.errors import InputError
 from hub_release.core.files import Stored
+from hub_release.core.manifest import MANIFEST, FileRecord, Manifest
 from hub_release.core.settings import Settings
 
 TaskKind = Literal["binary", "multiclass", "multilabel", "retrieval"]
@@ -91,3 +93,16 @@ def load_results(folder: str | Path) -> list[Result]:
         stored = [Result.read(path) for path in sorted(model.glob("*/[!.]*-*.json"))]
         results += [result for result in stored if current in (None, result.weights)]
     return results
+
+
+def evaluation_outputs(folders: Iterable[Path]) -> dict[Path, FileRecord]:
+    """The files that a study's evaluation steps stand by. Results of earlier settings may lie beside them."""
+    finished = [folder for folder in folders if (folder / MANIFEST).is_file()]
+    return {
+        folder / name: record for folder in finished for name, record in Manifest.of(folder).outputs.items()
+    }
+
+
+def evaluated(folders: Iterable[Path]) -> list[Result]:
+    """The results among those files."""
+    return [Result.read(path) for path in evaluation_outputs(folders) if path.name != _CURRENT]

@@ -31,6 +31,17 @@ def _loading(folder: Path, what: str) -> Iterator[None]:
         raise InputError(f"{folder} cannot be loaded as {what}: {cause}.") from error
 
 
+@contextmanager
+def _without_load_report() -> Iterator[None]:
+    """It warns of every unused head. What matters in it is checked here instead."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
 def load_tokenizer(folder: Path, trust_remote_code: bool = False) -> Any:
     with _loading(folder, "a tokenizer"):
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
@@ -44,7 +55,7 @@ def _load(
     auto_class: Any, folder: Path, what: str, trust_remote_code: bool, new_head: bool = False, **config: Any
 ) -> Any:
     """transformers fills a missing weight with noise. Only a pooler or a new head may be missing."""
-    with _loading(folder, what):
+    with _loading(folder, what), _without_load_report():
         model, report = auto_class.from_pretrained(
             folder,
             dtype=torch.float32,

@@ -14,9 +14,9 @@ from hub_release.core.heads import HEAD, HeadRecord
 from hub_release.core.layout import Layout
 from hub_release.core.manifest import Manifest
 from hub_release.core.models import hub_errors
+from hub_release.core.results import evaluated, evaluation_outputs, model_folder
 from hub_release.core.spreadsheet import csv_text
 from hub_release.hub.cards import dataset_card, head_card, model_card
-from hub_release.hub.history import evaluation_outputs, results_among
 from hub_release.hub.names import Names
 from hub_release.hub.readiness import finished_variants
 from hub_release.hub.records import BENCHMARKS, RELEASE, Benchmarks, ReleaseRecord, as_bytes
@@ -80,23 +80,19 @@ def _model_files(step_folder: Path, folder: Path) -> dict[str, Upload]:
     outputs = {step_folder / name: record for name, record in Manifest.of(step_folder).outputs.items()}
     return {
         path.name: Upload.recorded(path, record)
-        for path, record in outputs.items()
+        for path, record in evaluation_outputs(folders).items()
         if path.parent == folder and any(path.match(pattern) for pattern in _MODEL_FILES)
     }
 
 
 def _dataset(layout: Layout, names: Names, variants: list[str]) -> Repo:
     study = names.study
-    outputs = {
-        path: record
-        for model in (*variants, *study.baselines)
-        for path, record in evaluation_outputs(layout, model).items()
-    }
+    folders = [model_folder(layout.results, model) for model in (*variants, *study.baselines)]
     files = {
         path.relative_to(layout.root).as_posix(): Upload.recorded(path, record)
-        for path, record in outputs.items()
+        for path, record in evaluation_outputs(folders).items()
     }
-    results = results_among(outputs)
+    results = evaluated(folders)
     rows = [
         (r.model, r.task, r.protocol.name, r.seed, r.metric, r.score, len(r.gold), r.demo, r.weights)
         for r in results

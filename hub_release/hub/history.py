@@ -1,13 +1,11 @@
 """How a checkpoint was made and scored, as its run's manifests and results tell it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from hub_release.core.layout import Layout, StudyRecord, Variant
-from hub_release.core.manifest import MANIFEST, FileRecord, Manifest
-from hub_release.core.results import Result, model_folder
+from hub_release.core.manifest import Manifest
+from hub_release.core.results import Result, evaluated, model_folder
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class History:
         ]
         tokenized = [layout.tokens(corpus) for corpus in study.variants[variant].corpora]
         lengths = [Manifest.of(folder).settings["max_length"] for folder in tokenized if folder.is_dir()]
-        scored = results_among(evaluation_outputs(layout, variant))
+        scored = evaluated([model_folder(layout.results, variant)])
         own = [result for result in scored if result.weights == stages[-1].facts["weights"]]
         return cls(stages, max(lengths, default=None), own)
 
@@ -62,15 +60,3 @@ class History:
 def _lineage(study: StudyRecord, variant: str) -> list[str]:
     before = [name for parent in study.variants[variant].parents for name in _lineage(study, parent)]
     return list(dict.fromkeys([*before, variant]))
-
-
-def evaluation_outputs(layout: Layout, model: str) -> dict[Path, FileRecord]:
-    """The files that the study's evaluation stands by. Results of earlier settings may lie beside them."""
-    folder = model_folder(layout.results, model)
-    if not (folder / MANIFEST).is_file():
-        return {}
-    return {folder / name: record for name, record in Manifest.of(folder).outputs.items()}
-
-
-def results_among(paths: Iterable[Path]) -> list[Result]:
-    return [Result.read(path) for path in paths if path.match("*-*.json")]

@@ -64,15 +64,17 @@ def _run_mergekit(config: dict[str, Any], seed: int, out: str) -> None:
     # Both caches outlive a merge, and would answer for a path whose files have since changed.
     LoaderCache().loaders.clear()
     architecture.infer_architecture_info.cache_clear()
-    logging.getLogger("mergekit").setLevel(logging.ERROR)
     options = MergeOptions(random_seed=seed, copy_tokenizer=False, write_model_card=False, quiet=True)
     # mergekit's own list of BERT's tensors asks for a pooler and omits part of the head, so have it
     # read the names from the files for every architecture, as it does for ModernBERT.
     with mock.patch.object(architecture, "arch_info_for_config", return_value=None):
+        logging.disable(logging.WARNING)  # it reports what it inferred as warnings, on the root logger
         try:
             run_merge(MergeConfiguration.model_validate(config), out, options)
         except (RuntimeError, ValueError) as error:
             raise StepError(f"mergekit could not run the recipe: {error}") from error
+        finally:
+            logging.disable(logging.NOTSET)
 
 
 def _take_weights(model: Any, merged: dict[str, Any]) -> None:

@@ -1,11 +1,10 @@
 """The report as a step of a study."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from hub_release.core.layout import Layout, StudyRecord
-from hub_release.core.manifest import Manifest
-from hub_release.core.results import Result
+from hub_release.core.results import evaluated
 from hub_release.core.steps import Facts, Step
 
 
@@ -23,13 +22,3 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
     settings["corpora"] = [[name, corpus.kind] for name, corpus in study.corpora.items()]
     settings |= {"title": study.title, "limits": study.release.limits}
     return Step("report", version=1, folder=layout.report, run=run, settings=settings, needs=needs)
-
-
-def evaluated(folders: Iterable[Path]) -> list[Result]:
-    """What the steps in these folders made. Results of earlier settings lie beside it, and do not count."""
-    return [
-        Result.read(folder / name)
-        for folder in folders
-        for name in Manifest.of(folder).outputs
-        if Path(name).match("*/*-*.json")
-    ]

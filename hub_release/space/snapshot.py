@@ -8,11 +8,9 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import Stored
 from hub_release.core.heads import head_folders
 from hub_release.core.layout import Layout, Release, StudyRecord
-from hub_release.core.manifest import MANIFEST
 from hub_release.core.registry import load_registry
 from hub_release.core.reported import load_reported
-from hub_release.core.results import Result, load_results, model_folder
-from hub_release.report.steps import evaluated
+from hub_release.core.results import Result, evaluated, load_results, model_folder
 
 
 class Snapshot(Stored):
@@ -54,7 +52,7 @@ class Snapshot(Stored):
         """The study's own scores and submitted ones, with models from the Hub and nothing of this machine."""
         study = layout.study()
         folders = [model_folder(layout.results, name) for name in (*study.variants, *study.baselines)]
-        results = evaluated(folder for folder in folders if (folder / MANIFEST).is_file())
+        results = evaluated(folders)
         results += [result for result in load_results(layout.root) if result.self_reported]
         if not results:
             raise InputError(f"{layout.root} holds no scores yet. Finish the study with `hub-release run`.")

@@ -22,6 +22,8 @@ def run_job(
     if int(os.environ.get("SLURM_PROCID", 0)):
         return  # the first node starts the processes of the others
     started = time.time()
+    # Without cgroups, torch would take every core of a node that other jobs share.
+    os.environ.setdefault("OMP_NUM_THREADS", os.environ.get("SLURM_CPUS_PER_TASK", "1"))
     graph = Graph(file, out, data, extras)
     steps = [step for step in graph.steps if step.name in fingerprints]
     if {step.name: step.fingerprint for step in steps} != fingerprints:

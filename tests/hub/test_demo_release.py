@@ -148,7 +148,7 @@ def test_the_cards_snippets_run(in_transformers_5):
 def test_transformers_4_57_gives_the_same_logits(hub, in_transformers_5, tmp_path):
     old = os.environ.get("HUB_RELEASE_TEST_OLD_TRANSFORMERS")
     if not old:
-        pytest.skip("set HUB_RELEASE_TEST_OLD_TRANSFORMERS: see docs/releasing.md")
+        pytest.skip("`make test` installs transformers 4.57 for this")
     in_4 = as_a_stock_user(hub, tmp_path, PYTHONPATH=str(Path(old).resolve()))
     assert in_4["version"].startswith("4.57.") and in_transformers_5["version"].startswith("5.")
     for repo in ("demo-soup", "demo-a-lrd", "demo-soup-sentiment"):

@@ -4,7 +4,7 @@ demo: true            # marks every figure and card as a demo; remove it for a r
 data: ../demo         # the default of --data: a folder that holds corpus/ and benchmarks/
 
 # A Hub id or folder of any masked language model, or a tiny untrained ModernBERT.
-base: {tiny: {layers: 4, heads: 2, head_size: 32}}
+base: {tiny: {layers: 2, heads: 2, head_size: 32}}
 
 # Any number of corpora. Each non-empty subset is pretrained on, unless `mixtures` lists some.
 corpora:
