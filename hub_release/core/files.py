@@ -64,7 +64,7 @@ class Stored(Settings):
             raise InputError(f"{path} has no format version, so hub-release did not write it. Move it away.")
         if version > cls.FORMAT:
             raise InputError(
-                f"{path} has format {version}, and this release reads up to {cls.FORMAT}. Upgrade hub-release."
+                f"{path} has format {version}, and this release reads {cls.FORMAT}. Upgrade hub-release."
             )
         return parse(cls, content, path)
 

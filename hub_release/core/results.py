@@ -96,7 +96,7 @@ def load_results(folder: str | Path) -> list[Result]:
 
 
 def evaluation_outputs(folders: Iterable[Path]) -> dict[Path, FileRecord]:
-    """The files that a study's evaluation steps stand by. Results of earlier settings may lie beside them."""
+    """The files that evaluation steps stand by. Results of earlier settings may lie beside them."""
     finished = [folder for folder in folders if (folder / MANIFEST).is_file()]
     return {
         folder / name: record for folder in finished for name, record in Manifest.of(folder).outputs.items()

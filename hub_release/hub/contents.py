@@ -80,7 +80,7 @@ def _model_files(step_folder: Path, folder: Path) -> dict[str, Upload]:
     outputs = {step_folder / name: record for name, record in Manifest.of(step_folder).outputs.items()}
     return {
         path.name: Upload.recorded(path, record)
-        for path, record in evaluation_outputs(folders).items()
+        for path, record in outputs.items()
         if path.parent == folder and any(path.match(pattern) for pattern in _MODEL_FILES)
     }
 
