@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 OLD_TRANSFORMERS := .venv/transformers-4.57
 # `make bench DATA=folder`: the folder that holds corpus/ and benchmarks/.
 DATA ?= $(wildcard $(HUB_RELEASE_TEST_DATA) ../shared/data)
