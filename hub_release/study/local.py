@@ -11,7 +11,7 @@ from hub_release.study.status import own_status, protect_training
 
 def run_steps(steps: Sequence[Step], work: Path, redo: bool) -> list[str]:
     """Run those that are not done, and return their names."""
-    ran = []
+    ran: list[str] = []
     for number, step in enumerate(steps, 1):
         status = own_status(step)
         if status.state == "done":

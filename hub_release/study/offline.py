@@ -13,7 +13,7 @@ def prefetch_study(name_or_path: str | Path) -> list[str]:
     """Fill the Hub's cache with the study's models and tasks, and say what was fetched."""
     graph = Graph(name_or_path)
     study, fetched = graph.study, []
-    models = [study.base.model, study.base.composer and study.base.composer.like, *study.baselines]
+    models = [study.base.model, study.base.composer.like if study.base.composer else None, *study.baselines]
     for model in filter(None, models):
         fetched.append(resolve_model(located(model, graph.beside)).source)
     if study.base.composer:
