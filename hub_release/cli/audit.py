@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@app.command()
+@app.command(rich_help_panel="Scores")
 def audit(
     task: Annotated[
         list[str] | None,
@@ -32,11 +32,9 @@ def audit(
     json: Json = False,
 ) -> None:
     """Count a task's test rows that are also in training, its conflicting labels and its long rows."""
-    from hub_release.core.tasks import default_tasks, load_task
     from hub_release.harness.audit import audit_tasks
 
-    tasks = [load_task(name) for name in dict.fromkeys(task or default_tasks())]
-    audits = audit_tasks(tasks, data, splits, tokenizer, max_length)
+    audits = audit_tasks(task or None, data, splits, tokenizer, max_length)
     if json:
         print_json({"tasks": [asdict(found) | {"data": found.data.model_dump()} for found in audits]})
         return

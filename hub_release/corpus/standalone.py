@@ -8,7 +8,7 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.settings import parse, read_yaml
 from hub_release.core.steps import run_alone
-from hub_release.core.tasks import default_tasks, load_task
+from hub_release.core.tasks import default_tasks, load_tasks
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.settings import CorpusSettings, Kind
 from hub_release.corpus.steps import KEYWORDS, check_corpus, corpus_step
@@ -79,7 +79,7 @@ def _run(
         out,
         root=Path(),
         beside=Path(),
-        benchmarks=[load_task(task) for task in (default_tasks() if tasks is None else tasks)],
+        benchmarks=load_tasks(default_tasks() if tasks is None else tasks),
         data=None if data is None else Path(data),
         seeds=seeds,
         workers=workers,

@@ -10,7 +10,7 @@ from hub_release.core.errors import HubReleaseError, InputError
 from hub_release.core.models import hub_errors
 from hub_release.core.progress import say
 from hub_release.core.results import DataRecord
-from hub_release.core.tasks import Split, Splits, Task, TaskData, load_task_data
+from hub_release.core.tasks import Split, Splits, Task, TaskData, default_tasks, load_task_data, load_tasks
 from hub_release.core.tasks.duplicates import exact_duplicates, input_key, similar_pairs
 from hub_release.core.tasks.rows import read_rows
 from hub_release.core.tasks.sources import find_source
@@ -57,14 +57,19 @@ class Audit:
 
 
 def audit_tasks(
-    tasks: Sequence[Task],
-    data: Path | None,
+    tasks: Sequence[str | Path | Task] | None = None,
+    data: str | Path | None = None,
     splits: Splits = "paper",
     tokenizer: str | None = None,
     max_length: int = 512,
 ) -> list[Audit]:
-    """Without `tokenizer`, truncation is left out when the default one cannot be had."""
-    loaded = [load_task_data(task, data, splits) for task in tasks]
+    """Audit bundled tasks or task files, or else the default tasks.
+
+    Without `tokenizer`, truncation is left out when the default one cannot be had.
+    """
+    folder = None if data is None else Path(data)
+    chosen = load_tasks(default_tasks() if tasks is None else tasks)
+    loaded = [load_task_data(task, folder, splits) for task in chosen]
     try:
         counter = load_token_counter(tokenizer or DEFAULT_TOKENIZER)
     except HubReleaseError:
@@ -76,7 +81,7 @@ def audit_tasks(
         _audit(
             rows,
             _truncation(rows, counter, max_length) if counter else None,
-            _script_overlap(rows.task, data),
+            _script_overlap(rows.task, folder),
         )
         for rows in loaded
     ]

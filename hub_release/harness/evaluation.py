@@ -11,7 +11,7 @@ from hub_release.core.progress import duration, say
 from hub_release.core.results import Result, model_folder
 from hub_release.core.runtime import Runtime
 from hub_release.core.steps import exclusive
-from hub_release.core.tasks import Splits, Task, default_tasks, load_task
+from hub_release.core.tasks import Splits, default_tasks, load_tasks
 from hub_release.harness.rows import task_rows
 from hub_release.harness.runs import Run
 from hub_release.harness.scoring import classifier_folder, finished_runs, score_model
@@ -40,7 +40,7 @@ def evaluate_models(
 
     Work that is estimated at over an hour raises InputError, unless `yes`.
     """
-    if not models or isinstance(models, str):
+    if not models or isinstance(models, str | Path):
         raise InputError("Give a list of one or more models to evaluate.")
     if splits not in get_args(Splits):
         raise InputError(f"There are no splits '{splits}'. {suggest(splits, get_args(Splits))}")
@@ -51,9 +51,7 @@ def evaluate_models(
     if settings.deterministic and seeds not in (None, 1):
         say(f"The protocol '{settings.name}' is deterministic, so it runs once and not {seeds} times.")
     folder = None if data is None else Path(data)
-    all_rows = [
-        task_rows(task, settings, folder, splits) for task in distinct_tasks(tasks or default_tasks())
-    ]
+    all_rows = [task_rows(task, settings, folder, splits) for task in load_tasks(tasks or default_tasks())]
     subjects = [Subject(model, runtime or Runtime(), trust_remote_code) for model in resolve_distinct(models)]
     plans = [
         [Run(subject, rows, settings, seed) for rows in all_rows for seed in chosen_seeds]
@@ -67,15 +65,6 @@ def evaluate_models(
             refusal = f"Another run is making {target}. Wait for it to end, or choose another --out."
             locks.enter_context(exclusive(layout.work / f"evaluate-{target.name}.lock", refusal))
         return _carry_out(plans, layout.results, save_model, yes)
-
-
-def distinct_tasks(names: Sequence[str | Path]) -> list[Task]:
-    tasks: dict[str, Task] = {}
-    for name in names:
-        task = load_task(name)
-        if tasks.setdefault(task.name, task) != task:
-            raise InputError(f"{name}: another task is also called '{task.name}'. Change its 'name'.")
-    return list(tasks.values())
 
 
 def _carry_out(plans: list[list[Run]], results: Path, save_model: bool, yes: bool) -> list[Result]:

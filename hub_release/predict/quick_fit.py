@@ -12,9 +12,8 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import Stored
 from hub_release.core.progress import duration, say
 from hub_release.core.settings import Settings, load
-from hub_release.core.tasks import Task, load_task
+from hub_release.core.tasks import Task, load_tasks
 from hub_release.encoder.tokens import Tokens
-from hub_release.harness.evaluation import distinct_tasks
 from hub_release.harness.inputs import token_count
 from hub_release.harness.probe import Features, probe_docs, run_probe
 from hub_release.harness.regression import LinearHead
@@ -50,7 +49,7 @@ def quick_heads(
             f"The protocol '{settings.name}' fine-tunes, which predict does not. "
             "Run `hub-release evaluate --save-model`, and give predict the classifier that it saves."
         )
-    chosen = _with_conditions(distinct_tasks(tasks or defaults().tasks))
+    chosen = _with_conditions(load_tasks(tasks or defaults().tasks))
     try:
         runs = [Run(subject, task_rows(task, settings, data), settings) for task in chosen]
     except InputError as error:
@@ -75,7 +74,7 @@ def _with_conditions(tasks: list[Task]) -> list[Task]:
                 f"The task '{task.name}' reads pairs of texts, and predict has single paragraphs."
             )
     needed = {task.only_if.task for task in tasks if task.only_if} - {task.name for task in tasks}
-    return [*map(load_task, sorted(needed)), *tasks]
+    return [*load_tasks(sorted(needed)), *tasks]
 
 
 def _cache_file(run: Run) -> Path:

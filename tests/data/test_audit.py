@@ -100,6 +100,15 @@ def test_strict_splits_leave_no_overlap(tokenizer):
         assert not (found.test_rows_in_train or found.near_duplicates_in_train or found.same_group_in_train)
 
 
+def test_tasks_are_given_by_name_or_file_and_may_not_share_a_name(tmp_path, tokenizer):
+    demo = str(bundled("training/demo"))
+    [found] = audit_tasks(["sentiment", "sentiment"], demo, tokenizer=tokenizer)
+    assert found.task == "sentiment"
+    (tmp_path / "twin.yaml").write_text("extends: sentiment\nlocal: climate_detection\n")
+    with pytest.raises(InputError, match="also called 'sentiment'"):
+        audit_tasks(["sentiment", tmp_path / "twin.yaml"], demo, tokenizer=tokenizer)
+
+
 def test_a_named_tokenizer_must_be_readable(tmp_path):
     with pytest.raises(InputError, match="cannot be read as a tokenizer"):
         audit_tasks([], None, tokenizer=str(tmp_path))

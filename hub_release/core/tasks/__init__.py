@@ -10,7 +10,7 @@ from hub_release.core.tasks.data import (
     task_passages,
 )
 from hub_release.core.tasks.sources import task_inputs
-from hub_release.core.tasks.task import OnlyIf, Task, default_tasks, load_task
+from hub_release.core.tasks.task import OnlyIf, Task, default_tasks, load_task, load_tasks
 
 __all__ = [
     "OnlyIf",
@@ -22,6 +22,7 @@ __all__ = [
     "default_tasks",
     "load_task",
     "load_task_data",
+    "load_tasks",
     "task_identity",
     "task_inputs",
     "task_passages",

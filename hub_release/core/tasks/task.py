@@ -1,6 +1,7 @@
 """A task as its YAML file describes it."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -130,6 +131,17 @@ def load_task(name_or_path: str | Path, beside: Path = Path()) -> Task:
     """A bundled task by its name, or a task file whose path is relative to `beside`."""
     path = find("task", name_or_path, "eval/tasks", beside)
     return parse(Task, _read_with_parents(path, ()), path)
+
+
+def load_tasks(names: Iterable[str | Path | Task]) -> list[Task]:
+    """Each task once. Results and benchmarks are filed by name, so two tasks may not share one."""
+    tasks: dict[str, Task] = {}
+    for name in names:
+        task = name if isinstance(name, Task) else load_task(name)
+        if tasks.setdefault(task.name, task) != task:
+            given = task.name if name is task else name
+            raise InputError(f"{given}: another task is also called '{task.name}'. Change its 'name'.")
+    return list(tasks.values())
 
 
 def default_tasks() -> list[str]:
