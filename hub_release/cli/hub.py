@@ -20,7 +20,7 @@ Namespace = Annotated[str, typer.Option(help="The Hub user or organisation that 
 Tag = Annotated[str, typer.Option(help="The tag that pins this release in every repository.")]
 
 
-@app.command("list")
+@app.command("list", rich_help_panel="Models")
 def list_command(as_json: Json = False) -> None:
     """List the released checkpoints. It needs no network."""
     from hub_release.core.reported import load_reported
@@ -49,7 +49,7 @@ def list_command(as_json: Json = False) -> None:
         print(fill(caution, 110, initial_indent="- ", subsequent_indent="  "))
 
 
-@app.command("download")
+@app.command("download", rich_help_panel="Models")
 def download_command(
     name: Annotated[
         str,
@@ -106,7 +106,7 @@ def _fill_cache(name: str, to: Path | None, as_json: bool) -> None:
         say(f"To work offline, set HF_HUB_OFFLINE=1{f' and HF_HOME={to.resolve()}' if to else ''}.")
 
 
-@app.command("publish")
+@app.command("publish", rich_help_panel="Releasing")
 def publish_command(
     folder: RunFolder,
     namespace: Namespace,
@@ -135,12 +135,14 @@ def publish_command(
     print(f"Collection: {done.collection}" if done.collection else "A dry run: nothing was uploaded.")
 
 
-@app.command("verify")
+@app.command("verify", rich_help_panel="Releasing")
 def verify_command(
     folder: RunFolder,
     namespace: Namespace,
     tag: Tag = "v1.0",
-    space: Annotated[bool, typer.Option(help="Whether the release has a Space.")] = True,
+    space: Annotated[
+        Literal["gradio", "static", "none"], typer.Option(help="As given to `publish`.")
+    ] = "gradio",
     as_json: Json = False,
 ) -> None:
     """Download a release again, compare it with the run's hashes, and check each model's logits."""
@@ -164,7 +166,7 @@ def verify_command(
         )
 
 
-@app.command("submit")
+@app.command("submit", rich_help_panel="Releasing")
 def submit_command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of `evaluate`.")],
     to: Annotated[str, typer.Option(metavar="OWNER/DATASET", help="The results dataset of a release.")],

@@ -16,7 +16,7 @@ from hub_release.core.layout import Layout, StudyRecord
 from hub_release.core.models import LOG_IN
 from hub_release.core.progress import say
 from hub_release.hub.client import patiently
-from hub_release.hub.contents import release_contents
+from hub_release.hub.contents import SpaceKind, release_contents
 from hub_release.hub.names import DEFAULT_TAG, Names
 from hub_release.hub.records import RELEASE, SUBMITTED, ReleaseRecord, as_bytes
 from hub_release.hub.uploads import Repo, RepoType
@@ -31,13 +31,13 @@ class CheckedRepo:
 
 
 def verify_release(
-    folder: str | Path, namespace: str, *, tag: str = DEFAULT_TAG, space: bool = True
+    folder: str | Path, namespace: str, *, tag: str = DEFAULT_TAG, space: SpaceKind = "gradio"
 ) -> list[CheckedRepo]:
     """Check each repository's bytes, and each model's logits. The release is sound if none has a problem."""
     layout = Layout(Path(folder))
     study = layout.study()
     repos = release_contents(layout, namespace, tag, "none")
-    if space:  # no step makes its files, so it is held against its own release.json
+    if space != "none":  # no step makes its files, so it is held against its own release.json
         repos.append(Repo(Names(study, namespace).space, "space", {}))
     api = HfApi()
     commits = [

@@ -59,6 +59,6 @@ def test_a_missing_repository_fails_the_command_unless_it_was_left_out(published
     command = ["verify", str(published), "--namespace", "lab", "--json"]
     failed = CliRunner().invoke(app, command)
     assert isinstance(failed.exception, StepError) and '"ok": false' in failed.stdout
-    assert CliRunner().invoke(app, [*command, "--no-space"]).exit_code == 0
+    assert CliRunner().invoke(app, [*command, "--space", "none"]).exit_code == 0
     with pytest.raises(InputError, match="lab has no release v2"):
         verify_release(published, "lab", tag="v2")
