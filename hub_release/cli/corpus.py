@@ -16,7 +16,11 @@ app = typer.Typer()
 Out = Annotated[Path, typer.Option(help="The folder for the corpus and its data sheet.")]
 Tasks = Annotated[
     list[str] | None,
-    typer.Option("--task", help="A benchmark to decontaminate against: a name or a file. Default: all."),
+    typer.Option(
+        "--task",
+        metavar="NAME|FILE",
+        help="A benchmark to decontaminate against. Without it, the default tasks.",
+    ),
 ]
 Decontaminate = Annotated[bool, typer.Option(help="Drop documents that hold benchmark text.")]
 MinTokens = Annotated[
@@ -30,7 +34,7 @@ SettingsFile = Annotated[
 ]
 
 
-@app.command()
+@app.command(rich_help_panel="Single steps")
 def curate(
     inputs: Annotated[
         list[Path] | None,
@@ -84,7 +88,7 @@ def curate(
     _show(sheet, out, as_json)
 
 
-@app.command()
+@app.command(rich_help_panel="Single steps")
 def synthesize(
     corpus: Annotated[Path, typer.Argument(help="A curated corpus, from which the seeds are drawn.")],
     *,

@@ -10,7 +10,7 @@ from hub_release.cli.common import Data, Json, print_json
 app = typer.Typer()
 
 
-@app.command()
+@app.command(rich_help_panel="Models")
 def predict(
     model: Annotated[
         str,

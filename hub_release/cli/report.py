@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@app.command()
+@app.command(rich_help_panel="Scores")
 def compare(
     a: Annotated[str, typer.Argument(help="The model to compare against, as the results name it.")],
     b: Annotated[str, typer.Argument(help="The model in question.")],
@@ -34,7 +34,7 @@ def compare(
         _show_comparison(comparison)
 
 
-@app.command()
+@app.command(rich_help_panel="Scores")
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of `run` or `evaluate`.")],
     as_json: Json = False,

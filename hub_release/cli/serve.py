@@ -10,7 +10,7 @@ from hub_release.cli.common import Data
 app = typer.Typer()
 
 
-@app.command()
+@app.command(rich_help_panel="Scores")
 def serve(
     folder: Annotated[
         Path | None,
