@@ -46,7 +46,7 @@ def predict_documents(
     trust_remote_code: bool = False,
 ) -> Prediction:
     """Write paragraphs.csv, summary.csv and predict.json into `out`. Broken files are named and skipped."""
-    if not inputs or isinstance(inputs, str):
+    if not inputs or isinstance(inputs, str | Path):
         raise InputError("Give a list of one or more files or folders to label.")
     out = Path(out)
     _check_out(out)

@@ -39,8 +39,10 @@ def read_documents(
     for name, path in files.items():
         try:
             documents += _documents_in(name, path, text_column)
-        except InputError as error:
-            skipped[name] = printable(str(error)).replace(printable(str(path)), name)
+        except Exception as error:  # whatever a reader makes of one odd file, the others are labelled
+            unforeseen = f"{path} could not be read ({type(error).__name__}: {error})."
+            cause = str(error) if isinstance(error, InputError) else unforeseen
+            skipped[name] = printable(cause).replace(printable(str(path)), name)
             say(f"Skipped: {skipped[name]}")
         progress.advance()
     if not documents:
