@@ -51,6 +51,11 @@ def read_config(folder: Path) -> dict[str, Any]:
         raise InputError(f"{path} is missing or damaged. Save or download the model again.") from error
 
 
+def is_classifier(folder: Path) -> bool:
+    architectures = read_config(folder).get("architectures") or ()
+    return any(name.endswith("ForSequenceClassification") for name in architectures)
+
+
 def resolve_distinct(names: Sequence[str | Path]) -> list[LocalModel]:
     """Each model once. Folders that share a name get as many parents as it takes to tell them apart."""
     models = list(dict.fromkeys(map(resolve_model, names)))

@@ -1,24 +1,16 @@
 """A checkpoint as a user meets it: in stock transformers. This is the only module here that needs torch."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from hub_release.core.errors import InputError
 from hub_release.encoder.checkpoints import load_classifier, load_masked_lm, load_tokenizer
+from hub_release.harness.subject import is_classifier
 
 
 def load_stock(folder: Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
-    try:
-        architectures = json.loads((folder / "config.json").read_bytes()).get("architectures") or ()
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{folder} has no readable config.json. Download or save the model again."
-        ) from error
-    is_classifier = any(name.endswith("ForSequenceClassification") for name in architectures)
-    loader = load_classifier if is_classifier else load_masked_lm
+    loader = load_classifier if is_classifier(folder) else load_masked_lm
     model = loader(folder, trust_remote_code=trust_remote_code)
     return model.eval(), load_tokenizer(folder, trust_remote_code)
 

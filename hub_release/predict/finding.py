@@ -9,7 +9,7 @@ from hub_release.core.heads import HEAD, HeadRecord, head_folders
 from hub_release.core.layout import Layout
 from hub_release.core.models import LocalModel, resolve_model
 from hub_release.core.registry import load_registry
-from hub_release.harness.subject import Subject, read_config
+from hub_release.harness.subject import Subject, is_classifier
 from hub_release.predict.heads import Head, stored_head
 from hub_release.predict.published import published_heads
 
@@ -34,7 +34,7 @@ def find_heads(
     if not stored:
         found = resolve_model(model)
         name = found.name
-        if _is_classifier(found):
+        if (found.folder / HEAD).is_file() or is_classifier(found.folder):
             stored = [found]
         else:
             encoder = Subject(found, trust_remote_code=trust_remote_code)
@@ -71,13 +71,6 @@ def _heads_in_folder(model: str | Path) -> list[LocalModel]:
     if model in load_registry().models or (folder / "config.json").is_file():
         return []
     return [LocalModel(head.name, head) for head in head_folders(folder)]
-
-
-def _is_classifier(model: LocalModel) -> bool:
-    architectures = read_config(model.folder).get("architectures") or ()
-    return (model.folder / HEAD).is_file() or any(
-        name.endswith("ForSequenceClassification") for name in architectures
-    )
 
 
 def _heads_of(encoder: Subject, notes: list[str]) -> list[LocalModel]:
