@@ -38,7 +38,10 @@ def filter_chain(
     try:
         passages = {task.name: task_passages(task, data) for task in benchmarks}
     except InputError as error:
-        raise InputError(f"Decontamination needs the benchmarks. {error}") from error
+        raise InputError(
+            f"Decontamination needs the benchmarks. {error} To go without it, pass --no-decontaminate, "
+            "or empty a study's 'decontaminate_against'."
+        ) from error
     return FilterChain(settings, terms, BenchmarkIndex(passages) if passages else None)
 
 

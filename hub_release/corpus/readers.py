@@ -7,22 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hub_release.core.errors import InputError
-from hub_release.core.tables import (
-    TABLE_SUFFIXES,
-    Table,
-    cell_text,
-    is_table,
-    open_table,
-    read_text,
-    text_column,
-)
+from hub_release.core.tables import Table, cell_text, is_table, open_table, read_text, text_column
 from hub_release.corpus.formats.articles import read_articles
 from hub_release.corpus.formats.back_matter import without_back_matter
 from hub_release.corpus.formats.pdf import pdf_paragraphs
 
 _XML_SUFFIXES = (".xml", ".nxml")
 _PROSE_SUFFIXES = (".pdf", *_XML_SUFFIXES, ".txt", ".md")
-DOCUMENT_SUFFIXES = (*_PROSE_SUFFIXES, *TABLE_SUFFIXES)
 MAX_FILE_MB = 200
 
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n\s*")
