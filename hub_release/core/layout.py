@@ -8,6 +8,8 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import Stored
 from hub_release.core.settings import Settings
 
+MASK = "[MASK]"  # as users write it, whatever a tokenizer calls it
+
 
 class Release(Settings):
     """The study file's `release:` block. Changing it redoes cards and nothing else."""

@@ -18,6 +18,7 @@ _WEIGHT_FORMATS = (
     ("model.safetensors", "model-*-of-*.safetensors"),
     ("pytorch_model.bin", "pytorch_model-*-of-*.bin"),
 )
+_DEFINING_FILES = ("config.json", "*token*.json", "vocab*", "merges.txt", "*.model", "*.codes", "*.py")
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.py")  # code is only run under --trust-remote-code
 
 
@@ -58,6 +59,16 @@ def weights_hash(folder: Path) -> str:
     if not files:
         raise InputError(f"{folder} has no model.safetensors or pytorch_model.bin. Give a saved model.")
     return hash_file(files[0]) if len(files) == 1 else hash_value([hash_file(file) for file in files])
+
+
+def defining_files(folder: Path) -> list[Path]:
+    """Besides the weights, these decide what a model computes. A card or a log does not."""
+    return sorted({file for pattern in _DEFINING_FILES for file in folder.glob(pattern) if file.is_file()})
+
+
+def model_inputs(label: str, folder: Path) -> dict[str, Path]:
+    """A model's folder as the inputs of a step."""
+    return {f"{label}/{file.name}": file for file in (*_weight_files(folder), *defining_files(folder))}
 
 
 def _weight_files(folder: Path) -> list[Path]:

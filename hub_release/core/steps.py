@@ -29,6 +29,7 @@ class Step:
     it was stopped. An `in_place` step writes whole files straight into `folder`, and lists those that
     count in the fact `files`. A `precious` one is too costly to replace without being asked.
     `check` refuses bad input before any step starts, and `tidy` runs once the output is in place.
+    `asides` are logs and plots: they stay out of the manifest, so losing one redoes nothing.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Step:
     precious: bool = False
     check: Callable[[], object] | None = None
     tidy: Callable[[], object] | None = None
+    asides: Sequence[str] = ()
 
     @property
     def kind(self) -> str:
@@ -171,7 +173,8 @@ def _execute(step: Step, scratch: Path) -> Manifest:
     facts = step.run(work)
     files = [work / name for name in facts.pop("files")] if step.in_place else files_under(work)
     outputs = {file.relative_to(work).as_posix(): FileRecord.of(file) for file in files}
-    outputs.pop(MANIFEST, None)
+    for name in (MANIFEST, *step.asides):
+        outputs.pop(name, None)
     manifest = Manifest(
         step=step.name,
         version=step.version,
@@ -197,18 +200,13 @@ def _execute(step: Step, scratch: Path) -> Manifest:
     return manifest
 
 
-def run_alone(step: Step, redo: bool = False) -> Manifest:
+def run_alone(step: Step) -> Manifest:
     """Run one step outside a study, unless it is done. It replaces only its own earlier output."""
     step.folder = step.folder.resolve()
     manifest = step.manifest() if step.folder.is_dir() else None
     if manifest and manifest.step.partition(":")[0] == step.kind:
-        reason = why_stale(step, manifest)
-        if reason is None:
+        if why_stale(step, manifest) is None:
             return manifest
-        if step.precious and not redo:
-            raise InputError(
-                f"{step.folder} holds finished training, but {reason}. Pass --redo to replace it."
-            )
         ours = {MANIFEST, *manifest.outputs}
     else:
         ours = set()

@@ -128,17 +128,17 @@ def _reset(model: Any, head: torch.nn.Module) -> None:
 def save_checkpoint(model: Any, tokenizer: Any, folder: Path) -> None:
     with disk_errors():
         model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
     _rewrite(folder / "config.json", _config_for_transformers_4)
     _rewrite(folder / "tokenizer_config.json", _tokenizer_for_transformers_4, tokenizer.model_input_names)
 
 
 @contextmanager
 def disk_errors() -> Iterator[None]:
-    """safetensors has its own error for a full disk. Callers expect the system's."""
+    """safetensors and tokenizers have their own errors for a full disk. Callers expect the system's."""
     try:
         yield
-    except SafetensorError as error:
+    except Exception as error:
         if code := re.search(r"os error (\d+)", str(error)):
             raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
         raise

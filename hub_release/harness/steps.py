@@ -6,7 +6,7 @@ from typing import Any
 
 from hub_release.core.heads import HeadRecord
 from hub_release.core.manifest import MANIFEST
-from hub_release.core.models import LocalModel, resolve_model
+from hub_release.core.models import LocalModel, model_inputs, resolve_model
 from hub_release.core.registry import load_registry
 from hub_release.core.results import model_folder
 from hub_release.core.runtime import Runtime
@@ -47,7 +47,7 @@ def evaluate_step(
     settings, inputs = _settings(tasks, protocol, data, demo) | {"seeds": chosen_seeds}, _inputs(tasks, data)
     if isinstance(model, str):
         if model not in load_registry().models and Path(model).expanduser().is_dir():
-            inputs["model"] = Path(model).expanduser()
+            inputs |= model_inputs("model", Path(model).expanduser())
         else:
             settings["model"] = model
     return Step(

@@ -10,12 +10,9 @@ from typing import Any
 
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_file, hash_value
-from hub_release.core.models import LocalModel, resolve_model, weights_hash
+from hub_release.core.models import LocalModel, defining_files, resolve_model, weights_hash
 from hub_release.core.results import model_folder
 from hub_release.core.runtime import Runtime
-
-# Besides the weights, these decide what a model computes. A card or a log does not.
-_DEFINING_FILES = ("config.json", "*token*.json", "vocab*", "merges.txt", "*.model", "*.codes", "*.py")
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,7 @@ class Subject:
     @cached_property
     def definition(self) -> str:
         """One hash of the configuration and the tokenizer."""
-        files = {file for pattern in _DEFINING_FILES for file in self.folder.glob(pattern)}
-        return hash_value({file.name: hash_file(file) for file in files if file.is_file()})
+        return hash_value({file.name: hash_file(file) for file in defining_files(self.folder)})
 
 
 def read_config(folder: Path) -> dict[str, Any]:

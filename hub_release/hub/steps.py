@@ -5,12 +5,11 @@ from pathlib import Path
 
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.core.layout import Layout, StudyRecord
+from hub_release.core.layout import MASK, Layout, StudyRecord
 from hub_release.core.manifest import Manifest
 from hub_release.core.steps import Facts, Step
 
 CARD = "README.md"
-MASK = "[MASK]"  # in a study file, whatever the tokenizer calls it
 _TEMPLATES = ("model_cards/model.md.jinja", "model_cards/parts")
 
 

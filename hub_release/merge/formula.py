@@ -8,7 +8,11 @@ _DELTA = "δ(m) = θ(m) − θ(base)"
 
 
 def formula(recipe: MergeRecipe) -> str:
-    own = {entry.model: recipe.parameters | entry.parameters for entry in recipe.models}
+    own = {
+        entry.model: recipe.parameters | entry.parameters
+        for entry in recipe.models
+        if entry.model != recipe.base_model
+    }
     shared, method = recipe.parameters, recipe.merge_method
     plain = all(isinstance(value, int | float) for values in own.values() for value in values.values())
     densities = {values.get("density", 1) for values in own.values()} if plain else set()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from hub_release.core.models import model_inputs
 from hub_release.core.steps import Facts, Step
 from hub_release.merge.recipes import MergeRecipe
 
@@ -10,6 +11,10 @@ from hub_release.merge.recipes import MergeRecipe
 def merge_step(name: str, recipe: MergeRecipe, models: Mapping[str, Step | Path], folder: Path) -> Step:
     """Each of `models` is the step that makes a checkpoint, or the folder of one that exists."""
     paths = {key: model.folder if isinstance(model, Step) else model for key, model in models.items()}
+    inputs: dict[str, Path] = {}
+    for key, model in models.items():
+        if isinstance(model, Path):
+            inputs |= model_inputs(key, model)
 
     def check() -> None:
         from hub_release.merge.checks import check_recipe
@@ -28,6 +33,6 @@ def merge_step(name: str, recipe: MergeRecipe, models: Mapping[str, Step | Path]
         run=run,
         settings=recipe.model_dump(mode="json"),
         needs=[model for model in models.values() if isinstance(model, Step)],
-        inputs={f"model-{n}": model for n, model in enumerate(models.values()) if isinstance(model, Path)},
+        inputs=inputs,
         check=check,
     )

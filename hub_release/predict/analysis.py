@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from hub_release.core.errors import InputError
+from hub_release.core.layout import MASK
 from hub_release.core.models import resolve_model
 from hub_release.encoder.checkpoints import load_masked_lm
 from hub_release.encoder.engine import Engine
@@ -19,7 +20,6 @@ from hub_release.harness.subject import Subject
 from hub_release.predict.finding import find_heads
 from hub_release.predict.heads import Head
 
-MASK = "[MASK]"
 _FILL_MAX_LENGTH = 512
 _FILL_MODELS_IN_MEMORY = 3
 

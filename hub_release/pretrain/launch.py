@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 from hub_release.core.bundled import bundled
-from hub_release.core.errors import StepError
+from hub_release.core.errors import InputError, StepError
 from hub_release.core.steps import Facts
 from hub_release.core.stopping import Stopped, on_stop
 from hub_release.pretrain.loop import train
@@ -26,6 +26,8 @@ def launch(job: Job) -> Facts:
     gpus = torch.cuda.device_count()
     processes = max(gpus, 1) if job.compute.processes == "auto" else job.compute.processes
     nodes = int(os.environ.get("SLURM_JOB_NUM_NODES", 1))
+    if 0 < gpus < processes:
+        raise InputError(f"{processes} processes need as many GPUs, and {gpus} are visible. Ask for fewer.")
     if processes == nodes == 1:
         return train(job)
     job.state.mkdir(parents=True, exist_ok=True)
@@ -56,12 +58,16 @@ def command(folder: Path, processes: int, nodes: int, gpus: bool) -> list[str]:
         return [*before_rank, "0", *after_rank]
     script = f'trap "" USR2; exec {shlex.join(before_rank)} "$SLURM_NODEID" {shlex.join(after_rank)}'
     every_node = ["--overlap", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1"]
+    every_node.append("--cpu-bind=none")  # or it inherits this node's binding, which others may not have
     return ["srun", *every_node, "bash", "-c", script]
 
 
 def _run(arguments: list[str], processes: int, nodes: int) -> list[int]:
     """Wait for the launcher, and return the stop signals that came meanwhile."""
-    defaults = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes))}
+    defaults = {
+        "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes)),
+        "TORCH_ELASTIC_SHUTDOWN_TIMEOUT": "3600",  # the default, 30 s, would kill workers that are saving
+    }
     if nodes == 1 and sys.platform == "linux":
         defaults["GLOO_SOCKET_IFNAME"] = "lo"
     stop_signals: list[int] = []

@@ -85,12 +85,10 @@ class _Run:
                 if step % recipe.heldout_every_steps == 0 and step < steps:
                     self.heldout_losses()
                 stop = self._agreed(max(self.stop_signals, default=0))
-                overdue = time.monotonic() - saved_at > 60 * recipe.save_every_minutes
-                if (
-                    stop
-                    or self._agreed(overdue)
-                    or step % getattr(recipe, self.job.phase).save_every_steps == 0
-                ):
+                # The held-out pass and the export that follow the last step can be stopped too.
+                minutes = recipe.save_every_minutes if step < steps else 1
+                overdue = self._agreed(time.monotonic() - saved_at > 60 * minutes)
+                if stop or overdue or step % getattr(recipe, self.job.phase).save_every_steps == 0:
                     if self.accelerator.is_main_process:
                         state.save(self.job.state, self.position, self.model, self.trainer.optimizer)
                     self.accelerator.wait_for_everyone()

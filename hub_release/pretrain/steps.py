@@ -1,6 +1,8 @@
 """Tokenisation and the two phases of pretraining, as steps."""
 
 import importlib.util
+import json
+import math
 import shutil
 from collections.abc import Mapping
 from functools import partial
@@ -11,6 +13,7 @@ from hub_release.core.layout import Layout
 from hub_release.core.manifest import Manifest
 from hub_release.core.steps import Facts, Step, is_done
 from hub_release.pretrain.settings import Compute, Job, Phase, Recipe, check_batch_fits
+from hub_release.pretrain.tracking import LOG, PLOT
 
 
 def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, layout: Layout) -> Step:
@@ -29,6 +32,7 @@ def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, la
         folder=layout.tokens(name),
         run=run,
         settings=recipe.tokens.model_dump(mode="json"),
+        check=partial(_check_length, base, recipe.tokens.max_length),
         needs=[base, corpus] if isinstance(corpus, Step) else [base],
         inputs={} if isinstance(corpus, Step) else {file.name: file for file in corpus.glob("*.parquet")},
     )
@@ -71,6 +75,7 @@ def pretrain_step(
         settings=recipe.phase(phase).model_dump(mode="json"),
         needs=[start, *tokens.values()],
         precious=True,
+        asides=(LOG, PLOT),
         check=check,
         tidy=partial(_prune, layout.state(variant)),
     )
@@ -78,6 +83,20 @@ def pretrain_step(
 
 def variant_name(corpora: list[str], phase: Phase) -> str:
     return "-".join([*corpora, phase])
+
+
+def _check_length(base: Step, max_length: int) -> None:
+    if not is_done(base):
+        return
+    limits = {"config.json": "max_position_embeddings", "tokenizer_config.json": "model_max_length"}
+    limit = min(
+        json.loads((base.folder / name).read_bytes()).get(key) or math.inf for name, key in limits.items()
+    )
+    if max_length > limit:
+        raise InputError(
+            f"The recipe's tokens.max_length is {max_length}, and the base model reads at most {limit} "
+            "tokens. Lower it."
+        )
 
 
 def _check_trackers(compute: Compute) -> None:

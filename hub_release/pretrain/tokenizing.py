@@ -24,7 +24,7 @@ _BATCH_DOCUMENTS = 64
 
 def tokenize_corpus(corpus: Path, model: Path, settings: TokenSettings, out: Path) -> Facts:
     tokenizer = load_tokenizer(model)
-    header = _header(tokenizer, model, settings)
+    header = _header(tokenizer, model)
     header.write(out / HEADER)
     special = len(header.prefix) + len(header.suffix)
     backend = tokenizer.backend_tokenizer
@@ -82,14 +82,9 @@ def piece_lengths(text: str, offsets: Sequence[tuple[int, int]], limit: int) -> 
     return [end - start for start, end in pairwise([*cuts, len(ends)])]
 
 
-def _header(tokenizer: Any, model: Path, settings: TokenSettings) -> Header:
+def _header(tokenizer: Any, model: Path) -> Header:
     if tokenizer.mask_token_id is None or not tokenizer.is_fast:
         raise InputError(f"{model} needs a fast tokenizer with a mask token. Choose a masked language model.")
-    if settings.max_length > tokenizer.model_max_length:
-        raise InputError(
-            f"The recipe's tokens.max_length is {settings.max_length}, and {model} reads at most "
-            f"{tokenizer.model_max_length} tokens. Lower it."
-        )
     wrapped = tokenizer(tokenizer.mask_token)["input_ids"]
     middle = wrapped.index(tokenizer.mask_token_id)
     return Header(

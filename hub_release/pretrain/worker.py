@@ -26,6 +26,8 @@ def main(folder: Path) -> None:
             Outcome(facts=facts).write(folder / OUTCOME)
     except (HubReleaseError, Stopped) as error:
         Outcome(error=str(error)).write(folder / OUTCOME)
+    except OSError as error:  # on a full disk there is no room for an outcome
+        sys.exit(f"Error: {error}. What was saved before is kept.")
     else:
         PartialState().destroy_process_group()
 

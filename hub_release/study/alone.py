@@ -67,7 +67,8 @@ def merge_models(
         )
     if settings.models and models:
         raise InputError(f"The recipe '{name}' names its own models. Give no others.")
-    found = [resolve_model(model) for model in models or [entry.model for entry in settings.models]]
+    listed = [base if base and entry.model == BASE else entry.model for entry in settings.models]
+    found = [resolve_model(model) for model in models or listed]
     if len({model.name for model in found}) < len(found):
         names = [f"{model.name}-{number}" for number, model in enumerate(found, 1)]
     else:

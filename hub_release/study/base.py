@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from hub_release.core.errors import InputError
-from hub_release.core.models import hub_errors, resolve_model, weights_hash
+from hub_release.core.models import hub_errors, model_inputs, resolve_model, weights_hash
 from hub_release.core.registry import load_registry
 from hub_release.core.steps import Facts, Step
 from hub_release.encoder.tiny import VOCABULARY, make_tiny_model
@@ -32,9 +32,9 @@ def base_step(base: Base, beside: Path, folder: Path) -> Step:
     settings = base.model_dump(mode="json", exclude_none=True)
     inputs = {"vocabulary": VOCABULARY} if base.tiny else {}
     if base.model and Path(model := located(base.model, beside)).is_absolute():
-        settings["model"], inputs["model"] = None, Path(model)
+        settings["model"], inputs = None, model_inputs("model", Path(model))
     if base.composer and Path(like := located(base.composer.like, beside)).is_absolute():
-        settings["composer"]["like"], inputs["like"] = None, Path(like)
+        settings["composer"]["like"], inputs = None, model_inputs("like", Path(like))
     if base.composer and not base.composer.repo:
         settings["composer"]["file"], inputs["file"] = None, beside / base.composer.file
     return Step("base", 1, folder, partial(_make, base, beside), settings=settings, inputs=inputs)

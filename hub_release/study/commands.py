@@ -76,7 +76,7 @@ def run_study(
     refusal = f"Another run is using {layout.root}. Wait for it to end, or choose another --out."
     with exclusive(layout.root / ".lock", refusal):
         slurm.refuse_if_queued(layout)
-        pending = pending_steps(graph, steps, redo, at_once=executor == "slurm")
+        pending = pending_steps(graph, steps, redo, on_cluster=executor == "slurm")
         graph.record.write(layout.study_file)
         if graph.study.demo:
             say("This is a demo: its data is model-written, and its figures say nothing about real models.")

@@ -12,7 +12,7 @@ from hub_release.core.errors import InputError, suggest
 from hub_release.core.layout import CorpusRecord, Layout, StudyRecord, Variant
 from hub_release.core.settings import load
 from hub_release.core.steps import Step
-from hub_release.core.tasks import Task, load_task
+from hub_release.core.tasks import Task, load_tasks
 from hub_release.corpus.steps import check_corpus, corpus_step
 from hub_release.harness.settings import load_protocol, seed_list
 from hub_release.harness.steps import evaluate_step, heads_step
@@ -42,7 +42,7 @@ class Graph:
         self.data = self._data_folder(data)
         self.recipe = load_recipe(self.study.pretrain, self.beside)
         self.protocol = load_protocol(self.study.evaluate.protocol, self.beside)
-        self.tasks = self.load_tasks(self.study.evaluate.tasks, "evaluate.tasks")
+        self.tasks = load_tasks(self.study.evaluate.tasks, self.beside)
 
         self.variants = {BASE: Variant(kind="base")}
         self.models = {BASE: base_step(self.study.base, self.beside, self.layout.checkpoint(BASE))}
@@ -87,13 +87,6 @@ class Graph:
                 wanted.update(step.needs)
         return [step for step in self.steps if step in wanted]
 
-    def load_tasks(self, names: Iterable[str], key: str) -> list[Task]:
-        tasks = [load_task(name, self.beside) for name in names]
-        for index, task in enumerate(tasks):
-            if task.name in (earlier.name for earlier in tasks[:index]):
-                self._refuse(f"'{key}' has two tasks named '{task.name}'. Keep one.")
-        return tasks
-
     def _data_folder(self, data: Path | None) -> Path | None:
         if data is None and self.study.data is None:
             return None
@@ -105,12 +98,18 @@ class Graph:
         return folder
 
     @property
+    def every_task(self) -> list[Task]:
+        """Those that are scored, and those that have heads."""
+        heads = [task for names in self.study.heads.values() for task in load_tasks(names, self.beside)]
+        return [*self.tasks, *(task for task in heads if task not in self.tasks)]
+
+    @property
     def sources_root(self) -> Path:
         """A user's study finds its documents beside itself, and a bundled one in the current folder."""
         return self.data or (Path.cwd() if self.beside == bundled(STUDIES) else self.beside)
 
     def _corpus_steps(self) -> dict[str, Step]:
-        benchmarks = self.load_tasks(self.study.decontaminate_against, "decontaminate_against")
+        benchmarks = load_tasks(self.study.decontaminate_against, self.beside)
         steps: dict[str, Step] = {}
         for name, corpus in sorted(self.study.corpora.items(), key=lambda item: bool(item[1].seeds_from)):
             steps[name] = corpus_step(
@@ -224,7 +223,7 @@ class Graph:
         )
         steps = {}
         for name, entries in self.study.heads.items():
-            tasks = self.load_tasks(entries, f"heads.{name}")
+            tasks = load_tasks(entries, self.beside)
             if name in self.models and tasks:
                 step = heads_step(
                     name,

@@ -17,8 +17,6 @@ def run_steps(steps: Sequence[Step], work: Path, redo: bool) -> list[str]:
         if status.state == "done":
             continue
         protect_training({step: status}, redo)
-        if step.kind == "pretrain" and not any(name.startswith("pretrain:") for name in ran):
-            _check_mixtures(steps)
         say(f"[{number}/{len(steps)}] {step.name}" + (f", again: {status.reason}" if status.reason else ""))
         try:
             manifest = execute(step, work)
@@ -29,11 +27,9 @@ def run_steps(steps: Sequence[Step], work: Path, redo: bool) -> list[str]:
         if manifest.seconds >= 10:
             say(f"  {step.name} took {duration(manifest.seconds)}")
         ran.append(step.name)
+        if step.kind in ("base", "tokenize"):
+            # Only now is the model's length or a corpus's size known. A misfit must not wait for its turn.
+            for later in steps[number:]:
+                if later.check and later.kind in ("tokenize", "pretrain"):
+                    later.check()
     return ran
-
-
-def _check_mixtures(steps: Sequence[Step]) -> None:
-    """Only now are the corpora's sizes known. One that is too small must not wait for its turn."""
-    for step in steps:
-        if step.kind == "pretrain" and step.check:
-            step.check()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hub_release.core.models import resolve_model
 from hub_release.core.progress import say
-from hub_release.core.tasks import load_task_data
+from hub_release.core.tasks import load_task_data, load_tasks
 from hub_release.study.base import fetch_composer, located
 from hub_release.study.graph import Graph
 
@@ -18,8 +18,8 @@ def prefetch_study(name_or_path: str | Path) -> list[str]:
         fetched.append(resolve_model(located(model, graph.beside)).source)
     if study.base.composer:
         fetched.append(fetch_composer(study.base.composer, graph.beside)[1])
-    lists = (study.evaluate.tasks, study.decontaminate_against, *study.heads.values())
-    for task in {task.name: task for names in lists for task in graph.load_tasks(names, "tasks")}.values():
+    tasks = [*load_tasks(study.decontaminate_against, graph.beside), *graph.every_task]
+    for task in {task.name: task for task in tasks}.values():
         load_task_data(task, graph.data)
         fetched.append(f"the task {task.name}")
     for name, corpus in study.corpora.items():

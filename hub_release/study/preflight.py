@@ -14,7 +14,7 @@ from hub_release.study.graph import Graph
 from hub_release.study.status import protect_training, statuses
 
 
-def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, at_once: bool) -> list[Step]:
+def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, on_cluster: bool) -> list[Step]:
     """The steps that are not done, once nothing stands in their way."""
     found = statuses(steps)
     pending = [step for step in steps if found[step].state != "done"]
@@ -22,13 +22,14 @@ def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, at_once: bool
         return []
     refuse_foreign_folders(graph.layout, pending)
     for step in pending:
-        if step.check and step.kind != "merge":
+        # On a cluster, a job's `setup` may bring the server that this machine lacks.
+        brought = on_cluster and step.kind == "synthesize" and graph.study.slurm.resources(step.kind).setup
+        if step.check and step.kind != "merge" and not brought:
             step.check()
     protect_training(found, redo)
-    check_disk(graph, pending, at_once)
+    check_disk(graph, pending, on_cluster)
     if any(step.kind in ("evaluate", "heads") for step in pending):
-        heads = [graph.load_tasks(tasks, "heads") for tasks in graph.study.heads.values()]
-        for task in {task.name: task for tasks in (*heads, graph.tasks) for task in tasks}.values():
+        for task in graph.every_task:
             load_task_data(task, graph.data)
     for name, baseline in zip(graph.record.baselines, graph.study.baselines, strict=True):
         if any(step.name == f"evaluate:{name}" for step in pending):

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from hub_release.core.errors import HubReleaseError
+from hub_release.core.manifest import MANIFEST
 from hub_release.core.progress import say
 from hub_release.core.steps import Step, scratch_folder
 from hub_release.core.stopping import Stopped, on_stop
@@ -14,6 +15,7 @@ from hub_release.study.graph import Graph
 from hub_release.study.local import run_steps
 
 _WAIT_FOR_REQUEUE_SECONDS = 60
+_RESUMED_FROM = (".json", ".jsonl", ".pt")  # and not logs, which every attempt writes
 
 
 def run_job(
@@ -53,12 +55,12 @@ def _stop_once(number: int) -> None:
 
 
 def _advanced(graph: Graph, steps: list[Step], since: float) -> bool:
-    """Whether this attempt wrote something that the next will start from."""
-    kept: list[Path] = []
+    """Whether this attempt saved something that the next will start from."""
+    work, saved = graph.layout.work, list[Path]()
     for step in steps:
-        kept += step.folder.rglob("*")
-        if step.kind == "pretrain":
-            kept += graph.layout.state(step.folder.name).glob("step-*/*")
-        elif step.resumable:
-            kept += scratch_folder(step, graph.layout.work).rglob("*")
-    return any(path.is_file() and path.stat().st_mtime > since for path in kept)
+        saved += graph.layout.state(step.folder.name).glob("step-*/*") if step.kind == "pretrain" else ()
+        saved += step.folder.glob("*/*.json" if step.kind == "evaluate" else MANIFEST)
+        saved += (work / "finetune" / step.folder.name).glob("*.pt") if step.kind == "evaluate" else ()
+        if step.resumable:
+            saved += (path for path in scratch_folder(step, work).rglob("*") if path.suffix in _RESUMED_FROM)
+    return any(path.stat().st_mtime > since and path.stat().st_size for path in saved)

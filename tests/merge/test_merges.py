@@ -150,6 +150,15 @@ def test_the_formula_on_the_card_is_the_recipe_s(models, tiny_model, tmp_path):
     assert str(models[0].parent) not in str(facts)
 
 
+def test_a_mergekit_recipe_may_list_its_base(models, tiny_model, tmp_path):
+    listed = f"[{{model: base}}, {{model: {models[0]}, parameters: {{weight: 0.5}}}}]"
+    (tmp_path / "mine.yaml").write_text(f"merge_method: task_arithmetic\nbase_model: base\nmodels: {listed}")
+    merged = merge_models(tmp_path / "mine.yaml", base=tiny_model, out=tmp_path / "out")
+    start, deltas = task_vectors(tiny_model, models)
+    torch.testing.assert_close(weights(merged), {key: start[key] + deltas[key][0] / 2 for key in start})
+    assert Manifest.of(merged).facts["formula"].startswith("θ = θ(base) + (0.5·δ(a)),")
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [

@@ -178,6 +178,14 @@ def test_finished_training_is_replaced_only_under_redo(finished, setting, tmp_pa
     assert Manifest.of(out / "checkpoints/c-cx") == cx
 
 
+def test_a_lost_plot_or_an_edited_card_redoes_nothing(finished, setting, tmp_path):
+    out = shutil.copytree(finished.parents[1], tmp_path / "run")
+    model = shutil.copytree(setting / "model", tmp_path / "model")
+    (out / "checkpoints/c-cx/loss.png").unlink()
+    (model / "README.md").write_text("A new card.")
+    assert Manifest.of(train(setting, out, model)) == Manifest.of(finished)
+
+
 def test_two_processes_give_the_weights_of_one(setting, tiny_model, tmp_path):
     one, two = (train(setting, tmp_path / str(n), tiny_model, processes=n, decay=False) for n in (1, 2))
     assert Manifest.of(two).facts["processes"] == 2

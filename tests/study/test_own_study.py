@@ -110,6 +110,13 @@ def write_batch_of_576(folder):
     recipe.write_text(recipe.read_text().replace("batch_size: 8", "batch_size: 576"))
 
 
+def test_a_length_beyond_the_model_s_stops_before_curation(tmp_path):
+    study = legal_study(tmp_path, pretrain="paper")
+    with pytest.raises(InputError, match="max_length is 8192, and the base model reads at most 1024"):
+        run_study(study, out=tmp_path / "run")
+    assert not (tmp_path / "run/corpora").exists()
+
+
 def test_the_disk_is_checked_first(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: namedtuple("Usage", "free")(1e6))
     with pytest.raises(InputError, match=r"need about .* has 1\.0 MB free"):

@@ -133,11 +133,11 @@ def load_task(name_or_path: str | Path, beside: Path = Path()) -> Task:
     return parse(Task, _read_with_parents(path, ()), path)
 
 
-def load_tasks(names: Iterable[str | Path | Task]) -> list[Task]:
+def load_tasks(names: Iterable[str | Path | Task], beside: Path = Path()) -> list[Task]:
     """Each task once. Results and benchmarks are filed by name, so two tasks may not share one."""
     tasks: dict[str, Task] = {}
     for name in names:
-        task = name if isinstance(name, Task) else load_task(name)
+        task = name if isinstance(name, Task) else load_task(name, beside)
         if tasks.setdefault(task.name, task) != task:
             given = task.name if name is task else name
             raise InputError(f"{given}: another task is also called '{task.name}'. Change its 'name'.")
