@@ -106,7 +106,8 @@ def check_corpus(name: str, settings: CorpusSettings, root: Path) -> None:
     if server and not server.url and not shutil.which(server.command[0]):
         raise InputError(
             f"The corpus '{name}' needs a server for {server.model}, but '{server.command[0]}' is not "
-            "installed. Give the 'url' of a server that is running, or the 'command' that starts one."
+            "installed. Install vLLM (the `vllm` extra, best in an environment of its own), or give the "
+            "'url' of a server that is running, or the 'command' that starts one."
         )
 
 
