@@ -17,7 +17,8 @@ Rotation = tuple[Tensor, Tensor]
 def _before_attention(layer: Any, hidden: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     size = layer.attn.head_dim
     query, key, value = layer.attn.Wqkv(layer.attn_norm(hidden)).unflatten(1, (3, -1, size)).unbind(1)
-    query, key = (torch.addcmul(x * cos, x.roll(size // 2, -1), sin).to(value.dtype) for x in (query, key))
+    # Not `addcmul`: it rounds otherwise than the stock model, and a deep model magnifies that.
+    query, key = ((x * cos + x.roll(size // 2, -1) * sin).to(value.dtype) for x in (query, key))
     return query, key, value
 
 

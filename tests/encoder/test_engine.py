@@ -7,10 +7,11 @@ import transformers as hf
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
+from hub_release.core.models import resolve_model
 from hub_release.core.runtime import Runtime
-from hub_release.encoder.checkpoints import load_classifier, load_masked_lm
+from hub_release.encoder.checkpoints import load_classifier, load_masked_lm, load_tokenizer
 from hub_release.encoder.engine import Engine
-from hub_release.encoder.tokens import Tokens
+from hub_release.encoder.tokens import Tokens, tokenize
 
 FP32 = Runtime(precision="fp32", compile=False, micro_batch_tokens=64)
 WINDOW, REACH = 16, 8
@@ -160,16 +161,35 @@ def test_micro_batches_hold_each_document_once_within_the_budget(seed):
     assert all(len(batch) == 1 or sum(lengths[index] for index in batch) <= 64 for batch in batches)
 
 
-@pytest.mark.slow
-def test_modernbert_base_equals_stock():
-    from hub_release.core.models import resolve_model
-    from hub_release.encoder.checkpoints import load_tokenizer
-    from hub_release.encoder.tokens import tokenize
-
+def real_model_and_documents(*lengths):
     folder = resolve_model("answerdotai/ModernBERT-base").folder
     text = " ".join(f"Station {n} measured {n * 7 % 31} millimetres of rain." for n in range(40))
-    tokenizer = load_tokenizer(folder)
-    docs = [tokenize(tokenizer, [text], max_length=length)[0] for length in (260, 70)]
-    runtime = Runtime(precision="fp32", compile=False)
-    check_classifier(load_classifier(folder, ["a", "b"]), docs, runtime)
-    check_masked_lm(load_masked_lm(folder), docs, runtime)
+    return folder, [tokenize(load_tokenizer(folder), [text], max_length=length)[0] for length in lengths]
+
+
+@pytest.mark.slow
+def test_modernbert_base_equals_stock():
+    folder, docs = real_model_and_documents(100, 30)
+    torch.manual_seed(0)
+    check_classifier(load_classifier(folder, ["a", "b"]), docs, Runtime(precision="fp32"))
+    check_masked_lm(load_masked_lm(folder), docs, Runtime(precision="fp32"))
+
+
+@pytest.mark.slow
+def test_on_modernbert_base_banding_rounds_no_worse_than_stock_s_other_attention():
+    """Blocks add up in another order, and this model magnifies that beyond 1e-4, as it does stock's own."""
+    folder, docs = real_model_and_documents(260)
+    model, positions = load_masked_lm(folder), np.arange(0, 260, 3)
+    engine, inputs = Engine(model, Runtime(precision="fp32")), stock_inputs(model, docs)
+
+    def outcome(attention):
+        if attention == "ours":
+            logits = engine.masked_logits(docs, [positions])
+        else:
+            model.set_attn_implementation(attention)
+            logits = model(**inputs).logits[0, positions]
+        F.cross_entropy(logits, inputs["input_ids"][0, positions]).backward()
+        return logits.detach(), torch.cat([gradient.flatten() for gradient in gradients(model).values()])
+
+    for sdpa, eager, ours in zip(*map(outcome, ("sdpa", "eager", "ours")), strict=True):
+        assert (ours - sdpa).norm() <= 3 * (eager - sdpa).norm()
