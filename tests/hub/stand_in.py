@@ -126,7 +126,10 @@ class _Handler(BaseHTTPRequestHandler):
             return
         is_file = isinstance(reply.body, bytes)
         content = reply.body if is_file else json.dumps(reply.body).encode()
-        self.send_response(reply.status)
+        span = is_file and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
+        if span:  # as parquet is streamed
+            content = content[int(span[1]) : int(span[2] or len(content)) + 1]
+        self.send_response(206 if span else reply.status)
         self.send_header("Content-Type", "application/octet-stream" if is_file else "application/json")
         for key, value in {"Content-Length": len(content), **reply.headers}.items():
             self.send_header(key, value)
