@@ -195,6 +195,7 @@ def in_a_new_process(source: Path, workers: int = 1) -> tuple[float, int, float]
 def scaling(pages: Pages, work: Path, megabytes: float) -> None:
     print(f"\n3. Scaling from {megabytes:g} MB to {10 * megabytes:g} MB, every page with a keyword.")
     print("   Wall time without imports, and peak resident memory, of a new process with one worker.")
+    print("   Each is the median of 3.")
     inputs = {
         "distinct": (0, False),
         "90% copies of one": (0.9, False),
@@ -205,7 +206,9 @@ def scaling(pages: Pages, work: Path, megabytes: float) -> None:
             write_pages(pages.draw(size, 1, copies, edited), work / f"{name} {size}")
             for size in (megabytes, 10 * megabytes)
         ]
-        (small, _, _), (large, kept, peak) = map(in_a_new_process, sources)
+        # In turns, since a shared machine's speed drifts by more than the margin that is tested.
+        rounds = [list(map(in_a_new_process, sources)) for _ in range(3)]
+        (small, _, _), (large, kept, peak) = (sorted(runs)[1] for runs in zip(*rounds, strict=True))
         met = verdict(large <= 12 * small and peak < 2000)
         print(
             f"   {name:23} {small:5.1f} s -> {large:5.1f} s  {large / small:4.1f}x  {peak:5.0f} MB  "

@@ -35,7 +35,7 @@ class Progress:
     def advance(self, count: int = 1, note: str = "") -> None:
         self.done += count
         now = time.monotonic()
-        if now - self._shown < _QUIET_SECONDS or self.done == self._first:
+        if now - self._shown < _QUIET_SECONDS or self.done in (self._first, self.total):
             return
         self._shown = now
         parts = [f"{self.done:,}"]
