@@ -22,6 +22,7 @@ WORK: dict[str, dict[str, Callable[[Setup], Measured]]] = {
         "stock Trainer, padded": partial(sides.stock_finetuning, grouped=False),
         "stock Trainer, grouped by length": partial(sides.stock_finetuning, grouped=True),
         "ours": sides.our_finetuning,
+        "ours, not compiled": partial(sides.our_finetuning, compile=False),
         "ours, a whole `evaluate`": sides.whole_evaluation,
     },
     "embedding": {

@@ -129,11 +129,11 @@ def stock_finetuning(setup: Setup, grouped: bool) -> Measured:
     return Measured(_count(steps), ends[-1] - ends[1], ends[1] - ends[0], _peak())
 
 
-def our_finetuning(setup: Setup) -> Measured:
+def our_finetuning(setup: Setup, **runtime: Any) -> Measured:
     rows = workloads.task_rows(load_tokenizer(setup.model), setup.data)
     steps = workloads.task_steps(rows, PROTOCOL.batch_size, setup.steps)
     model = load_classifier(setup.model, load_task(workloads.TASK).labels)
-    engine = Engine(model, _runtime(), expected_tokens=PROTOCOL.epochs * _count([rows]))
+    engine = Engine(model, _runtime(**runtime), expected_tokens=PROTOCOL.epochs * _count([rows]))
     trainer = FineTuner(engine, PROTOCOL, total_steps=1000)
     before = hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2)
     timing = _timed(lambda step: trainer.step(*zip(*step, strict=True)), workloads.shortened(steps[0]), steps)

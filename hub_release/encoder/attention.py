@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hub_release.core.progress import say
+from hub_release.encoder.kernels import attend
 
 # Up to this many reaches long, one masked product is cheaper than blocks of three reaches each.
 _DENSE_REACHES = 4
@@ -35,9 +36,9 @@ class SdpaAttention:
         ):
             q, k, v = (part.unflatten(0, (count, length)) for part in run)
             if reach is None or length <= reach + 1:
-                output = _sdpa(q, k, v, None, dropout)
+                output = attend(q, k, v, None, dropout)
             elif length <= _DENSE_REACHES * reach:
-                output = _sdpa(q, k, v, self._mask(length, reach, q), dropout)
+                output = attend(q, k, v, self._mask(length, reach, q), dropout)
             else:
                 output = _banded(q, k, v, self._mask(length, reach, q), reach, dropout)
             outputs.append(output.flatten(0, 1))
@@ -58,11 +59,6 @@ class SdpaAttention:
         return self._masks[length]
 
 
-def _sdpa(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
-    heads_first = (part.transpose(1, 2) for part in (query, key, value))
-    return F.scaled_dot_product_attention(*heads_first, attn_mask=mask, dropout_p=dropout).transpose(1, 2)
-
-
 def _banded(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, reach: int, dropout: float) -> Tensor:
     """A block of `reach` queries attends to its own block of keys and the two beside it."""
     length = query.shape[1]
@@ -73,7 +69,7 @@ def _banded(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, reach: int,
         keys, values = (
             _Windows.apply(F.pad(part, (0, 0, 0, 0, reach, reach + spare)), reach) for part in (k, v)
         )
-        outputs.append(_sdpa(blocks, keys, values, mask, dropout).flatten(0, 1)[:length])
+        outputs.append(attend(blocks, keys, values, mask, dropout).flatten(0, 1)[:length])
     return torch.stack(outputs) if len(outputs) > 1 else outputs[0][None]
 
 
@@ -100,7 +96,7 @@ def attend_from(
     """Global attention for a few tokens of each document: `counts` of its `lengths`."""
     documents = zip(query.split(counts), key.split(lengths), value.split(lengths), strict=True)
     return torch.cat(
-        [_sdpa(q[None], k[None], v[None], None, 0.0)[0] if len(q) else q for q, k, v in documents]
+        [attend(q[None], k[None], v[None], None, 0.0)[0] if len(q) else q for q, k, v in documents]
     )
 
 

@@ -17,19 +17,22 @@ from hub_release.encoder.padded import PaddedForward
 from hub_release.encoder.tokens import Tokens
 
 _MICRO_BATCH_TOKENS = {"cpu": 2_048, "cuda": 16_384}
-# Narrower products spend more on converting to bf16 than they gain from it.
-_MIN_BF16_WIDTH = 256
+# A narrower model spends more on converting to bf16 than it gains, and frees no large blocks.
+_WIDE = 256
 _USUAL_SHARE_OF_MATMUL_RATE = 0.7
 
 
 class Engine:
-    """`expected_tokens` is how many the caller will train on, which decides whether to compile."""
+    """`expected_tokens` is how many the caller will train on, which decides what is worth setting up."""
 
     def __init__(self, model: Any, runtime: Runtime = Runtime(), expected_tokens: int = 0) -> None:  # noqa: B008
         self.device = hardware.best_device()
         self.model = model.to(self.device)
         self.micro_batch_tokens = runtime.micro_batch_tokens or _MICRO_BATCH_TOKENS[self.device.type]
-        bf16_pays = hardware.has_fast_bf16(self.device) and model.config.hidden_size >= _MIN_BF16_WIDTH
+        wide = model.config.hidden_size >= _WIDE
+        if wide and expected_tokens and self.device.type == "cpu":
+            hardware.reuse_freed_memory()
+        bf16_pays = wide and hardware.has_fast_bf16(self.device)
         bf16 = bf16_pays if runtime.precision == "auto" else runtime.precision == "bf16"
         self.dtype = torch.bfloat16 if bf16 else torch.float32
 

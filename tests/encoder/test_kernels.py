@@ -1,0 +1,34 @@
+"""Every bf16 route of attention against the formula in fp64."""
+
+import pytest
+import torch
+
+from hub_release.encoder.kernels import attend
+
+
+def formula(query, key, value, mask):
+    scores = torch.einsum("bqhd,bkhd->bhqk", query, key) / query.shape[-1] ** 0.5
+    return torch.einsum("bhqk,bkhd->bqhd", (scores + mask).softmax(-1), value)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize(
+    ("batch", "queries", "keys"), [(1, 1, 1), (2, 30, 30), (2, 200, 200), (2, 1025, 1025), (1, 600, 1100)]
+)
+def test_output_and_gradients_follow_the_formula(batch, queries, keys, masked):
+    torch.manual_seed(0)
+    inputs = [torch.randn(batch, n, 2, 16).bfloat16().requires_grad_() for n in (queries, keys, keys)]
+    exact = [part.detach().double().requires_grad_() for part in inputs]
+    upstream = torch.randn(batch, queries, 2, 16).bfloat16()
+    far = (torch.arange(queries)[:, None] - torch.arange(keys)).abs() > 8
+    mask = torch.zeros(queries, keys).masked_fill(far & masked, -torch.inf)
+
+    with torch.autocast("cpu", torch.bfloat16):
+        ours = attend(*inputs, mask.bfloat16() if masked else None, 0.0)
+    expected = formula(*exact, mask)
+
+    assert ours.dtype == torch.bfloat16
+    found = [ours, *torch.autograd.grad(ours, inputs, upstream)]
+    wanted = [expected, *torch.autograd.grad(expected, exact, upstream.double())]
+    for one, other in zip(found, wanted, strict=True):
+        assert (one - other).norm() <= 0.015 * other.norm() + 1e-6
