@@ -195,7 +195,7 @@ def pretraining(setup: Setup, long: bool, stock: bool, checkpointing: bool = Fal
         trainer.optimizer.zero_grad()
 
     step = stock_step if stock else lambda batch: trainer.step(batch, recipe.learning_rate)
-    timing = _timed(step, workloads.masked(tokenizer, [" ".join(texts[:20])], 300), steps)
+    timing = _timed(step, workloads.masked(tokenizer, [" ".join(texts[:20])] * 2, 1000), steps)
     tokens = sum(len(example.tokens) for batch in steps for example in batch)
     return Measured(tokens, *timing, "stock" if stock else engine.description["engine"])
 

@@ -55,8 +55,8 @@ def task_steps(rows: Labelled, size: int, count: int, grouped: bool = False) -> 
 
 
 def shortened(rows: Labelled) -> Labelled:
-    """For warming up: the same calls, on little work."""
-    return [(Tokens(doc.ids[:6]), label) for doc, label in rows]
+    """For warming up: the same calls, on about one micro-batch of tokens."""
+    return [(Tokens(doc.ids[:32]), label) for doc, label in rows]
 
 
 def documents(folder: Path) -> list[str]:

@@ -12,6 +12,7 @@ from hub_release.core.progress import Progress
 from hub_release.core.runtime import Runtime
 from hub_release.encoder import hardware
 from hub_release.encoder.attention import best_attention
+from hub_release.encoder.heap import reuse_freed_memory
 from hub_release.encoder.packed import PackedForward
 from hub_release.encoder.padded import PaddedForward
 from hub_release.encoder.tokens import Tokens
@@ -31,7 +32,7 @@ class Engine:
         self.micro_batch_tokens = runtime.micro_batch_tokens or _MICRO_BATCH_TOKENS[self.device.type]
         wide = model.config.hidden_size >= _WIDE
         if wide and expected_tokens and self.device.type == "cpu":
-            hardware.reuse_freed_memory()
+            reuse_freed_memory()
         bf16_pays = wide and hardware.has_fast_bf16(self.device)
         bf16 = bf16_pays if runtime.precision == "auto" else runtime.precision == "bf16"
         self.dtype = torch.bfloat16 if bf16 else torch.float32

@@ -1,6 +1,5 @@
 """What this machine is good at. No choice here rests on a timing, so a resumed run chooses alike."""
 
-import ctypes
 import importlib.util
 import os
 import platform
@@ -16,7 +15,6 @@ _COMPILE_REPAYS = {
     ("cpu", torch.float32): 2e15,
     ("cuda", torch.bfloat16): 1e17,
 }
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def best_device() -> torch.device:
@@ -38,14 +36,6 @@ def has_fast_bf16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
-
-
-def reuse_freed_memory() -> None:
-    """glibc hands large blocks back at once, and the next step then faults every page in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
 def has_compiler(device: torch.device) -> bool:
