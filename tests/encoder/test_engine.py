@@ -164,12 +164,14 @@ def test_micro_batches_hold_each_document_once_within_the_budget(seed):
 def real_model_and_documents(*lengths):
     folder = resolve_model("answerdotai/ModernBERT-base").folder
     text = " ".join(f"Station {n} measured {n * 7 % 31} millimetres of rain." for n in range(40))
-    return folder, [tokenize(load_tokenizer(folder), [text], max_length=length)[0] for length in lengths]
+    docs = [tokenize(load_tokenizer(folder), [text], max_length=max(length, 3))[0] for length in lengths]
+    return folder, [Tokens(doc.ids[:length]) for doc, length in zip(docs, lengths, strict=True)]
 
 
 @pytest.mark.slow
-def test_modernbert_base_equals_stock():
-    folder, docs = real_model_and_documents(100, 30)
+@pytest.mark.parametrize("lengths", [[1], [127], [128], [129], [100, 30]], ids=str)
+def test_modernbert_base_equals_stock(lengths):
+    folder, docs = real_model_and_documents(*lengths)
     torch.manual_seed(0)
     check_classifier(load_classifier(folder, ["a", "b"]), docs, Runtime(precision="fp32"))
     check_masked_lm(load_masked_lm(folder), docs, Runtime(precision="fp32"))
