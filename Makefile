@@ -13,8 +13,10 @@ install: .venv/.installed
 demo: .venv/.installed
 	$(BIN)/hub-release run demo
 
+# The tests' models are too small to gain from threads, so each core takes whole files instead.
 test: .venv/.installed-dev $(OLD_TRANSFORMERS)
-	HUB_RELEASE_TEST_OLD_TRANSFORMERS=$(CURDIR)/$(OLD_TRANSFORMERS) $(BIN)/pytest
+	OMP_NUM_THREADS=1 HUB_RELEASE_TEST_OLD_TRANSFORMERS=$(CURDIR)/$(OLD_TRANSFORMERS) \
+		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest -m slow

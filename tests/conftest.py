@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
@@ -33,6 +34,11 @@ def demo_run(tmp_path_factory):
     """The finished demo study. Don't write to it. HUB_RELEASE_TEST_DEMO names one to reuse."""
     if reused := os.environ.get("HUB_RELEASE_TEST_DEMO"):
         return Path(reused)
-    out = tmp_path_factory.mktemp("demo") / "run"
-    run_cli("run", "demo", "--out", out, env={"HF_HUB_OFFLINE": "1"})
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    out, finished = shared / "demo" / "run", shared / "demo.finished"
+    with FileLock(shared / "demo.lock"):
+        if not finished.exists():
+            run_cli("run", "demo", "--out", out, env={"HF_HUB_OFFLINE": "1"})
+            finished.touch()
     return out
