@@ -76,8 +76,7 @@ def _make_exhibits(
         )
         for place, ranking in enumerate(rankings, 1)
     }
-    # Outside a study, a variant's name means the released checkpoint, whose making is known.
-    design = study or reported.study
+    design = study or _released_only(reported.study, results)
     makers: dict[str, Callable[[], Exhibit]] = {}
     if rankings:
         makers = {
@@ -97,6 +96,13 @@ def _make_exhibits(
     if study and reported.is_about(study):
         made["reported"] = Exhibit(reported_table(reported))
     return made, left_out
+
+
+def _released_only(study: StudyRecord, results: Sequence[Result]) -> StudyRecord:
+    """Outside a study, a variant's name means the released checkpoint, unless it is just a folder's name."""
+    folders = {result.model for result in results if not result.source}
+    variants = {name: variant for name, variant in study.variants.items() if name not in folders}
+    return study.model_copy(update={"variants": variants})
 
 
 def _write_exhibit(out: Path, name: str, exhibit: Exhibit) -> set[str]:

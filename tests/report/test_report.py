@@ -129,6 +129,13 @@ def test_a_folder_of_evaluate_gets_a_table_for_each_protocol_and_names_stay_text
     assert f"'{name}" in {row["model"] for row in records(report / "scores.csv")}
 
 
+@pytest.mark.parametrize("source", [None, "authors/soup@1234"])
+def test_a_folder_is_not_taken_for_the_released_checkpoint_of_its_name(tmp_path, source):
+    store(tmp_path, [result("soup", "x").model_copy(update={"source": source})])
+    report_folder(tmp_path)
+    assert (tmp_path / "report" / "table-4.md").is_file() == bool(source)
+
+
 def test_an_empty_folder_or_someone_elses_report_is_refused(tmp_path):
     with pytest.raises(InputError, match="holds no results"):
         report_folder(tmp_path)
