@@ -28,7 +28,8 @@ class Step:
     files and folders, whose content is fingerprinted. A `resumable` step finds what it wrote before
     it was stopped. An `in_place` step writes whole files straight into `folder`, and lists those that
     count in the fact `files`. A `precious` one is too costly to replace without being asked.
-    `check` refuses bad input before any step starts, and `tidy` runs once the output is in place.
+    `check` refuses bad input before any step starts, and again whenever a step in `needs` has been made.
+    A `slow_check` comes after all other refusals. `tidy` runs once the output is in place.
     `asides` are logs and plots: they stay out of the manifest, so losing one redoes nothing.
     """
 
@@ -42,7 +43,8 @@ class Step:
     resumable: bool = False
     in_place: bool = False
     precious: bool = False
-    check: Callable[[], object] | None = None
+    check: Callable[[], object] = lambda: None
+    slow_check: bool = False
     tidy: Callable[[], object] | None = None
     asides: Sequence[str] = ()
 
@@ -213,8 +215,7 @@ def run_alone(step: Step) -> Manifest:
     for file in files_under(step.folder) + list(step.folder.glob(".*")):
         if file.relative_to(step.folder).as_posix() not in ours:
             raise InputError(f"{file} is not this command's output and would be lost. Choose an empty --out.")
-    if step.check:
-        step.check()
+    step.check()
     work_root = step.folder.with_name(f".{step.folder.name}.work")
     manifest = execute(step, work_root)
     shutil.rmtree(work_root)

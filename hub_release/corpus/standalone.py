@@ -11,7 +11,7 @@ from hub_release.core.steps import run_alone
 from hub_release.core.tasks import default_tasks, load_tasks
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.settings import CorpusSettings, Kind
-from hub_release.corpus.steps import KEYWORDS, check_corpus, corpus_step
+from hub_release.corpus.steps import KEYWORDS, corpus_step
 
 Location = str | Path
 
@@ -72,7 +72,6 @@ def _run(
     tasks: Sequence[Location] | None,
     workers: int | None,
 ) -> DataSheet:
-    check_corpus(settings.kind, settings, Path())
     step = corpus_step(
         settings.kind,
         settings,

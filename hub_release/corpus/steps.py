@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +83,7 @@ def corpus_step(
         needs=[seeds] if isinstance(seeds, Step) else [],
         inputs=inputs,
         resumable=True,
+        check=partial(_check_corpus, name, settings, root),
     )
 
 
@@ -95,7 +97,7 @@ def _named_sources(settings: CorpusSettings, root: Path) -> dict[str, Path]:
     return named
 
 
-def check_corpus(name: str, settings: CorpusSettings, root: Path) -> None:
+def _check_corpus(name: str, settings: CorpusSettings, root: Path) -> None:
     """Raise now what would otherwise stop the step later."""
     for path in _named_sources(settings, root).values():
         if not path.exists():

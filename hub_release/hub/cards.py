@@ -7,10 +7,10 @@ from typing import Any
 
 from hub_release.core.heads import HeadRecord
 from hub_release.core.layout import MASK, Layout, StudyRecord
+from hub_release.core.names import Names, hub_id
 from hub_release.core.results import DataRecord, Result
 from hub_release.hub.history import History
 from hub_release.hub.markdown import render
-from hub_release.hub.names import Names, hub_id
 from hub_release.report.scores import summarize
 
 

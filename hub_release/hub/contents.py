@@ -14,10 +14,10 @@ from hub_release.core.heads import HEAD, HeadRecord
 from hub_release.core.layout import Layout
 from hub_release.core.manifest import Manifest
 from hub_release.core.models import hub_errors
+from hub_release.core.names import Names
 from hub_release.core.results import evaluated, evaluation_outputs, model_folder
 from hub_release.core.spreadsheet import csv_text
 from hub_release.hub.cards import dataset_card, head_card, model_card
-from hub_release.hub.names import Names
 from hub_release.hub.readiness import finished_variants
 from hub_release.hub.records import BENCHMARKS, RELEASE, Benchmarks, ReleaseRecord, as_bytes
 from hub_release.hub.steps import CARD

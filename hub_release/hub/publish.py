@@ -11,10 +11,10 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from hub_release.core.errors import HubReleaseError, StepError
 from hub_release.core.layout import Layout, StudyRecord
+from hub_release.core.names import DEFAULT_TAG
 from hub_release.core.progress import say, size
 from hub_release.hub.client import log_in, patiently
 from hub_release.hub.contents import SpaceKind, release_contents
-from hub_release.hub.names import DEFAULT_TAG
 from hub_release.hub.remote import Remote
 from hub_release.hub.uploads import Repo, RepoType
 

@@ -7,6 +7,7 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.layout import MASK, Layout, StudyRecord
 from hub_release.core.manifest import Manifest
+from hub_release.core.names import Names
 from hub_release.core.steps import Facts, Step
 
 CARD = "README.md"
@@ -24,7 +25,6 @@ def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[
 
     def run(work: Path) -> Facts:
         from hub_release.hub.cards import model_card
-        from hub_release.hub.names import Names
 
         (work / CARD).write_text(model_card(layout, Names(study), variant), encoding="utf-8")
         return {"weights": Manifest.of(layout.checkpoint(variant)).facts["weights"]}

@@ -13,11 +13,11 @@ from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import hash_value
 from hub_release.core.metrics import score
+from hub_release.core.names import hub_id
 from hub_release.core.progress import say
 from hub_release.core.results import Result, load_results, result_path
 from hub_release.hub.client import log_in, patiently
 from hub_release.hub.markdown import escape
-from hub_release.hub.names import hub_id
 from hub_release.hub.records import BENCHMARKS, SUBMITTED, Benchmark, Benchmarks
 from hub_release.hub.uploads import Upload, refuse_local_paths
 

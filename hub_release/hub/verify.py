@@ -14,10 +14,10 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import files_under, hash_file
 from hub_release.core.layout import Layout, StudyRecord
 from hub_release.core.models import LOG_IN
+from hub_release.core.names import DEFAULT_TAG, Names
 from hub_release.core.progress import say
 from hub_release.hub.client import patiently
 from hub_release.hub.contents import SpaceKind, release_contents
-from hub_release.hub.names import DEFAULT_TAG, Names
 from hub_release.hub.records import RELEASE, SUBMITTED, ReleaseRecord, as_bytes
 from hub_release.hub.uploads import Repo, RepoType
 

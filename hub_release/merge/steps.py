@@ -35,4 +35,5 @@ def merge_step(name: str, recipe: MergeRecipe, models: Mapping[str, Step | Path]
         needs=[model for model in models.values() if isinstance(model, Step)],
         inputs=inputs,
         check=check,
+        slow_check=True,  # it imports torch
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hub_release.core.layout import StudyRecord
 from hub_release.core.models import LocalModel, hub_errors, resolve_model
+from hub_release.core.names import Names, hub_id, results_repo
 
 
 def published_heads(model: LocalModel) -> list[LocalModel]:
@@ -19,9 +20,15 @@ def published_heads(model: LocalModel) -> list[LocalModel]:
         study_name, tag = release["study"], release["tag"]
     except (OSError, ValueError, KeyError, TypeError):  # somebody else's model
         return []
-    repo_id = str(model.source).partition("@")[0]
-    prefix = f"{repo_id.partition('/')[0]}/{study_name}-"
-    with hub_errors(f"the dataset {prefix}results@{tag}"):
-        listing = hf_hub_download(f"{prefix}results", "study.json", repo_type="dataset", revision=tag)
-    tasks = StudyRecord.read(Path(listing)).heads.get(repo_id.removeprefix(prefix), [])
-    return [resolve_model(f"{repo_id}-{task}@{tag}") for task in tasks]
+    repo_id = str(hub_id(model.source))
+    namespace = repo_id.partition("/")[0]
+    dataset = results_repo(study_name, namespace)
+    with hub_errors(f"the dataset {dataset}@{tag}"):
+        listing = hf_hub_download(dataset, "study.json", repo_type="dataset", revision=tag)
+    names = Names(StudyRecord.read(Path(listing)), namespace)
+    return [
+        resolve_model(f"{names.head(variant, task)}@{tag}")
+        for variant, tasks in names.study.heads.items()
+        if names.model(variant) == repo_id
+        for task in tasks
+    ]

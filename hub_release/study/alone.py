@@ -50,8 +50,7 @@ def pretrain_model(
         refuse_foreign_folders(layout, steps)
         protect_training(statuses(steps), redo)
         for step in steps:
-            if step.check:
-                step.check()
+            step.check()
         run_steps(steps, layout.work, redo)
     return steps[-1].folder
 

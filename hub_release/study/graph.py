@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import NoReturn
@@ -13,7 +12,7 @@ from hub_release.core.layout import CorpusRecord, Layout, StudyRecord, Variant
 from hub_release.core.settings import load
 from hub_release.core.steps import Step
 from hub_release.core.tasks import Task, load_tasks
-from hub_release.corpus.steps import check_corpus, corpus_step
+from hub_release.corpus.steps import corpus_step
 from hub_release.harness.settings import load_protocol, seed_list
 from hub_release.harness.steps import evaluate_step, heads_step
 from hub_release.hub.steps import card_step
@@ -122,7 +121,6 @@ class Graph:
                 data=self.data,
                 seeds=steps[corpus.seeds_from] if corpus.seeds_from else None,
             )
-            steps[name].check = steps[name].check or partial(check_corpus, name, corpus, self.sources_root)
         return steps
 
     def _add_pretraining(self) -> None:

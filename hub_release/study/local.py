@@ -27,9 +27,8 @@ def run_steps(steps: Sequence[Step], work: Path, redo: bool) -> list[str]:
         if manifest.seconds >= 10:
             say(f"  {step.name} took {duration(manifest.seconds)}")
         ran.append(step.name)
-        if step.kind in ("base", "tokenize"):
-            # Only now is the model's length or a corpus's size known. A misfit must not wait for its turn.
-            for later in steps[number:]:
-                if later.check and later.kind in ("tokenize", "pretrain"):
-                    later.check()
+        # Only now may a model's length or a corpus's size be known. A misfit must not wait for its turn.
+        for later in steps[number:]:
+            if step in later.needs:
+                later.check()
     return ran

@@ -24,7 +24,7 @@ def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, on_cluster: b
     for step in pending:
         # On a cluster, a job's `setup` may bring the server that this machine lacks.
         brought = on_cluster and step.kind == "synthesize" and graph.study.slurm.resources(step.kind).setup
-        if step.check and step.kind != "merge" and not brought:
+        if not (step.slow_check or brought):
             step.check()
     protect_training(found, redo)
     check_disk(graph, pending, on_cluster)
@@ -35,7 +35,7 @@ def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, on_cluster: b
         if any(step.name == f"evaluate:{name}" for step in pending):
             resolve_model(located(baseline, graph.beside))
     for step in pending:
-        if step.check and step.kind == "merge":  # last, since it imports torch
+        if step.slow_check:
             step.check()
     return pending
 

@@ -12,10 +12,10 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.layout import CorpusRecord, Layout, Release
 from hub_release.core.manifest import Manifest
+from hub_release.core.names import Names
 from hub_release.core.results import load_results
 from hub_release.hub.cards import model_card
 from hub_release.hub.markdown import escape
-from hub_release.hub.names import Names
 from hub_release.hub.steps import card_step
 from tests.hub.support import edit_json, edit_study, snippet_of
 

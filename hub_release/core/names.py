@@ -8,6 +8,11 @@ from hub_release.core.models import HUB_ID
 DEFAULT_TAG = "v1.0"
 
 
+def results_repo(study: str, namespace: str | None) -> str:
+    """The dataset whose study.json tells the names of all the rest."""
+    return _repo(study, "results", namespace)
+
+
 @dataclass(frozen=True)
 class Names:
     """Without a namespace, these are the bare names on the cards in the run's own folder."""
@@ -17,18 +22,18 @@ class Names:
     tag: str | None = None
 
     def model(self, variant: str) -> str:
-        return self._repo(variant)
+        return _repo(self.study.name, variant, self.namespace)
 
     def head(self, variant: str, task: str) -> str:
         return f"{self.model(variant)}-{task}"
 
     @property
     def dataset(self) -> str:
-        return self._repo("results")
+        return results_repo(self.study.name, self.namespace)
 
     @property
     def space(self) -> str:
-        return self._repo("leaderboard")
+        return _repo(self.study.name, "leaderboard", self.namespace)
 
     def is_released(self, variant: str) -> bool:
         """All are, but for a base that the Hub already has in stock form."""
@@ -41,9 +46,9 @@ class Names:
             return self.model(variant)
         return hub_id(self.study.base)
 
-    def _repo(self, suffix: str) -> str:
-        name = f"{self.study.name}-{suffix}"
-        return f"{self.namespace}/{name}" if self.namespace else name
+
+def _repo(study: str, suffix: str, namespace: str | None) -> str:
+    return f"{namespace}/{study}-{suffix}" if namespace else f"{study}-{suffix}"
 
 
 def hub_id(source: str | None) -> str | None:
