@@ -83,7 +83,7 @@ def corpus_step(
         needs=[seeds] if isinstance(seeds, Step) else [],
         inputs=inputs,
         resumable=True,
-        check=partial(_check_corpus, name, settings, root),
+        check=partial(check_corpus, name, settings, root),
     )
 
 
@@ -97,7 +97,7 @@ def _named_sources(settings: CorpusSettings, root: Path) -> dict[str, Path]:
     return named
 
 
-def _check_corpus(name: str, settings: CorpusSettings, root: Path) -> None:
+def check_corpus(name: str, settings: CorpusSettings, root: Path) -> None:
     """Raise now what would otherwise stop the step later."""
     for path in _named_sources(settings, root).values():
         if not path.exists():
