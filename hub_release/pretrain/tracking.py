@@ -58,14 +58,14 @@ def _plot(lines: list[dict[str, Any]], title: str, path: Path) -> None:
         "learning rate": ["learning_rate"],
         "tokens/s": ["tokens_per_second"],
     }
-    figure = Figure(figsize=(7, 6))
-    axes = figure.subplots(3, sharex=True, height_ratios=[2, 1, 1], gridspec_kw={"left": 0.16, "right": 0.96})
+    figure = Figure(figsize=(8.5, 6))
+    axes = figure.subplots(3, sharex=True, height_ratios=[2, 1, 1], gridspec_kw={"left": 0.13, "right": 0.75})
     for axis, (label, keys) in zip(axes, panels.items(), strict=True):
         for key in keys:
             steps, values = zip(*((line["step"], line[key]) for line in lines if key in line), strict=True)
             axis.plot(steps, values, "o--" if key in heldout else "-", label=key)
         axis.set_ylabel(label)
     axes[0].set_title(title)
-    axes[0].legend(loc="upper right")
+    axes[0].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     axes[-1].set_xlabel("step")
     figure.savefig(path, dpi=90)

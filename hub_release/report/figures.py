@@ -54,13 +54,14 @@ def _radar(
     scaled = np.divide(values - low, high - low, out=np.ones_like(values), where=high > low)
     angles = np.linspace(0, 2 * np.pi, len(tasks), endpoint=False)
     for name, radii in zip(scores, scaled, strict=True):
-        style = "--" if name == full else "-"
-        axes.plot(
-            [*angles, angles[0]], [*radii, radii[0]], style, color=colours[name], marker="o", markersize=3
-        )
+        # Equal scores overlap, and only the dashed line lets another show through.
+        style, layer = ("o--", 3) if name == full else ("o-", 2)
+        closed = [*angles, angles[0]], [*radii, radii[0]]
+        axes.plot(*closed, style, color=colours[name], markersize=3, zorder=layer)
     axes.set_theta_zero_location("N")
     axes.set_theta_direction(-1)
-    axes.set_xticks(angles, [f"{task}\n{a:.1f}–{b:.1f}" for task, a, b in zip(tasks, low, high, strict=True)])
+    ranges = [f"{a:.1f}–{b:.1f}" if a < b else f"all {a:.1f}" for a, b in zip(low, high, strict=True)]
+    axes.set_xticks(angles, [f"{task}\n{span}" for task, span in zip(tasks, ranges, strict=True)])
     axes.tick_params(axis="x", pad=16)
     axes.set_ylim(-0.25, 1.05)
     axes.set_yticks([0, 0.5, 1], [""] * 3)
