@@ -12,7 +12,7 @@ from hub_release.core.progress import Progress
 from hub_release.core.runtime import Runtime
 from hub_release.encoder import hardware
 from hub_release.encoder.attention import best_attention
-from hub_release.encoder.heap import Heap
+from hub_release.encoder.heap import reuse_freed_memory
 from hub_release.encoder.packed import PackedForward
 from hub_release.encoder.padded import PaddedForward
 from hub_release.encoder.tokens import Tokens
@@ -31,8 +31,8 @@ class Engine:
         self.model = model.to(self.device)
         self.micro_batch_tokens = runtime.micro_batch_tokens or _MICRO_BATCH_TOKENS[self.device.type]
         wide = model.config.hidden_size >= _WIDE
-        trains_on_cpu = expected_tokens > 0 and self.device.type == "cpu"
-        self._heap = Heap.reusing_freed_memory() if wide and trains_on_cpu else None
+        if wide and expected_tokens and self.device.type == "cpu":
+            reuse_freed_memory()
         bf16_pays = wide and hardware.has_fast_bf16(self.device)
         bf16 = bf16_pays if runtime.precision == "auto" else runtime.precision == "bf16"
         self.dtype = torch.bfloat16 if bf16 else torch.float32
@@ -79,12 +79,12 @@ class Engine:
 
     def class_logits(self, documents: Sequence[Tokens]) -> Tensor:
         """One micro-batch: a row for each document."""
-        with self._one_batch():
+        with self._precision():
             return self._forward.class_logits(documents).float()
 
     def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
         """One micro-batch: a row for each of each document's `positions`."""
-        with self._one_batch():
+        with self._precision():
             return self._forward.masked_logits(documents, positions).float()
 
     def classify(self, documents: Sequence[Tokens]) -> np.ndarray:
@@ -123,11 +123,6 @@ class Engine:
                 progress.advance(sum(map(len, batch)))
         self.model.train(was_training)
         return rows
-
-    def _one_batch(self) -> torch.autocast:
-        if self._heap:
-            self._heap.before_batch()
-        return self._precision()
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
