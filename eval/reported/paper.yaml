@@ -16,8 +16,9 @@ cautions:
     Two of the 21 checkpoints, s-f-cx and a-s-f-cx, were never released. The released a-s-cx and soup
     may not hold the weights that were scored.
   - >-
-    The paper's ± is the population standard deviation over seeds. That of hub-release is the sample's,
-    which is larger for the same scores.
+    The paper's ± is the population standard deviation over seeds, and for an average the mean of its
+    tasks' deviations. That of hub-release is the sample's, which is larger on a task. For an average it is
+    taken over the seeds' averages, which is usually much smaller.
 
 # The paper's study. A run of this name, on these tasks, shows the figures below beside its own.
 study:

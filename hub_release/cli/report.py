@@ -1,7 +1,7 @@
 """`compare` and `report`, and the tables that `evaluate` ends with."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -22,12 +22,18 @@ def compare(
     results: Annotated[
         Path, typer.Option(help="The --out of `run` or `evaluate`, or a table of model, task, seed and f1.")
     ],
+    protocol: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which scores, if both have them under several.")
+    ] = None,
+    splits: Annotated[
+        Literal["paper", "strict"] | None, typer.Option(help="Which scores, if both have them on either.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Test whether model B is better than model A, on each task and on average."""
     from hub_release.report.compare import compare_models
 
-    comparison = compare_models(a, b, results)
+    comparison = compare_models(a, b, results, protocol=protocol, splits=splits)
     if as_json:
         print_json(comparison.as_json())
     else:
@@ -57,18 +63,20 @@ def report(
 def print_scores(results: "list[Result]") -> None:
     """A table and LaTeX rows for each protocol and data among `results`."""
     from hub_release.report.latex import latex_row
-    from hub_release.report.scores import summarize
+    from hub_release.report.scores import row_name, summarize
     from hub_release.report.table import interval_text
     from hub_release.report.tables import score_table
 
+    as_given = dict.fromkeys(map(row_name, results))
     for ranking in summarize(results):
-        table = score_table(ranking, "Scores", {"": list(ranking.models)})
-        averages = [model.average for model in ranking.models.values()]
+        names = [name for name in as_given if name in ranking.models]
+        table = score_table(ranking, "Scores", {"": names})
+        averages = [ranking.models[name].average for name in names]
         intervals = [interval_text(average.interval if average else None) for average in averages]
         rows = [[*row, interval] for row, interval in zip(table.rows, intervals, strict=True)]
         print_table([*table.columns, "95% interval"], rows, table.caption)
         _show_notes(table)
-        print("\nLaTeX:", *map(latex_row, table.rows), sep="\n")
+        print("\nLaTeX:", f"% {' & '.join(table.columns)}", *map(latex_row, table.rows), sep="\n")
 
 
 def print_comparison(results: "list[Result]", a: str, b: str) -> None:

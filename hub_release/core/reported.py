@@ -1,5 +1,6 @@
 """The scores that the paper prints. They are never ranked or tested with scores that we measure."""
 
+from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
@@ -40,6 +41,15 @@ class Reported(Stored):
     study: StudyRecord
     models: dict[str, ReportedModel]  # by variant or baseline name
     comparisons: list[ReportedComparison]
+
+    @property
+    def model_cautions(self) -> list[str]:
+        """Each once, after the names of the models that it concerns."""
+        concerned = defaultdict(list)
+        for name, model in self.models.items():
+            for caution in model.cautions:
+                concerned[caution].append(name)
+        return [f"{', '.join(names)}: {caution}" for caution, names in concerned.items()]
 
     def is_about(self, study: StudyRecord) -> bool:
         """Whether `study` is the paper's, and may show these figures beside its own."""

@@ -5,43 +5,34 @@ from functools import cache
 
 import numpy as np
 
-from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
-from hub_release.core.results import Labels, Result
-
-DRAWS = 2000
-_CELLS_AT_ONCE = 4_000_000
+from hub_release.core.results import Result
+from hub_release.report.counts import DRAWS, draw_batches, f1, row_counts
 
 
 def resample_rows(runs: Sequence[Result]) -> np.ndarray:
     """The F1 of each run on each draw of test rows, as (runs, DRAWS). The runs share task and data."""
-    first = runs[0]
-    gold = _indicators(first, first.gold)
-    for run in runs:
-        if run.gold != first.gold or len(run.predictions) != len(run.gold):
-            raise InputError(
-                f"The results of '{run.model}' and '{first.model}' on '{run.task}' name the same data but "
-                "hold different test rows. Delete the one that was edited, and evaluate it again."
-            )
-    predicted = np.stack([_indicators(run, run.predictions) for run in runs], axis=1)
-    rows = len(gold)
-    # F1 is 2 × hits / (gold + predicted), and a draw only weights the rows: two matrix products in all.
-    hits = (predicted * gold[:, None]).reshape(rows, -1)
-    mentions = (predicted + gold[:, None]).reshape(rows, -1)
-
-    generator = np.random.default_rng(int(hash_value([first.task, first.data.hash])[:16], 16))
-    at_once = max(1, _CELLS_AT_ONCE // rows)
-    parts = []
-    for start in range(0, DRAWS, at_once):
-        counts = _draw_counts(generator, min(at_once, DRAWS - start), rows).astype(np.float32)
-        f1 = 200 * (counts @ hits).astype(float) / np.maximum(counts @ mentions, 1)
-        parts.append(f1.reshape(len(counts), len(runs), -1).mean(axis=2))
-    return np.concatenate(parts).T
+    counts = row_counts(runs)
+    generator = np.random.default_rng(int(hash_value([runs[0].task, runs[0].data.hash])[:16], 16))
+    weights = (_draw_counts(generator, draws, len(counts)) for draws in draw_batches(len(counts)))
+    return np.concatenate([f1(np.tensordot(part.astype(np.float32), counts, 1)) for part in weights]).T
 
 
-def resample_seeds(by_seed: np.ndarray) -> np.ndarray:
-    """From (seeds, DRAWS) scores, each draw's mean over seeds drawn with replacement."""
-    return (by_seed * _seed_shares(len(by_seed))).sum(axis=0)
+def resample_seeds(scores: np.ndarray, resampled: np.ndarray) -> np.ndarray:
+    """Each draw's mean over seeds drawn with replacement, from their scores and (seeds, DRAWS) resamples."""
+    if len(scores) == 1:
+        return resampled[0]
+    shares = _seed_shares(len(scores))
+    luck_of_seeds = (scores - scores.mean()) @ shares
+    return (resampled * shares).sum(axis=0) + (_stretch(len(scores)) - 1) * luck_of_seeds
+
+
+@cache
+def _stretch(seeds: int) -> float:
+    """Student's t over the normal. Unstretched, a 95% interval of three seeds holds 75% of true means."""
+    from scipy.special import ndtri, stdtrit
+
+    return float(np.sqrt(seeds / (seeds - 1)) * stdtrit(seeds - 1, 0.975) / ndtri(0.975))
 
 
 def interval(draws: np.ndarray) -> tuple[float, float]:
@@ -59,24 +50,3 @@ def _draw_counts(generator: np.random.Generator, draws: int, size: int) -> np.nd
     """How often each of `size` things is taken in each draw."""
     taken = generator.integers(size, size=(draws, size)) + size * np.arange(draws)[:, None]
     return np.bincount(taken.ravel(), minlength=draws * size).reshape(draws, size)
-
-
-def _indicators(run: Result, labels: Labels) -> np.ndarray:
-    """A 0/1 column for each class that the metric averages."""
-    classes = len(run.labels)
-    multilabel = run.kind == "multilabel"
-    try:
-        values = np.array(labels, dtype=np.int64).reshape(
-            (len(labels), classes) if multilabel else len(labels)
-        )
-        if values.min() < 0 or values.max() > (1 if multilabel else classes - 1):
-            raise ValueError
-    except (ValueError, OverflowError) as error:
-        raise InputError(
-            f"The result of '{run.model}' on '{run.task}', seed {run.seed}, holds labels that do not fit "
-            "its task. Delete it, and evaluate the model again."
-        ) from error
-    if multilabel:
-        return values.astype(np.float32)
-    scored = np.arange(classes) if run.kind == "multiclass" else np.array([1])
-    return (values[:, None] == scored).astype(np.float32)

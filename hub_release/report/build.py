@@ -19,7 +19,9 @@ from hub_release.report.tables import reported_table, score_table
 
 INDEX = "README.md"
 _MARK = "<!-- hub-release report, format 1 -->"
-_OUR_FILE = re.compile(r"((table|figure)-\d+|scores(-\d+)?|reported)\.(md|csv|tex|png|pdf)")
+_OUR_FILE = re.compile(
+    r"(table-(2|3|4|10)|scores(-\d+)?|reported)\.(md|csv|tex)|figure-[23]\.(md|csv|tex|png|pdf)"
+)
 
 
 def report_folder(folder: Path) -> dict[str, str | None]:
@@ -30,8 +32,12 @@ def report_folder(folder: Path) -> dict[str, str | None]:
         raise InputError(f"{folder} holds no results. Give the --out of `run` or `evaluate`.")
     study = layout.study() if layout.study_file.is_file() else None
     index = layout.report / INDEX
-    if index.is_file() and _MARK.encode() not in index.read_bytes():
-        raise InputError(f"{index} is not a report of hub-release and would be lost. Move it away.")
+    if not (index.is_file() and _MARK.encode() in index.read_bytes()):
+        for path in sorted(layout.report.glob("*")):
+            if path == index or _OUR_FILE.fullmatch(path.name):
+                raise InputError(
+                    f"{path} is not from a report of hub-release and would be lost. Move it away."
+                )
     try:
         return write_report(layout, study, results, layout.report)
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
@@ -46,9 +52,7 @@ def write_report(
     page = [_MARK, f"# {markdown_text(study.title if study else 'Report')}"]
     if study and study.release.limits:
         page.append("\n".join(f"- {markdown_text(limit)}" for limit in study.release.limits))
-    written = set()
     for name, exhibit in made.items():
-        written |= _write_exhibit(out, name, exhibit)
         page.append(f"## {_heading(name)}")
         if exhibit.pictures:
             page.append(f"![{_heading(name)}]({name}.png)")
@@ -56,7 +60,9 @@ def write_report(
     if left_out:
         page.append("## Left out")
         page.append("\n".join(f"- {_heading(name)}: {markdown_text(why)}." for name, why in left_out.items()))
+    # The page comes first: it marks the files of a stopped report as ours.
     write_atomically(out / INDEX, "\n\n".join(page) + "\n")
+    written = {file for name, exhibit in made.items() for file in _write_exhibit(out, name, exhibit)}
     for earlier in out.iterdir():
         if _OUR_FILE.fullmatch(earlier.name) and earlier.name not in written:
             earlier.unlink()

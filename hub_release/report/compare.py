@@ -9,29 +9,14 @@ import numpy as np
 
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.results import Result, load_results
-from hub_release.report import bootstrap
+from hub_release.report import permutation
+from hub_release.report.conclusion import AVERAGE, Difference, conclusion
 from hub_release.report.scores import Ranking, Score, row_name, summarize
 from hub_release.report.seed_table import read_seed_table
-from hub_release.report.significance import ALPHA, holm, paired_tests, share_beyond_zero
+from hub_release.report.significance import ALPHA, holm, paired_tests
 
-AVERAGE = "average"
 _SEEDS_FOR_WILCOXON = 6  # with fewer, its smallest two-sided p is above 0.05
-
-
-@dataclass(frozen=True)
-class Difference:
-    """B minus A on one task, or on average, over the seeds that both have."""
-
-    task: str
-    a: float
-    b: float
-    delta: float
-    interval: tuple[float, float] | None
-    seeds: int
-    p_t: float | None
-    p_w: float | None
-    p_holm: float | None = None
-    clear: bool = False  # at the 5% level; for a task, after Holm's correction
+Pair = tuple[Score, Score]
 
 
 @dataclass(frozen=True)
@@ -48,17 +33,29 @@ class Comparison:
         return asdict(self)
 
 
-def compare_models(a: str, b: str, results: str | Path | Sequence[Result]) -> Comparison:
-    """B minus A, from a folder of results, a table of scores by seed, or results already loaded."""
+def compare_models(
+    a: str,
+    b: str,
+    results: str | Path | Sequence[Result],
+    *,
+    protocol: str | None = None,
+    splits: str | None = None,
+) -> Comparison:
+    """B minus A, from a folder of results, a table of scores by seed, or results already loaded.
+
+    `protocol` and `splits` choose among the ways in which both models were scored.
+    """
     if not isinstance(results, str | Path):
-        return _compare_results(a, b, results, "The results")
+        return _compare_results(a, b, results, "The results", protocol, splits)
     path = Path(results)
     if path.is_dir():
-        return _compare_results(a, b, load_results(path), str(path))
+        return _compare_results(a, b, load_results(path), str(path), protocol, splits)
     if not path.exists():
         raise InputError(
             f"{path} does not exist. Give the --out of `run` or `evaluate`, or a table of scores."
         )
+    if protocol or splits:
+        raise InputError(f"{path} is a table, which names no protocol or splits. Leave those options out.")
     scores = read_seed_table(path)
     _check_names(a, b, scores, str(path))
     tasks = list(scores[a] | scores[b])
@@ -81,25 +78,43 @@ def _check_names(a: str, b: str, known: Collection[str], origin: str) -> None:
         raise InputError(f"Both models are '{a}'. Name two different ones.")
 
 
-def _compare_results(a: str, b: str, results: Sequence[Result], origin: str) -> Comparison:
+def _compare_results(
+    a: str, b: str, results: Sequence[Result], origin: str, protocol: str | None, splits: str | None
+) -> Comparison:
     _check_names(a, b, sorted(set(map(row_name, results))), origin)
-    rankings = summarize(result for result in results if row_name(result) in (a, b))
 
     def shared_tasks(ranking: Ranking) -> int:
         both = len(ranking.models) == 2
         return len(ranking.models[a].tasks.keys() & ranking.models[b].tasks.keys()) if both else 0
 
-    best, *others = sorted(rankings, key=shared_tasks, reverse=True)
-    if not shared_tasks(best):
+    def is_wanted(ranking: Ranking) -> bool:
+        name = ranking.protocol.name
+        return protocol in (None, name, name.rpartition("@")[0]) and splits in (None, ranking.splits)
+
+    rankings = list(filter(shared_tasks, summarize(each for each in results if row_name(each) in (a, b))))
+    if not rankings:
         raise InputError(
             f"{origin}: {a} and {b} were not scored on any task with the same protocol and data. "
             "Evaluate both in one command."
         )
+    if not (wanted := list(filter(is_wanted, rankings))):
+        choices = " or ".join(dict.fromkeys(map(_options, rankings)))
+        raise InputError(f"{origin}: {a} and {b} were not both scored in that way. Choose {choices}.")
+    # A later quick look does not displace fine-tuning on as many tasks.
+    best = max(wanted, key=lambda ranking: (shared_tasks(ranking), not ranking.protocol.deterministic))
     comparison = compare_in(best, a, b)
     unused = [
-        f"Other scores of both were not used: {other.label}." for other in others if shared_tasks(other)
+        "Scores of both on another version of the data were not used."
+        if _options(other) == _options(best)
+        else f"Other scores of both were not used. To compare those, give {_options(other)}."
+        for other in rankings
+        if other is not best
     ]
-    return replace(comparison, notes=comparison.notes + best.notes + unused)
+    return replace(comparison, notes=comparison.notes + best.notes + list(dict.fromkeys(unused)))
+
+
+def _options(ranking: Ranking) -> str:
+    return f"--protocol {ranking.protocol.name} --splits {ranking.splits}"
 
 
 def _compare(
@@ -117,28 +132,38 @@ def _compare(
     if not pairs:
         raise InputError(f"{a} and {b} share no seed on any task. Score both with the same tasks and seeds.")
 
-    differences = {task: _difference(task, *pair, has_rows) for task, pair in pairs.items()}
-    evidence = {task: _evidence(differences[task], *pairs[task], deterministic) for task in pairs}
-    for task, p in holm({task: p for task, p in evidence.items() if p is not None}).items():
-        differences[task] = replace(differences[task], p_holm=None if deterministic else p, clear=p < ALPHA)
-
-    average = None
     if missing := [task for task in averaged if task not in pairs]:
         notes.append(f"There is no average, since it needs every task and lacks {', '.join(missing)}.")
+        means = None
     else:
-        means = [Score.average([pairs[task][side] for task in averaged]) for side in (0, 1)]
-        average = _difference(AVERAGE, means[0], means[1], has_rows)
-        p_average = _evidence(average, means[0], means[1], deterministic)
-        average = replace(average, clear=p_average is not None and p_average < ALPHA)
+        means, note = _paired_averages([pairs[task] for task in averaged])
+        notes += note
 
+    differences = {task: _difference(task, *pair, has_rows) for task, pair in pairs.items()}
+    average = _difference(AVERAGE, *means, has_rows) if means else None
+    evidence = {task: difference.p_t for task, difference in differences.items()}
+    p_average = average.p_t if average else None
+    if deterministic:
+        by_chance = {task: _gaps_by_chance(*pair) for task, pair in pairs.items()}
+        evidence = {task: permutation.p_value(differences[task].delta, by_chance[task]) for task in pairs}
+        if average:
+            p_average = permutation.p_value(average.delta, np.mean([by_chance[task] for task in averaged], 0))
+
+    for task, p in holm({task: p for task, p in evidence.items() if p is not None}).items():
+        differences[task] = replace(differences[task], p_holm=None if deterministic else p, clear=p < ALPHA)
+    if average and p_average is not None:
+        average = replace(average, clear=p_average < ALPHA)
+    untested = [task for task, p in [*evidence.items(), (AVERAGE, p_average)] if p is None]
     tasks = list(differences.values())
-    notes += _method_notes(tasks, deterministic, has_rows)
-    return Comparison(a, b, basis, tasks, average, _conclusion(a, b, tasks, average, deterministic), notes)
+    notes += _method_notes(tasks, average, deterministic, has_rows)
+    return Comparison(
+        a, b, basis, tasks, average, conclusion(a, b, tasks, average, untested, has_rows), notes
+    )
 
 
 def _paired(
     a: str, b: str, first: Mapping[str, Score], second: Mapping[str, Score], deterministic: bool
-) -> tuple[dict[str, tuple[Score, Score]], list[str]]:
+) -> tuple[dict[str, Pair], list[str]]:
     """Both models' scores, cut to the seeds that they share, and a note of what that leaves out."""
     pairs, notes, trimmed = {}, [], []
     for task in {**first, **second}:
@@ -159,59 +184,50 @@ def _paired(
     return pairs, notes
 
 
+def _paired_averages(pairs: Sequence[Pair]) -> tuple[Pair | None, list[str]]:
+    """Over the seeds that every task has, so that the gap which is printed is the one which is tested."""
+    seeds = set.intersection(*(set(first.runs) for first, _ in pairs))
+    if not seeds:
+        return None, ["There is no average, since no seed was run on every task."]
+    first, second = (
+        Score.average([score.only(seeds) for score in side]) for side in zip(*pairs, strict=True)
+    )
+    uneven = any(len(score.runs) > len(seeds) for score, _ in pairs)
+    return (first, second), ["The average is over the seeds that every task has."] * uneven
+
+
 def _difference(task: str, first: Score, second: Score, has_rows: bool) -> Difference:
     by_seed = np.array([second.runs[seed].score - first.runs[seed].score for seed in first.runs])
     p_t, p_w = paired_tests(by_seed)
-    interval = bootstrap.interval(second.draws - first.draws) if has_rows or len(by_seed) > 1 else None
+    interval = second.interval_above(first) if has_rows or len(by_seed) > 1 else None
     return Difference(
         task, first.mean, second.mean, second.mean - first.mean, interval, len(by_seed), p_t, p_w
     )
 
 
-def _evidence(difference: Difference, first: Score, second: Score, deterministic: bool) -> float | None:
-    """What decides whether a difference is clear: the test rows if seeds play no part, else the t test."""
-    return share_beyond_zero(second.draws - first.draws) if deterministic else difference.p_t
+def _gaps_by_chance(first: Score, second: Score) -> np.ndarray:
+    return permutation.gaps_by_chance([run.result for run in (first.runs[0], second.runs[0]) if run.result])
 
 
-def _method_notes(tasks: list[Difference], deterministic: bool, has_rows: bool) -> list[str]:
+def _method_notes(
+    tasks: list[Difference], average: Difference | None, deterministic: bool, has_rows: bool
+) -> list[str]:
     if deterministic:
-        return ["The protocol is deterministic: intervals are over test rows, and seeds give no p-value."]
-    notes = [
-        f"Intervals are over {'seeds and test rows' if has_rows else 'seeds alone'}; p-values are over seeds."
-    ]
+        notes = [
+            "The protocol is deterministic, so seeds give no p-value. Intervals are over test rows, and a "
+            "permutation test over those rows decides whether B is better or worse."
+        ]
+    else:
+        over = "seeds and test rows" if has_rows else "seeds alone"
+        notes = [f"Intervals are over {over}; p-values are over seeds."]
     if 1 < (seeds := min(task.seeds for task in tasks)) < _SEEDS_FOR_WILCOXON:
-        notes.append(
-            f"With {seeds} seeds Wilcoxon's test cannot reach {ALPHA}, and intervals are too narrow."
-        )
+        notes.append(f"With {seeds} seeds Wilcoxon's test cannot reach {ALPHA}.")
     if constant := [task.task for task in tasks if task.seeds > 1 and task.p_t is None]:
         notes.append(f"Every seed gives the same difference on {', '.join(constant)}, so there is no t test.")
+    rows = [*tasks, average] if average and len(tasks) > 1 else tasks
+    if doubtful := [row.task for row in rows if not (row.clear or row.spans_zero)]:
+        notes.append(
+            f"The interval leaves out zero on {', '.join(doubtful)}. That alone is no verdict: the test is "
+            "stricter where there are many tasks, or few seeds or rows."
+        )
     return notes
-
-
-def _conclusion(
-    a: str, b: str, tasks: list[Difference], average: Difference | None, deterministic: bool
-) -> str:
-    if not deterministic and all(task.p_t is None for task in tasks):
-        return "Nothing can be concluded without a spread over seeds. Score both models with three or more."
-    sentences = []
-    if average:
-        sentences.append(_about_average(a, b, average, deterministic))
-    if len(tasks) > 1 or not average:
-        better = [task.task for task in tasks if task.clear and task.delta > 0]
-        worse = [task.task for task in tasks if task.clear and task.delta < 0]
-        found = [
-            f"{word} on {', '.join(names)}" for word, names in (("better", better), ("worse", worse)) if names
-        ]
-        verdict = f"{b} is {' and '.join(found)}" if found else "no task shows a clear difference"
-        sentences.append(f"After Holm's correction, {verdict}.")
-    return " ".join(sentences)
-
-
-def _about_average(a: str, b: str, average: Difference, deterministic: bool) -> str:
-    if not average.clear:
-        return f"On average, {b} cannot be told from {a}: a gap of {average.delta:+.1f} points may be noise."
-    direction = "better" if average.delta > 0 else "worse"
-    finding = f"On average, {b} is {abs(average.delta):.1f} points {direction} than {a}"
-    if not deterministic and average.interval and average.interval[0] <= 0 <= average.interval[1]:
-        return f"{finding} on these test rows, but other rows might reverse that."
-    return f"{finding}."

@@ -56,7 +56,8 @@ def added_corpus(study: StudyRecord, ranking: Ranking) -> Exhibit:
                     continue
     if not comparisons:
         raise LeftOut("it needs paired scores of a model trained on one corpus and of one trained on two")
-    return Exhibit(comparison_table(f"The effect of adding corpus {added} to corpus {start}", comparisons))
+    subject = f"The effect of adding corpus {added} to corpus {start}"
+    return Exhibit(comparison_table(subject, comparisons, ranking.notes))
 
 
 def merging(study: StudyRecord, ranking: Ranking) -> Exhibit:
@@ -86,7 +87,7 @@ def drop_one(study: StudyRecord, ranking: Ranking) -> Exhibit:
     if full is None:
         raise LeftOut(f"it needs all scores of a merge and of merges that drop one corpus. {_NEEDS_EXTRAS}")
     names = [full, *families[full]]
-    scores = {name: [ranking.models[name].tasks[task].mean for task in ranking.averaged] for name in names}
+    scores = {name: [ranking.models[name].tasks[task] for task in ranking.averaged] for name in names}
     subject = f"Leaving one corpus out of {full}"
     pictures = drop_one_figure(f"{subject}\n{ranking.label}", ranking.averaged, full, scores)
     return Exhibit(score_table(ranking, subject, {"": names}), pictures)

@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hub_release.report.scores import Score
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#009E73", "#D55E00", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9")
 _GREY = "#555555"
@@ -18,24 +20,27 @@ _plain_text = matplotlib.rc_context({"text.parse_math": False, "font.size": 9})
 
 @_plain_text
 def drop_one_figure(
-    title: str, tasks: Sequence[str], full: str, scores: Mapping[str, Sequence[float]]
+    title: str, tasks: Sequence[str], full: str, scores: Mapping[str, Sequence[Score]]
 ) -> dict[str, bytes]:
-    """A radar with each task scaled to its own range, beside the same gaps in points."""
+    """A radar with each task scaled to its own range, beside the gaps in points and their intervals."""
     radar = len(tasks) >= 3
     figure = Figure(figsize=(10.5, max(5, 0.4 * len(tasks))) if radar else (6, 2.6), layout="constrained")
     others = [name for name in scores if name != full]
     colours = dict(zip(others, cycle(_COLOURS))) | {full: _GREY}
+    means = {name: [score.mean for score in row] for name, row in scores.items()}
     if radar:
-        _radar(figure.add_subplot(1, 2, 1, projection="polar"), tasks, full, scores, colours)
+        _radar(figure.add_subplot(1, 2, 1, projection="polar"), tasks, full, means, colours)
     axes = figure.add_subplot(1, 1 + radar, 1 + radar)
     height = 0.8 / len(others)
     for place, name in enumerate(others):
         rows = np.arange(len(tasks)) - 0.4 + height * (place + 0.5)
-        axes.barh(rows, np.subtract(scores[name], scores[full]), height, color=colours[name], label=name)
+        axes.barh(rows, np.subtract(means[name], means[full]), height, color=colours[name], label=name)
+        intervals = [own.interval_above(whole) for own, whole in zip(scores[name], scores[full], strict=True)]
+        axes.hlines(rows, *zip(*intervals, strict=True), color="black", linewidth=0.6)
     axes.axvline(0, color=_GREY, linestyle="--", linewidth=1, label=full)
     axes.set_yticks(range(len(tasks)), tasks)
     axes.invert_yaxis()
-    axes.set_xlabel(f"F1 minus that of {full}, in points")
+    axes.set_xlabel(f"F1 minus that of {full}, in points, with its 95% interval")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=min(len(scores), 4), frameon=False)
     figure.suptitle(title)

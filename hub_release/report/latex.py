@@ -1,11 +1,18 @@
-"""Rows and tables for a LaTeX document that loads booktabs."""
+"""Rows and tables for a LaTeX document that loads booktabs and graphicx."""
 
 from collections.abc import Sequence
 
 from hub_release.report.table import GAP, Cell, Table
 
+_GREEK = {
+    "α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ε": "epsilon", "η": "eta", "θ": "theta",
+    "λ": "lambda", "μ": "mu", "π": "pi", "ρ": "rho", "σ": "sigma", "τ": "tau", "Δ": "Delta",
+}  # fmt: skip
+# pdflatex knows accented Latin letters, but not the symbols that names of models and tasks tend to hold.
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
+    | {letter: f"$\\{name}$" for letter, name in _GREEK.items()}
+    | {chr(ord("₀") + digit): f"$_{digit}$" for digit in range(10)}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -29,6 +36,7 @@ def latex_table(table: Table) -> str:
     lines = [
         r"\begin{table*}",
         r"\centering\small",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",
         r"\toprule",
     ]
@@ -39,7 +47,7 @@ def latex_table(table: Table) -> str:
             lines.append(rf"\multicolumn{{{width}}}{{l}}{{\emph{{{_escaped(heading)}}}}} \\")
         lines += map(latex_row, rows)
     caption = _escaped(" ".join([table.caption, *table.notes]))
-    lines += [r"\bottomrule", r"\end{tabular}", rf"\caption{{{caption}}}", r"\end{table*}"]
+    lines += [r"\bottomrule", r"\end{tabular}}", rf"\caption{{{caption}}}", r"\end{table*}"]
     return "\n".join(lines) + "\n"
 
 

@@ -1,8 +1,8 @@
 """Stored results, gathered into rankings whose scores may be set against each other."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, stdev
 from typing import NamedTuple, Self, TypeVar
@@ -19,6 +19,7 @@ Key = TypeVar("Key", bound=Hashable)
 class Run(NamedTuple):
     score: float
     resampled: np.ndarray  # the score on each draw of test rows
+    result: Result | None = None  # an average has none, nor has a table of scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +33,12 @@ class Score:
     @classmethod
     def of(cls, runs: Mapping[int, Run]) -> Self:
         runs = dict(sorted(runs.items()))
-        draws = bootstrap.resample_seeds(np.stack([run.resampled for run in runs.values()]))
-        return cls(fmean(run.score for run in runs.values()), runs, draws)
+        scores = np.array([run.score for run in runs.values()])
+        draws = bootstrap.resample_seeds(scores, np.stack([run.resampled for run in runs.values()]))
+        return cls(fmean(scores), runs, draws)
+
+    def only(self, seeds: Iterable[int]) -> Self:
+        return self.of({seed: self.runs[seed] for seed in seeds})
 
     @classmethod
     def average(cls, scores: Sequence["Score"]) -> Self:
@@ -61,7 +66,13 @@ class Score:
     @cached_property
     def interval(self) -> tuple[float, float]:
         """The 95% bootstrap interval over test rows and seeds."""
-        return bootstrap.interval(self.draws)
+        low, high = bootstrap.interval(self.draws)
+        return max(low, 0.0), min(high, 100.0)
+
+    def interval_above(self, other: "Score") -> tuple[float, float]:
+        """The paired 95% interval of this score minus the other."""
+        low, high = bootstrap.interval(self.draws - other.draws)
+        return max(low, -100.0), min(high, 100.0)
 
 
 @dataclass(frozen=True)
@@ -86,8 +97,12 @@ class Ranking:
     models: dict[str, ModelScores]  # by `row_name`, the best average first
 
     @property
+    def splits(self) -> str:
+        return next(iter(self.data.values())).splits
+
+    @property
     def label(self) -> str:
-        strict = any(record.splits == "strict" for record in self.data.values())
+        strict = self.splits == "strict"
         origin = "Demo figures, measured" if self.demo else "Measured"
         return f"{origin} with the {self.protocol.name} protocol{', on strict splits' * strict}"
 
@@ -118,7 +133,20 @@ def summarize(results: Iterable[Result], tasks: Sequence[str] = ()) -> list[Rank
         _newest(results), lambda result: (result.protocol.hash, result.data.splits, result.demo)
     )
     groups = [group for setting in settings.values() for group in _by_data(setting)]
-    return [_ranking(group, tasks) for group in sorted(groups, key=_precedence, reverse=True)]
+    return _named_apart([_ranking(group, tasks) for group in sorted(groups, key=_precedence, reverse=True)])
+
+
+def _named_apart(rankings: list[Ranking]) -> list[Ranking]:
+    """A protocol file that was edited keeps its name, so each version of it is called `name@hash`."""
+    versions = Counter(name for name, _ in {(each.protocol.name, each.protocol.hash) for each in rankings})
+
+    def renamed(protocol: ProtocolRecord) -> ProtocolRecord:
+        return protocol.model_copy(update={"name": f"{protocol.name}@{protocol.hash[:6]}"})
+
+    return [
+        replace(each, protocol=renamed(each.protocol)) if versions[each.protocol.name] > 1 else each
+        for each in rankings
+    ]
 
 
 def _grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
@@ -175,7 +203,7 @@ def _ranking(results: list[Result], wanted: Sequence[str]) -> Ranking:
     runs: dict[str, dict[str, dict[int, Run]]] = defaultdict(lambda: defaultdict(dict))
     for task in filter(by_task.__contains__, tasks):
         for result, resampled in zip(by_task[task], bootstrap.resample_rows(by_task[task]), strict=True):
-            runs[row_name(result)][task][result.seed] = Run(result.score, resampled)
+            runs[row_name(result)][task][result.seed] = Run(result.score, resampled, result)
 
     models = {}
     for name, (first, *_) in _grouped(results, row_name).items():

@@ -9,10 +9,11 @@ import numpy as np
 
 from hub_release.core.errors import InputError
 from hub_release.core.tables import cell_text, open_table
-from hub_release.report.bootstrap import DRAWS
+from hub_release.report.counts import DRAWS
 from hub_release.report.scores import Run, Score
 
 _COLUMNS = ("model", "task", "seed", "f1")
+_SUMMARIES = {"average", "avg", "mean", "overall", "total"}
 # No score reaches a thousand and no seed has a fraction, so neither use of a comma is in doubt.
 _SCORE = re.compile(r"\+?(\d*[.,]?\d+(?:[eE][+-]?\d+)?)\s*%?")
 _SEED = re.compile(r"(\d{1,3}(?:[,.'’\s]\d{3})+|\d{1,20})(?:[.,]0{1,2})?")
@@ -24,6 +25,7 @@ def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
     columns = [table.column(name) for name in _COLUMNS]
     values: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
     spellings: dict[tuple[str, str], str] = {}
+    surely_percent: dict[tuple[str, str], bool] = defaultdict(bool)
     for number, row in table.rows():
         where = f"{path}, row {number}"
         model, task, seed, f1 = cells = [cell_text(row.get(column)) for column in columns]
@@ -31,6 +33,8 @@ def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
             raise InputError(
                 f"{where}: '{columns[cells.index('')]}' is empty. Fill it in, or delete the row."
             )
+        if _loosely(task) in _SUMMARIES:
+            raise InputError(f"{where}: '{task}' is not a task. Delete such rows: the average is computed.")
         for column, name in (("model", model), ("task", task)):
             # A second spelling would quietly take its seed out of the comparison.
             first = spellings.setdefault((column, _loosely(name)), name)
@@ -39,14 +43,19 @@ def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
                     f"{where}: the {column} {name!r} was written {first!r} before. Use one spelling."
                 )
         score = _score(f1, where)
+        for key in (("model", model), ("task", task)) if score else ():
+            surely_percent[key] |= score > 1 or "%" in f1
         if values[model][task].setdefault(_seed(seed, where), score) != score:
             raise InputError(f"{where}: {model} has another score on {task} for seed {seed}. Keep one.")
 
-    scores = [score for tasks in values.values() for runs in tasks.values() for score in runs.values()]
-    if not scores:
+    if not values:
         raise InputError(f"{path} has no rows. Give one for each model, task and seed.")
-    if 0 < max(scores) <= 1:
-        raise InputError(f"{path}: no score is above 1. Scores are in percent, so multiply them by 100.")
+    for (column, name), sure in surely_percent.items():
+        if not sure:
+            raise InputError(
+                f"{path}: no score of the {column} '{name}' is above 1. Scores are in percent, so multiply "
+                "them by 100. If they really are so low, write them with a % sign."
+            )
     return {
         model: {
             task: Score.of({seed: Run(score, np.broadcast_to(score, DRAWS)) for seed, score in runs.items()})

@@ -17,18 +17,13 @@ def paired_tests(differences: np.ndarray) -> tuple[float | None, float | None]:
         return 1.0, 1.0
     from scipy import stats  # slow to import, and a deterministic protocol never gets here
 
+    # Rounded, since 70.3 - 70.1 and 50.3 - 50.1 must tie.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        p_w = float(stats.wilcoxon(differences).pvalue)
+        p_w = float(stats.wilcoxon(differences.round(9)).pvalue)
     # With no spread t is infinite. That says that the seed changed nothing, not that the gap is certain.
     if np.ptp(differences) < _ROUNDING:
         return None, p_w
     return float(stats.ttest_1samp(differences, 0).pvalue), p_w
-
-
-def share_beyond_zero(draws: np.ndarray) -> float:
-    """Twice the share of bootstrap differences on the rarer side of zero."""
-    rarer = min(np.count_nonzero(draws < _ROUNDING), np.count_nonzero(draws > -_ROUNDING))
-    return min(1.0, 2 * (int(rarer) + 1) / (len(draws) + 1))
 
 
 def holm(p_values: Mapping[str, float]) -> dict[str, float]:

@@ -21,4 +21,4 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
     settings = study.model_dump(mode="json", include={"name", "demo", "variants", "tasks", "protocol"})
     settings["corpora"] = [[name, corpus.kind] for name, corpus in study.corpora.items()]
     settings |= {"title": study.title, "limits": study.release.limits}
-    return Step("report", version=2, folder=layout.report, run=run, settings=settings, needs=needs)
+    return Step("report", version=3, folder=layout.report, run=run, settings=settings, needs=needs)

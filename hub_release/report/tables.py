@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from hub_release.core.reported import Reported
-from hub_release.report.compare import AVERAGE, Comparison, Difference
+from hub_release.report.compare import Comparison
+from hub_release.report.conclusion import AVERAGE, Difference
 from hub_release.report.scores import Ranking, Score
 from hub_release.report.table import GAP, Cell, Table, interval_text, p_text
 
@@ -40,6 +41,8 @@ def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[
         notes.append("A model that lacks a task has no average.")
     if ranking.averaged != ranking.tasks:
         notes.append(f"The average is over {', '.join(ranking.averaged)}.")
+    if any(map(_has_uneven_seeds, scores.values())):
+        notes.append("Where tasks differ in their seeds, the ± of an average is over those that all have.")
     seeds = {len(score.runs) for row in scores.values() for score in row[:-1] if score}
     return Table(
         caption=f"{subject}. {ranking.label}: F1 in percent, {_spread(ranking, seeds)}.",
@@ -53,6 +56,11 @@ def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[
         ],
         notes=notes,
     )
+
+
+def _has_uneven_seeds(row: Sequence[Score | None]) -> bool:
+    *tasks, average = row
+    return bool(average and any(score.seeds != average.seeds for score in tasks if score))
 
 
 def _spread(ranking: Ranking, seeds: set[int]) -> str:
@@ -74,6 +82,7 @@ def _score_record(ranking: Ranking, model: str, task: str, score: Score) -> dict
         "seeds": len(score.runs),
         "origin": "demo" if ranking.demo else "measured",
         "protocol": ranking.protocol.name,
+        "splits": ranking.splits,
     }
 
 
@@ -92,11 +101,13 @@ def reported_table(reported: Reported) -> Table:
             for name, row in scores.items()
             for task, score in zip(columns, row, strict=True)
         ],
-        notes=reported.cautions,
+        notes=[*reported.cautions, *reported.model_cautions],
     )
 
 
-def comparison_table(subject: str, comparisons: Sequence[Comparison]) -> Table:
+def comparison_table(
+    subject: str, comparisons: Sequence[Comparison], data_notes: Sequence[str] = ()
+) -> Table:
     """A section for each comparison. They come from one ranking, or from one table of scores."""
     rows = [(each, row) for each in comparisons for row in filter(None, [*each.tasks, each.average])]
     tested = any(row.p_w is not None for _, row in rows)
@@ -117,7 +128,7 @@ def comparison_table(subject: str, comparisons: Sequence[Comparison]) -> Table:
         ],
         sections=sections,
         records=[_difference_record(each, row) for each, row in rows],
-        notes=list(dict.fromkeys(notes)),
+        notes=list(dict.fromkeys([*notes, *data_notes])),
     )
 
 

@@ -1,14 +1,12 @@
 """A board: scores that may be ranked together. Reported and measured ones never share one."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from hub_release.core.layout import StudyRecord, Variant
 from hub_release.core.reported import Reported, load_reported
 from hub_release.core.spreadsheet import csv_text
-from hub_release.report import bootstrap
-from hub_release.report.compare import AVERAGE
+from hub_release.report.conclusion import AVERAGE
 from hub_release.report.scores import Ranking, Score, summarize
 from hub_release.report.table import Cell
 from hub_release.space.snapshot import Snapshot
@@ -146,7 +144,7 @@ def _measured(ranking: Ranking, study: StudyRecord | None) -> Board:
 
 def _measured_entry(score: Score, column: Sequence[Score]) -> Entry:
     best = max(column, key=lambda rival: rival.mean)
-    leads = score.mean == best.mean or bootstrap.interval(best.draws - score.draws)[0] <= 0
+    leads = score.mean == best.mean or best.interval_above(score)[0] <= 0
     return Entry(
         score.mean, score.sd, score.interval, _rank(score.mean, [rival.mean for rival in column]), leads
     )
@@ -166,15 +164,11 @@ def _reported(reported: Reported) -> Board:
         "F1 in percent ± standard deviation over seeds, as the paper prints them; none was measured here. "
         "A shaded score is the highest of its column. There are no intervals, and a small gap may be noise."
     )
-    concerned = defaultdict(list)
-    for name, model in reported.models.items():
-        for caution in model.cautions:
-            concerned[caution].append(name)
     notes = [
         f'These are scores of the authors\' own checkpoints, from "{reported.source}".',
         *reported.cautions,
+        *(f"† {caution}" for caution in reported.model_cautions),
     ]
-    notes += [f"† {', '.join(names)}: {caution}" for caution, names in concerned.items()]
     return Board(
         "Reported by the paper", "reported", [AVERAGE, *reported.study.tasks], rows, legend, notes, None
     )

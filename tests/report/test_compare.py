@@ -10,7 +10,9 @@ from hub_release.cli.report import print_comparison, print_scores
 from hub_release.core.errors import InputError
 from hub_release.core.metrics import score
 from hub_release.core.reported import load_reported
+from hub_release.report import permutation
 from hub_release.report.compare import compare_models
+from hub_release.report.scores import Run, Score
 from hub_release.report.seed_table import read_seed_table
 from hub_release.report.significance import holm
 from tests.report.made_up import result, store
@@ -56,6 +58,138 @@ def test_tests_are_scipys_on_the_seeds_that_both_have(tmp_path):
     assert "points better than a." in comparison.conclusion
     assert comparison.conclusion.endswith("b is better on x.")
     assert "Seeds that only one model has are left out on x." in comparison.notes
+
+
+def table(tmp_path, **scores):
+    """From `model_task={seed: f1}`, or a list of scores for the seeds 0, 1 and so on."""
+    path = tmp_path / "scores.csv"
+    runs = {name: row if isinstance(row, dict) else dict(enumerate(row)) for name, row in scores.items()}
+    lines = [f"{name.replace('_', ',')},{seed},{f1}" for name in runs for seed, f1 in runs[name].items()]
+    path.write_text(HEADER + "\n".join(lines))
+    return compare_models("a", "b", path)
+
+
+def test_the_average_tests_the_gap_that_it_prints_when_tasks_differ_in_seeds(tmp_path):
+    comparison = table(
+        tmp_path, a_x=[50, 51, 52], b_x=[52, 53.5, 54], a_y=[70, 71, 72, 90], b_y=[72, 73, 74.2, 10]
+    )
+    a, b = [60, 61, 62], [62, 63.25, 64.1]
+    average = comparison.average
+    assert (average.a, average.b, average.p_t) == pytest.approx(
+        (np.mean(a), np.mean(b), stats.ttest_rel(b, a).pvalue)
+    )
+    assert "The average is over the seeds that every task has." in comparison.notes
+
+
+def test_tasks_without_a_common_seed_have_no_average(tmp_path):
+    comparison = table(tmp_path, a_x=[50, 51], b_x=[60, 62], a_y={7: 50, 8: 51}, b_y={7: 60, 8: 62})
+    assert comparison.average is None
+    assert "There is no average, since no seed was run on every task." in comparison.notes
+
+
+def test_what_cannot_be_tested_is_not_called_noise(tmp_path):
+    said = table(tmp_path, a_x=[50, 51, 52], b_x=[51, 50, 53], a_y=[10], b_y=[90]).conclusion
+    assert said == (
+        "The average gap of +40.5 points cannot be tested: it has no spread over seeds. After Holm's "
+        "correction, no tested task shows a clear difference. Without a spread over seeds, y cannot be "
+        "tested."
+    )
+
+
+def test_a_tiny_clear_gap_is_not_called_zero(tmp_path):
+    assert (
+        "is under 0.1 points better" in table(tmp_path, a_x=[50] * 3, b_x=[50.02, 50.021, 50.022]).conclusion
+    )
+
+
+def test_equal_gaps_tie_in_wilcoxons_test_whatever_their_rounding(tmp_path):
+    a, tenths = [70.1, 50.1, 10.3, 33.3, 81.7, 64.9, 20.0], [2, -2, 2, 5, -2, 7, 9]
+    b = [round(f1 + gap / 10, 1) for f1, gap in zip(a, tenths, strict=True)]
+    assert table(tmp_path, a_x=a, b_x=b).tasks[0].p_w == pytest.approx(stats.wilcoxon(tenths).pvalue)
+
+
+def test_a_score_below_one_percent_is_taken_with_its_sign(tmp_path):
+    assert table(tmp_path, a_x=["0.5%"], b_x=[60]).tasks[0].delta == 59.5
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
+def test_an_interval_over_few_seeds_holds_the_true_mean_95_times_in_100(seeds):
+    samples = np.random.default_rng(0).normal(50, 1, size=(1000, seeds))
+    intervals = [
+        Score.of({seed: Run(f1, np.full(2000, f1)) for seed, f1 in enumerate(sample)}).interval
+        for sample in samples
+    ]
+    assert np.mean([low <= 50 <= high for low, high in intervals]) == pytest.approx(0.95, abs=0.025)
+
+
+def test_a_task_that_seeds_settle_and_rows_do_not_gets_a_caveat():
+    results = []
+    for task in "xy":
+        a = result("a", task)
+        for seed in range(8):  # each seed mends the same row or two
+            results += [run.model_copy(update={"seed": seed}) for run in (a, corrected(a, 1 + seed // 7))]
+    said = compare_models("a", "b", results).conclusion
+    assert said.endswith("b is better on x, y. On x, y, other test rows might reverse that.")
+
+
+def corrected(run, rows):
+    """The run of a model b that gets so many of this one's wrong rows right."""
+    gold, predictions = np.array(run.gold), np.array(run.predictions)
+    wrong = np.flatnonzero((gold != predictions).reshape(len(gold), -1).any(axis=1))[:rows]
+    predictions[wrong] = gold[wrong]
+    f1 = score(run.kind, gold, predictions, len(run.labels))
+    return run.model_copy(update={"model": "b", "predictions": predictions.tolist(), "score": f1})
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel"])
+def test_the_permutation_test_is_scipys(kind):
+    a, b = (result(model, "x", kind=kind, skill=skill, rows=60) for model, skill in [("a", 0.6), ("b", 0.75)])
+    answers = np.array(a.predictions + b.predictions)
+
+    def gap(first, second):
+        f1 = [score(kind, a.gold, answers[rows], len(a.labels)) for rows in (first, second)]
+        return abs(f1[1] - f1[0])
+
+    expected = stats.permutation_test(
+        np.arange(120).reshape(2, 60),
+        gap,
+        permutation_type="samples",
+        alternative="greater",
+        n_resamples=999,
+        rng=0,
+    )
+    ours = permutation.p_value(b.score - a.score, permutation.gaps_by_chance([a, b]))
+    assert ours == pytest.approx(expected.pvalue, abs=0.04)
+
+
+@pytest.mark.parametrize(("rows", "clear"), [(0, False), (1, False), (4, False), (8, True)])
+def test_a_probe_needs_enough_differing_rows_for_a_verdict(rows, clear):
+    # All of n rows fall to one model by chance 2 times in 2**n.
+    a = result("a", "x", protocol="probe")
+    comparison = compare_models("a", "b", [a, corrected(a, rows)])
+    assert (comparison.tasks[0].clear, comparison.average.clear) == (clear, clear)
+    assert any("leaves out zero on x" in note for note in comparison.notes) == (rows == 4)
+
+
+def test_fine_tuning_is_compared_unless_another_protocol_is_asked_for(tmp_path):
+    later = {"protocol": "probe", "finished": "2026-02-01T00:00:00+00:00"}
+    store(tmp_path, [result(model, "x", **how) for model in "ab" for how in ({}, later)])
+    comparison = compare_models("a", "b", tmp_path)
+    assert "paper protocol" in comparison.basis
+    assert comparison.notes[-1].endswith("give --protocol probe --splits paper.")
+    done = run_cli("compare", "a", "b", "--results", tmp_path, "--protocol", "probe", "--splits", "paper")
+    assert "probe protocol" in done.stdout
+    with pytest.raises(InputError, match="Choose --protocol probe --splits paper or --protocol paper"):
+        compare_models("a", "b", tmp_path, splits="strict")
+
+
+def test_two_versions_of_one_protocol_file_have_names_of_their_own():
+    results = [result(model, "x", protocol=version) for model in "ab" for version in ("111111", "222222")]
+    for each in results:
+        each.protocol.__dict__["name"] = "mine"
+    for name in ("mine@111111", "mine@222222"):
+        assert name in compare_models("a", "b", results, protocol=name).basis
+    assert "mine@" in compare_models("a", "b", results, protocol="mine").basis
 
 
 def test_holm_steps_down_and_never_falls():
@@ -138,6 +272,9 @@ def test_models_that_cannot_be_compared_are_refused(b, message):
         ("a,x,1,50\na,x,1,51", "row 3: a has another score"),
         ("a,x,1,50\na,X,2,51", "row 3: the task 'X' was written 'x' before"),
         ("a,x,1,0.5\nb,x,1,0.6", "multiply them by 100"),
+        ("a,x,1,50\nb,x,1,0.6", "no score of the model 'b' is above 1"),
+        ("a,x,1,50\nb,x,1,60\na,y,1,0.5\nb,y,1,0.6", "no score of the task 'y' is above 1"),
+        ("a,x,1,50\na,Average,1,50", "row 3: 'Average' is not a task"),
     ],
 )
 def test_a_bad_table_names_the_row(tmp_path, rows, message):
@@ -172,4 +309,5 @@ def test_evaluate_ends_with_a_table_latex_rows_and_the_comparison(capsys):
     print_comparison(results, "old", "my_model")
     printed = capsys.readouterr().out
     assert r"my\_model & \textbf{74.0}$_{\pm 2.0}$ & \textbf{74.0}$_{\pm 2.0}$ \\" in printed
+    assert "% model & x & average" in printed
     assert "my_model is 22.0 points better than old" in printed

@@ -1,5 +1,6 @@
 import csv
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from safetensors.numpy import save_file
 from scipy.spatial.distance import cosine
 
 from hub_release.core.errors import InputError
+from hub_release.core.reported import load_reported
 from hub_release.core.results import load_results
 from hub_release.core.steps import execute, is_done
 from hub_release.report.build import report_folder
@@ -90,15 +92,17 @@ def test_a_report_made_again_elsewhere_has_the_same_bytes(reported_run, tmp_path
 
 def test_what_lacks_inputs_is_left_out_with_a_reason_and_its_old_files_go(reported_run, tmp_path):
     copy = shutil.copytree(reported_run.root, tmp_path / "copy")
-    (copy / "report" / "my-notes.md").write_text("mine")
+    mine = [copy / "report" / name for name in ("my-notes.md", "table-5.tex", "table-2.png", "figure-1.png")]
+    for path in mine:
+        path.write_text("mine")
     shutil.rmtree(copy / "results" / "soup")
     save_file({"w": np.ones(3, np.float32)}, copy / "checkpoints" / "acts-lrd" / "model.safetensors")
     assert {name for name, why in report_folder(copy).items() if why} == {"table-4", "figure-2", "figure-3"}
     page = (copy / "report" / "README.md").read_text()
     assert "- Figure 3: the weights of acts-lrd do not have the tensors of base." in page
     assert "Left out, having no scores: soup." in page
-    assert not list((copy / "report").glob("figure*"))
-    assert (copy / "report" / "my-notes.md").is_file()
+    assert not list((copy / "report").glob("figure-[23]*"))
+    assert all(path.is_file() for path in mine)
 
 
 @pytest.mark.parametrize(
@@ -136,12 +140,13 @@ def test_a_folder_is_not_taken_for_the_released_checkpoint_of_its_name(tmp_path,
     assert (tmp_path / "report" / "table-4.md").is_file() == bool(source)
 
 
-def test_an_empty_folder_or_someone_elses_report_is_refused(tmp_path):
+@pytest.mark.parametrize("name", ["README.md", "scores.csv", "figure-2.png"])
+def test_an_empty_folder_or_someone_elses_report_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="holds no results"):
         report_folder(tmp_path)
     store(tmp_path, [result("m", "x")])
     (tmp_path / "report").mkdir()
-    (tmp_path / "report" / "README.md").write_text("mine")
+    (tmp_path / "report" / name).write_text("mine")
     with pytest.raises(InputError, match="would be lost"):
         report_folder(tmp_path)
 
@@ -157,3 +162,31 @@ def test_the_step_reports_only_what_its_evaluations_made(tmp_path):
         ("acts-cx", "3")
     }
     assert len(load_results(tmp_path)) == 10
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_a_table_of_nine_tasks_compiles_and_fits_the_page(tmp_path):
+    tasks = load_reported().study.tasks
+    store(
+        tmp_path,
+        [result(model, task, seed) for model in ("CO₂-θ_v1", "é&") for task in tasks for seed in (1, 2)],
+    )
+    report_folder(tmp_path)
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+        r"\input{report/scores}\end{document}"
+    )
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, check=True
+    )
+    assert b"Overfull" not in done.stdout
+
+
+def test_the_notes_on_the_data_reach_table_3(tmp_path):
+    record = study({"acts": "academic", "blogs": "web"}, ["verdict"])
+    record.write(tmp_path / "study.json")
+    runs = [result(model, "verdict") for model in ("acts-cx", "acts-blogs-cx")]
+    data = runs[0].data.model_copy(update={"notes": ["A partial copy."], "splits": "strict"})
+    report_folder(store(tmp_path, [run.model_copy(update={"data": data}) for run in runs]))
+    assert "A partial copy." in (tmp_path / "report" / "table-3.md").read_text()
+    assert {row["splits"] for row in records(tmp_path / "report" / "scores.csv")} == {"strict"}
