@@ -102,7 +102,7 @@ def test_a_group_stays_on_one_side_and_no_row_is_lost(tmp_path, seed):
 def test_given_splits_that_share_a_group_are_kept_with_a_note_unless_strict(tmp_path):
     task = make_task(tmp_path, {"train": grouped(range(40)), "test": grouped(range(9), 40)}, group="doc")
     kept, strict = load_task_data(task, None), load_task_data(task, None, "strict")
-    assert share_a_group(kept) and "share a 'doc'" in kept.record.notes[0]
+    assert share_a_group(kept) and "of 9 test rows share a 'doc'" in kept.record.notes[-1]
     assert not share_a_group(strict) and sum(strict.record.rows.values()) == 49
 
 

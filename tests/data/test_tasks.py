@@ -99,6 +99,35 @@ def test_ids_follow_the_names_that_a_parquet_file_stores(tmp_path):
     assert load_task_data(task, None).test.labels == [1, 1, 0]
 
 
+@pytest.mark.parametrize("form", [lambda label: [label], lambda label: {"feature": label, "_type": "List"}])
+def test_a_list_of_ids_follows_those_names_too(tmp_path, form):
+    features = {"label": form({"names": ["sea", "air"], "_type": "ClassLabel"})}
+    stored = {"huggingface": json.dumps({"info": {"features": features}})}
+    write(tmp_path / "test.parquet", as_parquet(labelled([[0], [1]]), stored))
+    keys = {"kind": "multilabel", "labels": ["air", "sea"], "label": "label", "test": "test.parquet"}
+    task = make_task(tmp_path, {"train": labelled(["air", "sea"] * 10)}, **keys)
+    assert load_task_data(task, None).test.labels == [[0, 1], [1, 0]]
+
+
+def test_an_id_that_could_mean_two_classes_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"unknown label '1'.*'yes' comes first"):
+        labels_read(tmp_path, [1, 0], labels=["yes", "no"])
+    stored = {"huggingface": json.dumps({"info": {"features": {"label": {"names": ["yes", "nope"]}}}})}
+    write(tmp_path / "test.parquet", as_parquet(labelled([0, 1]), stored))
+    with pytest.raises(InputError, match="The file calls its ids yes, nope"):
+        load_task_data(make_task(tmp_path, {"train": labelled([0, 1] * 10)}, test="test.parquet"), None)
+
+
+def test_a_result_says_when_f1_is_that_of_no(tmp_path):
+    task = make_task(tmp_path, {"train": labelled(["yes", "no"] * 10)}, labels=["yes", "no"])
+    assert "F1 is that of the class 'no'" in load_task_data(task, None).record.notes[0]
+
+
+def test_a_table_given_as_a_task_is_explained(tmp_path):
+    with pytest.raises(InputError, match="A task is a YAML file"):
+        load_task(save(tmp_path, "train", labelled([0, 1]), "clean"))
+
+
 def test_an_empty_label_is_an_error_unless_it_is_dropped_and_counted(tmp_path):
     tables = {"train": labelled([0, 1] * 10 + [""]), "test": labelled([1, " ", 0])}
     with pytest.raises(InputError, match=r"train\.csv, row 22: 'label' is empty.*drop_unlabelled"):
@@ -186,7 +215,7 @@ def test_a_local_copy_may_have_any_suffix_but_only_one(tmp_path):
     assert task_inputs(task, tmp_path) == {"sentiment/train": train, "sentiment/test": test}
     data = load_task_data(task, tmp_path)
     assert not data.demo
-    assert data.record.notes == ["The test split has no row of the class 'risk'."]
+    assert data.record.notes[0] == "The test split has no row of the class 'risk'."
     assert str(tmp_path) not in data.record.model_dump_json()
     save(folder, "test", labelled([2, 1]))
     with pytest.raises(InputError, match=r"both test\.csv and test\.xlsx"):
@@ -211,7 +240,7 @@ def test_each_bundled_task_has_demo_data_with_every_class_and_something_to_learn
 
     task = load_task(name)
     data = load_task_data(task, DEMO)
-    assert task.name == name and data.demo and len(data.record.notes) == 1
+    assert task.name == name and data.demo and len(data.record.notes) == 1 + (name == "retrieval")
     assert set(task_passages(task, DEMO)) >= {*data.train.texts, *(data.test.pairs or data.test.texts)}
     if task.only_if:
         assert task.only_if.label in load_task(task.only_if.task).labels

@@ -101,6 +101,15 @@ def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
     """The `datasets` library stores the names of a column's ids in the file."""
     try:
         features = json.loads(metadata[b"huggingface"])["info"]["features"]
-        return {column: feature["names"] for column, feature in features.items() if "names" in feature}
+        return {column: names for column, feature in features.items() if (names := _names_in(feature))}
     except (KeyError, TypeError, ValueError):
         return {}
+
+
+def _names_in(feature: Any) -> list[str]:
+    """Of a class label, or of a list of them, which `datasets` has written in both of these forms."""
+    inner = feature[0] if isinstance(feature, list) and feature else feature
+    if not isinstance(inner, dict):
+        return []
+    names = inner.get("names") or _names_in(inner.get("feature"))
+    return names if isinstance(names, list) else []

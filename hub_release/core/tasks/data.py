@@ -11,6 +11,7 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
 from hub_release.core.results import DataRecord
 from hub_release.core.tasks.duplicates import Input
+from hub_release.core.tasks.remarks import remarks
 from hub_release.core.tasks.rows import Row, read_rows
 from hub_release.core.tasks.sources import find_source, is_demo, task_inputs
 from hub_release.core.tasks.splits import make_splits
@@ -77,7 +78,7 @@ def load_task_data(task: Task, data: Path | None, splits: Splits = "paper") -> T
         splits=splits,
         rows={name: len(split) for name, split in made.items()},
         dropped_unlabelled=published.dropped,
-        notes=[*source.notes, *notes, *_absent_classes(task, made)],
+        notes=[*source.notes, *notes, *remarks(task, made)],
     )
     return TaskData(task, made["train"], made["validation"], made["test"], record, source.demo)
 
@@ -106,12 +107,14 @@ def cap_rows(data: TaskData, train: int | None, test: int | None) -> TaskData:
     ]
     if not cuts:
         return data
-    notes = [*data.record.notes, f"Rows were capped: {', '.join(cuts)}.", *_absent_classes(data.task, made)]
+    outdated = remarks(data.task, data.splits)
+    notes = [note for note in data.record.notes if note not in outdated]
+    notes += [f"Rows were capped: {', '.join(cuts)}.", *remarks(data.task, made)]
     record = data.record.model_copy(
         update={
             "hash": _hash_rows(data.task, made),
             "rows": {name: len(split) for name, split in made.items()},
-            "notes": list(dict.fromkeys(notes)),
+            "notes": notes,
         }
     )
     return replace(data, train=made["train"], validation=made["validation"], test=made["test"], record=record)
@@ -152,12 +155,3 @@ def _hash_rows(task: Task, splits: Mapping[str, Split]) -> str:
     """Over what a model sees and is scored on, so that it survives saving a file another way."""
     rows = {name: [split.texts, split.pairs, split.labels] for name, split in splits.items()}
     return hash_value({"kind": task.kind, "classes": len(task.labels), "rows": rows})
-
-
-def _absent_classes(task: Task, splits: Mapping[str, Split]) -> list[str]:
-    return [
-        f"The {name} split has no row of the class '{label}'."
-        for name in ("train", "test")
-        for label, count in zip(task.labels, splits[name].class_counts(len(task.labels)), strict=True)
-        if not count
-    ]

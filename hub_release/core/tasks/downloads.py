@@ -35,7 +35,10 @@ def download_dataset(
         ) from error
     files = {str(split): list(map(Path, paths)) for split, paths in builder.config.data_files.items()}
     features = builder.info.features or {}
-    names = {column: feature.names for column, feature in features.items() if hasattr(feature, "names")}
+    single = {
+        column: getattr(feature, "feature", feature) for column, feature in features.items()
+    }  # of a list
+    names = {column: feature.names for column, feature in single.items() if hasattr(feature, "names")}
     return commit, files, names
 
 

@@ -41,18 +41,33 @@ def read_grade(cell: Any) -> int:
     return grade
 
 
+def affirms_first(labels: Sequence[str]) -> bool:
+    """As `[yes, no]` does, where a 1 could be the second class or a yes."""
+    return [_FLAGS.get(label_key(label)) for label in labels] == [1, 0]
+
+
 class Classes:
     """Reads a cell that holds a class's name or id. `stored` are the file's own names for its ids."""
 
     def __init__(self, labels: Sequence[str], stored: Sequence[str] = ()) -> None:
         names = {label_key(label): index for index, label in enumerate(labels)}
         stored_keys = [label_key(name) for name in stored]
+        moved = [name for index, name in enumerate(stored) if names.get(label_key(name), index) != index]
+        doubt = ""
         if stored and all(key in names for key in stored_keys):
             ids = {str(index): names[key] for index, key in enumerate(stored_keys)}
             self._ids = names | ids
         elif any(whole_number(label) is not None for label in labels):
             ids = {}  # with the labels 1 to 5, a 0 is a mistake and not the first class
             self._ids = dict(names)
+        elif moved or affirms_first(labels):
+            ids = {}
+            self._ids = dict(names)
+            doubt = (
+                f". The file calls its ids {', '.join(stored)}: to use them, give 'labels' those names"
+                if moved
+                else f". An id is in doubt, since '{labels[0]}' comes first: put it last in 'labels'"
+            )
         else:
             ids = {str(index): index for index in range(len(labels))}
             self._ids = names | ids
@@ -61,9 +76,8 @@ class Classes:
                 if (index := names.get(word, self._ids.get(number))) is not None:
                     self._ids.setdefault(truth, index)
         self._count = len(labels)
-        self._remedy = f"Write one of {', '.join(labels)}" + (
-            f", or an id from 0 to {len(ids) - 1}" * bool(ids)
-        )
+        by_id = f", or an id from 0 to {len(ids) - 1}" if ids else doubt
+        self._remedy = f"Write one of {', '.join(labels)}{by_id}"
 
     def one(self, cell: Any) -> int:
         if (index := self._ids.get(label_key(cell))) is None:

@@ -23,12 +23,9 @@ def make_splits(task: Task, published: BySplit, strict: bool) -> tuple[BySplit, 
     if "validation" in rows and "test" not in rows:
         rows["test"] = rows.pop("validation")
         notes.append("There is no test split, so the validation split is scored.")
-    if by_group and _share_a_group(rows):
-        if strict:
-            rows = {"train": [row for split in rows.values() for row in split]}
-            notes.append(f"The given splits shared a '{task.group}', so they were joined and split again.")
-        else:
-            notes.append(f"The given splits share a '{task.group}'. --splits strict separates them.")
+    if strict and by_group and _share_a_group(rows):
+        rows = {"train": [row for split in rows.values() for row in split]}
+        notes.append(f"The given splits shared a '{task.group}', so they were joined and split again.")
 
     def divide(whole: list[Row], share: float) -> tuple[list[Row], list[Row]]:
         try:

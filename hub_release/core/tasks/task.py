@@ -10,9 +10,9 @@ from pydantic import Field, field_validator, model_validator
 
 from hub_release.core.bundled import bundled, find
 from hub_release.core.errors import InputError
-from hub_release.core.results import TaskKind
+from hub_release.core.results import Labels, TaskKind
 from hub_release.core.settings import Settings, parse, read_yaml
-from hub_release.core.tables import read_text
+from hub_release.core.tables import is_table, read_text
 from hub_release.core.tasks.labels import label_key
 
 SPLITS = ("train", "validation", "test")
@@ -76,6 +76,12 @@ class Task(Settings):
     @property
     def columns(self) -> list[str]:
         return [name for name in (self.text, self.pair, *self.label_columns, self.group) if name]
+
+    def can_score(self, gold: Labels) -> bool:
+        """Without a positive row, F1 is 0 whatever a model answers."""
+        if self.kind == "multiclass":
+            return bool(gold)
+        return any(any(label) if isinstance(label, list) else label for label in gold)
 
     @model_validator(mode="before")
     @classmethod
@@ -151,6 +157,8 @@ def default_tasks() -> list[str]:
 def _read_with_parents(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if path in children:
         raise InputError(f"{path} extends itself. Correct its 'extends' key.")
+    if is_table(path) and path.suffix != ".json":
+        raise InputError(f"{path} is a table. A task is a YAML file that names it: see docs/tasks.md.")
     content = _read_as_written(path)
     for split in SPLITS:
         if isinstance(content.get(split), str):
