@@ -37,7 +37,8 @@ def run(
     if json:
         print_json({"out": str(done.out), "ran": done.ran})
         return
-    print(f"Ran {len(done.ran)} steps in {done.out}." if done.ran else f"Nothing to do in {done.out}.")
+    steps = "1 step" if len(done.ran) == 1 else f"{len(done.ran)} steps"
+    print(f"Ran {steps} in {done.out}." if done.ran else f"Nothing to do in {done.out}.")
     if until is None:
         print(f"Tables and figures: {done.out / 'report'}")
         print(f"Leaderboard: hub-release serve {shlex.quote(str(done.out))}")

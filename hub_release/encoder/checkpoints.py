@@ -16,6 +16,7 @@ from safetensors import SafetensorError
 from hub_release.core.errors import InputError
 
 transformers.logging.disable_progress_bar()
+_T5_FAMILY = ("t5", "mt5", "umt5")  # whose encoder is used, and often saved, without the decoder
 
 
 @contextmanager
@@ -78,7 +79,10 @@ def _load(
 
 
 def load_encoder(folder: Path, trust_remote_code: bool = False) -> Any:
-    return _load(transformers.AutoModel, folder, "an encoder", trust_remote_code)
+    with _loading(folder, "an encoder"):
+        family = transformers.PretrainedConfig.get_config_dict(folder)[0].get("model_type")
+    auto_class = transformers.AutoModelForTextEncoding if family in _T5_FAMILY else transformers.AutoModel
+    return _load(auto_class, folder, "an encoder", trust_remote_code)
 
 
 def load_masked_lm(folder: Path, trust_remote_code: bool = False) -> Any:

@@ -30,7 +30,7 @@ class Engine:
         self.device = hardware.best_device()
         self.model = model.to(self.device)
         self.micro_batch_tokens = runtime.micro_batch_tokens or _MICRO_BATCH_TOKENS[self.device.type]
-        wide = model.config.hidden_size >= _WIDE
+        wide = getattr(model.config, "hidden_size", 0) >= _WIDE
         if wide and expected_tokens and self.device.type == "cpu":
             reuse_freed_memory()
         bf16_pays = wide and hardware.has_fast_bf16(self.device)
@@ -45,7 +45,7 @@ class Engine:
             path = f"padding-free, {attention.name}{', compiled' if compiled else ''}"
         else:
             self._forward = PaddedForward(model, runtime.gradient_checkpointing)
-            path = "stock, sorted by length"
+            path = f"stock, {'sorted by length' if self._forward.ignores_padding else 'without padding'}"
         self.description = {
             "device": hardware.device_name(self.device),
             "precision": "bf16" if bf16 else "fp32",
@@ -100,7 +100,10 @@ class Engine:
         return (6 if training else 2) * sum(module.weight.numel() for module in linear)
 
     def seconds_per_token(self, training: bool) -> float:
-        """An estimate, from a moment of matrix multiplication."""
+        """An estimate, from a moment of matrix multiplication or of the stock model itself."""
+        if isinstance(self._forward, PaddedForward):
+            with self._precision():
+                return (3 if training else 1) * self._forward.reading_seconds(self.micro_batch_tokens // 4)
         rate = hardware.matmul_rate(self.device, self.dtype, self.model.config.hidden_size)
         return self.operations_per_token(training) / (rate * _USUAL_SHARE_OF_MATMUL_RATE)
 

@@ -1,6 +1,9 @@
 """The stock forward pass, for every encoder that is not a ModernBERT."""
 
-from collections.abc import Sequence
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from hub_release.core.errors import InputError
 from hub_release.encoder.tokens import Tokens
+
+_ROUNDING = 1e-4
+_TIMED_LENGTH = 128
 
 
 class PaddedForward:
@@ -17,9 +24,22 @@ class PaddedForward:
         if checkpointing and model.supports_gradient_checkpointing:
             model.gradient_checkpointing_enable({"use_reentrant": False})
 
-    @staticmethod
-    def cost(lengths: Sequence[int]) -> int:
-        return len(lengths) * max(lengths)
+        self.ignores_padding = self._ignores_padding()
+
+    def cost(self, lengths: Sequence[int]) -> float:
+        """A model that padding would mislead gets only documents of one length together."""
+        return len(lengths) * max(lengths) if self.ignores_padding or len(set(lengths)) == 1 else math.inf
+
+    def reading_seconds(self, tokens: int) -> float:
+        """For each token, by timing about so many. Layers may be shared, so their sizes do not tell."""
+        batch = [self._made_up(_TIMED_LENGTH)] * max(1, tokens // _TIMED_LENGTH)
+        times = []
+        with self._reading():
+            for _ in range(2):  # the first also sets up the kernels
+                started = time.perf_counter()
+                self.pooled(batch).sum().item()
+                times.append(time.perf_counter() - started)
+        return min(times) / sum(map(len, batch))
 
     def pooled(self, documents: Sequence[Tokens]) -> Tensor:
         inputs = self._inputs(documents)
@@ -40,6 +60,40 @@ class PaddedForward:
         with self.model.base_model.register_forward_hook(keep_masked):
             return self.model(**self._inputs(documents)).logits[0]
 
+    def _ignores_padding(self) -> bool:
+        """FNet has no mask, convolutions read past it, and XLNet classifies by the last position."""
+        classifies = type(self.model).__name__.endswith("ForSequenceClassification")
+        forward = self.class_logits if classifies else self.pooled
+        short, long = self._made_up(9), self._made_up(24)
+        try:
+            with self._reading():
+                alone, padded = forward([short])[0], forward([short, long])[0]
+        except (ValueError, TypeError, AttributeError, IndexError) as error:
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
+            raise InputError(
+                f"{self.model.name_or_path} cannot be run as an encoder of text: {cause}."
+            ) from error
+        return bool((alone - padded).norm() <= _ROUNDING * alone.norm())
+
+    def _made_up(self, length: int) -> Tokens:
+        config = self.model.config
+        positions = getattr(config, "max_position_embeddings", None) or 0
+        length = min(length, positions - 2) if positions > 2 else length
+        pad, end = (getattr(config, name, None) for name in ("pad_token_id", "eos_token_id"))
+        ids = np.resize([token for token in range(10) if token not in (pad, end)], length)
+        if isinstance(end, int) and end < getattr(config, "vocab_size", 0):
+            ids[-1] = end  # some heads read that token
+        return Tokens(ids)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Some models draw random numbers even without dropout, which must not shift a seeded run."""
+        was_training = self.model.training
+        self.model.eval()
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            yield
+        self.model.train(was_training)
+
     def _inputs(self, documents: Sequence[Tokens]) -> dict[str, Tensor]:
         def padded(arrays: Sequence[Any], value: int = 0) -> Tensor:
             rows = [torch.from_numpy(array.astype(np.int64)) for array in arrays]
@@ -47,7 +101,7 @@ class PaddedForward:
 
         inputs = {
             "input_ids": padded(
-                [document.ids for document in documents], self.model.config.pad_token_id or 0
+                [document.ids for document in documents], getattr(self.model.config, "pad_token_id", 0) or 0
             ),
             "attention_mask": padded([np.ones(len(document)) for document in documents]),
         }

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hub_release.core.errors import HubReleaseError, InputError
-from hub_release.core.models import hub_errors
+from hub_release.core.models import HUB_ID, hub_errors
 from hub_release.core.progress import say
 from hub_release.core.results import DataRecord
 from hub_release.core.tasks import Split, Splits, Task, TaskData, default_tasks, load_task_data, load_tasks
@@ -93,6 +93,8 @@ def load_token_counter(model: str) -> "Tokenizer":
 
     path = Path(model).expanduser()
     if not path.exists():
+        if not HUB_ID.fullmatch(model.partition("@")[0]):
+            raise InputError(f"There is no folder {model}. Give a model's folder, or a Hub id as owner/name.")
         path = _download_tokenizer(model)
     file = path / "tokenizer.json" if path.is_dir() else path
     try:

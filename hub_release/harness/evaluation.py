@@ -7,6 +7,7 @@ from typing import get_args
 
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.layout import Layout
+from hub_release.core.models import weights_hash
 from hub_release.core.progress import duration, say
 from hub_release.core.results import Result, model_folder
 from hub_release.core.runtime import Runtime
@@ -59,12 +60,28 @@ def evaluate_models(
     ]
 
     layout = Layout(Path(out))
+    _keep_study_names(layout, subjects)
     with ExitStack() as locks:
         for subject in subjects:
             target = model_folder(layout.results, subject.name)
             refusal = f"Another run is making {target}. Wait for it to end, or choose another --out."
             locks.enter_context(exclusive(layout.work / f"evaluate-{target.name}.lock", refusal))
         return _carry_out(plans, layout.results, save_model, yes)
+
+
+def _keep_study_names(layout: Layout, subjects: Sequence[Subject]) -> None:
+    """Other weights under a variant's name would take its place in the study's tables."""
+    variants = layout.study().variants if layout.study_file.is_file() else {}
+    for subject in subjects:
+        if subject.name in variants and not _holds(layout.checkpoint(subject.name), subject.weights):
+            raise InputError(
+                f"The study in {layout.root} has its own '{subject.name}', with other weights. "
+                "Choose another --out, or give the model in a folder of another name."
+            )
+
+
+def _holds(checkpoint: Path, weights: str) -> bool:
+    return checkpoint.is_dir() and weights_hash(checkpoint) == weights
 
 
 def _carry_out(plans: list[list[Run]], results: Path, save_model: bool, yes: bool) -> list[Result]:

@@ -54,7 +54,9 @@ def finetune(run: Run, protocol: FineTuning, inputs: Inputs, work: Path) -> tupl
     """The classifier of the best epoch. A stopped run goes on from the state that it saved in `work`."""
     rows, task = run.rows, run.rows.task
     train, validation, test = map(inputs.of_split, (rows.train, rows.validation, rows.test))
+    validates = task.can_score(rows.validation.labels)
     model = fresh_classifier(run.subject, task, run.seed)
+    run.subject.check_unchanged()
     engine = Engine(model, run.subject.runtime, expected_tokens=protocol.epochs * token_count(train))
     trainer = Trainer(engine, protocol, protocol.epochs * math.ceil(len(train) / protocol.batch_size))
 
@@ -71,10 +73,10 @@ def finetune(run: Run, protocol: FineTuning, inputs: Inputs, work: Path) -> tupl
     while not history.is_over(protocol):
         epoch = len(history.losses) + 1
         history.losses.append(_train_epoch(trainer, train, rows.train.labels, run.seed, epoch, progress))
-        if validation:
+        if validates:
             history.scores.append(scored(validation, rows.validation.labels)[1])
         # The earliest of equal epochs wins. With nothing to validate on, the last one does.
-        history.best_epoch = int(np.argmax(history.scores)) + 1 if validation else epoch
+        history.best_epoch = int(np.argmax(history.scores)) + 1 if validates else epoch
         if history.best_epoch == epoch:
             history.best_weights = {
                 key: value.to("cpu", copy=True) for key, value in model.state_dict().items()

@@ -37,6 +37,7 @@ def make_heads(runs: Sequence[Run], folder: Path) -> None:
 def save_head(model: torch.nn.Module, inputs: Inputs, run: Run, outcome: Outcome, folder: Path) -> None:
     """The record is written last, so a folder that has one is complete."""
     shutil.rmtree(folder, ignore_errors=True)
+    inputs.tokenizer.model_max_length = outcome.max_length  # so that `truncation=True` cuts as we did
     save_checkpoint(model, inputs.tokenizer, folder)
     run.head_record(outcome.score, outcome.max_length).write(folder / HEAD)
 

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from hub_release.core.errors import InputError
 from hub_release.core.tasks import Split
 from hub_release.encoder.checkpoints import load_tokenizer
 from hub_release.encoder.tokens import Tokens, tokenize
 from hub_release.harness.subject import Subject, read_config
 
-_TWO_RESERVED_POSITIONS = ("roberta", "camembert", "mpnet", "longformer")
+# These number their positions from the padding id on.
+_TWO_RESERVED_POSITIONS = (
+    "roberta", "camembert", "mpnet", "longformer", "data2vec-text", "luke", "ibert", "xmod", "esm",
+)  # fmt: skip
 
 
 class Inputs:
@@ -17,9 +21,17 @@ class Inputs:
         self.max_length = min(
             max_length, self.tokenizer.model_max_length, _positions(subject.folder) or max_length
         )
+        self._folder, self._vocabulary = subject.folder, read_config(subject.folder).get("vocab_size")
 
     def of_texts(self, texts: Sequence[str], pairs: Sequence[str] | None = None) -> list[Tokens]:
-        return tokenize(self.tokenizer, texts, pairs, self.max_length)
+        docs = tokenize(self.tokenizer, texts, pairs, self.max_length)
+        highest = max((doc.ids.max(initial=0) for doc in docs), default=0)
+        if self._vocabulary and highest >= self._vocabulary:
+            raise InputError(
+                f"The tokenizer in {self._folder} gives the token {highest}, but the model has only "
+                f"{self._vocabulary:,} embeddings. Save the model's own tokenizer, or resize its embeddings."
+            )
+        return docs
 
     def of_split(self, split: Split) -> list[Tokens]:
         return self.of_texts(split.texts, split.pairs)

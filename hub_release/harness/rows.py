@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
 from hub_release.core.tasks import (
     Splits,
@@ -25,4 +26,10 @@ def task_rows(task: Task, protocol: Protocol, data: Path | None, splits: Splits 
     key = hash_value([repr(task), task_identity(task, data), stamps, splits, caps])
     if task.name not in _loaded or _loaded[task.name][0] != key:
         _loaded[task.name] = key, cap_rows(load_task_data(task, data, splits), *caps)
-    return _loaded[task.name][1]
+    rows = _loaded[task.name][1]
+    if not task.can_score(rows.test.labels):
+        raise InputError(
+            f"The test split of the task {task.name} ({rows.record.origin}) has no positive row, so every "
+            "model would score 0. Add some, or leave the task out."
+        )
+    return rows

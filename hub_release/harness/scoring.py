@@ -54,6 +54,7 @@ def _outcomes(runs: Sequence[Run], results: Path, save_model: bool) -> Iterator[
     subject, protocol = runs[0].subject, runs[0].protocol
     if isinstance(protocol, Probe):
         features = Features.embeddings(subject, protocol.max_length)
+        subject.check_unchanged()
         for run in runs:
             yield run_probe(features, run.rows, protocol)[1]
     elif isinstance(protocol, FineTuning):

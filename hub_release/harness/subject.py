@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hub_release.core.errors import InputError
+from hub_release.core.errors import InputError, StepError
 from hub_release.core.files import hash_file, hash_value
 from hub_release.core.models import LocalModel, defining_files, resolve_model, weights_hash
 from hub_release.core.results import model_folder
@@ -37,6 +37,12 @@ class Subject:
     def definition(self) -> str:
         """One hash of the configuration and the tokenizer."""
         return hash_value({file.name: hash_file(file) for file in defining_files(self.folder)})
+
+    def check_unchanged(self) -> None:
+        """After loading: a training job may have saved over the files since they were hashed."""
+        now = Subject(self.model)
+        if (now.weights, now.definition) != (self.weights, self.definition):
+            raise StepError(f"{self.folder} changed while it was being scored. Score a copy of it.")
 
 
 def read_config(folder: Path) -> dict[str, Any]:

@@ -219,7 +219,9 @@ def _method_notes(
         ]
     else:
         over = "seeds and test rows" if has_rows else "seeds alone"
-        notes = [f"Intervals are over {over}; p-values are over seeds."]
+        several = any(task.seeds > 1 for task in tasks)
+        notes = [f"Intervals are over {over}; p-values are over seeds."] * several
+        notes += ["With one seed, intervals are over test rows alone."] * (has_rows and not several)
     if 1 < (seeds := min(task.seeds for task in tasks)) < _SEEDS_FOR_WILCOXON:
         notes.append(f"With {seeds} seeds Wilcoxon's test cannot reach {ALPHA}.")
     if constant := [task.task for task in tasks if task.seeds > 1 and task.p_t is None]:

@@ -4,16 +4,19 @@ import subprocess
 import sys
 
 import pytest
+from transformers import AutoTokenizer
 from typer.testing import CliRunner
 
 from hub_release.cli.main import app
-from hub_release.core.errors import InputError
+from hub_release.core.errors import InputError, StepError
+from hub_release.core.layout import Layout
 from hub_release.core.results import load_results
 from hub_release.core.steps import exclusive
 from hub_release.encoder.engine import Engine
-from hub_release.harness import probe
+from hub_release.harness import evaluation, probe
 from hub_release.harness.evaluation import evaluate_models
 from tests.harness.made_up import altered_copy, brief_finetuning, rows_of, write_rows, write_task, write_yaml
+from tests.report.made_up import study
 
 
 @pytest.fixture
@@ -172,3 +175,56 @@ def test_the_command_ends_with_a_table_a_comparison_and_latex_or_with_json(mine,
         (r.model, r.task, r.seed, r.score) for r in stored
     }
     assert len(rows) == 4 and {result.data.splits for result in stored} == {"strict"}
+
+
+@pytest.mark.parametrize("finetunes", [False, True])
+def test_weights_that_change_before_they_are_loaded_get_no_score(
+    mine, tiny_model, task, tmp_path, monkeypatch, finetunes
+):
+    monkeypatch.setattr(evaluation, "_check_cost", lambda *_: altered_copy(tiny_model, mine))
+    protocol = brief_finetuning(tmp_path) if finetunes else "probe"
+    with pytest.raises(StepError, match="changed while it was being scored"):
+        evaluate_models([mine], tmp_path / "out", tasks=[task], protocol=protocol)
+    assert load_results(tmp_path / "out") == []
+
+
+def test_test_rows_that_are_in_training_are_counted_beside_the_score(mine, task, tmp_path):
+    write_rows(tmp_path / "binary-test.csv", rows_of("binary", 10, 2) + rows_of("binary", 20, 1)[1:4])
+    command = ["evaluate", str(mine), f"--task={task}", "--protocol=probe", f"--out={tmp_path / 'out'}"]
+    assert "3 of 13 test rows are also in training" in CliRunner().invoke(app, command).stdout
+    assert "also in training" not in CliRunner().invoke(app, [*command, "--splits=strict"]).stdout
+
+
+def negatives(count, seed):
+    return [row for row in rows_of("binary", count, seed) if row[1] != 1]
+
+
+def test_a_test_split_on_which_every_model_scores_zero_is_refused(mine, task, tmp_path):
+    write_rows(tmp_path / "binary-test.csv", negatives(10, 2))
+    with pytest.raises(InputError, match="has no positive row"):
+        evaluate_models([mine], tmp_path / "out", tasks=[task], protocol="probe")
+
+
+def test_validation_without_a_positive_row_does_not_choose_the_first_epoch(mine, tmp_path):
+    write_rows(tmp_path / "validation.csv", negatives(10, 3))
+    task = write_task(tmp_path, train=20, test=10, validation="validation.csv")
+    [result] = evaluate_models([mine], tmp_path / "out", tasks=[task], protocol=brief_finetuning(tmp_path))
+    assert result.details["best_epoch"] == 2
+    assert "scores its last epoch" in result.data.notes[0]
+
+
+def test_a_saved_classifier_cuts_texts_where_its_score_did(mine, task, tmp_path):
+    protocol = brief_finetuning(tmp_path, max_length=9, epochs=1)
+    evaluate_models([mine], tmp_path / "out", tasks=[task], protocol=protocol, save_model=True)
+    [saved] = (tmp_path / "out" / "classifiers").glob("*/*/*")
+    assert len(AutoTokenizer.from_pretrained(saved)("a " * 50, truncation=True)["input_ids"]) == 9
+
+
+def test_other_weights_do_not_take_the_place_of_a_studys_variant(tiny_model, task, tmp_path):
+    layout = Layout(tmp_path / "study")
+    study({"a": "academic"}, ["binary"]).write(layout.study_file)
+    own = shutil.copytree(tiny_model, layout.checkpoint("base"))
+    assert evaluate_models([own], layout.root, tasks=[task], protocol="probe")
+    other = altered_copy(tiny_model, tmp_path / "base")
+    with pytest.raises(InputError, match="has its own 'base'"):
+        evaluate_models([other], layout.root, tasks=[task], protocol="probe")
