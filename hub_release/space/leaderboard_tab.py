@@ -156,8 +156,9 @@ def _table(board: Board, column: str, rows: Sequence[Row]) -> dict[str, Any]:
 
 
 def _width(header: str, characters: int) -> int:
-    """Pixels. A header is bold, and shares its cell with a menu."""
-    return min(280, max(24 + round(7.2 * characters), 34 + 8 * len(header)))
+    """Pixels. Names and headers are bold, and a header shares its cell with a menu."""
+    per_character = 8.4 if header == "model" else 7.2
+    return min(440, max(24 + round(per_character * characters), 34 + 8 * len(header)))
 
 
 def _rank_cell(entry: Entry | None) -> _Cell:

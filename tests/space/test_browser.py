@@ -58,6 +58,13 @@ def test_the_app_sorts_numbers_as_numbers(app):
         expect(column(app, "verdict")).to_have_text(expected)
 
 
+def test_the_app_cuts_off_no_name(app):
+    cut_off = (
+        "cell => [cell, ...cell.querySelectorAll('*')].some(part => part.scrollWidth > part.clientWidth + 1)"
+    )
+    assert [cell.inner_text() for cell in column(app, "model").all() if cell.evaluate(cut_off)] == []
+
+
 def test_the_app_filters_and_exports_what_it_shows(app):
     app.get_by_label("Model name").fill("LRD")
     expect(column(app, "model")).to_have_text(["acts-lrd", "blogs-lrd"])
