@@ -36,7 +36,7 @@ def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[
     }
     return Step(
         f"card:{variant}",
-        1,
+        2,
         layout.card(variant),
         run,
         settings=settings,
