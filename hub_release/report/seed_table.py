@@ -35,13 +35,8 @@ def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
             )
         if _loosely(task) in _SUMMARIES:
             raise InputError(f"{where}: '{task}' is not a task. Delete such rows: the average is computed.")
-        for column, name in (("model", model), ("task", task)):
-            # A second spelling would quietly take its seed out of the comparison.
-            first = spellings.setdefault((column, _loosely(name)), name)
-            if first != name:
-                raise InputError(
-                    f"{where}: the {column} {name!r} was written {first!r} before. Use one spelling."
-                )
+        model = _one_spelling("model", model, spellings, where)
+        task = _one_spelling("task", task, spellings, where)
         score = _score(f1, where)
         for key in (("model", model), ("task", task)) if score else ():
             surely_percent[key] |= score > 1 or "%" in f1
@@ -63,6 +58,14 @@ def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
         }
         for model, tasks in values.items()
     }
+
+
+def _one_spelling(column: str, name: str, spellings: dict[tuple[str, str], str], where: str) -> str:
+    """The name as first written. A second spelling would quietly take its seed out of the comparison."""
+    first = spellings.setdefault((column, _loosely(name)), name)
+    if unicodedata.normalize("NFC", first) != unicodedata.normalize("NFC", name):
+        raise InputError(f"{where}: the {column} {name!r} was written {first!r} before. Use one spelling.")
+    return first
 
 
 def _loosely(name: str) -> str:

@@ -311,3 +311,14 @@ def test_evaluate_ends_with_a_table_latex_rows_and_the_comparison(capsys):
     assert r"my\_model & \textbf{74.0}$_{\pm 2.0}$ & \textbf{74.0}$_{\pm 2.0}$ \\" in printed
     assert "% model & x & average" in printed
     assert "my_model is 22.0 points better than old" in printed
+
+
+def test_an_accent_is_the_same_whether_or_not_it_is_composed(tmp_path):
+    table = tmp_path / "scores.csv"
+    table.write_text(HEADER + "caf\u00e9,\u00e9t\u00e9,1,70\ncafe\u0301,e\u0301te\u0301,2,80\n", "utf-8")
+    means = {
+        (model, task): each.mean
+        for model, tasks in read_seed_table(table).items()
+        for task, each in tasks.items()
+    }
+    assert means == {("caf\u00e9", "\u00e9t\u00e9"): 75}
