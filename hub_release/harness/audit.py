@@ -124,14 +124,13 @@ def _audit(rows: TaskData, truncation: Truncation | None, overlap: ScriptOverlap
     seen = rows.train.inputs + rows.validation.inputs
     exact = exact_duplicates(rows.test.inputs, seen)
     similar, _ = similar_pairs(rows.test.inputs, seen)
-    seen_groups = {*(rows.train.groups or ()), *(rows.validation.groups or ())}
-    groups = rows.test.groups
+    related = rows.test.rows_sharing_a_group(rows.train, rows.validation)
     return Audit(
         task=rows.task.name,
         test_rows=len(rows.test),
         test_rows_in_train=len(exact),
         near_duplicates_in_train=len(similar - exact),
-        same_group_in_train=sum(group in seen_groups for group in groups) if groups else None,
+        same_group_in_train=related if rows.test.groups else None,
         conflicting_texts=_conflicting_texts(rows),
         class_counts={
             name: dict(zip(labels, split.class_counts(len(labels)), strict=True))

@@ -5,15 +5,14 @@ from functools import cache
 
 import numpy as np
 
-from hub_release.core.files import hash_value
 from hub_release.core.results import Result
-from hub_release.report.counts import DRAWS, draw_batches, f1, row_counts
+from hub_release.report.counts import DRAWS, draw_batches, f1, generator_for, row_counts
 
 
 def resample_rows(runs: Sequence[Result]) -> np.ndarray:
     """The F1 of each run on each draw of test rows, as (runs, DRAWS). The runs share task and data."""
     counts = row_counts(runs)
-    generator = np.random.default_rng(int(hash_value([runs[0].task, runs[0].data.hash])[:16], 16))
+    generator = generator_for(runs[0].task, runs[0].data.hash)
     weights = (_draw_counts(generator, draws, len(counts)) for draws in draw_batches(len(counts)))
     return np.concatenate([f1(np.tensordot(part.astype(np.float32), counts, 1)) for part in weights]).T
 

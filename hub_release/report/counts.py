@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hub_release.core.errors import InputError
+from hub_release.core.files import hash_value
 from hub_release.core.results import Labels, Result
 
 DRAWS = 2000
@@ -28,6 +29,11 @@ def row_counts(runs: Sequence[Result]) -> np.ndarray:
 def f1(sums: np.ndarray) -> np.ndarray:
     """In percent, from (..., classes, 2) sums of `row_counts`."""
     return (200 * sums[..., 0].astype(float) / np.maximum(sums[..., 1], 1)).mean(axis=-1)
+
+
+def generator_for(*names: str) -> np.random.Generator:
+    """The same names give the same draws, in every process."""
+    return np.random.default_rng(int(hash_value(names)[:16], 16))
 
 
 def draw_batches(rows: int) -> Iterator[int]:

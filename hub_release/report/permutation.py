@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hub_release.core.files import hash_value
 from hub_release.core.results import Result
-from hub_release.report.counts import draw_batches, f1, row_counts
+from hub_release.report.counts import draw_batches, f1, generator_for, row_counts
 
 _ROUNDING = 1e-9
 
@@ -17,7 +16,7 @@ def gaps_by_chance(pair: Sequence[Result]) -> np.ndarray:
     changes = counts[:, 1] - counts[:, 0]
     changes = changes[changes.any(axis=(1, 2))]
     totals = counts.sum(axis=0)
-    generator = np.random.default_rng(int(hash_value(["swaps", pair[0].task, pair[0].data.hash])[:16], 16))
+    generator = generator_for("swaps", pair[0].task, pair[0].data.hash)
     gaps = []
     for draws in draw_batches(len(changes)):
         swapped = generator.integers(2, size=(draws, len(changes))).astype(np.float32)

@@ -42,6 +42,10 @@ class Split:
 
         return Split(chosen(self.texts), chosen(self.pairs), chosen(self.labels), chosen(self.groups))
 
+    def rows_sharing_a_group(self, *others: "Split") -> int:
+        theirs = {group for other in others for group in other.groups or ()}
+        return sum(group in theirs for group in self.groups or ())
+
     def class_counts(self, class_count: int) -> list[int]:
         counts = Counter(index for label in self.labels for index in _classes(label))
         return [counts[index] for index in range(class_count)]

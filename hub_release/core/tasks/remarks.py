@@ -27,8 +27,7 @@ def remarks(task: Task, splits: Mapping[str, "Split"]) -> list[str]:
 
 def _leakage(task: Task, test: "Split", *seen: "Split") -> list[str]:
     repeated = len(exact_duplicates(test.inputs, [row for split in seen for row in split.inputs]))
-    groups = {group for split in seen for group in split.groups or ()}
-    related = sum(group in groups for group in test.groups or ())
+    related = test.rows_sharing_a_group(*seen)
     found = {"are also in training": repeated, f"share a '{task.group}' with training": related}
     return [
         f"{count:,} of {len(test):,} test rows {how}. Evaluating with --splits strict separates them."
