@@ -35,9 +35,8 @@ def download_dataset(
         ) from error
     files = {str(split): list(map(Path, paths)) for split, paths in builder.config.data_files.items()}
     features = builder.info.features or {}
-    single = {
-        column: getattr(feature, "feature", feature) for column, feature in features.items()
-    }  # of a list
+    # A list of labels keeps their names in its inner feature.
+    single = {column: getattr(feature, "feature", feature) for column, feature in features.items()}
     names = {column: feature.names for column, feature in single.items() if hasattr(feature, "names")}
     return commit, files, names
 

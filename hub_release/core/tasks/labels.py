@@ -56,13 +56,10 @@ class Classes:
         doubt = ""
         if stored and all(key in names for key in stored_keys):
             ids = {str(index): names[key] for index, key in enumerate(stored_keys)}
-            self._ids = names | ids
         elif any(whole_number(label) is not None for label in labels):
             ids = {}  # with the labels 1 to 5, a 0 is a mistake and not the first class
-            self._ids = dict(names)
         elif moved or affirms_first(labels):
             ids = {}
-            self._ids = dict(names)
             doubt = (
                 f". The file calls its ids {', '.join(stored)}: to use them, give 'labels' those names"
                 if moved
@@ -70,7 +67,7 @@ class Classes:
             )
         else:
             ids = {str(index): index for index in range(len(labels))}
-            self._ids = names | ids
+        self._ids = names | ids
         if len(labels) == 2:
             for truth, word, number in (("false", "no", "0"), ("true", "yes", "1")):
                 if (index := names.get(word, self._ids.get(number))) is not None:
