@@ -211,11 +211,11 @@ def test_a_local_copy_may_have_any_suffix_but_only_one(tmp_path):
     with pytest.raises(InputError, match="climate_sentiment, which does not exist"):
         task_inputs(task, tmp_path)
     train = save(folder, "Train", labelled([0, 1, 2] * 10), "gzip")
-    test = save(folder, "test", labelled([2, 1]), "excel")
+    test = save(folder, "test", labelled([2, 1], "unseen"), "excel")
     assert task_inputs(task, tmp_path) == {"sentiment/train": train, "sentiment/test": test}
     data = load_task_data(task, tmp_path)
     assert not data.demo
-    assert data.record.notes[0] == "The test split has no row of the class 'risk'."
+    assert data.record.notes == ["The test split has no row of the class 'risk'."]
     assert str(tmp_path) not in data.record.model_dump_json()
     save(folder, "test", labelled([2, 1]))
     with pytest.raises(InputError, match=r"both test\.csv and test\.xlsx"):
