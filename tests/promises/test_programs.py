@@ -1,0 +1,44 @@
+"""A program written against a release keeps working, and its finished steps stay done."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.promises import interface
+
+RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())
+
+
+@pytest.mark.parametrize("name", RELEASED["signatures"])
+def test_a_public_name_takes_and_gives_what_it_did(name):
+    then, now = RELEASED["signatures"][name], interface.signatures()[name]
+    assert [parameter for parameter in now["parameters"] if parameter in then["parameters"]] == then[
+        "parameters"
+    ]
+    for added in set(now["parameters"]) - set(then["parameters"]):
+        assert added.startswith("KEYWORD_ONLY") and "=" in added
+    assert set(then["attributes"]) <= set(now["attributes"])
+
+
+@pytest.mark.parametrize("command", RELEASED["options"])
+def test_a_command_keeps_its_options_and_requires_no_new_one(command):
+    then, now = set(RELEASED["options"][command]), set(interface.options()[command])
+    assert then <= now
+    assert not any(option.endswith("required") for option in now - then)
+
+
+def test_json_output_keeps_its_keys(demo_run, tmp_path):
+    now = interface.json_keys(demo_run, tmp_path)
+    lost = {command: set(keys) - set(now[command]) for command, keys in RELEASED["json_keys"].items()}
+    assert not any(lost.values()), lost
+
+
+@pytest.mark.parametrize("study", RELEASED["fingerprints"])
+def test_steps_keep_their_fingerprints(study):
+    assert interface.fingerprints(study) == RELEASED["fingerprints"][study]
+
+
+def test_protocols_and_tasks_keep_their_hashes():
+    assert RELEASED["protocols"].items() <= interface.protocol_hashes().items()
+    assert interface.task_hashes(RELEASED["tasks"]) == RELEASED["tasks"]
