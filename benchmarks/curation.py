@@ -26,9 +26,9 @@ import hub_release.corpus.building  # noqa: F401  (so that no timing includes it
 from hub_release.core.bundled import bundled
 from hub_release.core.files import files_under
 from hub_release.corpus.filters.keywords import KeywordFilter, read_terms
-from hub_release.corpus.readers import read_paragraphs
 from hub_release.corpus.settings import MinHash
-from hub_release.corpus.standalone import curate_corpus
+from hub_release.readers.paragraphs import read_paragraphs
+from hub_release.study.standalone import curate_corpus
 
 TERMS = read_terms(bundled("training/keywords/climate.tsv"))
 OURS = KeywordFilter(TERMS, "any")

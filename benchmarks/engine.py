@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks import sides
 from benchmarks.sides import Measured, Setup
-from hub_release.core.models import resolve_model
+from hub_release.artifacts.models import resolve_model
 from hub_release.encoder.hardware import device_name
 
 # In each group, the sides whose names start with "stock" are the baselines of the others.

@@ -16,11 +16,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks import workloads
 from hub_release import evaluate_models
-from hub_release.core.runtime import Runtime
-from hub_release.core.tasks import load_task
 from hub_release.encoder import hardware
 from hub_release.encoder.checkpoints import load_classifier, load_encoder, load_masked_lm, load_tokenizer
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Tokens, tokenize
 from hub_release.harness.rows import task_rows
 from hub_release.harness.settings import load_protocol
@@ -28,6 +27,7 @@ from hub_release.harness.trainer import Trainer as FineTuner
 from hub_release.pretrain.batches import Masked
 from hub_release.pretrain.settings import load_recipe
 from hub_release.pretrain.trainer import Trainer as Pretrainer
+from hub_release.tasks.task import load_task
 
 PROTOCOL: Any = load_protocol("paper")
 DEVICE = hardware.best_device()
@@ -138,7 +138,7 @@ def our_finetuning(setup: Setup, **runtime: Any) -> Measured:
     before = hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2)
     timing = _timed(lambda step: trainer.step(*zip(*step, strict=True)), workloads.shortened(steps[0]), steps)
     rate = max(before, hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2))
-    share = _count(steps) * engine.operations_per_token(training=True) / timing[0] / rate
+    share = _count(steps) * engine.flops_per_token(training=True) / timing[0] / rate
     return Measured(
         _count(steps), *timing, f"{engine.description['engine']}; matmul {rate / 1e9:.0f} GFLOP/s", share
     )

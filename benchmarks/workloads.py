@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
-from hub_release.core.tables import open_table, text_column
-from hub_release.core.tasks import load_task, load_task_data
 from hub_release.encoder.tokens import Tokens, tokenize
 from hub_release.pretrain.batches import Masked, mask
-from hub_release.pretrain.token_store import Header
+from hub_release.pretrain.token_store import TokenHeader
+from hub_release.readers.formats import open_table
+from hub_release.readers.table import text_column
+from hub_release.tasks.data import load_task_data
+from hub_release.tasks.task import load_task
 
 TASK = "sentiment"
 STOCK_BATCH = 32
@@ -65,7 +67,7 @@ def documents(folder: Path) -> list[str]:
 
 
 def masked(tokenizer: Any, texts: Sequence[str], max_length: int) -> list[Masked]:
-    header = Header(
+    header = TokenHeader(
         dtype="<u4",
         vocabulary=len(tokenizer),
         mask_id=tokenizer.mask_token_id,

@@ -67,7 +67,7 @@ def curate(
     as_json: Json = False,
 ) -> None:
     """Clean, filter, deduplicate and decontaminate documents into a corpus."""
-    from hub_release.corpus.standalone import curate_corpus
+    from hub_release.study.standalone import curate_corpus
 
     chosen = _merged(
         _read(settings),
@@ -110,7 +110,7 @@ def synthesize(
     as_json: Json = False,
 ) -> None:
     """Have a language model write a corpus from excerpts of another."""
-    from hub_release.corpus.standalone import synthesize_corpus
+    from hub_release.study.standalone import synthesize_corpus
 
     chosen = _merged(_read(settings), seeds=seeds, prompts=prompts)
     chosen["server"] = _merged(chosen.get("server"), model=model, url=url, concurrency=concurrency)

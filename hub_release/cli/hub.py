@@ -23,8 +23,8 @@ Tag = Annotated[str, typer.Option(help="The tag that pins this release in every 
 @app.command("list", rich_help_panel="Models")
 def list_command(as_json: Json = False) -> None:
     """List the released checkpoints. It needs no network."""
-    from hub_release.core.reported import load_reported
-    from hub_release.hub.models import list_models
+    from hub_release.artifacts.reported import load_reported
+    from hub_release.hub.catalog import list_models
 
     models, cautions = list_models(), load_reported().cautions
     if as_json:
@@ -76,7 +76,7 @@ def download_command(
     if "/" not in name and (nearest := get_close_matches(name.lower(), bundles, n=1, cutoff=0.75)):
         raise InputError(f"There is no '{name}' to download. Did you mean '{nearest[0]}'?")
 
-    from hub_release.hub.models import download
+    from hub_release.hub.catalog import download
 
     model = download(name, to)
     if as_json:
@@ -91,7 +91,7 @@ def _fill_cache(name: str, to: Path | None, as_json: bool) -> None:
         os.environ["HF_HUB_CACHE"] = str(to.resolve() / "hub")
         os.environ["HF_ASSETS_CACHE"] = str(to.resolve() / "assets")
     if name == "benchmarks":
-        from hub_release.hub.benchmarks import download_benchmarks
+        from hub_release.hub.catalog import download_benchmarks
 
         fetched = download_benchmarks()
     else:

@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from hub_release import __version__
-from hub_release.cli import audit, corpus, evaluate, hub, predict, report, serve, study, train
+from hub_release.cli import audit, corpus, evaluate, hub, predict, report, serve, stages, study
 from hub_release.core.errors import HubReleaseError
-from hub_release.core.stopping import Stopped, on_stop, stop_now
+from hub_release.core.signals import Stopped, on_stop, stop_now
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (hub, predict, evaluate, audit, report, serve, study, corpus, train):
+for module in (hub, predict, evaluate, audit, report, serve, study, corpus, stages):
     app.add_typer(module.app)
 
 

@@ -8,9 +8,9 @@ import typer
 from hub_release.cli.common import Json, print_json, print_table
 
 if TYPE_CHECKING:
-    from hub_release.core.results import Result
+    from hub_release.artifacts.results import Result
     from hub_release.report.compare import Comparison
-    from hub_release.report.table import Table
+    from hub_release.report.render import ReportTable
 
 app = typer.Typer()
 
@@ -46,7 +46,7 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write the paper's tables and figures to DIR/report, from stored results and weights."""
-    from hub_release.core.layout import Layout
+    from hub_release.artifacts.layout import Layout
     from hub_release.report.build import INDEX, report_folder
 
     outcome = report_folder(folder)
@@ -62,9 +62,8 @@ def report(
 
 def print_scores(results: "list[Result]") -> None:
     """A table and LaTeX rows for each protocol and data among `results`."""
-    from hub_release.report.latex import latex_row
+    from hub_release.report.render import interval_text, latex_row
     from hub_release.report.scores import row_name, summarize
-    from hub_release.report.table import interval_text
     from hub_release.report.tables import score_table
 
     as_given = dict.fromkeys(map(row_name, results))
@@ -94,6 +93,6 @@ def _show_comparison(comparison: "Comparison") -> None:
     _show_notes(table)
 
 
-def _show_notes(table: "Table") -> None:
+def _show_notes(table: "ReportTable") -> None:
     if table.notes:
         print("", *table.notes, sep="\n")

@@ -27,10 +27,10 @@ class Step:
     `settings` holds what affects the result, as JSON and without local paths. `inputs` names outside
     files and folders, whose content is fingerprinted. A `resumable` step finds what it wrote before
     it was stopped. An `in_place` step writes whole files straight into `folder`, and lists those that
-    count in the fact `files`. A `precious` one is too costly to replace without being asked.
+    count in the fact `files`. A `protected` one is too costly to replace without being asked.
     `check` refuses bad input before any step starts, and again whenever a step in `needs` has been made.
-    A `slow_check` comes after all other refusals. `tidy` runs once the output is in place.
-    `asides` are logs and plots: they stay out of the manifest, so losing one redoes nothing.
+    A `slow_check` comes after all other refusals. `cleanup` runs once the output is in place.
+    `untracked` are logs and plots: they stay out of the manifest, so losing one redoes nothing.
     """
 
     name: str
@@ -42,11 +42,11 @@ class Step:
     inputs: Mapping[str, Path] = field(default_factory=dict)
     resumable: bool = False
     in_place: bool = False
-    precious: bool = False
+    protected: bool = False
     check: Callable[[], object] = lambda: None
     slow_check: bool = False
-    tidy: Callable[[], object] | None = None
-    asides: Sequence[str] = ()
+    cleanup: Callable[[], object] | None = None
+    untracked: Sequence[str] = ()
 
     @property
     def kind(self) -> str:
@@ -175,7 +175,7 @@ def _execute(step: Step, scratch: Path) -> Manifest:
     facts = step.run(work)
     files = [work / name for name in facts.pop("files")] if step.in_place else files_under(work)
     outputs = {file.relative_to(work).as_posix(): FileRecord.of(file) for file in files}
-    for name in (MANIFEST, *step.asides):
+    for name in (MANIFEST, *step.untracked):
         outputs.pop(name, None)
     manifest = Manifest(
         step=step.name,
@@ -197,8 +197,8 @@ def _execute(step: Step, scratch: Path) -> Manifest:
             step.folder.rename(scratch / f"replaced-{time.time_ns()}")
         work.rename(step.folder)
         shutil.rmtree(scratch)
-    if step.tidy:
-        step.tidy()
+    if step.cleanup:
+        step.cleanup()
     return manifest
 
 

@@ -10,9 +10,8 @@ from joblib import cpu_count
 
 from hub_release.core.errors import HubReleaseError, InputError, StepError
 from hub_release.core.files import files_under
-from hub_release.core.models import hub_errors
+from hub_release.core.hub_errors import hub_errors
 from hub_release.core.steps import Facts
-from hub_release.core.tasks import Task, task_passages
 from hub_release.corpus.curation import STAGE, curate
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.filters.chain import FilterChain
@@ -25,6 +24,8 @@ from hub_release.corpus.shards import document_parts, local_shards
 from hub_release.corpus.synthesis.generation import generate, usable_replies
 from hub_release.corpus.synthesis.prompts import Prompts
 from hub_release.corpus.synthesis.seeds import sample_seeds
+from hub_release.tasks.data import task_passages
+from hub_release.tasks.task import Task
 
 _BYTES_WORTH_A_WORKER = 5_000_000
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from hub_release.core.errors import InputError
 from hub_release.core.progress import Progress, say
-from hub_release.corpus.datasheet import TOKEN_METHOD, DataSheet, Share, Tally
+from hub_release.corpus.datasheet import TOKEN_METHOD, DataSheet, FolderTotals, Tally
+from hub_release.corpus.deduplication import EXACT, LIMIT, NEAR, Deduplicator, write_parquet
 from hub_release.corpus.documents import Document, count_tokens
 from hub_release.corpus.filters.chain import FilterChain
 from hub_release.corpus.filters.decontamination import SHORTEST
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.shards import Shard
 from hub_release.corpus.staging import read_tally, staged_parts
-from hub_release.corpus.survivors import EXACT, LIMIT, NEAR, Survivors, write_parquet
 
 STAGE = ".stage"
 _REMEDIES = {
@@ -42,8 +42,8 @@ def curate(
     tally = earlier or Tally()
     names = [*tally.documents, *chain.names]
     with closing(staged_parts(shards, stage, chain, workers)) as stems:
-        survivors = _gather(stems, settings, tally, stage)
-    if survivors is None:
+        deduplicator = _gather(stems, settings, tally, stage)
+    if deduplicator is None:
         raise InputError(_why_empty(tally, names))
 
     documents: Counter[str] = Counter()
@@ -56,13 +56,15 @@ def curate(
             tokens[place] += count_tokens(document.text)
             yield document
 
-    write_parquet(counted(survivors.kept(tally)), folder)
+    write_parquet(counted(deduplicator.kept(tally)), folder)
     sheet = DataSheet(
         kind=settings.kind,
         documents=documents.total(),
         tokens=tokens.total(),
         filters=tally.through([*names, EXACT, NEAR, *([LIMIT] if settings.max_documents else [])]),
-        folders={place: Share(documents=documents[place], tokens=tokens[place]) for place in documents},
+        folders={
+            place: FolderTotals(documents=documents[place], tokens=tokens[place]) for place in documents
+        },
         skipped=tally.skipped,
         benchmarks=chain.benchmarks.tasks if chain.benchmarks else [],
         notes=[TOKEN_METHOD, _decontamination_note(chain), *notes],
@@ -72,7 +74,9 @@ def curate(
     return sheet
 
 
-def _gather(stems: Iterator[Path], settings: CorpusSettings, tally: Tally, stage: Path) -> Survivors | None:
+def _gather(
+    stems: Iterator[Path], settings: CorpusSettings, tally: Tally, stage: Path
+) -> Deduplicator | None:
     """Take parts until they end, or hold `max_documents` distinct documents."""
     parts: list[tuple[Path, int]] = []
     passed, enough = 0, settings.max_documents
@@ -87,12 +91,12 @@ def _gather(stems: Iterator[Path], settings: CorpusSettings, tally: Tally, stage
             passed += count
         progress.advance(part.documents_read, f"{passed:,} passed the filters")
         if enough and settings.max_documents and passed >= enough:
-            survivors = Survivors(parts, settings, stage)
-            if survivors.distinct >= settings.max_documents:
-                return survivors
+            deduplicator = Deduplicator(parts, settings, stage)
+            if deduplicator.distinct >= settings.max_documents:
+                return deduplicator
             # Aim a little beyond what the rate of duplicates suggests, so that few rounds are needed.
-            enough = int(passed * min(2, 1.1 * settings.max_documents / survivors.distinct)) + 1
-    return Survivors(parts, settings, stage) if parts else None
+            enough = int(passed * min(2, 1.1 * settings.max_documents / deduplicator.distinct)) + 1
+    return Deduplicator(parts, settings, stage) if parts else None
 
 
 def _why_empty(tally: Tally, names: Sequence[str]) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from hub_release.core.files import Stored
 from hub_release.core.settings import Settings
-from hub_release.corpus.documents import CHARACTERS_PER_TOKEN, count_tokens, printable
+from hub_release.corpus.documents import CHARACTERS_PER_TOKEN, count_tokens
+from hub_release.readers.repair import printable
 
 SAMPLES = 8
 _SAMPLE_CHARACTERS = 300
@@ -97,7 +98,7 @@ class FilterRecord(Settings):
     sample: list[Dropped]
 
 
-class Share(Settings):
+class FolderTotals(Settings):
     documents: int
     tokens: int
 
@@ -107,7 +108,7 @@ class DataSheet(Stored):
     documents: int
     tokens: int
     filters: list[FilterRecord]
-    folders: dict[str, Share]  # what was kept, by the folder that it came from
+    folders: dict[str, FolderTotals]  # what was kept, by the folder that it came from
     skipped: list[Skipped]
     benchmarks: list[str]
     notes: list[str]

@@ -16,8 +16,3 @@ class Document(NamedTuple):
 
 def count_tokens(text: str) -> int:
     return math.ceil(len(text) / CHARACTERS_PER_TOKEN)
-
-
-def printable(text: str) -> str:
-    """Without the lone surrogates that JSON and file names can hold, and UTF-8 cannot."""
-    return text.encode(errors="replace").decode()

@@ -7,10 +7,10 @@ from typing import Any
 
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import write_atomically
-from hub_release.core.models import hub_errors
-from hub_release.core.tables import Table
+from hub_release.core.hub_errors import hub_errors
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.shards import Shard, parquet_parts, table_parts
+from hub_release.readers.table import Table
 
 
 def pinned_commit(settings: CorpusSettings, memo: Path) -> str:

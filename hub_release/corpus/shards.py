@@ -15,11 +15,13 @@ import pyarrow.parquet
 
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
-from hub_release.core.tables import Table, cell_text, is_table, open_table
 from hub_release.corpus.datasheet import Tally
-from hub_release.corpus.documents import Document, printable
-from hub_release.corpus.readers import choose_text_column, read_bodies, table_texts
+from hub_release.corpus.documents import Document
 from hub_release.corpus.settings import CorpusSettings
+from hub_release.readers.formats import is_table, open_table
+from hub_release.readers.paragraphs import read_bodies
+from hub_release.readers.repair import printable
+from hub_release.readers.table import Table, cell_text, choose_text_column, table_texts
 
 Part = Callable[[Tally], Iterable[Document]]  # records in the tally what it cannot read
 Shard = Callable[[], Iterable[Part]]

@@ -19,8 +19,8 @@ from hub_release.core.errors import StepError
 from hub_release.core.files import write_atomically
 from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.documents import Document
-from hub_release.corpus.duplicates import signature, signature_type
 from hub_release.corpus.filters.chain import FilterChain
+from hub_release.corpus.minhash import signature, signature_type
 from hub_release.corpus.settings import MinHash
 from hub_release.corpus.shards import Part, Shard
 
@@ -41,7 +41,7 @@ def read_index(stem: Path, minhash: MinHash) -> np.ndarray:
     return np.fromfile(stem.with_suffix(".index"), _entry_type(minhash))
 
 
-def read_documents(stem: Path, entries: np.ndarray) -> Iterator[Document]:
+def read_staged(stem: Path, entries: np.ndarray) -> Iterator[Document]:
     with stem.with_suffix(".texts").open("rb") as file:
         for start, size in zip(entries["start"].tolist(), entries["size"].tolist(), strict=True):
             file.seek(start)

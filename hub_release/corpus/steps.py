@@ -10,10 +10,12 @@ from hub_release.core.bundled import find
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
 from hub_release.core.steps import Facts, Step
-from hub_release.core.tasks import Task, task_identity, task_inputs
 from hub_release.corpus.documents import CHARACTERS_PER_TOKEN
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.synthesis.prompts import load_prompts
+from hub_release.tasks.data import task_identity
+from hub_release.tasks.sources import task_inputs
+from hub_release.tasks.task import Task
 
 VERSION = 1
 KEYWORDS, PROMPTS = "training/keywords", "training/prompts"

@@ -12,7 +12,7 @@ from hub_release.core.progress import say
 from hub_release.encoder.kernels import attend
 
 # Up to this many reaches long, one masked product is cheaper than blocks of three reaches each.
-_DENSE_REACHES = 4
+_DENSE_HALF_WINDOWS = 4
 
 
 class SdpaAttention:
@@ -26,48 +26,51 @@ class SdpaAttention:
         self._masks: dict[int, Tensor] = {}
 
     def __call__(
-        self, query: Tensor, key: Tensor, value: Tensor, reach: int | None, dropout: float
+        self, query: Tensor, key: Tensor, value: Tensor, half_window: int | None, dropout: float
     ) -> Tensor:
-        """A token sees those at most `reach` away, or its whole document."""
+        """A token sees those at most `half_window` away, or its whole document."""
         sizes = [length * count for length, count in self._runs]
         outputs = []
         for (length, count), *run in zip(
             self._runs, query.split(sizes), key.split(sizes), value.split(sizes), strict=True
         ):
             q, k, v = (part.unflatten(0, (count, length)) for part in run)
-            if reach is None or length <= reach + 1:
+            if half_window is None or length <= half_window + 1:
                 output = attend(q, k, v, None, dropout)
-            elif length <= _DENSE_REACHES * reach:
-                output = attend(q, k, v, self._mask(length, reach, q), dropout)
+            elif length <= _DENSE_HALF_WINDOWS * half_window:
+                output = attend(q, k, v, self._mask(length, half_window, q), dropout)
             else:
-                output = _banded(q, k, v, self._mask(length, reach, q), reach, dropout)
+                output = _banded(q, k, v, self._mask(length, half_window, q), half_window, dropout)
             outputs.append(output.flatten(0, 1))
         return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
 
-    def _mask(self, length: int, reach: int, like: Tensor) -> Tensor:
+    def _mask(self, length: int, half_window: int, like: Tensor) -> Tensor:
         """Every local layer shares it."""
         if length not in self._masks:
-            if length <= _DENSE_REACHES * reach:
+            if length <= _DENSE_HALF_WINDOWS * half_window:
                 queries = torch.arange(length)[:, None]
-                allowed = (queries - queries.T).abs() <= reach
+                allowed = (queries - queries.T).abs() <= half_window
             else:
-                starts = torch.arange(0, length, reach)[:, None, None, None]
-                queries = starts + torch.arange(reach)[:, None]
-                keys = starts + torch.arange(-reach, 2 * reach)
-                allowed = ((queries - keys).abs() <= reach) & (keys >= 0) & (keys < length)
+                starts = torch.arange(0, length, half_window)[:, None, None, None]
+                queries = starts + torch.arange(half_window)[:, None]
+                keys = starts + torch.arange(-half_window, 2 * half_window)
+                allowed = ((queries - keys).abs() <= half_window) & (keys >= 0) & (keys < length)
             self._masks[length] = torch.where(allowed, 0.0, -torch.inf).to(like)
         return self._masks[length]
 
 
-def _banded(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, reach: int, dropout: float) -> Tensor:
-    """A block of `reach` queries attends to its own block of keys and the two beside it."""
+def _banded(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, half_window: int, dropout: float
+) -> Tensor:
+    """A block of `half_window` queries attends to its own block of keys and the two beside it."""
     length = query.shape[1]
-    spare = -length % reach
+    spare = -length % half_window
     outputs = []
     for q, k, v in zip(query, key, value, strict=True):
-        blocks = F.pad(q, (0, 0, 0, 0, 0, spare)).unflatten(0, (-1, reach))
+        blocks = F.pad(q, (0, 0, 0, 0, 0, spare)).unflatten(0, (-1, half_window))
         keys, values = (
-            _Windows.apply(F.pad(part, (0, 0, 0, 0, reach, reach + spare)), reach) for part in (k, v)
+            _Windows.apply(F.pad(part, (0, 0, 0, 0, half_window, half_window + spare)), half_window)
+            for part in (k, v)
         )
         outputs.append(attend(blocks, keys, values, mask, dropout).flatten(0, 1)[:length])
     return torch.stack(outputs) if len(outputs) > 1 else outputs[0][None]
@@ -110,11 +113,11 @@ class FlashAttention:
         self._longest = max(lengths)
 
     def __call__(
-        self, query: Tensor, key: Tensor, value: Tensor, reach: int | None, dropout: float
+        self, query: Tensor, key: Tensor, value: Tensor, half_window: int | None, dropout: float
     ) -> Tensor:
         from flash_attn import flash_attn_varlen_func
 
-        window = (-1, -1) if reach is None else (reach, reach)
+        window = (-1, -1) if half_window is None else (half_window, half_window)
         extent = (self._bounds, self._bounds, self._longest, self._longest)
         return flash_attn_varlen_func(query, key, value, *extent, dropout_p=dropout, window_size=window)
 
@@ -138,9 +141,9 @@ def flash_fault(device: torch.device, dtype: torch.dtype) -> str | None:
     inputs = torch.randn(3, sum(lengths), 2, 64, generator=torch.Generator().manual_seed(0)).to(device, dtype)
     query, key, value = inputs
     try:
-        for reach in (None, 4):
-            flash = FlashAttention(lengths, device)(query, key, value, reach, 0.0)
-            expected = SdpaAttention(lengths, device)(query, key, value, reach, 0.0)
+        for half_window in (None, 4):
+            flash = FlashAttention(lengths, device)(query, key, value, half_window, 0.0)
+            expected = SdpaAttention(lengths, device)(query, key, value, half_window, 0.0)
             if not torch.allclose(flash, expected, atol=0.05):
                 return "its output differs from SDPA's"
     except ImportError:

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from hub_release.core.errors import InputError
 from hub_release.core.progress import Progress
-from hub_release.core.runtime import Runtime
 from hub_release.encoder import hardware
 from hub_release.encoder.attention import best_attention
 from hub_release.encoder.heap import reuse_freed_memory
 from hub_release.encoder.packed import PackedForward
 from hub_release.encoder.padded import PaddedForward
+from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Tokens
 
 _MICRO_BATCH_TOKENS = {"cpu": 2_048, "cuda": 16_384}
@@ -54,7 +54,7 @@ class Engine:
 
     def _compiles(self, runtime: Runtime, expected_tokens: int) -> bool:
         if runtime.compile == "auto":
-            operations = expected_tokens * self.operations_per_token(training=True)
+            operations = expected_tokens * self.flops_per_token(training=True)
             return hardware.compiling_repays(self.device, self.dtype, operations)
         if runtime.compile and not hardware.has_compiler(self.device):
             raise InputError("`compile: true` needs a C++ compiler. Install g++, or set `compile: auto`.")
@@ -94,7 +94,7 @@ class Engine:
         """The mean of each document's final states."""
         return self._infer(self._forward.pooled, documents, self.model.config.hidden_size, "embedding")
 
-    def operations_per_token(self, training: bool) -> int:
+    def flops_per_token(self, training: bool) -> int:
         """In the linear layers, which is nearly all of the work on short texts."""
         linear = [module for module in self.model.base_model.modules() if isinstance(module, torch.nn.Linear)]
         return (6 if training else 2) * sum(module.weight.numel() for module in linear)
@@ -103,9 +103,9 @@ class Engine:
         """An estimate, from a moment of matrix multiplication or of the stock model itself."""
         if isinstance(self._forward, PaddedForward):
             with self._precision():
-                return (3 if training else 1) * self._forward.reading_seconds(self.micro_batch_tokens // 4)
+                return (3 if training else 1) * self._forward.inference_seconds(self.micro_batch_tokens // 4)
         rate = hardware.matmul_rate(self.device, self.dtype, self.model.config.hidden_size)
-        return self.operations_per_token(training) / (rate * _USUAL_SHARE_OF_MATMUL_RATE)
+        return self.flops_per_token(training) / (rate * _USUAL_SHARE_OF_MATMUL_RATE)
 
     def _infer(
         self,

@@ -90,18 +90,20 @@ class PackedForward:
         wanted: Sequence[np.ndarray] | None,
     ) -> Tensor:
         query, key, value = self._before(layer, hidden, *rotation)
-        reach = self.encoder.config.sliding_window if layer.attention_type == "sliding_attention" else None
+        half_window = (
+            self.encoder.config.sliding_window if layer.attention_type == "sliding_attention" else None
+        )
         dropout = layer.attn.attention_dropout if layer.training else 0.0
         if wanted is None:
-            return self._after(layer, hidden, attention(query, key, value, reach, dropout))
+            return self._after(layer, hidden, attention(query, key, value, half_window, dropout))
 
         # Nobody reads the last layer's other rows.
         starts = np.cumsum([0, *lengths[:-1]])
         rows = self._joined([start + np.asarray(own) for start, own in zip(starts, wanted, strict=True)])
-        if reach is None and not dropout and isinstance(attention, SdpaAttention):
+        if half_window is None and not dropout and isinstance(attention, SdpaAttention):
             attended = attend_from(query[rows], [len(own) for own in wanted], key, value, lengths)
         else:
-            attended = attention(query, key, value, reach, dropout)[rows]
+            attended = attention(query, key, value, half_window, dropout)[rows]
         return _after_attention(layer, hidden[rows], attended)
 
     def _rotation(self, hidden: Tensor, positions: Tensor, kind: str) -> Rotation:

@@ -30,11 +30,11 @@ class PaddedForward:
         """A model that padding would mislead gets only documents of one length together."""
         return len(lengths) * max(lengths) if self.ignores_padding or len(set(lengths)) == 1 else math.inf
 
-    def reading_seconds(self, tokens: int) -> float:
+    def inference_seconds(self, tokens: int) -> float:
         """For each token, by timing about so many. Layers may be shared, so their sizes do not tell."""
         batch = [self._made_up(_TIMED_LENGTH)] * max(1, tokens // _TIMED_LENGTH)
         times = []
-        with self._reading():
+        with self._inference():
             for _ in range(2):  # the first also sets up the kernels
                 started = time.perf_counter()
                 self.pooled(batch).sum().item()
@@ -66,7 +66,7 @@ class PaddedForward:
         forward = self.class_logits if classifies else self.pooled
         short, long = self._made_up(9), self._made_up(24)
         try:
-            with self._reading():
+            with self._inference():
                 alone, padded = forward([short])[0], forward([short, long])[0]
         except (ValueError, TypeError, AttributeError, IndexError) as error:
             cause = str(error).strip().partition("\n")[0].rstrip(".")
@@ -86,7 +86,7 @@ class PaddedForward:
         return Tokens(ids)
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _inference(self) -> Iterator[None]:
         """Some models draw random numbers even without dropout, which must not shift a seeded run."""
         was_training = self.model.training
         self.model.eval()

@@ -5,19 +5,20 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import get_args
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.models import weights_hash
+from hub_release.artifacts.results import Result, model_folder
 from hub_release.core.errors import InputError, suggest
-from hub_release.core.layout import Layout
-from hub_release.core.models import weights_hash
 from hub_release.core.progress import duration, say
-from hub_release.core.results import Result, model_folder
-from hub_release.core.runtime import Runtime
 from hub_release.core.steps import exclusive
-from hub_release.core.tasks import Splits, default_tasks, load_tasks
+from hub_release.encoder.runtime import Runtime
 from hub_release.harness.rows import task_rows
 from hub_release.harness.runs import Run
 from hub_release.harness.scoring import classifier_folder, finished_runs, score_model
 from hub_release.harness.settings import load_protocol, seed_list, with_epochs
 from hub_release.harness.subject import Subject, resolve_distinct
+from hub_release.tasks.data import Splits
+from hub_release.tasks.task import default_tasks, load_tasks
 
 UNASKED_SECONDS = 3600
 

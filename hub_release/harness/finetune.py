@@ -10,18 +10,17 @@ import numpy as np
 import torch
 
 from hub_release.core.progress import Progress, say
-from hub_release.core.results import Labels
-from hub_release.core.tasks import Task
 from hub_release.encoder.checkpoints import load_classifier
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.tokens import Tokens
 from hub_release.harness.inputs import Inputs, token_count
-from hub_release.harness.logits import decide
 from hub_release.harness.metrics import measure
 from hub_release.harness.runs import Outcome, Run
 from hub_release.harness.settings import FineTuning
 from hub_release.harness.subject import Subject
 from hub_release.harness.trainer import Trainer
+from hub_release.tasks.kinds import Labels, decide
+from hub_release.tasks.task import Task
 
 SAVE_SECONDS = 120.0  # less work than this is not worth writing four copies of the weights
 _STATE_FORMAT = 1

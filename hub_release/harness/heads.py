@@ -6,8 +6,7 @@ from pathlib import Path
 
 import torch
 
-from hub_release.core.heads import HEAD
-from hub_release.core.tasks import Task
+from hub_release.artifacts.heads import HEAD
 from hub_release.encoder.checkpoints import save_checkpoint
 from hub_release.encoder.engine import Engine
 from hub_release.harness.finetune import finetune, fresh_classifier
@@ -16,6 +15,7 @@ from hub_release.harness.probe import Features, repeatable, run_probe
 from hub_release.harness.regression import LinearHead
 from hub_release.harness.runs import Outcome, Run
 from hub_release.harness.settings import FineTuning, Probe
+from hub_release.tasks.task import Task
 
 
 def make_heads(runs: Sequence[Run], folder: Path) -> None:

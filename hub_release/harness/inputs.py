@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hub_release.core.errors import InputError
-from hub_release.core.tasks import Split
 from hub_release.encoder.checkpoints import load_tokenizer
 from hub_release.encoder.tokens import Tokens, tokenize
 from hub_release.harness.subject import Subject, read_config
+from hub_release.tasks.data import Split
 
 # These number their positions from the padding id on.
 _TWO_RESERVED_POSITIONS = (

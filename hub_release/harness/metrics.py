@@ -5,8 +5,7 @@ from functools import cache
 import datasets
 import evaluate
 
-from hub_release.core.metrics import score
-from hub_release.core.results import Labels, TaskKind
+from hub_release.tasks.kinds import Labels, TaskKind, score
 
 
 class _F1(evaluate.Metric):

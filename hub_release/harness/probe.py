@@ -7,18 +7,18 @@ from typing import Self
 import numpy as np
 
 from hub_release.core.progress import Progress
-from hub_release.core.runtime import Runtime
-from hub_release.core.tasks import TaskData
 from hub_release.encoder.checkpoints import load_encoder
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Tokens
 from hub_release.harness.inputs import Inputs, token_count
-from hub_release.harness.logits import decide, require_finite
 from hub_release.harness.metrics import measure
 from hub_release.harness.regression import LinearHead, fit_linear_head
 from hub_release.harness.runs import Outcome
 from hub_release.harness.settings import Probe
 from hub_release.harness.subject import Subject
+from hub_release.tasks.data import TaskData
+from hub_release.tasks.kinds import decide, require_finite
 
 
 class Features:

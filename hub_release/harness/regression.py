@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from hub_release.core.results import Labels, TaskKind
+from hub_release.tasks.kinds import Labels, TaskKind
 
 _CERTAIN = 30.0  # the logit of what training shows always, or never
 

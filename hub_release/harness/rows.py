@@ -4,16 +4,10 @@ from pathlib import Path
 
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
-from hub_release.core.tasks import (
-    Splits,
-    Task,
-    TaskData,
-    cap_rows,
-    load_task_data,
-    task_identity,
-    task_inputs,
-)
 from hub_release.harness.settings import Protocol
+from hub_release.tasks.data import Splits, TaskData, cap_rows, load_task_data, task_identity
+from hub_release.tasks.sources import task_inputs
+from hub_release.tasks.task import Task
 
 # A study scores many models in one process, and reads each task once.
 _loaded: dict[str, tuple[str, TaskData]] = {}

@@ -7,16 +7,16 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.results import Result, result_path
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
-from hub_release.core.heads import HeadRecord
 from hub_release.core.manifest import library_versions
-from hub_release.core.metrics import score
 from hub_release.core.progress import say
-from hub_release.core.results import Labels, Result, result_path
-from hub_release.core.tasks import TaskData
 from hub_release.harness.settings import Protocol
 from hub_release.harness.subject import Subject
+from hub_release.tasks.data import TaskData
+from hub_release.tasks.kinds import Labels, score
 
 VERSION = 1  # raise it when the same model, rows and settings would give other predictions
 _library_versions = cache(library_versions)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from hub_release.artifacts.heads import HEAD
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.results import Result, mark_current, model_folder
 from hub_release.core.errors import StepError
-from hub_release.core.heads import HEAD
-from hub_release.core.layout import Layout
 from hub_release.core.progress import duration, say
-from hub_release.core.results import Result, mark_current, model_folder
 from hub_release.harness.runs import Outcome, Run
 from hub_release.harness.settings import FineTuning, Probe
 

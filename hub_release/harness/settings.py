@@ -5,10 +5,10 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from hub_release.artifacts.results import ProtocolRecord
 from hub_release.core.bundled import bundled_names, find
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
-from hub_release.core.results import ProtocolRecord
 from hub_release.core.settings import Settings, parse, read_yaml
 
 _FOLDER = "eval/protocols"

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hub_release.core.heads import HeadRecord
+from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.models import LocalModel, model_inputs, resolve_model
+from hub_release.artifacts.registry import load_registry
+from hub_release.artifacts.results import model_folder
 from hub_release.core.manifest import MANIFEST
-from hub_release.core.models import LocalModel, model_inputs, resolve_model
-from hub_release.core.registry import load_registry
-from hub_release.core.results import model_folder
-from hub_release.core.runtime import Runtime
 from hub_release.core.steps import Facts, Step
-from hub_release.core.tasks import Task, task_identity, task_inputs
+from hub_release.encoder.runtime import Runtime
 from hub_release.harness.rows import task_rows
 from hub_release.harness.runs import VERSION, Run
 from hub_release.harness.scoring import finished_runs, score_model
 from hub_release.harness.settings import Protocol, seed_list
 from hub_release.harness.subject import Subject
+from hub_release.tasks.data import task_identity
+from hub_release.tasks.sources import task_inputs
+from hub_release.tasks.task import Task
 
 
 def evaluate_step(

@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from hub_release.artifacts.models import LocalModel, defining_files, resolve_model, weights_hash
+from hub_release.artifacts.results import model_folder
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.files import hash_file, hash_value
-from hub_release.core.models import LocalModel, defining_files, resolve_model, weights_hash
-from hub_release.core.results import model_folder
-from hub_release.core.runtime import Runtime
+from hub_release.encoder.runtime import Runtime
 
 
 @dataclass(frozen=True)

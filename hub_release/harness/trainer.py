@@ -7,10 +7,10 @@ import torch
 from torch.nn import functional
 
 from hub_release.core.errors import StepError
-from hub_release.core.results import Labels
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.tokens import Tokens
 from hub_release.harness.settings import FineTuning
+from hub_release.tasks.kinds import Labels
 
 
 class Trainer:

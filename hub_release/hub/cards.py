@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hub_release.core.heads import HeadRecord
-from hub_release.core.layout import MASK, Layout, StudyRecord
-from hub_release.core.names import Names, hub_id
-from hub_release.core.results import DataRecord, Result
+from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.release import Names, hub_id
+from hub_release.artifacts.results import Result
+from hub_release.artifacts.study import MASK, StudyRecord
 from hub_release.hub.history import History
-from hub_release.hub.markdown import render
+from hub_release.hub.templates import render
 from hub_release.report.scores import summarize
+from hub_release.tasks.data import DataRecord
 
 
 def model_card(layout: Layout, names: Names, variant: str) -> str:

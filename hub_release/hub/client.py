@@ -9,7 +9,7 @@ from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import httpx, parse_ratelimit_headers
 
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.models import LOG_IN, hub_errors
+from hub_release.core.hub_errors import LOG_IN, hub_errors
 from hub_release.core.progress import duration, say
 
 Value = TypeVar("Value")
@@ -22,10 +22,10 @@ def log_in(purpose: str) -> tuple[HfApi, str]:
     if get_token() is None:
         raise InputError(f"A Hub token with write access is needed to {purpose}. {LOG_IN}")
     api = HfApi()
-    return api, patiently("your account", api.whoami, connected=False)["name"]
+    return api, with_retries("your account", api.whoami, connected=False)["name"]
 
 
-def patiently(what: str, call: Callable[[], Value], connected: bool = True) -> Value:
+def with_retries(what: str, call: Callable[[], Value], connected: bool = True) -> Value:
     """Repeat `call` through rate limits and passing faults. It must be safe to repeat after it took effect.
 
     Unless the Hub has been `connected` to before, no answer means no network, and is not waited for.

@@ -8,18 +8,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+from hub_release.artifacts.heads import HEAD, HeadRecord
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.release import BENCHMARKS, RELEASE, Benchmarks, Names, ReleaseRecord, as_bytes
+from hub_release.artifacts.results import evaluated, evaluation_outputs, model_folder
+from hub_release.artifacts.spreadsheet import csv_text
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
-from hub_release.core.heads import HEAD, HeadRecord
-from hub_release.core.layout import Layout
+from hub_release.core.hub_errors import hub_errors
 from hub_release.core.manifest import Manifest
-from hub_release.core.models import hub_errors
-from hub_release.core.names import Names
-from hub_release.core.results import evaluated, evaluation_outputs, model_folder
-from hub_release.core.spreadsheet import csv_text
 from hub_release.hub.cards import dataset_card, head_card, model_card
 from hub_release.hub.readiness import finished_variants
-from hub_release.hub.records import BENCHMARKS, RELEASE, Benchmarks, ReleaseRecord, as_bytes
 from hub_release.hub.steps import CARD
 from hub_release.hub.uploads import Repo, Upload, refuse_local_paths
 

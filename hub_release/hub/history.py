@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from hub_release.core.layout import Layout, StudyRecord, Variant
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.results import Result, evaluated, model_folder
+from hub_release.artifacts.study import StudyRecord, Variant
 from hub_release.core.manifest import Manifest
-from hub_release.core.results import Result, evaluated, model_folder
 
 
 @dataclass(frozen=True)

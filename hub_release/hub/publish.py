@@ -9,11 +9,12 @@ from typing import Literal
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HfHubHTTPError
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.release import DEFAULT_TAG
+from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import HubReleaseError, StepError
-from hub_release.core.layout import Layout, StudyRecord
-from hub_release.core.names import DEFAULT_TAG
 from hub_release.core.progress import say, size
-from hub_release.hub.client import log_in, patiently
+from hub_release.hub.client import log_in, with_retries
 from hub_release.hub.contents import SpaceKind, release_contents
 from hub_release.hub.remote import Remote
 from hub_release.hub.uploads import Repo, RepoType
@@ -58,24 +59,24 @@ def publish_study(
     api, _ = log_in("publish")
     remotes = [Remote(api, repo, tag, public, space) for repo in repos]
     # Every refusal comes before the first upload.
-    released = [patiently(_named(remote.repo), remote.is_released) for remote in remotes]
+    released = [with_retries(_named(remote.repo), remote.is_released) for remote in remotes]
     collect = partial(_collect, api, layout.study(), namespace, public)
     for index, (repo, remote) in enumerate(zip(repos, remotes, strict=True)):
         if released[index]:
             continue
         say(f"[{index + 1}/{len(repos)}] {repo.repo_id}: {len(repo.files)} files, {size(repo.size)}")
         try:
-            patiently(_named(repo), remote.release)
+            with_retries(_named(repo), remote.release)
         except HubReleaseError as error:
             if not (repo.repo_type == "space" and space == "gradio" and _needs_payment(error)):
                 raise
-            patiently("the collection", partial(collect, repos[:index]))  # the Space is the last
+            with_retries("the collection", partial(collect, repos[:index]))  # the Space is the last
             raise StepError(
                 f"All else is published, but the Hub wants a paid plan for a Gradio Space in {namespace}. "
                 "Run the same command with `--space static` for the free page, which has the leaderboard "
                 "without the demo."
             ) from error
-    collection = patiently("the collection", partial(collect, repos))
+    collection = with_retries("the collection", partial(collect, repos))
     statuses: list[Status] = ["unchanged" if before else "published" for before in released]
     return Publication(list(map(_published, repos, statuses)), tag, public, collection)
 

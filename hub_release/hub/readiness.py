@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.results import model_folder
+from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import InputError
-from hub_release.core.layout import Layout, StudyRecord
 from hub_release.core.manifest import MANIFEST, Manifest
-from hub_release.core.results import model_folder
 
 
 def finished_variants(layout: Layout, study: StudyRecord) -> list[str]:

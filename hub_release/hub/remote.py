@@ -6,8 +6,8 @@ from pathlib import Path
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile
 from huggingface_hub.errors import RepositoryNotFoundError
 
+from hub_release.artifacts.release import RELEASE, ReleaseRecord
 from hub_release.core.errors import InputError
-from hub_release.hub.records import RELEASE, ReleaseRecord
 from hub_release.hub.uploads import Repo, Upload
 
 GIT_ATTRIBUTES = ".gitattributes"

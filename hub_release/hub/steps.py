@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.release import Names
+from hub_release.artifacts.study import MASK, StudyRecord
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.core.layout import MASK, Layout, StudyRecord
 from hub_release.core.manifest import Manifest
-from hub_release.core.names import Names
 from hub_release.core.steps import Facts, Step
 
 CARD = "README.md"

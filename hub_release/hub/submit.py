@@ -10,16 +10,15 @@ from pathlib import Path
 from huggingface_hub import CommitOperationAdd, HfApi
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
+from hub_release.artifacts.release import BENCHMARKS, SUBMITTED, Benchmark, Benchmarks, hub_id
+from hub_release.artifacts.results import Result, load_results, result_path
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import hash_value
-from hub_release.core.metrics import score
-from hub_release.core.names import hub_id
 from hub_release.core.progress import say
-from hub_release.core.results import Result, load_results, result_path
-from hub_release.hub.client import log_in, patiently
-from hub_release.hub.markdown import escape
-from hub_release.hub.records import BENCHMARKS, SUBMITTED, Benchmark, Benchmarks
+from hub_release.hub.client import log_in, with_retries
+from hub_release.hub.templates import escape
 from hub_release.hub.uploads import Upload, refuse_local_paths
+from hub_release.tasks.kinds import score
 
 MAX_RESULTS = 1000
 _MAX_NAME_LENGTH = 150
@@ -49,10 +48,10 @@ def submit_results(
         return Submission(names, len(results), None)
 
     api, user = log_in("submit results")
-    if release := patiently(f"the dataset {to}", partial(_benchmarks, api, to)):
+    if release := with_retries(f"the dataset {to}", partial(_benchmarks, api, to)):
         _check_against(release, results, to)
     propose = partial(_propose, api, to, user, names, _files(results, user))
-    return Submission(names, len(results), patiently(f"the dataset {to}", propose))
+    return Submission(names, len(results), with_retries(f"the dataset {to}", propose))
 
 
 def _chosen(folder: Path, models: Sequence[str]) -> list[Result]:

@@ -10,15 +10,15 @@ from huggingface_hub import HfApi
 from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.release import DEFAULT_TAG, RELEASE, SUBMITTED, Names, ReleaseRecord, as_bytes
+from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under, hash_file
-from hub_release.core.layout import Layout, StudyRecord
-from hub_release.core.models import LOG_IN
-from hub_release.core.names import DEFAULT_TAG, Names
+from hub_release.core.hub_errors import LOG_IN
 from hub_release.core.progress import say
-from hub_release.hub.client import patiently
+from hub_release.hub.client import with_retries
 from hub_release.hub.contents import SpaceKind, release_contents
-from hub_release.hub.records import RELEASE, SUBMITTED, ReleaseRecord, as_bytes
 from hub_release.hub.uploads import Repo, RepoType
 
 
@@ -41,7 +41,9 @@ def verify_release(
         repos.append(Repo(Names(study, namespace).space, "space", {}))
     api = HfApi()
     commits = [
-        patiently(f"the {repo.repo_type} {repo.repo_id}", partial(_commit, api, repo, tag), connected=False)
+        with_retries(
+            f"the {repo.repo_type} {repo.repo_id}", partial(_commit, api, repo, tag), connected=False
+        )
         for repo in repos
     ]
     if not any(commits):
@@ -77,7 +79,7 @@ def _problems(api: HfApi, repo: Repo, commit: str, study: StudyRecord, tag: str)
             cache_dir=cache,
             ignore_patterns=f"results/{SUBMITTED}--*",
         )
-        copy = Path(patiently(f"the {repo.repo_type} {repo.repo_id}", fetch))
+        copy = Path(with_retries(f"the {repo.repo_type} {repo.repo_id}", fetch))
         problems = list(_file_problems(repo, copy, study.name, tag))
         if repo.checkpoint and (problem := _logit_problem(repo.checkpoint, copy, study.release.example)):
             problems.append(problem)

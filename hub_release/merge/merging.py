@@ -13,13 +13,13 @@ from mergekit.config import MergeConfiguration
 from mergekit.io.tasks import LoaderCache
 from mergekit.merge import MergeOptions, run_merge
 
+from hub_release.artifacts.models import weights_hash
 from hub_release.core.errors import StepError
-from hub_release.core.models import weights_hash
 from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import disk_errors, load_masked_lm, load_tokenizer, save_checkpoint
 from hub_release.merge.checks import check_models, delta_norm, tensors
 from hub_release.merge.formula import formula
-from hub_release.merge.recipes import BASE, Entry, MergeRecipe
+from hub_release.merge.recipes import BASE, MergeRecipe, MergeSource
 
 RECIPE_FILE = "mergekit_config.yml"
 
@@ -56,7 +56,9 @@ def _weighed_by_inverse_norm(recipe: MergeRecipe, norms: Mapping[str, float]) ->
     if unchanged := [name for name, norm in norms.items() if norm == 0]:
         raise StepError(f"{unchanged[0]} equals the base, so it has no inverse norm. Leave it out.")
     total = sum(1 / norm for norm in norms.values())
-    entries = [Entry(model=name, parameters={"weight": 1 / norm / total}) for name, norm in norms.items()]
+    entries = [
+        MergeSource(model=name, parameters={"weight": 1 / norm / total}) for name, norm in norms.items()
+    ]
     return recipe.model_copy(update={"models": entries})
 
 

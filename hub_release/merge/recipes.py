@@ -21,7 +21,7 @@ class Sources(Settings):
     leave_one_out: bool = False
 
 
-class Entry(Settings):
+class MergeSource(Settings):
     model: str
     parameters: dict[str, Any] = {}
 
@@ -31,7 +31,7 @@ class MergeRecipe(Settings):
 
     merge_method: str
     base_model: str | None = None
-    models: list[Entry] = []
+    models: list[MergeSource] = []
     parameters: dict[str, Any] = {}
     dtype: str = "float32"  # bf16 would round much of a small delta away
     out_dtype: str | None = None
@@ -55,7 +55,7 @@ class MergeRecipe(Settings):
                 weight = weights[name]
             else:
                 weight = 1 / len(models) if isinstance(weights, str) else weights
-            entries.append(Entry(model=model, parameters={"weight": weight}))
+            entries.append(MergeSource(model=model, parameters={"weight": weight}))
         return self.model_copy(update={"models": entries})
 
     def for_mergekit(self, paths: Mapping[str, Path] | None = None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from hub_release.core.models import model_inputs
+from hub_release.artifacts.models import model_inputs
 from hub_release.core.steps import Facts, Step
 from hub_release.merge.recipes import MergeRecipe
 

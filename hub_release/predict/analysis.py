@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from hub_release.artifacts.models import resolve_model
+from hub_release.artifacts.study import MASK
 from hub_release.core.errors import InputError
-from hub_release.core.layout import MASK
-from hub_release.core.models import resolve_model
 from hub_release.encoder.checkpoints import load_masked_lm
 from hub_release.encoder.engine import Engine
 from hub_release.harness.inputs import Inputs
-from hub_release.harness.logits import decide, probabilities, require_finite
 from hub_release.harness.subject import Subject
 from hub_release.predict.finding import find_heads
 from hub_release.predict.heads import Head
+from hub_release.tasks.kinds import decide, probabilities, require_finite
 
 _FILL_MAX_LENGTH = 512
 _FILL_MODELS_IN_MEMORY = 3

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from hub_release.artifacts.heads import HeadRecord
 from hub_release.core.errors import InputError
 from hub_release.core.files import Stored
-from hub_release.core.heads import HeadRecord
 from hub_release.core.progress import duration, say
 from hub_release.core.settings import Settings
 from hub_release.core.steps import exclusive

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hub_release.artifacts.heads import HEAD, HeadRecord, head_folders
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.models import LocalModel, resolve_model
+from hub_release.artifacts.registry import load_registry
 from hub_release.core.errors import InputError, suggest
-from hub_release.core.heads import HEAD, HeadRecord, head_folders
-from hub_release.core.layout import Layout
-from hub_release.core.models import LocalModel, resolve_model
-from hub_release.core.registry import load_registry
 from hub_release.harness.subject import Subject, is_classifier
 from hub_release.predict.heads import Head, stored_head
 from hub_release.predict.published import published_heads

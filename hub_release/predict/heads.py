@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hub_release.artifacts.heads import HEAD, HeadRecord
 from hub_release.core.errors import InputError
-from hub_release.core.heads import HEAD, HeadRecord
-from hub_release.core.results import TaskKind
-from hub_release.core.tasks import OnlyIf
 from hub_release.encoder.checkpoints import load_classifier
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.tokens import Tokens
 from hub_release.harness.inputs import Inputs
 from hub_release.harness.subject import Subject
+from hub_release.tasks.kinds import TaskKind
+from hub_release.tasks.task import OnlyIf
 
 _UNRECORDED_MAX_LENGTH = 512
 

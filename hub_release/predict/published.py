@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
-from hub_release.core.layout import StudyRecord
-from hub_release.core.models import LocalModel, hub_errors, resolve_model
-from hub_release.core.names import Names, hub_id, results_repo
+from hub_release.artifacts.models import LocalModel, resolve_model
+from hub_release.artifacts.release import Names, hub_id, results_repo
+from hub_release.artifacts.study import StudyRecord
+from hub_release.core.hub_errors import hub_errors
 
 
 def published_heads(model: LocalModel) -> list[LocalModel]:

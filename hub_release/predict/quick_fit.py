@@ -12,7 +12,6 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import Stored
 from hub_release.core.progress import duration, say
 from hub_release.core.settings import Settings, load
-from hub_release.core.tasks import Task, load_tasks
 from hub_release.encoder.tokens import Tokens
 from hub_release.harness.inputs import token_count
 from hub_release.harness.probe import Features, probe_docs, run_probe
@@ -22,6 +21,7 @@ from hub_release.harness.runs import Run
 from hub_release.harness.settings import Probe, load_protocol
 from hub_release.harness.subject import Subject
 from hub_release.predict.heads import Head
+from hub_release.tasks.task import Task, load_tasks
 
 
 class Defaults(Settings):

@@ -11,9 +11,10 @@ import pypdfium2
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
 from hub_release.core.progress import Progress, say
-from hub_release.core.tables import is_table, open_table
-from hub_release.corpus.documents import printable
-from hub_release.corpus.readers import read_paragraphs, table_texts
+from hub_release.readers.formats import is_table, open_table
+from hub_release.readers.paragraphs import read_paragraphs
+from hub_release.readers.repair import printable
+from hub_release.readers.table import table_texts
 
 _BLANK_LINE = re.compile(r"\n\s*\n")
 _SENTENCE_ENDS = (".", "!", "?", '."', ".”")

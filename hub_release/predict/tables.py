@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hub_release.core.spreadsheet import write_csv
+from hub_release.artifacts.spreadsheet import write_csv
 from hub_release.predict.analysis import Answer
 from hub_release.predict.heads import Head
 from hub_release.predict.sources import Document

@@ -9,7 +9,7 @@ import numpy as np
 
 from hub_release.encoder.tokens import Tokens
 from hub_release.pretrain.settings import PhaseSettings, check_batch_fits
-from hub_release.pretrain.token_store import Examples, Header
+from hub_release.pretrain.token_store import Examples, TokenHeader
 
 _STREAMS = {"constant": 1, "1-sqrt": 2, "heldout": 3}
 _ORDER, _MASKS = 1, 2
@@ -22,7 +22,7 @@ class Masked:
     targets: np.ndarray
 
 
-def mask(ids: np.ndarray, header: Header, rate: float, random: np.random.Generator) -> Masked:
+def mask(ids: np.ndarray, header: TokenHeader, rate: float, random: np.random.Generator) -> Masked:
     """Of the chosen tokens, 80% become the mask, 10% a random token, and 10% stay."""
     inputs = np.concatenate([header.prefix, ids, header.suffix]).astype(np.int64)
     positions = np.flatnonzero(random.random(len(ids)) < rate) + len(header.prefix)

@@ -13,11 +13,11 @@ import torch
 
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError, StepError
+from hub_release.core.signals import Stopped, on_stop
 from hub_release.core.steps import Facts
-from hub_release.core.stopping import Stopped, on_stop
 from hub_release.pretrain.loop import train
 from hub_release.pretrain.settings import Job
-from hub_release.pretrain.worker import JOB, OUTCOME, Outcome
+from hub_release.pretrain.worker import JOB, OUTCOME, WorkerReport
 
 _WORKER = "hub_release.pretrain.worker"
 
@@ -35,7 +35,7 @@ def launch(job: Job) -> Facts:
         folder = Path(name)
         (folder / JOB).write_text(job.model_dump_json(), encoding="utf-8")
         stop_signals = _run(command(folder, processes, nodes, bool(gpus)), processes, nodes)
-        outcome = Outcome.read(folder / OUTCOME) if (folder / OUTCOME).is_file() else Outcome()
+        outcome = WorkerReport.read(folder / OUTCOME) if (folder / OUTCOME).is_file() else WorkerReport()
     if stop_signals:
         raise Stopped(stop_signals[0])
     if outcome.facts is None:

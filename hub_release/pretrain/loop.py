@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
+from hub_release.artifacts.models import weights_hash
 from hub_release.core.errors import StepError
 from hub_release.core.manifest import Manifest
-from hub_release.core.models import weights_hash
 from hub_release.core.progress import Progress, say
+from hub_release.core.signals import Stopped, on_stop
 from hub_release.core.steps import Facts, exclusive
-from hub_release.core.stopping import Stopped, on_stop
 from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save_checkpoint
 from hub_release.encoder.engine import Engine
 from hub_release.pretrain import state

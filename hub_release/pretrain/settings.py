@@ -8,8 +8,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from hub_release.core.bundled import find
 from hub_release.core.errors import InputError
-from hub_release.core.runtime import Runtime
 from hub_release.core.settings import Settings, load
+from hub_release.encoder.runtime import Runtime
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Rate = Annotated[float, Field(gt=0, lt=1)]

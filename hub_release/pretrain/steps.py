@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import InputError
-from hub_release.core.layout import Layout
 from hub_release.core.manifest import Manifest
 from hub_release.core.steps import Facts, Step, is_done
 from hub_release.pretrain.settings import Compute, Job, Phase, Recipe, check_batch_fits
@@ -74,10 +74,10 @@ def pretrain_step(
         run=run,
         settings=recipe.phase(phase).model_dump(mode="json"),
         needs=[start, *tokens.values()],
-        precious=True,
-        asides=(LOG, PLOT),
+        protected=True,
+        untracked=(LOG, PLOT),
         check=check,
-        tidy=partial(_prune, layout.state(variant)),
+        cleanup=partial(_prune, layout.state(variant)),
     )
 
 

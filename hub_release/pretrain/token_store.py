@@ -10,7 +10,7 @@ from hub_release.core.files import Stored
 IDS, HEADER = "ids.bin", "tokens.json"
 
 
-class Header(Stored):
+class TokenHeader(Stored):
     dtype: Literal["<u2", "<u4"]
     vocabulary: int
     mask_id: int
@@ -22,7 +22,7 @@ class Examples:
     """One split. `<split>.npy` holds a start and a length for each example."""
 
     def __init__(self, folder: Path, split: Literal["train", "heldout"]) -> None:
-        self.header = Header.read(folder / HEADER)
+        self.header = TokenHeader.read(folder / HEADER)
         self._spans = np.load(folder / f"{split}.npy", mmap_mode="r")
         self._ids = folder / IDS
         self._dtype = np.dtype(self.header.dtype)

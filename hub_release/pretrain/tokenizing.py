@@ -17,7 +17,7 @@ from hub_release.core.progress import Progress
 from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import load_tokenizer
 from hub_release.pretrain.settings import TokenSettings
-from hub_release.pretrain.token_store import HEADER, IDS, Examples, Header
+from hub_release.pretrain.token_store import HEADER, IDS, Examples, TokenHeader
 
 _BATCH_DOCUMENTS = 64
 
@@ -82,12 +82,12 @@ def piece_lengths(text: str, offsets: Sequence[tuple[int, int]], limit: int) -> 
     return [end - start for start, end in pairwise([*cuts, len(ends)])]
 
 
-def _header(tokenizer: Any, model: Path) -> Header:
+def _header(tokenizer: Any, model: Path) -> TokenHeader:
     if tokenizer.mask_token_id is None or not tokenizer.is_fast:
         raise InputError(f"{model} needs a fast tokenizer with a mask token. Choose a masked language model.")
     wrapped = tokenizer(tokenizer.mask_token)["input_ids"]
     middle = wrapped.index(tokenizer.mask_token_id)
-    return Header(
+    return TokenHeader(
         dtype="<u2" if len(tokenizer) <= 2**16 else "<u4",
         vocabulary=len(tokenizer),
         mask_id=tokenizer.mask_token_id,

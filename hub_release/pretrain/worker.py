@@ -5,15 +5,15 @@ from pathlib import Path
 
 from hub_release.core.errors import HubReleaseError
 from hub_release.core.files import Stored
+from hub_release.core.signals import Stopped
 from hub_release.core.steps import Facts
-from hub_release.core.stopping import Stopped
 from hub_release.pretrain.loop import train
 from hub_release.pretrain.settings import Job
 
 JOB, OUTCOME = "job.json", "outcome.json"
 
 
-class Outcome(Stored):
+class WorkerReport(Stored):
     facts: Facts | None = None
     error: str | None = None
 
@@ -23,9 +23,9 @@ def main(folder: Path) -> None:
 
     try:
         if facts := train(Job.model_validate_json((folder / JOB).read_bytes())):
-            Outcome(facts=facts).write(folder / OUTCOME)
+            WorkerReport(facts=facts).write(folder / OUTCOME)
     except (HubReleaseError, Stopped) as error:
-        Outcome(error=str(error)).write(folder / OUTCOME)
+        WorkerReport(error=str(error)).write(folder / OUTCOME)
     except OSError as error:  # on a full disk there is no room for an outcome
         sys.exit(f"Error: {error}. What was saved before is kept.")
     else:

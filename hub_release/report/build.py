@@ -1,20 +1,20 @@
-"""Writes a report: each exhibit as Markdown, CSV and LaTeX, its pictures, and a page that holds them all."""
+"""Writes a report: each item as Markdown, CSV and LaTeX, its pictures, and a page that holds them all."""
 
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.reported import load_reported
+from hub_release.artifacts.results import Result, load_results
+from hub_release.artifacts.spreadsheet import write_csv
+from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import InputError
 from hub_release.core.files import write_atomically
-from hub_release.core.layout import Layout, StudyRecord
-from hub_release.core.reported import load_reported
-from hub_release.core.results import Result, load_results
-from hub_release.core.spreadsheet import write_csv
-from hub_release.report import exhibits
-from hub_release.report.exhibits import Exhibit, LeftOut
-from hub_release.report.latex import latex_table
+from hub_release.report import items
+from hub_release.report.items import LeftOut, ReportItem
+from hub_release.report.render import latex_table, markdown_table, markdown_text
 from hub_release.report.scores import summarize
-from hub_release.report.table import markdown_table, markdown_text
 from hub_release.report.tables import reported_table, score_table
 
 INDEX = "README.md"
@@ -47,52 +47,52 @@ def report_folder(folder: Path) -> dict[str, str | None]:
 def write_report(
     layout: Layout, study: StudyRecord | None, results: Sequence[Result], out: Path
 ) -> dict[str, str | None]:
-    """For each exhibit's name, None if it was written and otherwise why it was left out."""
-    made, left_out = _make_exhibits(layout, study, results)
+    """For each item's name, None if it was written and otherwise why it was left out."""
+    made, left_out = _make_items(layout, study, results)
     page = [_MARK, f"# {markdown_text(study.title if study else 'Report')}"]
     if study and study.release.limits:
         page.append("\n".join(f"- {markdown_text(limit)}" for limit in study.release.limits))
-    for name, exhibit in made.items():
+    for name, item in made.items():
         page.append(f"## {_heading(name)}")
-        if exhibit.pictures:
+        if item.pictures:
             page.append(f"![{_heading(name)}]({name}.png)")
-        page.append(markdown_table(exhibit.table).rstrip())
+        page.append(markdown_table(item.table).rstrip())
     if left_out:
         page.append("## Left out")
         page.append("\n".join(f"- {_heading(name)}: {markdown_text(why)}." for name, why in left_out.items()))
     # The page comes first: it marks the files of a stopped report as ours.
     write_atomically(out / INDEX, "\n\n".join(page) + "\n")
-    written = {file for name, exhibit in made.items() for file in _write_exhibit(out, name, exhibit)}
+    written = {file for name, item in made.items() for file in _write_item(out, name, item)}
     for earlier in out.iterdir():
         if _OUR_FILE.fullmatch(earlier.name) and earlier.name not in written:
             earlier.unlink()
     return {**dict.fromkeys(made), **left_out}
 
 
-def _make_exhibits(
+def _make_items(
     layout: Layout, study: StudyRecord | None, results: Sequence[Result]
-) -> tuple[dict[str, Exhibit], dict[str, str]]:
+) -> tuple[dict[str, ReportItem], dict[str, str]]:
     reported = load_reported()
     rankings = summarize(results, study.tasks if study else ())
     if study:
         rankings.sort(key=lambda ranking: ranking.protocol.name != study.protocol)
     made = {
-        f"scores-{place}".removesuffix("-1"): Exhibit(
+        f"scores-{place}".removesuffix("-1"): ReportItem(
             score_table(ranking, "All models, by their average", {"": list(ranking.models)})
         )
         for place, ranking in enumerate(rankings, 1)
     }
     design = study or _released_only(reported.study, results)
-    makers: dict[str, Callable[[], Exhibit]] = {}
+    makers: dict[str, Callable[[], ReportItem]] = {}
     if rankings:
         makers = {
-            "table-2": lambda: exhibits.joint_training(design, rankings[0]),
-            "table-3": lambda: exhibits.added_corpus(design, rankings[0]),
-            "table-4": lambda: exhibits.merging(design, rankings[0]),
-            "table-10": lambda: exhibits.merging_by_phase(design, rankings[0]),
-            "figure-2": lambda: exhibits.drop_one(design, rankings[0]),
+            "table-2": lambda: items.joint_training(design, rankings[0]),
+            "table-3": lambda: items.added_corpus(design, rankings[0]),
+            "table-4": lambda: items.merging(design, rankings[0]),
+            "table-10": lambda: items.merging_by_phase(design, rankings[0]),
+            "figure-2": lambda: items.drop_one(design, rankings[0]),
         }
-    makers["figure-3"] = lambda: exhibits.task_vectors(design, layout)
+    makers["figure-3"] = lambda: items.task_vectors(design, layout)
     left_out = {}
     for name, make in makers.items():
         try:
@@ -100,7 +100,7 @@ def _make_exhibits(
         except LeftOut as reason:
             left_out[name] = str(reason)
     if study and reported.is_about(study):
-        made["reported"] = Exhibit(reported_table(reported))
+        made["reported"] = ReportItem(reported_table(reported))
     return made, left_out
 
 
@@ -111,9 +111,9 @@ def _released_only(study: StudyRecord, results: Sequence[Result]) -> StudyRecord
     return study.model_copy(update={"variants": variants})
 
 
-def _write_exhibit(out: Path, name: str, exhibit: Exhibit) -> set[str]:
-    table = exhibit.table
-    files = {"md": markdown_table(table).encode(), "tex": latex_table(table).encode(), **exhibit.pictures}
+def _write_item(out: Path, name: str, item: ReportItem) -> set[str]:
+    table = item.table
+    files = {"md": markdown_table(table).encode(), "tex": latex_table(table).encode(), **item.pictures}
     for suffix, content in files.items():
         write_atomically(out / f"{name}.{suffix}", content)
     write_csv(

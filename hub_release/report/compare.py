@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from hub_release.artifacts.results import Result, load_results
 from hub_release.core.errors import InputError, suggest
-from hub_release.core.results import Result, load_results
-from hub_release.report import permutation
+from hub_release.report import stats
 from hub_release.report.conclusion import AVERAGE, Difference, conclusion
 from hub_release.report.scores import Ranking, Score, row_name, summarize
 from hub_release.report.seed_table import read_seed_table
-from hub_release.report.significance import ALPHA, holm, paired_tests
+from hub_release.report.stats import ALPHA, holm, paired_tests
 
 _SEEDS_FOR_WILCOXON = 6  # with fewer, its smallest two-sided p is above 0.05
 Pair = tuple[Score, Score]
@@ -144,10 +144,10 @@ def _compare(
     evidence = {task: difference.p_t for task, difference in differences.items()}
     p_average = average.p_t if average else None
     if deterministic:
-        by_chance = {task: _gaps_by_chance(*pair) for task, pair in pairs.items()}
-        evidence = {task: permutation.p_value(differences[task].delta, by_chance[task]) for task in pairs}
+        null = {task: _null_distribution(*pair) for task, pair in pairs.items()}
+        evidence = {task: stats.p_value(differences[task].delta, null[task]) for task in pairs}
         if average:
-            p_average = permutation.p_value(average.delta, np.mean([by_chance[task] for task in averaged], 0))
+            p_average = stats.p_value(average.delta, np.mean([null[task] for task in averaged], 0))
 
     for task, p in holm({task: p for task, p in evidence.items() if p is not None}).items():
         differences[task] = replace(differences[task], p_holm=None if deterministic else p, clear=p < ALPHA)
@@ -205,8 +205,8 @@ def _difference(task: str, first: Score, second: Score, has_rows: bool) -> Diffe
     )
 
 
-def _gaps_by_chance(first: Score, second: Score) -> np.ndarray:
-    return permutation.gaps_by_chance([run.result for run in (first.runs[0], second.runs[0]) if run.result])
+def _null_distribution(first: Score, second: Score) -> np.ndarray:
+    return stats.null_distribution([run.result for run in (first.runs[0], second.runs[0]) if run.result])
 
 
 def _method_notes(

@@ -9,14 +9,15 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from hub_release.core.reported import load_reported
-from hub_release.core.results import DataRecord, ProtocolRecord, Result
-from hub_release.report import bootstrap
+from hub_release.artifacts.reported import load_reported
+from hub_release.artifacts.results import ProtocolRecord, Result
+from hub_release.report import stats
+from hub_release.tasks.data import DataRecord
 
 Key = TypeVar("Key", bound=Hashable)
 
 
-class Run(NamedTuple):
+class SeedScore(NamedTuple):
     score: float
     resampled: np.ndarray  # the score on each draw of test rows
     result: Result | None = None  # an average has none, nor has a table of scores
@@ -27,14 +28,14 @@ class Score:
     """One model on one task, or on average."""
 
     mean: float
-    runs: Mapping[int, Run]  # by seed
+    runs: Mapping[int, SeedScore]  # by seed
     draws: np.ndarray  # the mean on each draw of test rows and seeds
 
     @classmethod
-    def of(cls, runs: Mapping[int, Run]) -> Self:
+    def of(cls, runs: Mapping[int, SeedScore]) -> Self:
         runs = dict(sorted(runs.items()))
         scores = np.array([run.score for run in runs.values()])
-        draws = bootstrap.resample_seeds(scores, np.stack([run.resampled for run in runs.values()]))
+        draws = stats.resample_seeds(scores, np.stack([run.resampled for run in runs.values()]))
         return cls(fmean(scores), runs, draws)
 
     def only(self, seeds: Iterable[int]) -> Self:
@@ -44,7 +45,7 @@ class Score:
     def average(cls, scores: Sequence["Score"]) -> Self:
         """The mean over tasks. Its runs are the averages of the seeds that every task has."""
         runs = {
-            seed: Run(
+            seed: SeedScore(
                 fmean(score.runs[seed].score for score in scores),
                 np.mean([score.runs[seed].resampled for score in scores], axis=0),
             )
@@ -66,12 +67,12 @@ class Score:
     @cached_property
     def interval(self) -> tuple[float, float]:
         """The 95% bootstrap interval over test rows and seeds."""
-        low, high = bootstrap.interval(self.draws)
+        low, high = stats.interval(self.draws)
         return max(low, 0.0), min(high, 100.0)
 
     def interval_above(self, other: "Score") -> tuple[float, float]:
         """The paired 95% interval of this score minus the other."""
-        low, high = bootstrap.interval(self.draws - other.draws)
+        low, high = stats.interval(self.draws - other.draws)
         return max(low, -100.0), min(high, 100.0)
 
 
@@ -200,10 +201,10 @@ def _ranking(results: list[Result], wanted: Sequence[str]) -> Ranking:
     by_task = _grouped(results, lambda result: result.task)
     tasks = [*wanted, *_in_usual_order(set(by_task) - set(wanted))]
     averaged = list(wanted or tasks)
-    runs: dict[str, dict[str, dict[int, Run]]] = defaultdict(lambda: defaultdict(dict))
+    runs: dict[str, dict[str, dict[int, SeedScore]]] = defaultdict(lambda: defaultdict(dict))
     for task in filter(by_task.__contains__, tasks):
-        for result, resampled in zip(by_task[task], bootstrap.resample_rows(by_task[task]), strict=True):
-            runs[row_name(result)][task][result.seed] = Run(result.score, resampled, result)
+        for result, resampled in zip(by_task[task], stats.resample_rows(by_task[task]), strict=True):
+            runs[row_name(result)][task][result.seed] = SeedScore(result.score, resampled, result)
 
     models = {}
     for name, (first, *_) in _grouped(results, row_name).items():

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from hub_release.core.errors import InputError
-from hub_release.core.tables import cell_text, open_table
-from hub_release.report.counts import DRAWS
-from hub_release.report.scores import Run, Score
+from hub_release.readers.formats import open_table
+from hub_release.readers.table import cell_text
+from hub_release.report.scores import Score, SeedScore
+from hub_release.report.stats import DRAWS
 
 _COLUMNS = ("model", "task", "seed", "f1")
 _SUMMARIES = {"average", "avg", "mean", "overall", "total"}
@@ -53,7 +54,9 @@ def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
             )
     return {
         model: {
-            task: Score.of({seed: Run(score, np.broadcast_to(score, DRAWS)) for seed, score in runs.items()})
+            task: Score.of(
+                {seed: SeedScore(score, np.broadcast_to(score, DRAWS)) for seed, score in runs.items()}
+            )
             for task, runs in tasks.items()
         }
         for model, tasks in values.items()

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hub_release.core.layout import Layout, StudyRecord
-from hub_release.core.results import evaluated
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.results import evaluated
+from hub_release.artifacts.study import StudyRecord
 from hub_release.core.steps import Facts, Step
 
 

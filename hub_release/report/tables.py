@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from hub_release.core.reported import Reported
+from hub_release.artifacts.reported import Reported
 from hub_release.report.compare import Comparison
 from hub_release.report.conclusion import AVERAGE, Difference
+from hub_release.report.render import GAP, Cell, ReportTable, interval_text, p_text
 from hub_release.report.scores import Ranking, Score
-from hub_release.report.table import GAP, Cell, Table, interval_text, p_text
 
 
-def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[str]]) -> Table:
+def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[str]]) -> ReportTable:
     """A row for each scored model of `sections`, with the best of each column in bold."""
     wanted = list(dict.fromkeys(name for names in sections.values() for name in names))
     scores = {
@@ -44,7 +44,7 @@ def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[
     if any(map(_has_uneven_seeds, scores.values())):
         notes.append("Where tasks differ in their seeds, the ± of an average is over those that all have.")
     seeds = {len(score.runs) for row in scores.values() for score in row[:-1] if score}
-    return Table(
+    return ReportTable(
         caption=f"{subject}. {ranking.label}: F1 in percent, {_spread(ranking, seeds)}.",
         columns=["model", *columns],
         sections={heading: section for heading, section in rows.items() if section},
@@ -86,13 +86,13 @@ def _score_record(ranking: Ranking, model: str, task: str, score: Score) -> dict
     }
 
 
-def reported_table(reported: Reported) -> Table:
+def reported_table(reported: Reported) -> ReportTable:
     columns = [*reported.study.tasks, AVERAGE]
     scores = {
         name: [*(model.scores[task] for task in reported.study.tasks), model.average]
         for name, model in reported.models.items()
     }
-    return Table(
+    return ReportTable(
         caption=f'Reported in "{reported.source}", and not measured here: F1 in percent, mean ± deviation.',
         columns=["model", *columns],
         sections={"": [[Cell(name), *(Cell.of(*score) for score in row)] for name, row in scores.items()]},
@@ -107,7 +107,7 @@ def reported_table(reported: Reported) -> Table:
 
 def comparison_table(
     subject: str, comparisons: Sequence[Comparison], data_notes: Sequence[str] = ()
-) -> Table:
+) -> ReportTable:
     """A section for each comparison. They come from one ranking, or from one table of scores."""
     rows = [(each, row) for each in comparisons for row in filter(None, [*each.tasks, each.average])]
     tested = any(row.p_w is not None for _, row in rows)
@@ -115,7 +115,7 @@ def comparison_table(
     for each, row in rows:
         sections.setdefault(f"A is {each.a}, B is {each.b}", []).append(_difference_cells(row, tested))
     notes = [each.conclusion for each in comparisons] + [note for each in comparisons for note in each.notes]
-    return Table(
+    return ReportTable(
         caption=f"{subject}. {comparisons[0].basis}: F1 in percent. Delta is B minus A.",
         columns=[
             "task",
@@ -155,8 +155,8 @@ def _difference_record(comparison: Comparison, row: Difference) -> dict[str, obj
     }
 
 
-def reported_comparison_table(reported: Reported, a: str, b: str) -> Table:
-    """The gaps between two printed rows, with the paper's own tests if its Table 3 has this pair."""
+def reported_comparison_table(reported: Reported, a: str, b: str) -> ReportTable:
+    """The gaps between two printed rows, with the paper's own tests if its ReportTable 3 has this pair."""
     first, second = (
         {**reported.models[name].scores, AVERAGE: reported.models[name].average} for name in (a, b)
     )
@@ -179,7 +179,7 @@ def reported_comparison_table(reported: Reported, a: str, b: str) -> Table:
         if tests
         else "The paper prints no test of this pair, so these gaps may be noise."
     )
-    return Table(
+    return ReportTable(
         caption=f"A is {a}, B is {b}. Reported by the paper: F1 in percent. Delta is B minus A.",
         columns=["task", "A", "B", "delta", *["p t", "p Wilcoxon"] * bool(tests)],
         sections={"": rows},

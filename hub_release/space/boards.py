@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from hub_release.core.layout import StudyRecord, Variant
-from hub_release.core.reported import Reported, load_reported
-from hub_release.core.spreadsheet import csv_text
+from hub_release.artifacts.reported import Reported, load_reported
+from hub_release.artifacts.spreadsheet import csv_text
+from hub_release.artifacts.study import StudyRecord, Variant
 from hub_release.report.conclusion import AVERAGE
+from hub_release.report.render import Cell
 from hub_release.report.scores import Ranking, Score, summarize
-from hub_release.report.table import Cell
 from hub_release.space.snapshot import Snapshot
 
 KINDS = {
@@ -22,7 +22,7 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class BoardScore:
     mean: float
     sd: float | None
     interval: tuple[float, float] | None
@@ -34,11 +34,11 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Row:
+class BoardRow:
     name: str
     kind: str
     corpora: list[str]
-    entries: dict[str, Entry]  # by column; a gap has none
+    entries: dict[str, BoardScore]  # by column; a gap has none
     marks: str
 
     @property
@@ -51,14 +51,14 @@ class Board:
     label: str
     origin: str  # reported, measured or demo
     columns: list[str]  # the average, if any model has one, and then the tasks
-    rows: list[Row]
+    rows: list[BoardRow]
     legend: str
     notes: list[str]
     ranking: Ranking | None  # reported scores have none, and so no intervals or tests
 
     def view(
         self, column: str, search: str = "", kinds: Collection[str] = KINDS, corpus: str = ""
-    ) -> list[Row]:
+    ) -> list[BoardRow]:
         """The rows that pass the filters, the best in `column` first and gaps last."""
         rows = [
             row
@@ -69,7 +69,7 @@ class Board:
         ]
         return sorted(rows, key=lambda row: -row.entries[column].mean if column in row.entries else 1)
 
-    def csv(self, rows: Iterable[Row]) -> str:
+    def csv(self, rows: Iterable[BoardRow]) -> str:
         parts = ("", "_sd", "_low", "_high")
         header = [
             "model",
@@ -86,7 +86,7 @@ class Board:
         return csv_text(header, lines)
 
 
-def _numbers(entry: Entry | None) -> list[float | None]:
+def _numbers(entry: BoardScore | None) -> list[float | None]:
     numbers = [entry.mean, entry.sd, *(entry.interval or (None, None))] if entry else [None] * 4
     return [None if number is None else round(number, 3) for number in numbers]
 
@@ -124,7 +124,7 @@ def _measured(ranking: Ranking, study: StudyRecord | None) -> Board:
         kind, corpora = _making(study.variants.get(name) if study else None)
         kind = "self-reported" if ranking.models[name].self_reported else kind
         rows.append(
-            Row(name, kind, corpora, entries, "★" if study and name == study.release.recommended else "")
+            BoardRow(name, kind, corpora, entries, "★" if study and name == study.release.recommended else "")
         )
 
     spread, resampled = (
@@ -142,10 +142,10 @@ def _measured(ranking: Ranking, study: StudyRecord | None) -> Board:
     return Board(ranking.label, "demo" if ranking.demo else "measured", columns, rows, legend, notes, ranking)
 
 
-def _measured_entry(score: Score, column: Sequence[Score]) -> Entry:
+def _measured_entry(score: Score, column: Sequence[Score]) -> BoardScore:
     best = max(column, key=lambda rival: rival.mean)
     leads = score.mean == best.mean or best.interval_above(score)[0] <= 0
-    return Entry(
+    return BoardScore(
         score.mean, score.sd, score.interval, _rank(score.mean, [rival.mean for rival in column]), leads
     )
 
@@ -157,9 +157,9 @@ def _reported(reported: Reported) -> Board:
         entries = {}
         for column, (mean, sd) in scores[name].items():
             rank = _rank(mean, [row[column].mean for row in scores.values()])
-            entries[column] = Entry(mean, sd, None, rank, rank == 1)
+            entries[column] = BoardScore(mean, sd, None, rank, rank == 1)
         marks = "★" * (name == reported.study.release.recommended) + "†" * bool(model.cautions)
-        rows.append(Row(name, *_making(reported.study.variants.get(name)), entries, marks))
+        rows.append(BoardRow(name, *_making(reported.study.variants.get(name)), entries, marks))
     legend = (
         "F1 in percent ± standard deviation over seeds, as the paper prints them; none was measured here. "
         "A shaded score is the highest of its column. There are no intervals, and a small gap may be noise."

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import yaml
 
+from hub_release.artifacts.layout import Layout
 from hub_release.core.bundled import PACKAGE, bundled
 from hub_release.core.files import files_under, write_atomically
-from hub_release.core.layout import Layout
 from hub_release.space.pages import static_page
 from hub_release.space.snapshot import Snapshot
 

@@ -76,8 +76,8 @@ def _pasted_paragraphs(text: str) -> list[tuple[int | None, str]]:
 def _pdf_paragraphs(path: Path) -> list[tuple[int | None, str]]:
     import pypdfium2
 
-    from hub_release.corpus.readers import read_paragraphs
     from hub_release.predict.sources import read_documents
+    from hub_release.readers.paragraphs import read_paragraphs
 
     # Counting pages is quick. If the file does not open, the reader below says why.
     with suppress(pypdfium2.PdfiumError), closing(pypdfium2.PdfDocument(path)) as document:

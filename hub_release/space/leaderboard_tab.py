@@ -5,12 +5,12 @@ from typing import Any
 
 import gradio as gr
 
+from hub_release.artifacts.reported import load_reported
 from hub_release.core.errors import InputError
-from hub_release.core.reported import load_reported
 from hub_release.report.compare import compare_in
-from hub_release.report.table import GAP, interval_text
+from hub_release.report.render import GAP, interval_text
 from hub_release.report.tables import comparison_table, reported_comparison_table
-from hub_release.space.boards import KINDS, Board, Entry, Row
+from hub_release.space.boards import KINDS, Board, BoardRow, BoardScore
 from hub_release.space.pages import kinds_on, render
 
 _Cell = tuple[object, str, str]  # what sorts, what shows, and its style
@@ -129,7 +129,7 @@ def _first_pair(board: Board) -> tuple[str, str]:
     return a.name, next((row for row in rows if row is not a), a).name
 
 
-def _table(board: Board, column: str, rows: Sequence[Row]) -> dict[str, Any]:
+def _table(board: Board, column: str, rows: Sequence[BoardRow]) -> dict[str, Any]:
     """A Dataframe's settings. It sorts the numbers in `data`, and shows the texts in `display_value`."""
     columns: dict[str, list[_Cell]] = {
         "#": [_rank_cell(row.entries.get(column)) for row in rows],
@@ -161,11 +161,11 @@ def _width(header: str, characters: int) -> int:
     return min(440, max(24 + round(per_character * characters), 34 + 8 * len(header)))
 
 
-def _rank_cell(entry: Entry | None) -> _Cell:
+def _rank_cell(entry: BoardScore | None) -> _Cell:
     return (entry.rank, str(entry.rank), "") if entry else _GAP
 
 
-def _score_cell(entry: Entry | None) -> _Cell:
+def _score_cell(entry: BoardScore | None) -> _Cell:
     if not entry:
         return _GAP
     return (
@@ -175,7 +175,7 @@ def _score_cell(entry: Entry | None) -> _Cell:
     )
 
 
-def _interval_cell(entry: Entry | None) -> _Cell:
+def _interval_cell(entry: BoardScore | None) -> _Cell:
     return (
         (entry.interval[0], interval_text(entry.interval), "color: var(--quiet)")
         if entry and entry.interval

@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from hub_release.report.table import GAP, interval_text
-from hub_release.space.boards import KINDS, Board, Row, boards_of
+from hub_release.report.render import GAP, interval_text
+from hub_release.space.boards import KINDS, Board, BoardRow, boards_of
 from hub_release.space.snapshot import Snapshot
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -53,7 +53,7 @@ class Heat:
         # One scale for all columns, which neither an outlier nor mere noise may set.
         self.scale = max(1.0, float(np.percentile(gaps, 95)))
 
-    def gap(self, row: Row, column: str) -> float:
+    def gap(self, row: BoardRow, column: str) -> float:
         return float(row.entries[column].mean - self._zero[column])
 
     def colour(self, gap: float) -> str:

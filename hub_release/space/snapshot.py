@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Self
 
+from hub_release.artifacts.heads import head_folders
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.registry import load_registry
+from hub_release.artifacts.reported import load_reported
+from hub_release.artifacts.results import Result, evaluated, load_results, model_folder
+from hub_release.artifacts.study import Release, StudyRecord
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.files import Stored
-from hub_release.core.heads import head_folders
-from hub_release.core.layout import Layout, Release, StudyRecord
-from hub_release.core.registry import load_registry
-from hub_release.core.reported import load_reported
-from hub_release.core.results import Result, evaluated, load_results, model_folder
 
 
 class Snapshot(Stored):

@@ -3,9 +3,10 @@
 from functools import partial
 from pathlib import Path
 
+from hub_release.artifacts.models import model_inputs, resolve_model, weights_hash
+from hub_release.artifacts.registry import load_registry
 from hub_release.core.errors import InputError
-from hub_release.core.models import hub_errors, model_inputs, resolve_model, weights_hash
-from hub_release.core.registry import load_registry
+from hub_release.core.hub_errors import hub_errors
 from hub_release.core.steps import Facts, Step
 from hub_release.encoder.tiny import VOCABULARY, make_tiny_model
 from hub_release.study.settings import Base, Composer
@@ -17,7 +18,7 @@ def located(model: str, beside: Path) -> str:
     return str(folder.resolve()) if model not in load_registry().models and folder.is_dir() else model
 
 
-def hub_id(base: Base, beside: Path) -> str | None:
+def base_repo(base: Base, beside: Path) -> str | None:
     if base.composer:
         return base.composer.repo
     if base.model is None or Path(located(base.model, beside)).is_absolute():

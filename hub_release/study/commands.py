@@ -9,10 +9,9 @@ from hub_release.core.progress import say
 from hub_release.core.steps import exclusive
 from hub_release.study import slurm
 from hub_release.study.cost import costs, disk_needed
+from hub_release.study.execution import run_steps, statuses
 from hub_release.study.graph import Graph
-from hub_release.study.local import run_steps
 from hub_release.study.preflight import pending_steps
-from hub_release.study.status import statuses
 
 _EXECUTORS = ("local", "slurm")
 

@@ -6,12 +6,12 @@ from itertools import combinations
 from pathlib import Path
 from typing import NoReturn
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.study import CorpusRecord, StudyRecord, Variant
 from hub_release.core.bundled import bundled, find
 from hub_release.core.errors import InputError, suggest
-from hub_release.core.layout import CorpusRecord, Layout, StudyRecord, Variant
 from hub_release.core.settings import load
 from hub_release.core.steps import Step
-from hub_release.core.tasks import Task, load_tasks
 from hub_release.corpus.steps import corpus_step
 from hub_release.harness.settings import load_protocol, seed_list
 from hub_release.harness.steps import evaluate_step, heads_step
@@ -21,8 +21,9 @@ from hub_release.merge.steps import merge_step
 from hub_release.pretrain.settings import Phase, load_recipe
 from hub_release.pretrain.steps import pretrain_step, tokenize_step, variant_name
 from hub_release.report.steps import report_step
-from hub_release.study.base import base_step, hub_id, located
+from hub_release.study.base import base_repo, base_step, located
 from hub_release.study.settings import Study
+from hub_release.tasks.task import Task, load_tasks
 
 STUDIES = "training/studies"
 _PHASES: tuple[Phase, ...] = ("cx", "lrd")
@@ -241,7 +242,7 @@ class Graph:
         return StudyRecord(
             name=study.name,
             demo=study.demo,
-            base=hub_id(study.base, self.beside),
+            base=base_repo(study.base, self.beside),
             base_converted=study.base.composer is not None,
             corpora={
                 name: CorpusRecord(kind=corpus.kind, description=corpus.description)

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from hub_release.core.models import resolve_model
+from hub_release.artifacts.models import resolve_model
 from hub_release.core.progress import say
-from hub_release.core.tasks import load_task_data, load_tasks
 from hub_release.study.base import fetch_composer, located
 from hub_release.study.graph import Graph
+from hub_release.tasks.data import load_task_data
+from hub_release.tasks.task import load_tasks
 
 
 def prefetch_study(name_or_path: str | Path) -> list[str]:

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.models import resolve_model
 from hub_release.core.errors import InputError
-from hub_release.core.layout import Layout
 from hub_release.core.manifest import MANIFEST
-from hub_release.core.models import resolve_model
 from hub_release.core.steps import Step
-from hub_release.core.tasks import load_task_data
 from hub_release.study.base import located
 from hub_release.study.cost import check_disk
+from hub_release.study.execution import protect_training, statuses
 from hub_release.study.graph import Graph
-from hub_release.study.status import protect_training, statuses
+from hub_release.tasks.data import load_task_data
 
 
 def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, on_cluster: bool) -> list[Step]:

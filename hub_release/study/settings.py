@@ -4,8 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from hub_release.artifacts.study import Release
 from hub_release.core.errors import suggest
-from hub_release.core.layout import Release
 from hub_release.core.settings import Settings
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.encoder.tiny import TinyModel

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.files import Stored
-from hub_release.core.layout import Layout
 from hub_release.core.progress import say
 from hub_release.core.settings import Settings
+from hub_release.core.signals import Stopped
 from hub_release.core.steps import Step, is_done
-from hub_release.core.stopping import Stopped
 from hub_release.study.graph import Graph
 from hub_release.study.settings import Resources
 from hub_release.study.slurm_job import run_job
@@ -28,7 +28,7 @@ class Submitted(Settings):
     steps: list[str]
 
 
-class Submission(Stored):
+class SubmittedJobs(Stored):
     jobs: list[Submitted] = []
 
 
@@ -99,7 +99,7 @@ def _submit(graph: Graph, steps: Sequence[Step], redo: bool) -> list[Submitted]:
             ) from error
         job_of |= dict.fromkeys(group, job.job_id)
         jobs.append(Submitted(id=job.job_id, steps=list(fingerprints)))
-        Submission(jobs=jobs).write(_record(layout))
+        SubmittedJobs(jobs=jobs).write(_record(layout))
     return jobs
 
 
@@ -165,7 +165,7 @@ def _queue(jobs: Sequence[Submitted]) -> dict[str, str]:
 
 
 def _submitted(layout: Layout) -> list[Submitted]:
-    return Submission.read(_record(layout)).jobs if _record(layout).is_file() else []
+    return SubmittedJobs.read(_record(layout)).jobs if _record(layout).is_file() else []
 
 
 def _cancel_command(jobs: Sequence[Submitted]) -> str:

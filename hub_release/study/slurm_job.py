@@ -9,10 +9,10 @@ from pathlib import Path
 from hub_release.core.errors import HubReleaseError
 from hub_release.core.manifest import MANIFEST
 from hub_release.core.progress import say
+from hub_release.core.signals import Stopped, on_stop
 from hub_release.core.steps import Step, scratch_folder
-from hub_release.core.stopping import Stopped, on_stop
+from hub_release.study.execution import run_steps
 from hub_release.study.graph import Graph
-from hub_release.study.local import run_steps
 
 _WAIT_FOR_REQUEUE_SECONDS = 60
 _RESUMED_FROM = (".json", ".jsonl", ".pt")  # and not logs, which every attempt writes

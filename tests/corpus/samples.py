@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pyarrow.parquet
 
-from hub_release.corpus.standalone import curate_corpus
+from hub_release.study.standalone import curate_corpus
 
 _random = random.Random(0)
 WORDS = ["".join(_random.choices("bcdfghklmnprstvaeiou", k=_random.randint(4, 9))) for _ in range(5000)]

@@ -4,9 +4,10 @@ import textwrap
 
 import pytest
 
-from hub_release.core.tasks import default_tasks, load_task, task_passages
 from hub_release.corpus.filters.cleaning import clean
 from hub_release.corpus.filters.decontamination import BenchmarkIndex
+from hub_release.tasks.data import task_passages
+from hub_release.tasks.task import default_tasks, load_task
 from tests.corpus.samples import curate, dropped, prose, texts_of, write_jsonl
 
 DISGUISES = [

@@ -3,8 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from hub_release.corpus import duplicates
-from hub_release.corpus.duplicates import find_duplicates, signature, signature_type
+from hub_release.corpus import minhash as minhash_module
+from hub_release.corpus.minhash import find_duplicates, signature, signature_type
 from hub_release.corpus.settings import MinHash
 from tests.corpus.samples import WORDS, curate, dropped, prose, texts_of, write_jsonl
 
@@ -66,8 +66,8 @@ def test_a_document_is_not_dropped_for_resembling_a_dropped_one(tmp_path):
 @pytest.mark.parametrize(("edits", "most_each"), [(1, 1), (6, 8)])
 def test_comparisons_grow_with_the_documents_not_their_square(tmp_path, monkeypatch, edits, most_each):
     compared = []
-    measure = duplicates._jaccard
-    monkeypatch.setattr(duplicates, "_jaccard", lambda *pair: compared.append(1) or measure(*pair))
+    measure = minhash_module._jaccard
+    monkeypatch.setattr(minhash_module, "_jaccard", lambda *pair: compared.append(1) or measure(*pair))
     texts = [prose(0, 200)] + [edited(prose(0, 200), edits, seed) for seed in range(1000)]
     found_in(texts, tmp_path)
     assert 500 < len(compared) <= most_each * len(texts)

@@ -5,8 +5,8 @@ import pytest
 from lxml import etree
 
 from hub_release.core.errors import InputError
-from hub_release.corpus.formats import pdf
-from hub_release.corpus.readers import read_bodies, read_paragraphs
+from hub_release.readers import pdf
+from hub_release.readers.paragraphs import read_bodies, read_paragraphs
 from tests.corpus.samples import curate, dropped, pdf_bytes, prose, rows_of
 
 JATS = """<?xml version="1.0"?><!DOCTYPE article [<!ENTITY secret SYSTEM "{secret}">]>

@@ -7,8 +7,8 @@ import pytest
 
 from hub_release.core.errors import InputError, StepError
 from hub_release.corpus.settings import Sampling, Server
-from hub_release.corpus.standalone import synthesize_corpus
 from hub_release.corpus.synthesis import client
+from hub_release.study.standalone import synthesize_corpus
 from tests.corpus import chat_server
 from tests.corpus.chat_server import ChatServer, completion, good_reply
 from tests.corpus.samples import (

@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import constants
 
 from hub_release.core.errors import InputError
-from hub_release.core.tasks import load_task_data
+from hub_release.tasks.data import load_task_data
 from tests.data.saving import as_csv, as_parquet, labelled, make_task
 from tests.support import run_cli
 

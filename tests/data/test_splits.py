@@ -5,7 +5,8 @@ from itertools import combinations
 import pytest
 from sklearn.model_selection import train_test_split
 
-from hub_release.core.tasks import cap_rows, load_task, load_task_data
+from hub_release.tasks.data import cap_rows, load_task_data
+from hub_release.tasks.task import load_task
 from tests.data.saving import labelled, make_task, save
 
 THREE = {"kind": "multiclass", "labels": ["none", "net-zero", "reduction"]}

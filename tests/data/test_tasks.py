@@ -8,14 +8,9 @@ import pytest
 
 from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.errors import InputError
-from hub_release.core.tasks import (
-    default_tasks,
-    load_task,
-    load_task_data,
-    task_identity,
-    task_inputs,
-    task_passages,
-)
+from hub_release.tasks.data import load_task_data, task_identity, task_passages
+from hub_release.tasks.sources import task_inputs
+from hub_release.tasks.task import default_tasks, load_task
 from tests.data.saving import WAYS, as_parquet, labelled, make_task, save, write
 
 DEMO = bundled("training/demo")

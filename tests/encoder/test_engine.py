@@ -7,10 +7,10 @@ import transformers as hf
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from hub_release.core.models import resolve_model
-from hub_release.core.runtime import Runtime
+from hub_release.artifacts.models import resolve_model
 from hub_release.encoder.checkpoints import load_classifier, load_masked_lm, load_tokenizer
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Tokens, tokenize
 
 FP32 = Runtime(precision="fp32", compile=False, micro_batch_tokens=64)

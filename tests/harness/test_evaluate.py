@@ -7,10 +7,10 @@ import pytest
 from transformers import AutoTokenizer
 from typer.testing import CliRunner
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.results import load_results
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.layout import Layout
-from hub_release.core.results import load_results
 from hub_release.core.steps import exclusive
 from hub_release.encoder.engine import Engine
 from hub_release.harness import evaluation, probe

@@ -5,10 +5,10 @@ import pytest
 import torch
 import transformers as hf
 
+from hub_release.artifacts.models import resolve_model
 from hub_release.core.errors import InputError
-from hub_release.core.models import resolve_model
-from hub_release.core.runtime import Runtime
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.runtime import Runtime
 from hub_release.harness.evaluation import evaluate_models
 from hub_release.harness.inputs import Inputs
 from hub_release.harness.probe import Features

@@ -6,18 +6,19 @@ import torch
 import transformers
 from sklearn.metrics import f1_score
 
+from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.results import load_results
 from hub_release.core.errors import StepError
-from hub_release.core.heads import HeadRecord
-from hub_release.core.results import load_results
-from hub_release.core.runtime import Runtime
-from hub_release.core.tasks import load_task, load_task_data
 from hub_release.encoder.checkpoints import load_classifier, load_tokenizer
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import tokenize
 from hub_release.harness import finetune
 from hub_release.harness.evaluation import evaluate_models
 from hub_release.harness.settings import load_protocol
 from hub_release.harness.trainer import Trainer
+from hub_release.tasks.data import load_task_data
+from hub_release.tasks.task import load_task
 from tests.harness.made_up import (
     LABELS,
     altered_copy,

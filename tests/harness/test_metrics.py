@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from hub_release.core.metrics import score
 from hub_release.harness.metrics import MacroF1, measure
+from hub_release.tasks.kinds import score
 
 
 @pytest.mark.parametrize("scorer", [score, measure])

@@ -6,15 +6,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from hub_release.core.models import resolve_model
-from hub_release.core.tasks import load_task, load_task_data
+from hub_release.artifacts.models import resolve_model
 from hub_release.encoder.engine import Engine
 from hub_release.harness.evaluation import evaluate_models
 from hub_release.harness.inputs import Inputs
-from hub_release.harness.logits import decide, probabilities
 from hub_release.harness.regression import fit_linear_head
 from hub_release.harness.settings import load_protocol
 from hub_release.harness.subject import Subject
+from hub_release.tasks.data import load_task_data
+from hub_release.tasks.kinds import decide, probabilities
+from hub_release.tasks.task import load_task
 from tests.harness.made_up import LABELS, make_bert, rows_of, write_rows, write_task, write_yaml
 
 

@@ -3,16 +3,17 @@ import shutil
 
 import pytest
 
-from hub_release.core.heads import HeadRecord
-from hub_release.core.layout import Layout
-from hub_release.core.metrics import score
-from hub_release.core.models import weights_hash
-from hub_release.core.results import load_results
-from hub_release.core.runtime import Runtime
+from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.models import weights_hash
+from hub_release.artifacts.results import load_results
 from hub_release.core.steps import Step, execute, is_done
-from hub_release.core.tasks import load_task, load_task_data
+from hub_release.encoder.runtime import Runtime
 from hub_release.harness.settings import load_protocol
 from hub_release.harness.steps import evaluate_step, heads_step
+from hub_release.tasks.data import load_task_data
+from hub_release.tasks.kinds import score
+from hub_release.tasks.task import load_task
 from tests.harness.made_up import (
     LABELS,
     altered_copy,

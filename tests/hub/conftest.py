@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from hub_release.core.layout import Layout
+from hub_release.artifacts.layout import Layout
 from hub_release.hub import client
 from tests.hub.stand_in import StandIn
 from tests.hub.support import edit_study, pointed_at

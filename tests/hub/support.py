@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from huggingface_hub import constants, hf_api
 
-from hub_release.core.layout import Layout
+from hub_release.artifacts.layout import Layout
 
 
 @contextmanager

@@ -8,15 +8,16 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.release import Names
+from hub_release.artifacts.results import load_results
+from hub_release.artifacts.study import CorpusRecord, Release
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.core.layout import CorpusRecord, Layout, Release
 from hub_release.core.manifest import Manifest
-from hub_release.core.names import Names
-from hub_release.core.results import load_results
 from hub_release.hub.cards import model_card
-from hub_release.hub.markdown import escape
 from hub_release.hub.steps import card_step
+from hub_release.hub.templates import escape
 from tests.hub.support import edit_json, edit_study, snippet_of
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from huggingface_hub import HfApi, ModelCard
 
-from hub_release.core.layout import Layout
-from hub_release.core.results import load_results
-from hub_release.hub.models import load
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.results import load_results
+from hub_release.core.settings import load
 from hub_release.hub.publish import publish_study
 from hub_release.hub.verify import verify_release
 from tests.hub.stand_in import StandIn
@@ -87,7 +87,8 @@ def test_no_path_and_no_text_of_a_corpus_or_benchmark_is_uploaded(hub, demo_run)
     import pyarrow.parquet
 
     from hub_release.core.bundled import ROOT, bundled
-    from hub_release.core.tasks import load_task, task_passages
+    from hub_release.tasks.data import task_passages
+    from hub_release.tasks.task import load_task
 
     texts = [
         pyarrow.parquet.read_table(path)["text"][0].as_py() for path in demo_run.glob("corpora/*/*.parquet")

@@ -5,13 +5,15 @@ import pytest
 from huggingface_hub import constants
 from typer.testing import CliRunner
 
+from hub_release.artifacts.models import resolve_model, weights_hash
 from hub_release.cli.main import app
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.models import resolve_model, weights_hash
-from hub_release.core.tasks import load_task, load_task_data
-from hub_release.hub import benchmarks
-from hub_release.hub.models import download, list_models, load
+from hub_release.core.settings import load
+from hub_release.hub import catalog
+from hub_release.hub.catalog import download, list_models
+from hub_release.tasks.data import load_task_data
+from hub_release.tasks.task import load_task
 from tests.hub.stand_in import Fault, StandIn
 from tests.hub.support import pointed_at, run_python
 from tests.support import run_cli
@@ -135,7 +137,7 @@ def test_downloaded_benchmarks_serve_offline(hub, monkeypatch):
     task = load_task("sentiment")
     tables = (bundled("training/demo/benchmarks") / task.local).iterdir()
     repo = hub.add("dataset", task.dataset, {path.name: path.read_bytes() for path in tables})
-    monkeypatch.setattr(benchmarks, "bundled_names", lambda _: [task.name])  # one task is not on the Hub
+    monkeypatch.setattr(catalog, "bundled_names", lambda _: [task.name])  # one task is not on the Hub
     printed = CliRunner().invoke(app, ["download", "benchmarks"]).stdout
     assert printed == f"sentiment: {task.dataset}@{repo.history[0]}\n"
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)

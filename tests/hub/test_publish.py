@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.layout import Layout
 from hub_release.core.manifest import Manifest
 from hub_release.hub.publish import publish_study
 from tests.hub.stand_in import Fault, StandIn

@@ -4,8 +4,8 @@ import shutil
 import pytest
 from huggingface_hub import HfApi
 
+from hub_release.artifacts.results import load_results
 from hub_release.core.errors import InputError
-from hub_release.core.results import load_results
 from hub_release.hub.publish import publish_study
 from hub_release.hub.submit import submit_results
 from tests.hub.stand_in import Fault

@@ -3,7 +3,7 @@ from typer.testing import CliRunner
 
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError, StepError
-from hub_release.hub.models import download
+from hub_release.hub.catalog import download
 from hub_release.hub.publish import publish_study
 from hub_release.hub.verify import verify_release
 

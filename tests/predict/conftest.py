@@ -3,12 +3,12 @@ import shutil
 import pytest
 from huggingface_hub import constants
 
-from hub_release.core.layout import Layout
-from hub_release.core.runtime import Runtime
+from hub_release.artifacts.layout import Layout
 from hub_release.core.steps import Step, execute
-from hub_release.core.tasks import load_task
+from hub_release.encoder.runtime import Runtime
 from hub_release.harness.settings import load_protocol
 from hub_release.harness.steps import heads_step
+from hub_release.tasks.task import load_task
 from tests.harness.made_up import write_task
 
 

@@ -6,13 +6,14 @@ import pytest
 import transformers
 from scipy.special import expit, softmax
 
+from hub_release.artifacts.layout import Layout
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.core.layout import Layout
-from hub_release.core.tasks import load_task, load_task_data
 from hub_release.encoder.engine import Engine
 from hub_release.harness.evaluation import evaluate_models
 from hub_release.predict.analysis import Analyst, fill_mask
+from hub_release.tasks.data import load_task_data
+from hub_release.tasks.task import load_task
 from tests.harness.made_up import altered_copy, rows_of, stock_logits, write_task
 
 TEXTS = ["a b 1 c d 1 e", "f 0 g h 0 i", "1 j k l 1 m n o"]

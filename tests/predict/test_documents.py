@@ -109,7 +109,7 @@ def test_wrapped_text_and_a_line_for_each_paragraph_read_alike(tmp_path, content
 
 
 def test_a_reader_that_fails_unforeseen_costs_only_its_file(inbox, monkeypatch):
-    monkeypatch.setattr("hub_release.corpus.readers.pdf_paragraphs", lambda path: 1 / 0)
+    monkeypatch.setattr("hub_release.readers.paragraphs.pdf_paragraphs", lambda path: 1 / 0)
     documents, skipped = read_documents([inbox / "report.pdf", inbox / "notes.txt"], [])
     assert [document.file for document in documents] == ["notes.txt"]
     assert skipped["report.pdf"].startswith("report.pdf could not be read (ZeroDivisionError")

@@ -9,7 +9,7 @@ from hub_release.encoder.checkpoints import load_tokenizer
 from hub_release.pretrain.batches import Mixture, mask
 from hub_release.pretrain.schedule import learning_rate
 from hub_release.pretrain.settings import TokenSettings, load_recipe
-from hub_release.pretrain.token_store import Examples, Header
+from hub_release.pretrain.token_store import Examples, TokenHeader
 from hub_release.pretrain.tokenizing import tokenize_corpus
 from tests.corpora import sentences, write_corpus
 
@@ -55,7 +55,7 @@ def test_a_warm_up_rises_to_the_rate():
 
 
 def test_masking_is_30_percent_then_80_10_10_and_spares_special_tokens():
-    header = Header(dtype="<u2", vocabulary=50_000, mask_id=4, prefix=[2], suffix=[3])
+    header = TokenHeader(dtype="<u2", vocabulary=50_000, mask_id=4, prefix=[2], suffix=[3])
     ids = np.random.default_rng(0).integers(10, 50_000, 200_000)
     masked = mask(ids, header, PAPER.mask_rate, np.random.default_rng(1))
     original, seen = np.concatenate([[2], ids, [3]]), masked.tokens.ids

@@ -13,10 +13,10 @@ from safetensors.torch import load_file
 
 from hub_release import InputError, StepError, pretrain_model
 from hub_release.core.manifest import Manifest
-from hub_release.core.runtime import Runtime
-from hub_release.core.stopping import Stopped
+from hub_release.core.signals import Stopped
 from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save_checkpoint
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.runtime import Runtime
 from hub_release.pretrain import state
 from hub_release.pretrain.batches import Mixture
 from hub_release.pretrain.settings import load_recipe

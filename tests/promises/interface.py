@@ -12,9 +12,10 @@ from typer.testing import CliRunner
 import hub_release
 from hub_release.cli.main import app
 from hub_release.core.bundled import bundled, bundled_names
-from hub_release.core.tasks import load_task, load_task_data, task_identity
 from hub_release.harness.settings import load_protocol
 from hub_release.study.graph import Graph
+from hub_release.tasks.data import load_task_data, task_identity
+from hub_release.tasks.task import load_task
 
 DEMO = bundled("training/demo")
 

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import pytest
 
-from hub_release.core.heads import HeadRecord
-from hub_release.core.layout import StudyRecord
+from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.release import Benchmarks, ReleaseRecord
+from hub_release.artifacts.results import CurrentWeights, Result
+from hub_release.artifacts.study import StudyRecord
 from hub_release.core.manifest import Manifest
-from hub_release.core.results import CurrentWeights, Result
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.synthesis.generation import Generation
-from hub_release.hub.records import Benchmarks, ReleaseRecord
 from hub_release.predict.documents import Prediction
 from hub_release.predict.quick_fit import QuickFit
 from hub_release.pretrain.state import Position
-from hub_release.pretrain.token_store import Header
+from hub_release.pretrain.token_store import TokenHeader
 from hub_release.space.snapshot import Snapshot
-from hub_release.study.slurm import Submission
+from hub_release.study.slurm import SubmittedJobs
 
 STORED = Path(__file__).with_name("stored")
 KINDS = {
@@ -26,7 +26,7 @@ KINDS = {
     "datasheet.json": DataSheet,
     "generations.jsonl": Generation,
     "head.json": HeadRecord,
-    "jobs.json": Submission,
+    "jobs.json": SubmittedJobs,
     "manifest.json": Manifest,
     "predict.json": Prediction,
     "quick-fit.json": QuickFit,
@@ -35,7 +35,7 @@ KINDS = {
     "snapshot.json": Snapshot,
     "state.json": Position,
     "study.json": StudyRecord,
-    "tokens.json": Header,
+    "tokens.json": TokenHeader,
 }
 
 

@@ -5,11 +5,13 @@ from itertools import combinations
 import numpy as np
 from safetensors.numpy import save_file
 
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.results import ProtocolRecord, Result, model_folder, result_path
+from hub_release.artifacts.study import Release, StudyRecord, Variant
 from hub_release.core.files import hash_value
-from hub_release.core.layout import Layout, Release, StudyRecord, Variant
-from hub_release.core.metrics import score
-from hub_release.core.results import DataRecord, ProtocolRecord, Result, model_folder, result_path
 from hub_release.core.steps import Step, execute
+from hub_release.tasks.data import DataRecord
+from hub_release.tasks.kinds import score
 
 
 def result(model, task, seed=1, *, skill=0.8, kind="binary", rows=120, protocol="paper", data="v1", **fields):

@@ -6,15 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from hub_release.artifacts.reported import load_reported
 from hub_release.cli.report import print_comparison, print_scores
 from hub_release.core.errors import InputError
-from hub_release.core.metrics import score
-from hub_release.core.reported import load_reported
-from hub_release.report import permutation
+from hub_release.harness.runs import Run
+from hub_release.report import stats as ours
 from hub_release.report.compare import compare_models
-from hub_release.report.scores import Run, Score
+from hub_release.report.scores import Score
 from hub_release.report.seed_table import read_seed_table
-from hub_release.report.significance import holm
+from hub_release.report.stats import holm
+from hub_release.tasks.kinds import score
 from tests.report.made_up import result, store
 from tests.support import run_cli
 
@@ -158,7 +159,7 @@ def test_the_permutation_test_is_scipys(kind):
         n_resamples=999,
         rng=0,
     )
-    ours = permutation.p_value(b.score - a.score, permutation.gaps_by_chance([a, b]))
+    ours = ours.p_value(b.score - a.score, ours.null_distribution([a, b]))
     assert ours == pytest.approx(expected.pvalue, abs=0.04)
 
 

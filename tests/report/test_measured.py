@@ -3,12 +3,12 @@
 import pytest
 from sklearn.metrics import f1_score
 
+from hub_release.artifacts.results import load_results
 from hub_release.core.bundled import bundled
-from hub_release.core.results import load_results
-from hub_release.core.tasks import load_task
 from hub_release.harness.rows import task_rows
 from hub_release.harness.settings import load_protocol
 from hub_release.report.scores import summarize
+from hub_release.tasks.task import load_task
 
 RESULTS = load_results(bundled("eval/measured"))
 each_result = pytest.mark.parametrize("result", RESULTS, ids=lambda r: f"{r.model}-{r.task}-{r.seed}")

@@ -7,9 +7,9 @@ import pytest
 from safetensors.numpy import save_file
 from scipy.spatial.distance import cosine
 
+from hub_release.artifacts.reported import load_reported
+from hub_release.artifacts.results import load_results
 from hub_release.core.errors import InputError
-from hub_release.core.reported import load_reported
-from hub_release.core.results import load_results
 from hub_release.core.steps import execute, is_done
 from hub_release.report.build import report_folder
 from hub_release.report.steps import report_step

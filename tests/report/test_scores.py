@@ -3,12 +3,12 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score
 
+from hub_release.artifacts.reported import load_reported
 from hub_release.core.errors import InputError
-from hub_release.core.metrics import score
-from hub_release.core.reported import load_reported
-from hub_release.report import bootstrap
-from hub_release.report.counts import DRAWS
+from hub_release.report import stats as ours
 from hub_release.report.scores import summarize
+from hub_release.report.stats import DRAWS
+from hub_release.tasks.kinds import score
 from tests.report.made_up import result, study
 
 
@@ -46,9 +46,9 @@ def test_the_interval_over_rows_is_scipys(kind):
 def test_a_draw_scores_as_scikit_learn_does(kind, average, monkeypatch):
     run = result("m", "x", kind=kind, rows=30)
     counts = np.random.default_rng(0).integers(3, size=30)
-    monkeypatch.setattr(bootstrap, "_draw_counts", lambda _, draws, size: np.tile(counts, (draws, 1)))
+    monkeypatch.setattr(ours, "_draw_counts", lambda _, draws, size: np.tile(counts, (draws, 1)))
     expected = 100 * f1_score(run.gold, run.predictions, average=average, sample_weight=counts)
-    assert bootstrap.resample_rows([run]) == pytest.approx(np.full((1, DRAWS), expected))
+    assert ours.resample_rows([run]) == pytest.approx(np.full((1, DRAWS), expected))
 
 
 def test_an_interval_does_not_depend_on_the_other_models_or_their_order():

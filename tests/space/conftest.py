@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
+from hub_release.artifacts.heads import HEAD, HeadRecord
+from hub_release.artifacts.models import weights_hash
+from hub_release.artifacts.release import RELEASE, ReleaseRecord, as_bytes
 from hub_release.core.files import files_under
-from hub_release.core.heads import HEAD, HeadRecord
-from hub_release.core.models import weights_hash
-from hub_release.hub.records import RELEASE, ReleaseRecord, as_bytes
 from hub_release.space.bundle import write_space
 from tests.hub.stand_in import StandIn
 from tests.report.made_up import result

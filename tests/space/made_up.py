@@ -1,6 +1,7 @@
 """A study whose scores sort differently as numbers and as text, with a gap and a submission."""
 
-from hub_release.core.layout import Layout, Release
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.study import Release
 from tests.report.made_up import evaluation, result, store, study
 
 MARKUP = "=<b>bold</b> ${1+1} {{x}}"

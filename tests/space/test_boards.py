@@ -6,9 +6,9 @@ import sys
 import pytest
 import yaml
 
+from hub_release.artifacts.reported import load_reported
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
-from hub_release.core.reported import load_reported
 from hub_release.space import demo
 from hub_release.space.boards import boards_of
 from hub_release.space.bundle import write_space

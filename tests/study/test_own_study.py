@@ -7,7 +7,7 @@ from collections import namedtuple
 import pytest
 
 from hub_release import InputError, load_results, run_study
-from hub_release.core.layout import Layout
+from hub_release.artifacts.layout import Layout
 from hub_release.core.steps import exclusive
 from hub_release.space.bundle import write_space
 from tests.study.legal import legal_study

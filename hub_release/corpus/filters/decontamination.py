@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hub_release.corpus.filters.cleaning import join_lines, repair
 from hub_release.corpus.shingles import window_hashes
+from hub_release.readers.repair import join_lines, repair
 
 # Lengths count letters and digits only. A passage is indexed as overlapping pieces, so a shared run of
 # PIECE + STRIDE is always found, and one shorter than PIECE only when it is a whole passage.
@@ -24,7 +24,7 @@ _ASCII_MARKS = bytes(byte for byte in range(128) if not bytes([byte]).isalnum())
 _OTHER_MARKS = re.compile(r"[^\x00-\x7f\w]")
 
 
-def squeeze(text: str) -> bytes:
+def normalise(text: str) -> bytes:
     """Only the letters and digits, in lower case and without accents."""
     if not text.isascii():
         text = _OTHER_MARKS.sub("", unicodedata.normalize("NFKD", text)).casefold()
@@ -46,7 +46,7 @@ class BenchmarkIndex:
         task_of = {text: task for task in reversed(self.tasks) for text in passages[task]}
         for text, task in task_of.items():
             # Documents arrive repaired, but a change of case can hide a fault from the repair.
-            forms = sorted({squeeze(form) for form in {text, repair(text)}})
+            forms = sorted({normalise(form) for form in {text, repair(text)}})
             self.too_short += all(len(form) < SHORTEST for form in forms)
             for form in forms:
                 for piece in _pieces_of(form):
@@ -57,29 +57,29 @@ class BenchmarkIndex:
     def overlap(self, text: str) -> Overlap | None:
         """A stock phrase costs a document one paragraph. A long quotation costs it all, because the
         document is then likely to be where the benchmark came from."""
-        squeezed = squeeze(text)
-        matches = list(self._matches(squeezed))
+        normalised = normalise(text)
+        matches = list(self._matches(normalised))
         if not matches:
             return None
-        shared = bytearray(len(squeezed))
+        shared = bytearray(len(normalised))
         for start, end, _ in matches:
             shared[start:end] = b"\1" * (end - start)
         cut: list[str] = []
         rest: list[str] = []
         start = 0
         for line in text.split("\n"):
-            end = start + len(squeeze(line))
+            end = start + len(normalise(line))
             (cut if 1 in shared[start:end] else rest).append(line)
             start = end
         quotes = b"\1" * QUOTATION in shared
         return Overlap(matches[0][2], "\n".join(cut), "" if quotes else join_lines(rest))
 
-    def _matches(self, squeezed: bytes) -> Iterator[tuple[int, int, str]]:
-        slots = (window_hashes(squeezed, SHORTEST) >> _SHIFT).view(np.int64)
+    def _matches(self, normalised: bytes) -> Iterator[tuple[int, int, str]]:
+        slots = (window_hashes(normalised, SHORTEST) >> _SHIFT).view(np.int64)
         for start in np.flatnonzero(self._may_open.take(slots)).tolist():
-            if pieces := self._pieces.get(squeezed[start : start + SHORTEST]):
+            if pieces := self._pieces.get(normalised[start : start + SHORTEST]):
                 for piece, task in pieces.items():
-                    if squeezed.startswith(piece, start):
+                    if normalised.startswith(piece, start):
                         yield start, start + len(piece), task
 
 

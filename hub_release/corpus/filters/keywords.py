@@ -9,8 +9,10 @@ from typing import NamedTuple
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from hub_release.core.errors import InputError
-from hub_release.core.tables import cell_text, open_table, read_text
+from hub_release.core.text import read_text
 from hub_release.corpus.settings import KeywordRule
+from hub_release.readers.formats import open_table
+from hub_release.readers.table import cell_text
 
 MAX_TERMS = 20_000
 _LETTERS_OR_SPACE = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in bytes(range(256)).lower())

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from hub_release.core.errors import InputError, suggest
-from hub_release.corpus.filters.cleaning import join_lines
+from hub_release.readers.repair import join_lines
 
 _SLICE = 1000
 _SHORTEST_JUDGED_LINE = 150

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from hub_release.core.errors import InputError
-from hub_release.corpus.documents import printable
 from hub_release.corpus.settings import Sampling, Server
+from hub_release.readers.repair import printable
 
 FIRST_WAIT_SECONDS = 1.0
 _LONGEST_WAIT_SECONDS = 60.0

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say
-from hub_release.core.tables import open_table
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.synthesis.prompts import matches
+from hub_release.readers.formats import open_table
 
 
 class Seed(NamedTuple):

@@ -1,0 +1,108 @@
+"""A release on the Hub: the names of its repositories, and the files that describe it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from hub_release.artifacts.results import Result
+from hub_release.artifacts.study import StudyRecord
+from hub_release.core.files import Stored, hash_value
+from hub_release.core.hub_errors import HUB_ID
+from hub_release.core.settings import Settings
+
+DEFAULT_TAG = "v1.0"
+RELEASE = "release.json"
+BENCHMARKS = "benchmarks.json"
+SUBMITTED = "submitted"  # the start of a submission's folder under results/
+
+
+def results_repo(study: str, namespace: str | None) -> str:
+    """The dataset whose study.json tells the names of all the rest."""
+    return _repo(study, "results", namespace)
+
+
+@dataclass(frozen=True)
+class Names:
+    """Without a namespace, these are the bare names on the cards in the run's own folder."""
+
+    study: StudyRecord
+    namespace: str | None = None
+    tag: str | None = None
+
+    def model(self, variant: str) -> str:
+        return _repo(self.study.name, variant, self.namespace)
+
+    def head(self, variant: str, task: str) -> str:
+        return f"{self.model(variant)}-{task}"
+
+    @property
+    def dataset(self) -> str:
+        return results_repo(self.study.name, self.namespace)
+
+    @property
+    def space(self) -> str:
+        return _repo(self.study.name, "leaderboard", self.namespace)
+
+    def is_released(self, variant: str) -> bool:
+        """All are, but for a base that the Hub already has in stock form."""
+        is_base = self.study.variants[variant].kind == "base"
+        return not is_base or self.study.base_converted or self.study.base is None
+
+    def home(self, variant: str) -> str | None:
+        """Where on the Hub a variant is found, whoever released it."""
+        if self.is_released(variant):
+            return self.model(variant)
+        return hub_id(self.study.base)
+
+
+def _repo(study: str, suffix: str, namespace: str | None) -> str:
+    return f"{namespace}/{study}-{suffix}" if namespace else f"{study}-{suffix}"
+
+
+def hub_id(source: str | None) -> str | None:
+    """The `owner/name` of `owner/name[@revision]`. Anything else has none."""
+    repo_id = (source or "").partition("@")[0]
+    return repo_id if HUB_ID.fullmatch(repo_id) else None
+
+
+class ReleaseRecord(Stored):
+    """In every repository: the SHA-256 of each other file that the release put there."""
+
+    study: str
+    tag: str
+    files: dict[str, str]
+
+
+class Benchmark(Settings):
+    """One task as the release scored it. All but `task` and `protocol_name` are hashes."""
+
+    task: str
+    data: str
+    gold: str
+    protocol: str
+    protocol_name: str
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(
+            task=result.task,
+            data=result.data.hash,
+            gold=hash_value([result.kind, result.labels, result.gold]),
+            protocol=result.protocol.hash,
+            protocol_name=result.protocol.name,
+        )
+
+
+class Benchmarks(Stored):
+    """In the results dataset: what a submission is checked against."""
+
+    demo: bool
+    benchmarks: list[Benchmark]
+
+    @classmethod
+    def of(cls, results: Iterable[Result], demo: bool) -> Self:
+        return cls(demo=demo, benchmarks=list(dict.fromkeys(map(Benchmark.of, results))))
+
+
+def as_bytes(record: Stored) -> bytes:
+    return (record.model_dump_json(indent=1) + "\n").encode()

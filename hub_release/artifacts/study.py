@@ -1,0 +1,54 @@
+"""study.json: what cards, reports and the Space know of a study."""
+
+from typing import Literal
+
+from hub_release.core.files import Stored
+from hub_release.core.settings import Settings
+
+MASK = "[MASK]"  # as users write it, whatever a tokenizer calls it
+
+
+class Release(Settings):
+    """The study file's `release:` block. Changing it redoes cards and nothing else."""
+
+    title: str | None = None
+    description: str = ""
+    license: str = "apache-2.0"
+    language: str = "en"
+    tags: list[str] = []
+    recommended: str | None = None
+    example: str = "This document is about the [MASK]."  # for the cards' snippet and the demo tab
+    limits: list[str] = []  # shown on every card and on the leaderboard
+    citation: str | None = None  # BibTeX
+
+
+class CorpusRecord(Settings):
+    kind: Literal["academic", "web", "synthetic"]
+    description: str = ""
+
+
+class Variant(Settings):
+    kind: Literal["base", "cx", "lrd", "merge"]
+    corpora: list[str] = []
+    parents: list[str] = []  # the variants whose weights it was made from
+    extra: bool = False
+
+
+class StudyRecord(Stored):
+    """What cards, reports and the Space know of a study."""
+
+    name: str
+    demo: bool
+    base: str | None  # the Hub id of the base model, if it has one
+    base_converted: bool  # the base had no stock form, so it is released with the rest
+    corpora: dict[str, CorpusRecord]
+    variants: dict[str, Variant]
+    baselines: list[str]
+    tasks: list[str]
+    protocol: str
+    heads: dict[str, list[str]]
+    release: Release
+
+    @property
+    def title(self) -> str:
+        return self.release.title or self.name

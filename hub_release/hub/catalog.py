@@ -1,0 +1,105 @@
+"""Lists, downloads and loads released checkpoints, and downloads the bundled benchmarks."""
+
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hub_release.artifacts.models import LocalModel, resolve_model
+from hub_release.artifacts.registry import load_registry
+from hub_release.artifacts.reported import load_reported
+from hub_release.core.bundled import bundled_names
+from hub_release.core.errors import InputError
+from hub_release.core.files import hash_file
+from hub_release.core.progress import say
+from hub_release.tasks.data import load_task_data
+from hub_release.tasks.task import load_task
+
+_BYTES_PER_PARAMETER = 4  # in fp32
+
+
+@dataclass(frozen=True)
+class ListedModel:
+    name: str
+    repo_id: str | None  # None: never released
+    description: str
+    parameters: int
+    estimated_bytes: int | None  # from the parameter count, not from the repository
+    reported_average: float | None  # as the paper prints it
+    recommended: bool
+    note: str | None
+
+
+def list_models() -> list[ListedModel]:
+    """Every checkpoint of the paper, released or not. It needs no network."""
+    registry, reported = load_registry(), load_reported().models
+    return [
+        ListedModel(
+            name=name,
+            repo_id=entry.repo_id,
+            description=entry.description,
+            parameters=registry.parameters,
+            estimated_bytes=registry.parameters * _BYTES_PER_PARAMETER if entry.repo_id else None,
+            reported_average=reported[name].average.mean if name in reported else None,
+            recommended=name == registry.recommended,
+            note=entry.note,
+        )
+        for name, entry in registry.models.items()
+    ]
+
+
+def download(name: str, to: str | Path | None = None) -> LocalModel:
+    """Fetch a model at one commit, which `.source` names, into the Hub's cache and also into `to`.
+
+    `name` is a released name or `owner/name`, each with an optional `@revision`.
+    """
+    folder = None if to is None else Path(to).expanduser()
+    if folder and folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give --to a folder.")
+    model = resolve_model(name)
+    if model.source is None:
+        raise InputError(f"{name} is a folder on this machine, so there is nothing to download.")
+    if folder is None:
+        return model
+    _copy(model.folder, folder)
+    return replace(model, folder=folder)
+
+
+def load(name: str | Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
+    """A stock transformers model, in fp32 and ready to predict, and its tokenizer.
+
+    The model is the masked language model, or the classifier if the checkpoint is one.
+    """
+    model = resolve_model(name)
+    if model.source:
+        say(f"Loading {model.source}")
+
+    from hub_release.hub.stock import load_stock
+
+    return load_stock(model.folder, trust_remote_code)
+
+
+def _copy(source: Path, target: Path) -> None:
+    files = sorted(path for path in source.iterdir() if path.is_file())
+    for file in files:
+        there = target / file.name
+        if there.exists() and not (there.is_file() and hash_file(there) == hash_file(file)):
+            raise InputError(f"{there} is another file of that name and would be lost. Choose an empty --to.")
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+        for file in files:
+            if not (target / file.name).exists():
+                shutil.copyfile(file, target / f".{file.name}.partial").replace(target / file.name)
+    except (PermissionError, NotADirectoryError) as error:
+        raise InputError(f"{target} cannot be written: {error.strerror}. Choose another --to.") from error
+
+
+def download_benchmarks() -> list[str]:
+    """Each task is also read, so that a fault shows while there is still a network."""
+    fetched = []
+    for task in map(load_task, bundled_names("eval/tasks")):
+        if task.dataset or task.url:
+            say(f"Fetching {task.name}")
+            record = load_task_data(task, None).record
+            fetched.append(f"{task.name}: {record.origin}@{record.revision}")
+    return fetched

@@ -1,0 +1,1 @@
+"""Users' files as rows and paragraphs: tables, text, PDF and XML."""

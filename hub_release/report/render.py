@@ -1,0 +1,126 @@
+"""A table of the report, and its Markdown and LaTeX forms. The LaTeX needs booktabs and graphicx."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+GAP = "–"
+_GREEK = {
+    "α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ε": "epsilon", "η": "eta", "θ": "theta",
+    "λ": "lambda", "μ": "mu", "π": "pi", "ρ": "rho", "σ": "sigma", "τ": "tau", "Δ": "Delta",
+}  # fmt: skip
+# pdflatex knows accented Latin letters, but not the symbols that names of models and tasks tend to hold.
+_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {letter: f"$\\{name}$" for letter, name in _GREEK.items()}
+    | {chr(ord("₀") + digit): f"$_{digit}$" for digit in range(10)}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",  # after \\, a bare one would open an optional argument
+        "±": r"$\pm$",
+        GAP: "--",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    sd: str | None = None
+    bold: bool = False
+
+    @classmethod
+    def of(cls, mean: float, sd: float | None, bold: bool = False) -> "Cell":
+        return cls(f"{mean:.1f}", None if sd is None else f"{sd:.1f}", bold)
+
+    def __str__(self) -> str:
+        return f"{self.text} ± {self.sd}" if self.sd else self.text
+
+
+@dataclass(frozen=True)
+class ReportTable:
+    """`sections` are for reading, under their headings. `records` hold the unrounded numbers, for CSV."""
+
+    caption: str
+    columns: list[str]
+    sections: dict[str, list[list[Cell]]]
+    records: list[dict[str, object]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> list[list[Cell]]:
+        return [row for rows in self.sections.values() for row in rows]
+
+
+def p_text(p: float | None) -> str:
+    if p is None:
+        return GAP
+    return "<.001" if p < 0.001 else f"{p:.3f}".removeprefix("0")
+
+
+def interval_text(interval: tuple[float, float] | None, sign: str = "") -> str:
+    return f"{interval[0]:{sign}.1f} to {interval[1]:{sign}.1f}" if interval else GAP
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]|~$&]|<(?!\.)", r"\\\g<0>", " ".join(text.split()))
+
+
+def markdown_table(table: ReportTable) -> str:
+    lines = [markdown_text(table.caption), ""]
+    lines.append(_line([markdown_text(column) for column in table.columns]))
+    lines.append(_line([":--", *["--:"] * (len(table.columns) - 1)]))
+    for heading, rows in table.sections.items():
+        if heading:
+            lines.append(_line([f"*{markdown_text(heading)}*", *[""] * (len(table.columns) - 1)]))
+        lines += [_line([_markdown_cell(cell) for cell in row]) for row in rows]
+    if table.notes:
+        lines += ["", *(f"- {markdown_text(note)}" for note in table.notes)]
+    return "\n".join(lines) + "\n"
+
+
+def _markdown_cell(cell: Cell) -> str:
+    text = markdown_text(str(cell))
+    return f"**{text}**" if cell.bold else text
+
+
+def _line(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def latex_row(cells: Sequence[Cell]) -> str:
+    return " & ".join(map(_latex_cell, cells)) + r" \\"
+
+
+def latex_table(table: ReportTable) -> str:
+    width = len(table.columns)
+    lines = [
+        r"\begin{table*}",
+        r"\centering\small",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",
+        r"\toprule",
+    ]
+    lines.append(latex_row([Cell(column) for column in table.columns]))
+    for heading, rows in table.sections.items():
+        lines.append(r"\midrule")
+        if heading:
+            lines.append(rf"\multicolumn{{{width}}}{{l}}{{\emph{{{_escaped(heading)}}}}} \\")
+        lines += map(latex_row, rows)
+    caption = _escaped(" ".join([table.caption, *table.notes]))
+    lines += [r"\bottomrule", r"\end{tabular}}", rf"\caption{{{caption}}}", r"\end{table*}"]
+    return "\n".join(lines) + "\n"
+
+
+def _latex_cell(cell: Cell) -> str:
+    text = rf"\textbf{{{_escaped(cell.text)}}}" if cell.bold else _escaped(cell.text)
+    return rf"{text}$_{{\pm {cell.sd}}}$" if cell.sd else text
+
+
+def _escaped(text: str) -> str:
+    return " ".join(text.split()).translate(_ESCAPES)

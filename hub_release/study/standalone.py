@@ -1,0 +1,176 @@
+"""One stage without a study file: curation, synthesis, pretraining or a merge. Each runs a study's step."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.models import resolve_model
+from hub_release.core.bundled import bundled
+from hub_release.core.errors import InputError
+from hub_release.core.settings import parse, read_yaml
+from hub_release.core.steps import exclusive, run_alone
+from hub_release.corpus.datasheet import DataSheet
+from hub_release.corpus.settings import CorpusSettings, Kind
+from hub_release.corpus.steps import KEYWORDS, corpus_step
+from hub_release.merge.recipes import BASE, load_merge_recipe
+from hub_release.merge.steps import merge_step
+from hub_release.pretrain.settings import Compute, load_recipe
+from hub_release.pretrain.steps import pretrain_step, tokenize_step
+from hub_release.study.base import base_step
+from hub_release.study.execution import protect_training, run_steps, statuses
+from hub_release.study.preflight import refuse_foreign_folders
+from hub_release.study.settings import Base
+from hub_release.tasks.task import default_tasks, load_tasks
+
+Location = str | Path
+
+
+def curate_corpus(
+    inputs: Location | Sequence[Location],
+    out: Location,
+    *,
+    kind: Kind = "academic",
+    data: Location | None = None,
+    tasks: Sequence[Location] | None = None,
+    workers: int | None = None,
+    **settings: Any,
+) -> DataSheet:
+    """Curate files and folders, or with no `inputs` a Hub `dataset=`, into `out`.
+
+    `tasks` are the benchmarks to decontaminate against: all the default ones, unless it is given.
+    `settings` are the keys of `CorpusSettings`. Unlike in a study, `keywords` defaults to a bundled list.
+    """
+    sources = [str(path) for path in ([inputs] if isinstance(inputs, Location) else inputs)]
+    for source in sources:
+        if Path(out).resolve().is_relative_to(Path(source).resolve()):
+            raise InputError(
+                f"{out} lies in the input {source}, and would be read back. Choose another --out."
+            )
+    keywords = read_yaml(bundled(KEYWORDS) / "defaults.yaml").get(kind)
+    content = {"kind": kind, "sources": sources, "keywords": keywords} | settings
+    return _run_corpus_step(parse(CorpusSettings, content, "curate"), Path(out), None, data, tasks, workers)
+
+
+def synthesize_corpus(
+    corpus: Location,
+    out: Location,
+    *,
+    server: dict[str, Any],
+    data: Location | None = None,
+    tasks: Sequence[Location] | None = None,
+    workers: int | None = None,
+    **settings: Any,
+) -> DataSheet:
+    """Write a synthetic corpus into `out`, from excerpts of the curated `corpus`.
+
+    `server` holds the keys of `Server`, such as `model` and `url`. The rest is as for `curate_corpus`.
+    """
+    if Path(out).resolve() == Path(corpus).resolve():
+        raise InputError(f"{out} is the corpus of seeds, which would be lost. Choose another --out.")
+    if not any(Path(corpus).glob("*.parquet")):
+        raise InputError(f"{corpus} holds no corpus. Give the --out of `hub-release curate`.")
+    content = {"kind": "synthetic", "seeds_from": str(corpus), "server": server} | settings
+    return _run_corpus_step(
+        parse(CorpusSettings, content, "synthesize"), Path(out), Path(corpus), data, tasks, workers
+    )
+
+
+def _run_corpus_step(
+    settings: CorpusSettings,
+    out: Path,
+    seeds: Path | None,
+    data: Location | None,
+    tasks: Sequence[Location] | None,
+    workers: int | None,
+) -> DataSheet:
+    step = corpus_step(
+        settings.kind,
+        settings,
+        out,
+        root=Path(),
+        beside=Path(),
+        benchmarks=load_tasks(default_tasks() if tasks is None else tasks),
+        data=None if data is None else Path(data),
+        seeds=seeds,
+        workers=workers,
+    )
+    run_alone(step)
+    return DataSheet.of(step.folder)
+
+
+def pretrain_model(
+    model: str | Path,
+    corpora: Sequence[str | Path],
+    *,
+    out: str | Path,
+    recipe: str | Path = "paper",
+    decay: bool = True,
+    processes: int | None = None,
+    gradient_checkpointing: bool = False,
+    trackers: Sequence[str] = (),
+    redo: bool = False,
+) -> Path:
+    """Pretrain on the mixture of curated corpora: CX, then LRD. Returns the last checkpoint's folder."""
+    layout, settings = Layout(Path(out).expanduser().resolve()), load_recipe(recipe)
+    options = {"processes": "auto" if processes is None else processes, "trackers": list(trackers)}
+    compute = parse(Compute, options | {"gradient_checkpointing": gradient_checkpointing}, "pretrain")
+    folders = {folder.name: folder for folder in (Path(corpus).expanduser().resolve() for corpus in corpora)}
+    if not folders or len(folders) < len(corpora):
+        raise InputError("Give one or more corpora, in folders of different names.")
+    for folder in folders.values():
+        if not any(folder.glob("*.parquet")):
+            raise InputError(f"{folder} holds no parquet file. Give the --out of `hub-release curate`.")
+    base = base_step(Base(model=str(model)), Path.cwd(), layout.checkpoint(BASE))
+    tokens = {name: tokenize_step(name, folder, base, settings, layout) for name, folder in folders.items()}
+    steps = [base, *tokens.values(), pretrain_step("cx", base, tokens, settings, compute, layout)]
+    if decay:
+        steps.append(pretrain_step("lrd", steps[-1], tokens, settings, compute, layout))
+    with exclusive(layout.root / ".lock", f"Another run is using {layout.root}. Choose another --out."):
+        refuse_foreign_folders(layout, steps)
+        protect_training(statuses(steps), redo)
+        for step in steps:
+            step.check()
+        run_steps(steps, layout.work, redo)
+    return steps[-1].folder
+
+
+def merge_models(
+    recipe: str | Path, models: Sequence[str | Path] = (), *, out: str | Path, base: str | Path | None = None
+) -> Path:
+    """Merge `models` by a bundled recipe or a file. A file may instead name its models, as mergekit's do."""
+    name, settings = load_merge_recipe(recipe)
+    if settings.sources and (len(models) < 2 or settings.sources.leave_one_out):
+        raise InputError(
+            f"Give two models or more to merge, and a recipe that makes one merge (not '{name}')."
+        )
+    if settings.models and models:
+        raise InputError(f"The recipe '{name}' names its own models. Give no others.")
+    listed = [base if base and entry.model == BASE else entry.model for entry in settings.models]
+    found = [resolve_model(model) for model in models or listed]
+    if len({model.name for model in found}) < len(found):
+        names = [f"{model.name}-{number}" for number, model in enumerate(found, 1)]
+    else:
+        names = [model.name for model in found]
+    paths = {name: model.folder for name, model in zip(names, found, strict=True)}
+
+    base = base or (settings.base_model if settings.base_model != BASE else None)
+    if base is None and settings.needs_base:
+        raise InputError(f"The recipe '{name}' works on differences from a base model. Give it with --base.")
+    base_name = BASE
+    if base is not None:
+        folder = resolve_model(base).folder
+        base_name = next((name for name, path in paths.items() if path == folder), BASE)
+        if paths.setdefault(base_name, folder) != folder:
+            raise InputError(f"A model to merge is named '{BASE}', and is not the base. Rename its folder.")
+    if settings.sources:
+        settings = settings.with_models({name: name for name in names})
+    entries = [
+        entry.model_copy(update={"model": name}) for entry, name in zip(settings.models, names, strict=True)
+    ]
+    settings = settings.model_copy(
+        update={"models": entries, "base_model": settings.base_model and base_name}
+    )
+    step = merge_step(name, settings, paths, Path(out).expanduser())
+    run_alone(step)
+    return step.folder

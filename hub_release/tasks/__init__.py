@@ -1,0 +1,1 @@
+"""Benchmark tasks: their files, rows, splits, kinds and audit."""

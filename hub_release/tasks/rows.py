@@ -1,0 +1,112 @@
+"""Reads a task's tables into labelled rows."""
+
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from hub_release.core.errors import InputError
+from hub_release.readers.formats import open_table
+from hub_release.readers.table import Table, cell_text
+from hub_release.tasks.labels import Classes, UnknownLabel, read_flag, read_grade, whole_number
+from hub_release.tasks.leakage import Input
+from hub_release.tasks.sources import Source
+from hub_release.tasks.task import Task
+
+Label = int | tuple[int, ...]
+
+
+class Row(NamedTuple):
+    text: str
+    pair: str | None
+    label: Label
+    stratum: int | str | None  # what a split keeps in proportion; None for several labels
+    group: str | None
+
+    @property
+    def input(self) -> Input:
+        return self.text, self.pair
+
+
+@dataclass(frozen=True)
+class Published:
+    """The rows by split as the source has them, before any split is made."""
+
+    rows: dict[str, list[Row]]
+    dropped: int
+
+
+def read_rows(task: Task, source: Source) -> Published:
+    rows, dropped = {}, 0
+    for split, paths in source.files.items():
+        read = [row for path in paths for row in _rows_of(open_table(path, task.columns), task, source)]
+        rows[split] = [row for row in read if row]
+        dropped += len(read) - len(rows[split])
+        if not rows[split]:
+            raise InputError(f"{paths[0]} has no labelled rows below its header. Add some.")
+    return Published(rows, dropped)
+
+
+def _rows_of(table: Table, task: Task, source: Source) -> Iterator[Row | None]:
+    """None stands for a row that `drop_unlabelled` drops."""
+    text_columns = [table.column(name) for name in (task.text, task.pair) if name]
+    label_columns = [table.column(name) for name in task.label_columns]
+    group_column = table.column(task.group) if task.group else None
+    class_names = {**source.class_names, **table.class_names}
+    read_label = _label_reader(task, Classes(task.labels, class_names.get(label_columns[0], ())))
+    # In one column of names, an empty cell means that no class applies.
+    lists_names = task.kind == "multilabel" and len(label_columns) == 1
+    required = text_columns if lists_names else text_columns + label_columns
+
+    for number, cells in table.rows():
+        if not any(map(cell_text, cells.values())):
+            continue
+        place = f"{table.origin}, row {number}"
+        if empty := [column for column in required if not cell_text(cells[column])]:
+            if not task.drop_unlabelled:
+                raise InputError(
+                    f"{place}: '{empty[0]}' is empty. Fill it in, or add 'drop_unlabelled: true' to the task."
+                )
+            yield None
+            continue
+        values = []
+        for column in label_columns:
+            try:
+                values.append(read_label(cells[column]))
+            except UnknownLabel as error:
+                raise InputError(
+                    f"{place}: unknown label '{cell_text(cells[column]):.60}' in column '{column}'. {error}."
+                ) from error
+        texts = [_text(cells[column], place, column) for column in text_columns]
+        group = _group(cells[group_column], place, group_column) if group_column else None
+        yield Row(texts[0], texts[1] if task.pair else None, *_label_and_stratum(task, values), group)
+
+
+def _label_reader(task: Task, classes: Classes) -> Callable[[Any], Label]:
+    if task.kind == "multilabel":
+        return classes.several if len(task.label_columns) == 1 else read_flag
+    return classes.one if task.positive_from is None else read_grade
+
+
+def _label_and_stratum(task: Task, values: list[Any]) -> tuple[Label, int | str | None]:
+    if task.kind == "multilabel":
+        return (values[0] if len(values) == 1 else tuple(values)), None
+    value = values[0]
+    if task.positive_from is not None:
+        return int(value >= task.positive_from), value
+    return value, task.labels[value] if task.stratify_on == "name" else value
+
+
+def _text(cell: Any, place: str, column: str) -> str:
+    if isinstance(cell, list | dict | bytes):
+        raise InputError(f"{place}: '{column}' holds a {type(cell).__name__}, not text. Name another column.")
+    return unicodedata.normalize("NFC", cell_text(cell)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _group(cell: Any, place: str, column: str) -> str:
+    if not (group := _text(cell, place, column)):
+        raise InputError(
+            f"{place}: the group '{column}' is empty. Fill it in, or take 'group' out of the task."
+        )
+    number = whole_number(cell)
+    return " ".join(group.casefold().split()) if number is None else str(number)

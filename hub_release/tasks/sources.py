@@ -1,0 +1,119 @@
+"""Finds a task's tables: the user's files, the copy under --data, a Hub dataset or a URL."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hub_release.core.errors import InputError
+from hub_release.core.files import hash_file
+from hub_release.readers.formats import TABLE_SUFFIXES, is_table
+from hub_release.tasks.downloads import download_dataset, download_url
+from hub_release.tasks.task import SPLITS, Task
+
+DEMO_MARKER = "DEMO.md"
+_SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
+
+
+@dataclass(frozen=True)
+class Source:
+    files: Mapping[str, list[Path]]  # by split
+    origin: str
+    revision: str | None = None
+    class_names: Mapping[str, list[str]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    demo: bool = False
+
+
+def task_inputs(task: Task, data: Path | None) -> dict[str, Path]:
+    """The local files that the task would read, by `task/split`. Empty for data that is downloaded."""
+    return {f"{task.name}/{split}": path for split, path in _local_files(task, data).items()}
+
+
+def is_demo(task: Task, data: Path | None) -> bool:
+    return any(
+        folder.name == "benchmarks" and (folder.parent / DEMO_MARKER).is_file()
+        for path in _local_files(task, data).values()
+        for folder in path.absolute().parents
+    )
+
+
+def find_source(task: Task, data: Path | None) -> Source:
+    if files := _local_files(task, data):
+        by_split = {split: [path] for split, path in files.items()}
+        is_copy = bool(data and task.local)
+        origin = f"benchmarks/{task.local}" if is_copy else ", ".join(path.name for path in files.values())
+        if is_demo(task, data):
+            note = "Demo data, model-written and model-labelled. Its scores say nothing about a model."
+            return Source(by_split, origin, notes=(note,), demo=True)
+        return Source(by_split, origin, notes=(task.local_note,) if is_copy and task.local_note else ())
+    if task.dataset:
+        commit, published, class_names = download_dataset(task.dataset, task.config, task.revision)
+        by_split = {
+            split: published[name]
+            for split, names in _SPLIT_NAMES.items()
+            for name in reversed(names)
+            if name in published
+        }
+        if "train" not in by_split:
+            raise InputError(
+                f"The dataset {task.dataset} has no train split, only: {', '.join(published)}. "
+                "Download it, and name its files with 'train' and 'test'."
+            )
+        return Source(by_split, task.dataset, commit, class_names)
+    if task.url:
+        path = download_url(task.url, task.sha256)
+        unchecked = "The task gives no sha256, so the download was not checked. The revision is its hash."
+        notes = () if task.sha256 else (unchecked,)
+        return Source({"train": [path]}, task.url, f"sha256:{hash_file(path)}", notes=notes)
+    raise InputError(
+        f"The task {task.name} has only a local copy. Give --data, with benchmarks/{task.local}."
+    )
+
+
+def _local_files(task: Task, data: Path | None) -> dict[str, Path]:
+    if data and task.local:
+        return _copy_at(data / "benchmarks" / task.local, task)
+    files = {split: path for split in SPLITS if (path := getattr(task, split))}
+    for split, path in files.items():
+        if not path.is_file():
+            raise InputError(
+                f"The task {task.name} says '{split}: {path.name}', but there is no file {path}. "
+                "Paths are relative to the task file."
+            )
+    return files
+
+
+def _copy_at(path: Path, task: Task) -> dict[str, Path]:
+    """A table, or a folder with a table for each split. Any table's suffix will do."""
+    if path.is_file():
+        return {"train": path}
+    if not path.is_dir():
+        found = {"train": _table_named(path.parent, (_stem(path),))}
+    else:
+        found = {split: _table_named(path, names) for split, names in _SPLIT_NAMES.items()}
+        if not any(found.values()) and len(tables := _tables_in(path)) == 1:
+            found = {"train": tables[0]}
+    if not found["train"]:
+        wanted = "has no table called train" if path.is_dir() else "does not exist"
+        raise InputError(
+            f"The task {task.name} needs {path}, which {wanted}. "
+            "--data must hold benchmarks/; leave it out to download the data."
+        )
+    return {split: file for split, file in found.items() if file}
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    # Excel keeps a lock file, ~$name.xlsx, beside an open workbook.
+    return sorted(path for path in folder.glob("[!.~]*") if is_table(path) and path.is_file())
+
+
+def _table_named(folder: Path, stems: tuple[str, ...]) -> Path | None:
+    matches = [path for path in _tables_in(folder) if _stem(path) in stems]
+    if len(matches) > 1:
+        raise InputError(f"{folder} holds both {matches[0].name} and {matches[1].name}. Move one away.")
+    return matches[0] if matches else None
+
+
+def _stem(path: Path) -> str:
+    name = path.name.lower()
+    return next((name.removesuffix(suffix) for suffix in TABLE_SUFFIXES if name.endswith(suffix)), name)

@@ -1,0 +1,183 @@
+"""A task as its YAML file describes it."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import Field, field_validator, model_validator
+
+from hub_release.core.bundled import bundled, find
+from hub_release.core.errors import InputError
+from hub_release.core.settings import Settings, parse, read_yaml
+from hub_release.core.text import read_text
+from hub_release.readers.formats import is_table
+from hub_release.tasks.kinds import Labels, TaskKind
+from hub_release.tasks.labels import label_key
+
+SPLITS = ("train", "validation", "test")
+_SOURCES = ("train", "dataset", "url")
+_SOURCE_KEYS = {*SPLITS, "dataset", "config", "revision", "url", "sha256", "local", "local_note"}
+
+
+class OnlyIf(Settings):
+    """`predict` applies a task only to texts that another task gave this label."""
+
+    task: str
+    label: str
+
+
+class Task(Settings):
+    name: str
+    title: str = ""
+    description: str = ""
+    citation: str | None = None
+    license: str | None = None
+    kind: TaskKind
+    labels: list[str]
+    only_if: OnlyIf | None = None
+
+    # Where the rows are.
+    train: Path | None = None
+    validation: Path | None = None
+    test: Path | None = None
+    dataset: str | None = None
+    config: str | None = None
+    revision: str | None = None
+    url: str | None = None
+    sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{64}$")
+    local: str | None = None  # under `benchmarks/`, read instead when --data is given
+    local_note: str | None = None  # how that copy differs; it goes into each result
+
+    # What the columns mean.
+    text: str = "text"
+    pair: str | None = None
+    label: str | list[str] | None = None
+    positive_from: int | None = None  # the label is a grade, and this one or a higher is class 1
+    group: str | None = None
+    drop_unlabelled: bool = False
+
+    # How missing splits are made.
+    held_out: float = Field(0.2, gt=0, lt=1)  # of a single table: half for validation, half for test
+    split_by: Literal["group", "row"] = "group"  # `row` leaves `group` to `audit` and --splits strict
+    stratify_on: Literal["id", "name"] = "id"  # scikit-learn draws classes in sorted order
+    authors_scored: Literal["last-rows", "unstratified"] | None = None  # a test set for `audit` to check
+
+    @property
+    def metric(self) -> Literal["f1", "macro-f1"]:
+        return "f1" if self.kind in ("binary", "retrieval") else "macro-f1"
+
+    @property
+    def label_columns(self) -> list[str]:
+        if self.label is None:
+            return self.labels if self.kind == "multilabel" else ["label"]
+        return [self.label] if isinstance(self.label, str) else self.label
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.text, self.pair, *self.label_columns, self.group) if name]
+
+    def can_score(self, gold: Labels) -> bool:
+        """Without a positive row, F1 is 0 whatever a model answers."""
+        if self.kind == "multiclass":
+            return bool(gold)
+        return any(any(label) if isinstance(label, list) else label for label in gold)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _title_defaults_to_name(cls, content: Any) -> Any:
+        return {"title": str(content.get("name"))} | content if isinstance(content, dict) else content
+
+    @field_validator("name")
+    @classmethod
+    def _name_suits_a_folder(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+            raise ValueError("use up to 64 letters, digits, '_', '.' and '-', since it names a folder")
+        return name
+
+    @model_validator(mode="after")
+    def _labels_suit_the_kind(self) -> Self:
+        if len(self.labels) < 2 or not all(label.strip() for label in self.labels):
+            raise ValueError("'labels' must list at least two names, none of them empty")
+        if len(set(map(label_key, self.labels))) < len(self.labels):
+            raise ValueError("'labels' holds the same name twice. Case and spacing do not tell names apart")
+        if self.metric == "f1" and len(self.labels) != 2:
+            raise ValueError(
+                f"a {self.kind} task has two 'labels', the positive one last. Else use multiclass"
+            )
+        if self.positive_from is not None and self.metric != "f1":
+            raise ValueError("'positive_from' needs kind binary or retrieval")
+        if isinstance(self.label, list) and (
+            self.kind != "multilabel" or len(self.label) != len(self.labels)
+        ):
+            raise ValueError(
+                "'label' is one column, or for a multilabel task one column for each of 'labels'"
+            )
+        if self.kind == "retrieval" and not self.pair:
+            raise ValueError("a retrieval task needs 'pair': the passage's column. 'text' is the query's")
+        if {self.text, self.pair} & set(self.label_columns):
+            raise ValueError("a column cannot be both the model's input and the label")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        needs = {"validation": "train", "test": "train", "config": "dataset", "revision": "dataset"}
+        for key, needed in (needs | {"sha256": "url"}).items():
+            if getattr(self, key) and not getattr(self, needed):
+                raise ValueError(f"'{key}' goes with '{needed}', which is missing")
+        given = [key for key in _SOURCES if getattr(self, key)]
+        if len(given) > 1 or not (given or self.local):
+            raise ValueError("give exactly one of 'train' (a file), 'dataset' (a Hub id) and 'url'")
+        if self.url and not self.url.startswith(("https://", "http://")):
+            raise ValueError("'url' must start with https:// or http://. For a file, use 'train'")
+        return self
+
+
+def load_task(name_or_path: str | Path, beside: Path = Path()) -> Task:
+    """A bundled task by its name, or a task file whose path is relative to `beside`."""
+    path = find("task", name_or_path, "eval/tasks", beside)
+    return parse(Task, _read_with_parents(path, ()), path)
+
+
+def load_tasks(names: Iterable[str | Path | Task], beside: Path = Path()) -> list[Task]:
+    """Each task once. Results and benchmarks are filed by name, so two tasks may not share one."""
+    tasks: dict[str, Task] = {}
+    for name in names:
+        task = name if isinstance(name, Task) else load_task(name, beside)
+        if tasks.setdefault(task.name, task) != task:
+            given = task.name if name is task else name
+            raise InputError(f"{given}: another task is also called '{task.name}'. Change its 'name'.")
+    return list(tasks.values())
+
+
+def default_tasks() -> list[str]:
+    return read_yaml(bundled("eval/default_tasks.yaml"))["tasks"]
+
+
+def _read_with_parents(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path in children:
+        raise InputError(f"{path} extends itself. Correct its 'extends' key.")
+    if is_table(path) and path.suffix != ".json":
+        raise InputError(f"{path} is a table. A task is a YAML file that names it: see docs/tasks.md.")
+    content = _read_as_written(path)
+    for split in SPLITS:
+        if isinstance(content.get(split), str):
+            content[split] = path.parent / Path(content[split]).expanduser()
+    parent_name = content.pop("extends", None)
+    if parent_name is None:
+        return content
+    parent_path = find("task", str(parent_name), "eval/tasks", path.parent)
+    parent = _read_with_parents(parent_path, (*children, path))
+    if any(content.get(key) for key in _SOURCES):
+        parent = {key: value for key, value in parent.items() if key not in {*_SOURCE_KEYS, "authors_scored"}}
+    elif "local" in content:
+        parent.pop("local_note", None)
+    return parent | content
+
+
+def _read_as_written(path: Path) -> dict[str, Any]:
+    """Values as text, since YAML would turn the labels `no` and `01` into False and 1."""
+    typed = read_yaml(path)
+    written = yaml.load(read_text(path), yaml.BaseLoader)
+    return {key: None if value is None else written.get(key, value) for key, value in typed.items()}
