@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 OLD_TRANSFORMERS := .venv/transformers-4.57
-# `make bench DATA=folder`: the folder that holds corpus/ and benchmarks/.
-DATA ?= $(wildcard $(HUB_RELEASE_TEST_DATA) ../shared/data)
-BENCH_DATA := $(if $(DATA),--data $(firstword $(DATA)))
+# `make test DATA=folder`, `make bench DATA=folder`: real documents in corpus/, and benchmarks/.
+DATA ?= $(HUB_RELEASE_TEST_DATA)
+export HUB_RELEASE_TEST_DATA := $(DATA)
+BENCH_DATA := $(if $(DATA),--data $(DATA))
 
 .PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-curation
 

@@ -16,6 +16,9 @@ from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
 
+from hub_release.readers.formats import open_table
+from hub_release.readers.table import UnusedRows, table_texts
+
 os.environ.update(OMP_NUM_THREADS="1", RAYON_NUM_THREADS="1", TQDM_DISABLE="1")
 
 import pyarrow
@@ -27,7 +30,6 @@ from hub_release.core.bundled import bundled
 from hub_release.core.files import files_under
 from hub_release.corpus.filters.keywords import KeywordFilter, read_terms
 from hub_release.corpus.settings import MinHash
-from hub_release.readers.paragraphs import read_paragraphs
 from hub_release.study.standalone import curate_corpus
 
 TERMS = read_terms(bundled("training/keywords/climate.tsv"))
@@ -48,7 +50,11 @@ class Pages:
     """Any number of pages, each drawn at random from the sentences of a folder's web documents."""
 
     def __init__(self, folder: Path) -> None:
-        texts = [paragraph.text for file in files_under(folder) for paragraph in read_paragraphs(file)]
+        texts = [
+            text
+            for file in files_under(folder)
+            for _, text in table_texts(open_table(file), (), UnusedRows())
+        ]
         sentences = sorted({piece for text in texts for piece in re.split(r"(?<=[.!?])\s+", text)})
         self.topical = [sentence for sentence in sentences if OURS.accepts(sentence)]
         self.other = [sentence for sentence in sentences if not OURS.accepts(sentence)]

@@ -21,9 +21,9 @@ from hub_release.encoder.checkpoints import load_classifier, load_encoder, load_
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Tokens, tokenize
-from hub_release.harness.rows import task_rows
+from hub_release.harness.finetune import FineTuner
+from hub_release.harness.runs import TaskLoader
 from hub_release.harness.settings import load_protocol
-from hub_release.harness.trainer import Trainer as FineTuner
 from hub_release.pretrain.batches import Masked
 from hub_release.pretrain.settings import load_recipe
 from hub_release.pretrain.trainer import Trainer as Pretrainer
@@ -153,7 +153,7 @@ def whole_evaluation(setup: Setup) -> Measured:
         protocol = Path(folder, "sample.yaml")
         rows = 2 * setup.steps * PROTOCOL.batch_size
         protocol.write_text(f"extends: paper\nepochs: 1\nmax_train_rows: {rows}\nmax_test_rows: 16\n")
-        sample = task_rows(load_task(workloads.TASK), load_protocol(protocol), setup.data)
+        sample = TaskLoader(setup.data).rows(load_task(workloads.TASK), load_protocol(protocol))
         tokenizer = load_tokenizer(setup.model)
         train, *read = (
             sum(map(len, tokenize(tokenizer, s.texts)))

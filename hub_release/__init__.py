@@ -14,7 +14,7 @@ _HOMES = {
     "list_models": "hub.catalog",
     "download": "hub.catalog",
     "load": "hub.catalog",
-    "predict_documents": "predict.documents",
+    "predict_documents": "predict.command",
     "evaluate_models": "harness.evaluation",
     "audit_tasks": "tasks.audit",
     "load_results": "artifacts.results",

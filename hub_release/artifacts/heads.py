@@ -1,17 +1,22 @@
-"""What a task head says of itself, beside its weights."""
+"""A task head's record, which lies beside its weights, and the check that they belong together."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Self
 
 from pydantic import Field
 
+from hub_release.artifacts.models import is_model_file, model_files
+from hub_release.artifacts.release import RELEASE, ReleaseRecord
 from hub_release.artifacts.results import ProtocolRecord
-from hub_release.core.files import Stored
+from hub_release.core.errors import DamagedFile
+from hub_release.core.files import hash_file
+from hub_release.core.records import MANIFEST, Manifest, Stored
 from hub_release.tasks.data import DataRecord
-from hub_release.tasks.kinds import TaskKind
+from hub_release.tasks.kinds import Metric, TaskKind
 from hub_release.tasks.task import OnlyIf
 
-HEAD = "head.json"
+HEAD, CHECKSUMS = "head.json", "checksums.json"
 
 
 class HeadRecord(Stored):
@@ -20,7 +25,7 @@ class HeadRecord(Stored):
     kind: TaskKind
     labels: list[str]
     only_if: OnlyIf | None = None
-    metric: Literal["f1", "macro-f1"]
+    metric: Metric
     score: float = Field(ge=0, le=100)  # of this very head, on the task's test rows
     protocol: ProtocolRecord
     seed: int
@@ -28,12 +33,49 @@ class HeadRecord(Stored):
     data: DataRecord
     data_license: str | None = None
     citation: str | None = None
-    weights: str  # of the encoder that it was made from; see `core.models.weights_hash`
+    weights: str  # of the encoder that it was made from; see `models.weights_hash`
     demo: bool = False
 
     @classmethod
     def of(cls, folder: Path) -> "HeadRecord":
         return cls.read(folder / HEAD)
+
+
+class Checksums(Stored):
+    """The SHA-256 of each of a head's model files, as they were when its score was measured."""
+
+    files: dict[str, str]
+
+    @classmethod
+    def of_model(cls, folder: Path) -> Self:
+        return cls(files={file.name: hash_file(file) for file in model_files(folder)})
+
+
+def check_head(folder: Path) -> None:
+    """Refuse a head whose files differ from what its checksums, its release or its step recorded."""
+    found = Checksums.of_model(folder).files | {HEAD: hash_file(folder / HEAD)}
+    for recorded in _recorded_hashes(folder):
+        expected = {HEAD: found[HEAD]} | {
+            name: digest for name, digest in recorded.items() if name == HEAD or is_model_file(name)
+        }
+        if differing := sorted(expected.items() ^ found.items()):
+            raise DamagedFile(
+                f"{folder / differing[0][0]} is damaged or was edited, so the head's score does not hold. "
+                "Restore it, or make the head again."
+            )
+
+
+def _recorded_hashes(folder: Path) -> Iterator[dict[str, str]]:
+    if (folder / CHECKSUMS).is_file():
+        yield Checksums.read(folder / CHECKSUMS).files
+    if (folder / RELEASE).is_file():
+        yield ReleaseRecord.read(folder / RELEASE).files
+    if (folder.parent / MANIFEST).is_file():
+        outputs = {Path(name): record for name, record in Manifest.of(folder.parent).outputs.items()}
+        if own := {
+            path.name: record.sha256 for path, record in outputs.items() if path.parent.name == folder.name
+        }:
+            yield own
 
 
 def head_folders(folder: Path) -> list[Path]:

@@ -1,8 +1,13 @@
-"""From a model's name to a folder on this machine."""
+"""Model references, and the one list of the files that make up a model."""
 
+import json
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from fnmatch import fnmatchcase
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from hub_release.artifacts.registry import load_registry
 from hub_release.core.errors import InputError, suggest
@@ -14,8 +19,20 @@ _WEIGHT_FORMATS = (
     ("model.safetensors", "model-*-of-*.safetensors"),
     ("pytorch_model.bin", "pytorch_model-*-of-*.bin"),
 )
-_DEFINING_FILES = ("config.json", "*token*.json", "vocab*", "merges.txt", "*.model", "*.codes", "*.py")
-_SMALL_FILES = ("*.json", "*.txt", "*.model", "*.py")  # code is only run under --trust-remote-code
+ADAPTER = "adapter_config.json"
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
+# Besides the weights, these decide what a model computes. Code is only run under --trust-remote-code.
+_DEFINING_FILES = (
+    "config.json",
+    ADAPTER,
+    "*token*.json",
+    "vocab*",
+    "merges.txt",
+    "*.model",
+    "*.codes",
+    "*.py",
+)
+_DESCRIBING_FILES = ("*.json", "*.txt")  # such as an index of shards, or head.json
 
 
 @dataclass(frozen=True)
@@ -49,27 +66,93 @@ def resolve_model(name: str | Path) -> LocalModel:
     )
 
 
-def weights_hash(folder: Path) -> str:
-    """The SHA-256 of the weights' file, or one hash of the hashes of its shards."""
-    files = _weight_files(folder)
-    if not files:
-        raise InputError(f"{folder} has no model.safetensors or pytorch_model.bin. Give a saved model.")
-    return hash_file(files[0]) if len(files) == 1 else hash_value([hash_file(file) for file in files])
+def weight_files(folder: Path) -> list[Path]:
+    """The full weights, which for a bare adapter are its base's, and then any adapter's."""
+    adapter = _first_found(folder, _ADAPTER_WEIGHTS) if has_adapter(folder) else []
+    return _full_weights(base_folder(folder)) + adapter
 
 
 def defining_files(folder: Path) -> list[Path]:
-    """Besides the weights, these decide what a model computes. A card or a log does not."""
-    return sorted({file for pattern in _DEFINING_FILES for file in folder.glob(pattern) if file.is_file()})
+    """The configuration, the tokenizer and any code. An adapter's own take the place of its base's."""
+    found = (
+        file for home in (base_folder(folder), folder) for name in _DEFINING_FILES for file in home.glob(name)
+    )
+    return sorted({file.name: file for file in found if file.is_file()}.values())
+
+
+def model_files(folder: Path) -> list[Path]:
+    return weight_files(folder) + defining_files(folder)
+
+
+def is_model_file(name: str) -> bool:
+    patterns = chain(_DEFINING_FILES, _ADAPTER_WEIGHTS, *_WEIGHT_FORMATS)
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def weights_hash(folder: Path, digest: Callable[[Path], str] = hash_file) -> str:
+    """The SHA-256 of the weights' file, or one hash of the hashes of its shards and its adapter."""
+    files = weight_files(folder)
+    if not files:
+        raise InputError(f"{folder} has no model.safetensors or pytorch_model.bin. Give a saved model.")
+    return digest(files[0]) if len(files) == 1 else hash_value(list(map(digest, files)))
 
 
 def model_inputs(label: str, folder: Path) -> dict[str, Path]:
     """A model's folder as the inputs of a step."""
-    return {f"{label}/{file.name}": file for file in (*_weight_files(folder), *defining_files(folder))}
+    return {f"{label}/{file.name}": file for file in model_files(folder)}
 
 
-def _weight_files(folder: Path) -> list[Path]:
-    found = (sorted(folder.glob(pattern)) for weights in _WEIGHT_FORMATS for pattern in weights)
-    return next(filter(None, found), [])
+def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
+    path = folder / name if name == ADAPTER or (folder / name).exists() else base_folder(folder) / name
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{path} is missing or damaged. Save or download the model again.") from error
+
+
+def is_classifier(folder: Path) -> bool:
+    if has_adapter(folder) and read_config(folder, ADAPTER).get("task_type") == "SEQ_CLS":
+        return True
+    return any(
+        name.endswith("ForSequenceClassification") for name in read_config(folder).get("architectures") or ()
+    )
+
+
+def has_adapter(folder: Path) -> bool:
+    return (folder / ADAPTER).is_file()
+
+
+def base_folder(folder: Path) -> Path:
+    """The folder itself, unless it holds only an adapter: then the model that the adapter names."""
+    if not has_adapter(folder) or _full_weights(folder):
+        return folder
+    config = read_config(folder, ADAPTER)
+    name, revision = str(config.get("base_model_name_or_path")), config.get("revision")
+    try:
+        base = (
+            folder / name if (folder / name).is_dir() else _base_model(name + f"@{revision}" * bool(revision))
+        )
+    except InputError as error:
+        raise InputError(f"{folder} is an adapter, and needs its base model '{name}'. {error}") from error
+    if not _full_weights(base) or has_adapter(base):
+        raise InputError(
+            f"{folder} is an adapter of '{name}', which is not a plain model. Correct {ADAPTER}."
+        )
+    return base
+
+
+@cache
+def _base_model(name: str) -> Path:
+    """One commit for the whole command, and one question to the Hub."""
+    return resolve_model(name).folder
+
+
+def _full_weights(folder: Path) -> list[Path]:
+    return _first_found(folder, chain(*_WEIGHT_FORMATS))
+
+
+def _first_found(folder: Path, patterns: Iterable[str]) -> list[Path]:
+    return next(filter(None, (sorted(folder.glob(pattern)) for pattern in patterns)), [])
 
 
 def _released_repo(name: str) -> str:
@@ -89,11 +172,15 @@ def _from_folder(path: Path) -> LocalModel:
 
 
 def _check_model(folder: Path, shown: str) -> None:
+    if has_adapter(folder):
+        if not _first_found(folder, _ADAPTER_WEIGHTS):
+            raise InputError(f"{shown} has {ADAPTER}, but no {_ADAPTER_WEIGHTS[0]}. Save the adapter again.")
+        return
     if not (folder / "config.json").is_file():
         inside = next(iter(sorted(folder.glob("checkpoints/*/config.json"))), None)
         remedy = f"Give one checkpoint, such as {inside.parent}." if inside else "Give a transformers model."
         raise InputError(f"{shown} has no config.json. {remedy}")
-    if not _weight_files(folder):
+    if not _full_weights(folder):
         raise InputError(f"{shown} has no model.safetensors or pytorch_model.bin. Give a saved model.")
 
 
@@ -105,8 +192,10 @@ def _from_hub(name: str, repo_id: str, revision: str) -> LocalModel:
             repo_id, revision=revision or None, local_files_only=is_offline_mode()
         )
         for weights in _WEIGHT_FORMATS:
-            folder = _snapshot(repo_id, pinned.resolved, [*_SMALL_FILES, *weights])
-            if any(any(folder.glob(pattern)) for pattern in weights):
+            folder = _snapshot(
+                repo_id, pinned.resolved, [*_DEFINING_FILES, *_DESCRIBING_FILES, *_ADAPTER_WEIGHTS, *weights]
+            )
+            if _first_found(folder, weights):
                 break
     _check_model(folder, repo_id)
     return LocalModel(name, folder, f"{repo_id}@{pinned.resolved}")

@@ -6,9 +6,10 @@ from typing import Self
 
 from hub_release.artifacts.results import Result
 from hub_release.artifacts.study import StudyRecord
-from hub_release.core.files import Stored, hash_value
+from hub_release.core.files import hash_value
 from hub_release.core.hub_errors import HUB_ID
-from hub_release.core.settings import Settings
+from hub_release.core.records import Stored
+from hub_release.core.settings import Record
 
 DEFAULT_TAG = "v1.0"
 RELEASE = "release.json"
@@ -73,7 +74,7 @@ class ReleaseRecord(Stored):
     files: dict[str, str]
 
 
-class Benchmark(Settings):
+class Benchmark(Record):
     """One task as the release scored it. All but `task` and `protocol_name` are hashes."""
 
     task: str
@@ -102,7 +103,3 @@ class Benchmarks(Stored):
     @classmethod
     def of(cls, results: Iterable[Result], demo: bool) -> Self:
         return cls(demo=demo, benchmarks=list(dict.fromkeys(map(Benchmark.of, results))))
-
-
-def as_bytes(record: Stored) -> bytes:
-    return (record.model_dump_json(indent=1) + "\n").encode()

@@ -3,21 +3,21 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from hub_release.core.errors import InputError
-from hub_release.core.files import Stored
-from hub_release.core.manifest import MANIFEST, FileRecord, Manifest
-from hub_release.core.settings import Settings
+from hub_release.core.errors import DamagedFile, InputError
+from hub_release.core.progress import say_once
+from hub_release.core.records import MANIFEST, FileRecord, Manifest, Stored
+from hub_release.core.settings import Record
 from hub_release.tasks.data import DataRecord
-from hub_release.tasks.kinds import Labels, TaskKind
+from hub_release.tasks.kinds import TASK_KINDS, Labels, Metric, TaskKind
 
 _CURRENT = "current.json"
 
 
-class ProtocolRecord(Settings):
+class ProtocolRecord(Record):
     """How a score was made. Scores compare only where `hash` agrees."""
 
     name: str
@@ -27,14 +27,16 @@ class ProtocolRecord(Settings):
 
 
 class Result(Stored):
+    """One run's score, with the gold labels and predictions from which it is checked when read."""
+
     fingerprint: str  # of weights, tokenizer, protocol and data; the seed is apart
     model: str
-    weights: str  # see `core.models.weights_hash`
+    weights: str  # a SHA-256; see `models.weights_hash`
     source: str | None = None  # `owner/name@commit`, for a model from the Hub
     task: str
     kind: TaskKind
     labels: list[str]
-    metric: Literal["f1", "macro-f1"]
+    metric: Metric
     data: DataRecord
     protocol: ProtocolRecord
     seed: int
@@ -47,6 +49,16 @@ class Result(Stored):
     environment: dict[str, str] = {}
     seconds: float
     finished: str
+
+    @model_validator(mode="after")
+    def _score_is_that_of_the_predictions(self) -> Self:
+        kind = TASK_KINDS[self.kind]
+        if not self.gold or len(self.gold) != self.data.rows.get("test"):
+            raise ValueError("it does not have a gold label for each test row")
+        recomputed = kind.score(self.gold, self.predictions, len(self.labels))
+        if abs(recomputed - self.score) > 1e-6:
+            raise ValueError(f"it says {self.score:g}, but its predictions score {recomputed:g}")
+        return self
 
 
 class CurrentWeights(Stored):
@@ -69,17 +81,35 @@ def mark_current(results: Path, model: str, weights: str) -> None:
 
 
 def load_results(folder: str | Path) -> list[Result]:
-    """The results of each model's current weights, from a run's folder or its `results/`."""
-    folder = Path(folder)
+    """The results of each model's current weights. A damaged one is named on standard error and left out.
+
+    Args:
+        folder: The `out` of a study or of an evaluation, or its `results/`.
+    """
+    results, damaged = read_results(Path(folder))
+    for note in damaged:
+        say_once(f"Left out: {note}")
+    return results
+
+
+def read_results(folder: Path) -> tuple[list[Result], list[str]]:
+    """The intact results, and what is wrong with each of the others."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the --out of `run` or `evaluate`.")
     root = folder / "results" if (folder / "results").is_dir() else folder
-    results = []
+    results, damaged = [], []
     for model in sorted(root.glob("[!.]*/")):
-        current = CurrentWeights.read(model / _CURRENT).weights if (model / _CURRENT).is_file() else None
-        stored = [Result.read(path) for path in sorted(model.glob("*/[!.]*-*.json"))]
-        results += [result for result in stored if current in (None, result.weights)]
-    return results
+        try:
+            current = CurrentWeights.read(model / _CURRENT).weights if (model / _CURRENT).is_file() else None
+        except DamagedFile as error:
+            damaged.append(f"{error} Until then, no result in {model.name} is shown.")
+            continue
+        for path in sorted(model.glob("*/[!.]*-*.json")):
+            try:
+                results += [result for result in [Result.read(path)] if current in (None, result.weights)]
+            except DamagedFile as error:
+                damaged.append(str(error))
+    return results, damaged
 
 
 def evaluation_outputs(folders: Iterable[Path]) -> dict[Path, FileRecord]:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from hub_release.core.files import Stored
+from hub_release.core.records import Stored
 from hub_release.core.settings import Settings
 
 MASK = "[MASK]"  # as users write it, whatever a tokenizer calls it

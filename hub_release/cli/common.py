@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -12,6 +12,18 @@ Data = Annotated[
     Path | None,
     typer.Option(help="A folder that holds corpus/ and benchmarks/. Without it, data comes from the Hub."),
 ]
+TaskNames = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME|FILE", help="Repeat it for several. Without it, the default tasks."),
+]
+SplitChoice = Annotated[
+    Literal["paper", "strict"],
+    typer.Option(help="strict splits by group, and drops duplicates across splits."),
+]
+TrustRemoteCode = Annotated[
+    bool, typer.Option("--trust-remote-code", help="Run code that comes with a model.")
+]
+Redo = Annotated[bool, typer.Option("--redo", help="Replace pretraining that is out of date.")]
 
 
 def print_json(document: Any) -> None:

@@ -3,17 +3,30 @@
 import errno
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from hub_release import __version__
-from hub_release.cli import audit, corpus, evaluate, hub, predict, report, serve, stages, study
+from hub_release.cli import releasing, scoring, stages, studies, use
 from hub_release.core.errors import HubReleaseError
 from hub_release.core.signals import Stopped, on_stop, stop_now
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (hub, predict, evaluate, audit, report, serve, study, corpus, stages):
+
+class _Commands(TyperGroup):
+    """Typer's help shows `<bool>` after each flag, as if it took a value."""
+
+    def make_context(self, *arguments: Any, **options: Any) -> Any:
+        for command in (self, *self.commands.values()):
+            for parameter in command.get_params(typer.Context(command)):
+                if getattr(parameter, "is_flag", False):
+                    parameter.metavar = ""
+        return super().make_context(*arguments, **options)
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for module in (use, scoring, studies, releasing, stages):
     app.add_typer(module.app)
 
 

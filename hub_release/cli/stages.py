@@ -1,17 +1,171 @@
-"""`pretrain` and `merge`: one stage, without a study file."""
+"""`curate`, `synthesize`, `pretrain` and `merge`: one stage, without a study file."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from hub_release.cli.common import Json, print_json
+from hub_release.cli.common import Data, Json, Redo, print_json, print_table
+from hub_release.core.errors import InputError
+
+if TYPE_CHECKING:
+    from hub_release.corpus.datasheet import DataSheet
 
 app = typer.Typer()
-_PANEL = "Single steps"
+command = partial(app.command, rich_help_panel="Single steps")
+
+Out = Annotated[Path, typer.Option(help="The folder for the corpus and its data sheet.")]
+Tasks = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--task",
+        metavar="NAME|FILE",
+        help="A benchmark to decontaminate against. Without it, the default tasks.",
+    ),
+]
+Decontaminate = Annotated[bool, typer.Option(help="Drop documents that hold benchmark text.")]
+MinTokens = Annotated[
+    int | None, typer.Option(help="Drop shorter documents. Default: 200 if academic, else 0.")
+]
+Language = Annotated[str | None, typer.Option(help="The language to keep, or 'any'. Default: en.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Processes that filter. Default: all cores.")]
+SettingsFile = Annotated[
+    Path | None,
+    typer.Option("--settings", help="YAML with any other keys of a study's corpus. Options override it."),
+]
 
 
-@app.command(rich_help_panel=_PANEL)
+@command()
+def curate(
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="INPUT...", help="Files and folders: XML, PDF, text, tables."),
+    ] = None,
+    *,
+    out: Out,
+    kind: Annotated[
+        Literal["academic", "web", "synthetic"] | None, typer.Option(help="Default: academic.")
+    ] = None,
+    data: Data = None,
+    dataset: Annotated[str | None, typer.Option(help="A Hub dataset to stream, instead of INPUT.")] = None,
+    text_column: Annotated[
+        list[str] | None, typer.Option(help="The column of text. Repeat it for tables that differ.")
+    ] = None,
+    keywords: Annotated[
+        str | None, typer.Option(help="A keyword list: a bundled name, a file, or 'none'. Default: bundled.")
+    ] = None,
+    keyword_rule: Annotated[
+        Literal["any", "weighted"] | None,
+        typer.Option(help="any (the default): one term. weighted: one strong or two weak terms."),
+    ] = None,
+    language: Language = None,
+    min_tokens: MinTokens = None,
+    max_documents: Annotated[int | None, typer.Option(help="Stop when so many are kept.")] = None,
+    tasks: Tasks = None,
+    decontaminate: Decontaminate = True,
+    workers: Workers = None,
+    settings: SettingsFile = None,
+    as_json: Json = False,
+) -> None:
+    """Clean, filter, deduplicate and decontaminate documents into a corpus."""
+    from hub_release.study.standalone import curate_corpus
+
+    chosen = _merged(
+        _read(settings),
+        kind=kind,
+        dataset=dataset,
+        text_columns=text_column,
+        keywords=keywords,
+        keyword_rule=keyword_rule,
+        language=language,
+        min_tokens=min_tokens,
+        max_documents=max_documents,
+    )
+    if bool(inputs) == bool(chosen.get("dataset")):
+        raise InputError("Give either INPUT (files and folders) or --dataset.")
+    sheet = curate_corpus(
+        inputs or [], out, data=data, tasks=_benchmarks(tasks, decontaminate), workers=workers, **chosen
+    )
+    _show(sheet, out, as_json)
+
+
+@command()
+def synthesize(
+    corpus: Annotated[Path, typer.Argument(help="A curated corpus, from which the seeds are drawn.")],
+    *,
+    out: Out,
+    model: Annotated[str | None, typer.Option(help="The model that writes, as the server names it.")] = None,
+    url: Annotated[
+        str | None,
+        typer.Option(help="A running server, such as http://127.0.0.1:8000/v1. Default: start vLLM."),
+    ] = None,
+    seeds: Annotated[int | None, typer.Option(help="Seed documents to sample. Default: 6785.")] = None,
+    prompts: Annotated[str | None, typer.Option(help="A bundled name or a file. Default: paper.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(help="The longest reply. Default: 1024.")] = None,
+    concurrency: Annotated[int | None, typer.Option(help="Requests in flight. Default: 64.")] = None,
+    data: Data = None,
+    tasks: Tasks = None,
+    decontaminate: Decontaminate = True,
+    workers: Workers = None,
+    settings: SettingsFile = None,
+    as_json: Json = False,
+) -> None:
+    """Have a language model write a corpus from excerpts of another."""
+    from hub_release.study.standalone import synthesize_corpus
+
+    chosen = _merged(_read(settings), seeds=seeds, prompts=prompts)
+    chosen["server"] = _merged(chosen.get("server"), model=model, url=url, concurrency=concurrency)
+    chosen["sampling"] = _merged(chosen.get("sampling"), max_tokens=max_tokens)
+    if "model" not in chosen["server"]:
+        raise InputError("Give --model: the name of the model that writes the text.")
+    sheet = synthesize_corpus(
+        corpus, out, data=data, tasks=_benchmarks(tasks, decontaminate), workers=workers, **chosen
+    )
+    _show(sheet, out, as_json)
+
+
+def _read(settings: Path | None) -> dict[str, Any]:
+    """The file's keys, checked as far as they can be without the options."""
+    from hub_release.core.errors import suggest
+    from hub_release.core.yaml_files import read_yaml
+    from hub_release.corpus.settings import CorpusSettings
+
+    content = read_yaml(settings) if settings else {}
+    known = [key for key in CorpusSettings.model_fields if key not in ("sources", "seeds_from")]
+    for key, value in content.items():
+        if key not in known:
+            raise InputError(f"{settings}: unknown key '{key}'. {suggest(str(key), known)}")
+        if key in ("server", "sampling") and not isinstance(value, dict):
+            raise InputError(f"{settings}: '{key}' must hold `key: value` lines.")
+    return content
+
+
+def _merged(from_file: dict[str, Any] | None, **options: Any) -> dict[str, Any]:
+    merged = (from_file or {}) | {key: value for key, value in options.items() if value is not None}
+    switched_off = (("keywords", "none"), ("language", "any"))
+    return {key: None if (key, value) in switched_off else value for key, value in merged.items()}
+
+
+def _benchmarks(tasks: list[str] | None, decontaminate: bool) -> list[str] | None:
+    if tasks and not decontaminate:
+        raise InputError("--task has no effect with --no-decontaminate. Remove one of them.")
+    return tasks if decontaminate else []
+
+
+def _show(sheet: "DataSheet", out: Path, as_json: bool) -> None:
+    if as_json:
+        print_json(sheet.model_dump(mode="json"))
+        return
+    print_table(*sheet.filter_table())
+    skipped = f" Skipped files: {len(sheet.skipped):,}." if sheet.skipped else ""
+    print(
+        f"\n{sheet.documents:,} documents and about {sheet.tokens:,} tokens are in {out}.{skipped} "
+        f"The data sheet is {out / 'datasheet.md'}."
+    )
+
+
+@command()
 def pretrain(
     model: Annotated[str, typer.Argument(help="A masked language model: a name, a Hub id or a folder.")],
     corpora: Annotated[list[Path], typer.Argument(help="Folders that `curate` wrote. They are mixed.")],
@@ -21,11 +175,11 @@ def pretrain(
     processes: Annotated[int | None, typer.Option(help="Default: one for each GPU.")] = None,
     gradient_checkpointing: Annotated[bool, typer.Option(help="Use less memory, and more time.")] = False,
     tracker: Annotated[list[str] | None, typer.Option(help="Also log to tensorboard or wandb.")] = None,
-    redo: Annotated[bool, typer.Option("--redo", help="Replace pretraining that is out of date.")] = False,
+    redo: Redo = False,
     json: Json = False,
 ) -> None:
     """Continue pretraining a model on curated corpora."""
-    from hub_release.core.manifest import Manifest
+    from hub_release.core.records import Manifest
     from hub_release.study.standalone import pretrain_model
 
     checkpoint = pretrain_model(
@@ -45,7 +199,7 @@ def pretrain(
         print(checkpoint)
 
 
-@app.command(rich_help_panel=_PANEL)
+@command()
 def merge(
     recipe: Annotated[
         str, typer.Argument(help="A bundled recipe, such as soup or ties-0.5, or mergekit YAML.")
@@ -56,7 +210,7 @@ def merge(
     json: Json = False,
 ) -> None:
     """Merge checkpoints with mergekit."""
-    from hub_release.core.manifest import Manifest
+    from hub_release.core.records import Manifest
     from hub_release.study.standalone import merge_models
 
     checkpoint = merge_models(recipe, models or (), out=out, base=base)

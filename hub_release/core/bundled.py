@@ -13,6 +13,10 @@ def bundled(relative: str) -> Path:
     return ROOT / relative
 
 
+def is_bundled(path: Path) -> bool:
+    return any(path.is_relative_to(bundled(folder)) for folder in ("eval", "training")) and path.is_file()
+
+
 def bundled_names(folder: str, suffix: str = ".yaml") -> list[str]:
     return sorted(path.stem for path in bundled(folder).glob(f"*{suffix}"))
 

@@ -1,4 +1,4 @@
-"""The two ways in which a command ends badly."""
+"""Errors that end a command with a message and no traceback."""
 
 import difflib
 from collections.abc import Iterable
@@ -16,6 +16,10 @@ class InputError(HubReleaseError):
     exit_status = 2
 
 
+class DamagedFile(InputError):
+    """A file of ours that is missing, cut short or edited."""
+
+
 class StepError(HubReleaseError):
     """Work that started and failed. Everything finished before it is kept."""
 
@@ -27,3 +31,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean '{by_folded[nearest[0]]}'?"
     return f"Choose from: {', '.join(by_folded.values())}."
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to stand inside one of our sentences."""
+    return str(error).strip().partition("\n")[0].rstrip(".")

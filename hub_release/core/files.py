@@ -1,13 +1,20 @@
-"""Hashes, atomic writes, and JSON files that carry a format version."""
+"""Hashes, folder walks, atomic writes, locks, and a cache of parsed files."""
 
 import hashlib
 import json
 import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, TypeVar, cast
 
 from hub_release.core.errors import InputError
-from hub_release.core.settings import Settings, parse
+
+Parser = TypeVar("Parser", bound=Callable[..., Any])
+
+_parsed: ContextVar[dict[Any, Any] | None] = ContextVar("parsed", default=None)
 
 
 def hash_file(path: Path) -> str:
@@ -21,23 +28,32 @@ def hash_value(value: Any) -> str:
 
 
 def files_under(path: Path) -> list[Path]:
-    """A file itself, or the files in a folder and below it, sorted and without hidden ones."""
+    """A file itself, or the files in a folder and below it, sorted and without hidden ones.
+
+    Each folder is read once, however many links lead to it. A link to an ancestor is not followed.
+    """
     if path.is_file():
         return [path]
-    found = []
-    for folder, folders, names in os.walk(path, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(folder, name) for name in names if not name.startswith(".")]
-    return sorted(file for file in found if file.is_file())
+    found, waiting, seen = list[Path](), [path], {*path.resolve().parents}
+    while waiting:
+        folder = waiting.pop()
+        if folder.resolve() not in seen:
+            seen.add(folder.resolve())
+            entries = sorted(folder.glob("[!.]*"), reverse=True)
+            found += filter(Path.is_file, entries)
+            for inner in filter(Path.is_dir, entries):  # links wait, so that a file keeps its own path
+                waiting.insert(0 if inner.is_symlink() else len(waiting), inner)
+    return sorted(found)
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | bytes | Iterable[bytes]) -> None:
     """A reader sees the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            content = content.encode() if isinstance(content, str) else content
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -45,28 +61,40 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-class Stored(Settings):
-    """A JSON file of ours. A change to its keys raises `FORMAT` and needs a migration in `read`."""
+@contextmanager
+def exclusive(lock: Path, refusal: str) -> Iterator[None]:
+    """Hold a lock that the system releases however the process ends."""
+    from filelock import FileLock, Timeout
 
-    FORMAT: ClassVar[int] = 1
-    format: int = 1
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(lock, timeout=0).acquire()
+    except Timeout as error:
+        raise InputError(refusal) from error
+    except OSError as error:
+        raise InputError(
+            f"{lock.parent} cannot be written: {error.strerror}. Choose another --out."
+        ) from error
+    with held:
+        yield
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        try:
-            content = json.loads(path.read_bytes())
-        except OSError as error:
-            raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-        except ValueError as error:
-            raise InputError(f"{path} is damaged: it is not JSON. Restore it, or delete it.") from error
-        version = content.get("format") if isinstance(content, dict) else None
-        if not isinstance(version, int):
-            raise InputError(f"{path} has no format version, so hub-release did not write it. Move it away.")
-        if version > cls.FORMAT:
-            raise InputError(
-                f"{path} has format {version}, and this release reads {cls.FORMAT}. Upgrade hub-release."
-            )
-        return parse(cls, content, path)
 
-    def write(self, path: Path, indent: int | None = 1) -> None:
-        write_atomically(path, self.model_dump_json(indent=indent) + "\n")
+@contextmanager
+def parsing_once() -> Iterator[None]:
+    """Inside it, `parsed_once` functions remember their results. It suits work that changes no file."""
+    token = _parsed.set({})
+    try:
+        yield
+    finally:
+        _parsed.reset(token)
+
+
+def parsed_once(parse: Parser) -> Parser:
+    @wraps(parse)
+    def remembering(*arguments: Any) -> Any:
+        known, key = _parsed.get(), (parse, arguments)
+        if known is None:
+            return parse(*arguments)
+        return known[key] if key in known else known.setdefault(key, parse(*arguments))
+
+    return cast(Parser, remembering)

@@ -2,12 +2,19 @@
 
 import sys
 import time
+from functools import cache
 
 _QUIET_SECONDS = 15.0
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+@cache
+def say_once(message: str) -> None:
+    """A notice about a file, which a command may open several times."""
+    say(message)
 
 
 def duration(seconds: float) -> str:

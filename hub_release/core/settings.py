@@ -1,67 +1,47 @@
-"""YAML files read into validated settings, with errors that name the file and the key."""
+"""Validated settings and records, with errors that name the file and the key."""
 
-from collections.abc import Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from hub_release.core.errors import InputError, suggest
+from hub_release.core.yaml_files import read_yaml
 
-MAX_YAML_BYTES = 1_000_000
-Model = TypeVar("Model", bound=BaseModel)
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
-class Settings(BaseModel):
-    """Immutable settings in which an unknown key is an error."""
+class Record(BaseModel):
+    """Immutable data in which an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-
-class _StrictLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Refuses a repeated key, where PyYAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"the key '{key.value}' appears twice", problem_mark=key.start_mark
-                    )
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
+    def identity(self, **selection: Any) -> dict[str, Any]:
+        """The JSON that a fingerprint covers. `selection` is pydantic's `include` or `exclude`."""
+        return _without_defaults(self, self.model_dump(mode="json", **selection))
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_YAML_BYTES:
-            raise InputError(f"{path} is over {MAX_YAML_BYTES:,} bytes, too large for a settings file.")
-        content = yaml.load(_with_known_encoding(path.read_bytes()), _StrictLoader)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line} is not valid YAML: {error.problem}.") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not a text file that YAML can read. Save it as UTF-8.") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path} must hold `key: value` lines.")
-    return content
+class Settings(Record):
+    """What a user sets. A key at its default stays out of `identity`, so a new key makes nothing stale."""
+
+    # The first release fingerprinted these keys even at their defaults. Never add to such a list.
+    ALWAYS_FINGERPRINTED: ClassVar[tuple[str, ...]] = ()
 
 
-def _with_known_encoding(raw: bytes) -> str:
-    if raw[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return raw.decode("utf-16", errors="replace")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+def _without_defaults(value: Any, dumped: Any) -> Any:
+    if isinstance(value, Settings):
+        for key, field in type(value).model_fields.items():
+            is_default = getattr(value, key) == field.get_default(call_default_factory=True)
+            if is_default and key not in value.ALWAYS_FINGERPRINTED:
+                dumped.pop(key, None)
+    if isinstance(value, BaseModel | dict):
+        inner = dict(value)
+        return {key: _without_defaults(inner.get(key), part) for key, part in dumped.items()}
+    return list(map(_without_defaults, value, dumped)) if isinstance(value, list) else dumped
 
 
-def parse(model: type[Model], content: Any, origin: str | Path) -> Model:
+def parse(model: type[Schema], content: Any, origin: str | Path) -> Schema:
     """Validate `content`, which came from `origin`."""
     try:
         return model.model_validate(content)
@@ -71,7 +51,7 @@ def parse(model: type[Model], content: Any, origin: str | Path) -> Model:
         raise InputError(f"{origin}: {_explain(model, problems[0])}") from error
 
 
-def load(model: type[Model], path: Path) -> Model:
+def load(model: type[Schema], path: Path) -> Schema:
     return parse(model, read_yaml(path), path)
 
 
@@ -80,7 +60,7 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
     if problem["type"] == "extra_forbidden":
         return f"unknown key '{key}'. {suggest(str(problem['loc'][-1]), _keys_at(model, problem['loc']))}"
     if problem["type"] == "missing":
-        return f"the key '{key}' is missing. Add it."
+        return f"the key '{key}' is missing."
     cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] != "value_error":
         cause += f", not {problem['input']!r:.60}"

@@ -3,50 +3,39 @@
 import errno
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.files import files_under, hash_value
-from hub_release.core.manifest import MANIFEST, FileRecord, Manifest, Upstream, library_versions
+from hub_release.core.files import exclusive, files_under, hash_value
+from hub_release.core.records import MANIFEST, FileRecord, Manifest, Upstream, library_versions
 
 Facts = dict[str, Any]
 
 
 @dataclass(eq=False)
 class Step:
-    """`run` fills the folder that it is given and returns facts for the manifest.
-
-    `settings` holds what affects the result, as JSON and without local paths. `inputs` names outside
-    files and folders, whose content is fingerprinted. A `resumable` step finds what it wrote before
-    it was stopped. An `in_place` step writes whole files straight into `folder`, and lists those that
-    count in the fact `files`. A `protected` one is too costly to replace without being asked.
-    `check` refuses bad input before any step starts, and again whenever a step in `needs` has been made.
-    A `slow_check` comes after all other refusals. `cleanup` runs once the output is in place.
-    `untracked` are logs and plots: they stay out of the manifest, so losing one redoes nothing.
-    """
+    """A unit of a study's work. `run` fills the folder that it is given, and returns the manifest's facts."""
 
     name: str
     version: int
     folder: Path
     run: Callable[[Path], Facts]
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)  # what affects the result; no local paths
     needs: Sequence["Step"] = ()
-    inputs: Mapping[str, Path] = field(default_factory=dict)
-    resumable: bool = False
-    in_place: bool = False
-    protected: bool = False
-    check: Callable[[], object] = lambda: None
-    slow_check: bool = False
-    cleanup: Callable[[], object] | None = None
-    untracked: Sequence[str] = ()
+    inputs: Mapping[str, Path] = field(default_factory=dict)  # outside files, fingerprinted by content
+    resumable: bool = False  # it finds what it wrote before it was stopped
+    in_place: bool = False  # it writes whole files into `folder`, and lists them in the fact `files`
+    protected: bool = False  # too costly to replace without --redo
+    interchangeable: bool = False  # made again by a better reader, it leaves later steps done
+    check: Callable[[], object] = lambda: None  # refuses bad input first, and after each of `needs`
+    slow_check: bool = False  # its check comes after all other refusals
+    cleanup: Callable[[], object] | None = None  # runs once the output is in place
+    untracked: Sequence[str] = ()  # logs and plots, whose loss redoes nothing
 
     @property
     def kind(self) -> str:
@@ -58,7 +47,9 @@ class Step:
         known = manifest.inputs if manifest else {}
         records = {}
         for label, path in self.inputs.items():
-            for file in files_under(path):
+            # A file that was recorded through a second link to its folder still counts under that name.
+            recorded = (path / key.removeprefix(f"{label}/") for key in known if key.startswith(f"{label}/"))
+            for file in sorted({*files_under(path), *filter(Path.is_file, recorded)}):
                 key = label if file == path else f"{label}/{file.relative_to(path).as_posix()}"
                 records[key] = FileRecord.of(file, known.get(key))
         return records
@@ -91,10 +82,10 @@ def why_stale(step: Step, manifest: Manifest) -> str | None:
     """Why the output that `manifest` describes is not what `step` would make now."""
     if manifest.fingerprint != step.fingerprint:
         return _what_changed(step, manifest)
-    for name, now in step.upstream().items():
-        then = manifest.upstream.get(name)
-        if then and then.content != now.content:
-            return f"{name} was made again, with another result"
+    for need in step.needs:
+        now, then = need.manifest(), manifest.upstream.get(need.name)
+        if now and then and then.content != now.content and not need.interchangeable:
+            return f"{need.name} was made again, with another result"
     for name, record in manifest.outputs.items():
         path = step.folder / name
         if not path.is_file():
@@ -124,22 +115,6 @@ def _what_changed(step: Step, manifest: Manifest) -> str:
 def is_done(step: Step) -> bool:
     manifest = step.manifest()
     return manifest is not None and why_stale(step, manifest) is None
-
-
-@contextmanager
-def exclusive(lock: Path, refusal: str) -> Iterator[None]:
-    """Hold a lock that the system releases however the process ends."""
-    try:
-        lock.parent.mkdir(parents=True, exist_ok=True)
-        held = FileLock(lock, timeout=0).acquire()
-    except Timeout as error:
-        raise InputError(refusal) from error
-    except OSError as error:
-        raise InputError(
-            f"{lock.parent} cannot be written: {error.strerror}. Choose another --out."
-        ) from error
-    with held:
-        yield
 
 
 def scratch_folder(step: Step, work_root: Path) -> Path:

@@ -22,8 +22,7 @@ from hub_release.corpus.hub_dataset import hub_shards, pinned_commit
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.shards import document_parts, local_shards
 from hub_release.corpus.synthesis.generation import generate, usable_replies
-from hub_release.corpus.synthesis.prompts import Prompts
-from hub_release.corpus.synthesis.seeds import sample_seeds
+from hub_release.corpus.synthesis.prompts import Prompts, sample_seeds
 from hub_release.tasks.data import task_passages
 from hub_release.tasks.task import Task
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hub_release.core.files import Stored
-from hub_release.core.settings import Settings
+from hub_release.artifacts.markdown import pipe_table
+from hub_release.core.records import Stored
+from hub_release.core.settings import Record
 from hub_release.corpus.documents import CHARACTERS_PER_TOKEN, count_tokens
 from hub_release.readers.repair import printable
 
@@ -16,13 +17,13 @@ _SAMPLE_CHARACTERS = 300
 TOKEN_METHOD = f"Tokens are estimated as characters / {CHARACTERS_PER_TOKEN}, rounded up for each document."
 
 
-class Dropped(Settings):
+class Dropped(Record):
     id: str
     reason: str
     text: str
 
 
-class Skipped(Settings):
+class Skipped(Record):
     file: str
     cause: str
 
@@ -89,7 +90,7 @@ class Tally:
         return records
 
 
-class FilterRecord(Settings):
+class FilterRecord(Record):
     name: str
     documents_in: int
     documents_out: int
@@ -98,7 +99,7 @@ class FilterRecord(Settings):
     sample: list[Dropped]
 
 
-class FolderTotals(Settings):
+class FolderTotals(Record):
     documents: int
     tokens: int
 
@@ -118,7 +119,7 @@ class DataSheet(Stored):
         return cls.read(folder / "datasheet.json")
 
     def save(self, folder: Path) -> None:
-        (folder / "datasheet.json").write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        self.write(folder / "datasheet.json")
         (folder / "datasheet.md").write_text(self._markdown(), encoding="utf-8")
 
     def filter_table(self) -> tuple[list[str], list[list[str]]]:
@@ -130,12 +131,10 @@ class DataSheet(Stored):
         return columns, rows
 
     def _markdown(self) -> str:
-        columns, rows = self.filter_table()
-        table = [columns, ["---"] + ["---:"] * (len(columns) - 1), *rows]
         blocks = [
             "# Data sheet",
             f"This {self.kind} corpus has {self.documents:,} documents and {self.tokens:,} tokens.",
-            "\n".join(f"| {' | '.join(row)} |" for row in table),
+            pipe_table(*self.filter_table()),
             "## Notes",
             _verbatim(self.notes),
             "## Kept, by folder",

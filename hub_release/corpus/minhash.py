@@ -1,4 +1,4 @@
-"""Exact and near duplicates. The earlier document stays, and only a verified pair loses one."""
+"""Exact and near duplicates, by hashes of shingles and MinHash. Only a verified pair loses a document."""
 
 import hashlib
 import math
@@ -14,13 +14,31 @@ import numpy as np
 from rensa import RMinHash
 
 from hub_release.corpus.settings import MinHash
-from hub_release.corpus.shingles import window_hashes
 
+_WORD = 8
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+_CHAIN = np.uint64(0xBF58476D1CE4E5B9)
+_FOLD = np.uint64(32)
 _SEED = 17
 # Two limits keep the time linear when thousands of pages share a template. A true near-duplicate
 # shares several bands with its original, so it is among the first candidates.
 _KEPT_A_BUCKET = 8
 _MOST_CANDIDATES = 8
+
+
+def window_hashes(data: bytes, width: int) -> np.ndarray:
+    """One 64-bit hash for each run of `width` bytes, 8 or more. Shorter data is a single window."""
+    data = data.ljust(width)
+    count = len(data) - width + 1
+    # The eight bytes that start at each position, as one number.
+    words = np.ndarray((len(data) - _WORD + 1,), "<u8", data, strides=(1,)).copy()
+    words *= _SCRAMBLE
+    words ^= words >> _FOLD
+    hashes = words[width - _WORD :] * _CHAIN
+    for offset in range(0, width - _WORD, _WORD):
+        hashes += words[offset : offset + count]
+        hashes *= _CHAIN
+    return hashes
 
 
 class Duplicate(NamedTuple):

@@ -7,13 +7,15 @@ from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from hub_release.core.settings import Settings
 
-Kind = Literal["academic", "web", "synthetic"]
+CorpusKind = Literal["academic", "web", "synthetic"]
 KeywordRule = Literal["any", "weighted"]
 
 _ACADEMIC_MIN_TOKENS = 200
 
 
 class MinHash(Settings):
+    ALWAYS_FINGERPRINTED = ("ngram", "bands", "rows", "threshold")
+
     ngram: int = Field(default=24, ge=8, le=256)
     bands: int = Field(default=20, ge=1, le=128)
     rows: int = Field(default=13, ge=1, le=64)  # hashes in each band
@@ -22,6 +24,8 @@ class MinHash(Settings):
 
 class Server(Settings):
     """A chat server of the OpenAI protocol. Without `url`, it is started with `command` and stopped."""
+
+    ALWAYS_FINGERPRINTED = ("extra_body",)
 
     model: str = Field(min_length=1)
     url: str | None = None  # such as http://127.0.0.1:8000/v1
@@ -47,6 +51,8 @@ class Server(Settings):
 
 
 class Sampling(Settings):
+    ALWAYS_FINGERPRINTED = ("temperature", "top_p", "max_tokens", "seed")
+
     temperature: float = Field(default=0.6, ge=0, le=2)
     top_p: float = Field(default=0.95, gt=0, le=1)
     max_tokens: PositiveInt = 1024
@@ -56,7 +62,12 @@ class Sampling(Settings):
 class CorpusSettings(Settings):
     """The text comes from exactly one of `sources`, `dataset` and `seeds_from`."""
 
-    kind: Kind
+    ALWAYS_FINGERPRINTED = (
+        "text_columns", "max_file_mb", "dataset", "config", "split", "revision", "seeds",
+        "excerpt_characters", "sampling", "keyword_rule", "language", "minhash", "max_documents",
+    )  # fmt: skip
+
+    kind: CorpusKind
     description: str = ""
 
     sources: list[str] = []  # files and folders, relative to --data

@@ -4,31 +4,33 @@ The cuts depend only on the input, so that neither the number of workers nor a k
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-import fsspec
-import pyarrow
-import pyarrow.parquet
 
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
 from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.documents import Document
 from hub_release.corpus.settings import CorpusSettings
-from hub_release.readers.formats import is_table, open_table
-from hub_release.readers.paragraphs import read_bodies
+from hub_release.readers.back_matter import without_back_matter
+from hub_release.readers.formats import BATCH_ROWS, is_table, open_table, parquet_file
+from hub_release.readers.paragraphs import MAX_FILE_MB, XML_SUFFIXES, read_prose
 from hub_release.readers.repair import printable
-from hub_release.readers.table import Table, cell_text, choose_text_column, table_texts
+from hub_release.readers.table import (
+    Table,
+    UnusedRows,
+    cell_text,
+    choose_text_column,
+    table_texts,
+    why_not_text,
+)
 
 Part = Callable[[Tally], Iterable[Document]]  # records in the tally what it cannot read
 Shard = Callable[[], Iterable[Part]]
 
 PART_BYTES = 2_000_000
 _MOST_PARTS_OF_PARQUET = 32  # each part reads the file's footer again
-_BATCH_ROWS = 256
+_SHORTEST_SENTENCE = 8  # words
 
 
 def local_shards(sources: Mapping[str, Path], settings: CorpusSettings) -> Iterator[Shard]:
@@ -102,45 +104,35 @@ def document_parts(documents: Iterable[Document]) -> Iterator[Part]:
 def table_parts(
     label: str, origin: Path | str, open_it: Callable[[], Table], columns: Sequence[str]
 ) -> Iterator[Part]:
-    failures = []
+    failures, unused = [], UnusedRows()
 
     def documents() -> Iterator[Document]:
         count = 0
         try:
             # Counting texts, not rows, gives the same ids however the table was saved.
-            for count, (_, text) in enumerate(table_texts(open_it(), columns), 1):
+            for count, (_, text) in enumerate(table_texts(open_it(), columns, unused), 1):
                 yield Document(f"{label}#{count}", text, label)
-            if not count:
+            if not (count or unused):
                 failures.append(f"{label} has no rows with text.")
         except InputError as error:
             extent = f" The {count:,} texts before that were read; the rest was not." if count else ""
             failures.append(_cause(error, origin, label) + extent)
 
     yield from document_parts(documents())
+    failures += [f"{label}: {unused}"] * bool(unused)
     yield from (partial(_unreadable, label, failure) for failure in failures)
-
-
-@contextmanager
-def _parquet(location: Path | str) -> Iterator[Any]:
-    """A str is an address. A network's failure is not the file's fault, and is passed on."""
-    local = isinstance(location, Path)
-    try:
-        with location.open("rb") if isinstance(location, Path) else fsspec.open(location) as file:
-            yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-    except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
-        if isinstance(error, OSError) and not local:
-            raise
-        raise InputError(f"{location} is not a readable parquet file ({error}). Copy it again.") from error
 
 
 def parquet_parts(label: str, location: Path | str, columns: Sequence[str]) -> Iterator[Part]:
     """Each worker reads its own row groups, and of them only the text column."""
     names = None
     try:
-        with _parquet(location) as parquet:
+        with parquet_file(location) as parquet:
             names = parquet.schema_arrow.names
             groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
-        column = choose_text_column(Table(location, names, lambda: iter(())), columns)
+        column = choose_text_column(
+            Table(location, names, lambda: iter(())), columns or names * (len(names) == 1)
+        )
     except InputError as error:
         if names and isinstance(location, str):
             raise  # a dataset's thousands of other shards have the same columns
@@ -159,12 +151,50 @@ def parquet_parts(label: str, location: Path | str, columns: Sequence[str]) -> I
 def _read_row_groups(
     label: str, location: Path | str, column: str, groups: range, row: int, tally: Tally
 ) -> Iterator[Document]:
+    unused = UnusedRows()
     try:
-        with _parquet(location) as parquet:
-            for batch in parquet.iter_batches(_BATCH_ROWS, list(groups), [column], use_threads=False):
+        with parquet_file(location) as parquet:
+            for batch in parquet.iter_batches(BATCH_ROWS, list(groups), [column], use_threads=False):
                 for cell in batch.column(0).to_pylist():
                     row += 1
-                    if text := cell_text(cell.decode(errors="replace") if isinstance(cell, bytes) else cell):
-                        yield Document(f"{label}#{row}", text, label)
+                    cell = cell.decode(errors="replace") if isinstance(cell, bytes) else cell
+                    if cause := why_not_text(cell):
+                        unused.add(row, cause)
+                    else:
+                        yield Document(f"{label}#{row}", cell_text(cell), label)
     except InputError as error:
         tally.skip(label, f"{_cause(error, location, label)} Some rows after row {row:,} were not read.")
+    if unused:
+        tally.skip(label, f"{label}: {unused}")
+
+
+def read_bodies(path: Path, max_file_mb: float = MAX_FILE_MB) -> dict[str, str]:
+    """The documents in a PDF, XML or text file, without references, declarations or figures' labels."""
+    bodies = {}
+    for prose in read_prose(path, max_file_mb):
+        blocks = [text for _, text in prose.blocks]
+        if path.suffix.lower() not in XML_SUFFIXES:
+            blocks = list(without_back_matter(blocks))
+        if prose.blocks:
+            bodies[prose.name] = "\n\n".join(_without_fragments(blocks) if prose.pages else blocks)
+    if not bodies:
+        raise InputError(f"{path} holds no text.")
+    return bodies
+
+
+def _without_fragments(paragraphs: list[str]) -> list[str]:
+    """A fragment stays only as the heading of what follows."""
+    whole = [_is_sentence(paragraph) for paragraph in paragraphs]
+    return [
+        paragraph
+        for index, paragraph in enumerate(paragraphs)
+        if whole[index] or (_is_wordy(paragraph) and any(whole[index + 1 : index + 3]))
+    ]
+
+
+def _is_wordy(text: str) -> bool:
+    return sum(map(str.isalpha, text)) > max(3, len(text) / 2) and not text[0].islower()
+
+
+def _is_sentence(text: str) -> bool:
+    return len(text.split()) >= _SHORTEST_SENTENCE and sum(map(str.isalpha, text)) > len(text) * 0.4

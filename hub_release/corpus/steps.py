@@ -43,8 +43,8 @@ def corpus_step(
     """
     sources = _named_sources(settings, root)
     inputs = {f"sources/{label}": path for label, path in sources.items()}
-    identity: dict[str, Any] = settings.model_dump(
-        mode="json", exclude={"description", "sources", "keywords", "prompts", "server", "seeds_from"}
+    identity: dict[str, Any] = settings.identity(
+        exclude={"description", "sources", "keywords", "prompts", "server", "seeds_from"}
     )
     identity |= {"sources": list(sources), "min_tokens": settings.shortest}
     keywords = prompts = None
@@ -53,8 +53,8 @@ def corpus_step(
     if settings.server:
         prompts = load_prompts(find("prompt file", settings.prompts, PROMPTS, beside))
         # Where the server is, and how hard it is driven, does not change what it writes.
-        identity["server"] = settings.server.model_dump(mode="json", include={"model", "extra_body"})
-        identity["prompts"] = prompts.model_dump(mode="json")
+        identity["server"] = settings.server.identity(include={"model", "extra_body"})
+        identity["prompts"] = prompts.identity()
     else:
         for key in ("seeds", "excerpt_characters", "sampling"):
             del identity[key]
@@ -85,6 +85,7 @@ def corpus_step(
         needs=[seeds] if isinstance(seeds, Step) else [],
         inputs=inputs,
         resumable=True,
+        interchangeable=bool(settings.sources),
         check=partial(check_corpus, name, settings, root),
     )
 

@@ -1,4 +1,4 @@
-"""Attention over documents laid end to end. Tensors are (tokens, heads, head size)."""
+"""Attention over packed (unpadded, varlen) sequences. Tensors are (tokens, heads, head size)."""
 
 import functools
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from hub_release.core.progress import say
 from hub_release.encoder.kernels import attend
 
-# Up to this many reaches long, one masked product is cheaper than blocks of three reaches each.
+# Up to this many half windows long, one masked product is cheaper than blocks of three each.
 _DENSE_HALF_WINDOWS = 4
 
 

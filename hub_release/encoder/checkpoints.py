@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 import torch
 import transformers
-from safetensors import SafetensorError
 
-from hub_release.core.errors import InputError
+from hub_release.artifacts.models import base_folder, is_classifier, read_config
+from hub_release.core.errors import HubReleaseError, InputError, first_line
+from hub_release.encoder.adapters import without_adapter
 
 transformers.logging.disable_progress_bar()
 _T5_FAMILY = ("t5", "mt5", "umt5")  # whose encoder is used, and often saved, without the decoder
@@ -23,13 +23,16 @@ _T5_FAMILY = ("t5", "mt5", "umt5")  # whose encoder is used, and often saved, wi
 def _loading(folder: Path, what: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, RuntimeError, SafetensorError, UnpicklingError) as error:
+    except (HubReleaseError, MemoryError):
+        raise
+    except Exception as error:  # a damaged file raises anything, down to a bare Exception
         if "trust_remote_code" in str(error):
             raise InputError(
                 f"{folder} needs to run its own code. If you trust it, pass --trust-remote-code."
             ) from error
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise InputError(f"{folder} cannot be loaded as {what}: {cause}.") from error
+        raise InputError(
+            f"{folder} cannot be loaded as {what}: {first_line(error)}. Save it again."
+        ) from error
 
 
 @contextmanager
@@ -44,8 +47,10 @@ def _without_load_report() -> Iterator[None]:
 
 
 def load_tokenizer(folder: Path, trust_remote_code: bool = False) -> Any:
-    with _loading(folder, "a tokenizer"):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
+    home = folder if any(folder.glob("tokenizer*")) else base_folder(folder)
+    file = home / "tokenizer.json"
+    with _loading(file if file.is_file() else home, "a tokenizer"):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(home, trust_remote_code=trust_remote_code)
     # Without tokenizer files, transformers makes one that knows only its special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"{folder} has no tokenizer files. Save the model's tokenizer beside its weights.")
@@ -56,9 +61,9 @@ def _load(
     auto_class: Any, folder: Path, what: str, trust_remote_code: bool, new_head: bool = False, **config: Any
 ) -> Any:
     """transformers fills a missing weight with noise. Only a pooler or a new head may be missing."""
-    with _loading(folder, what), _without_load_report():
+    with _loading(folder, what), _without_load_report(), without_adapter(folder, trust_remote_code) as plain:
         model, report = auto_class.from_pretrained(
-            folder,
+            plain,
             dtype=torch.float32,
             trust_remote_code=trust_remote_code,
             output_loading_info=True,
@@ -79,8 +84,7 @@ def _load(
 
 
 def load_encoder(folder: Path, trust_remote_code: bool = False) -> Any:
-    with _loading(folder, "an encoder"):
-        family = transformers.PretrainedConfig.get_config_dict(folder)[0].get("model_type")
+    family = read_config(folder).get("model_type")
     auto_class = transformers.AutoModelForTextEncoding if family in _T5_FAMILY else transformers.AutoModel
     return _load(auto_class, folder, "an encoder", trust_remote_code)
 
@@ -92,7 +96,7 @@ def load_masked_lm(folder: Path, trust_remote_code: bool = False) -> Any:
 def load_classifier(
     folder: Path,
     labels: Sequence[str] | None = None,
-    multilabel: bool = False,
+    problem_type: str = "single_label_classification",
     trust_remote_code: bool = False,
 ) -> Any:
     """The stored classifier or, given `labels`, the encoder under a new head from torch's random state."""
@@ -105,9 +109,7 @@ def load_classifier(
         "an encoder",
         trust_remote_code,
         new_head=True,
-        id2label=dict(enumerate(labels)),
-        label2id={label: index for index, label in enumerate(labels)},
-        problem_type="multi_label_classification" if multilabel else "single_label_classification",
+        **label_settings(labels, problem_type),
     )
     # A stored head of the same shape was loaded, and must not carry over to another task.
     if any("Classification" in name for name in model.config.architectures or ()):
@@ -115,6 +117,12 @@ def load_classifier(
             if name.endswith("classifier"):
                 _reset(model, head)
     return model
+
+
+def label_settings(labels: Sequence[str], problem_type: str) -> dict[str, Any]:
+    """The keys of a classifier's configuration that describe its classes."""
+    ids = {label: index for index, label in enumerate(labels)}
+    return {"id2label": dict(enumerate(labels)), "label2id": ids, "problem_type": problem_type}
 
 
 def _reset(model: Any, head: torch.nn.Module) -> None:
@@ -127,6 +135,13 @@ def _reset(model: Any, head: torch.nn.Module) -> None:
             torch.nn.init.normal_(module.weight, std=spread)
             if module.bias is not None:
                 torch.nn.init.zeros_(module.bias)
+
+
+def load_stock(folder: Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
+    """The classifier if the checkpoint is one, or else the masked language model, and the tokenizer."""
+    loader = load_classifier if is_classifier(folder) else load_masked_lm
+    model = loader(folder, trust_remote_code=trust_remote_code)
+    return model.eval(), load_tokenizer(folder, trust_remote_code)
 
 
 def save_checkpoint(model: Any, tokenizer: Any, folder: Path) -> None:

@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hub_release.core.errors import InputError
+from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import Progress
 from hub_release.encoder import hardware
 from hub_release.encoder.attention import best_attention
-from hub_release.encoder.heap import reuse_freed_memory
+from hub_release.encoder.hardware import reuse_freed_memory
 from hub_release.encoder.packed import PackedForward
 from hub_release.encoder.padded import PaddedForward
 from hub_release.encoder.runtime import Runtime
-from hub_release.encoder.tokens import Tokens
+from hub_release.encoder.tokens import Tokens, token_count
 
 _MICRO_BATCH_TOKENS = {"cpu": 2_048, "cuda": 16_384}
 # A narrower model spends more on converting to bf16 than it gains, and frees no large blocks.
@@ -88,11 +88,11 @@ class Engine:
             return self._forward.masked_logits(documents, positions).float()
 
     def classify(self, documents: Sequence[Tokens]) -> np.ndarray:
-        return self._infer(self._forward.class_logits, documents, self.model.config.num_labels, "classifying")
+        return self._infer(self._forward.class_logits, documents, "logits")
 
     def embed(self, documents: Sequence[Tokens]) -> np.ndarray:
         """The mean of each document's final states."""
-        return self._infer(self._forward.pooled, documents, self.model.config.hidden_size, "embedding")
+        return self._infer(self._forward.pooled, documents, "embeddings")
 
     def flops_per_token(self, training: bool) -> int:
         """In the linear layers, which is nearly all of the work on short texts."""
@@ -108,24 +108,30 @@ class Engine:
         return self.flops_per_token(training) / (rate * _USUAL_SHARE_OF_MATMUL_RATE)
 
     def _infer(
-        self,
-        forward: Callable[[Sequence[Tokens]], Tensor],
-        documents: Sequence[Tokens],
-        width: int,
-        label: str,
+        self, forward: Callable[[Sequence[Tokens]], Tensor], documents: Sequence[Tokens], what: str
     ) -> np.ndarray:
-        rows = np.empty((len(documents), width), dtype=np.float32)
-        progress = Progress(f"{label} tokens", sum(map(len, documents)))
+        rows = np.empty(0, np.float32)
+        progress = Progress(f"{what}, tokens", token_count(documents))
         was_training = self.model.training
         self.model.eval()
         # One autocast block for all batches converts each weight once.
         with torch.no_grad(), self._precision():
             for indices in self.micro_batches(documents):
                 batch = [documents[index] for index in indices]
-                rows[indices] = forward(batch).float().cpu().numpy()
-                progress.advance(sum(map(len, batch)))
+                output = require_finite(forward(batch), what).float().cpu().numpy()
+                rows = rows if rows.size else np.empty((len(documents), output.shape[1]), np.float32)
+                rows[indices] = output
+                progress.advance(token_count(batch))
         self.model.train(was_training)
         return rows
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+
+def require_finite(values: Tensor, what: str) -> Tensor:
+    if not values.isfinite().all():
+        raise StepError(
+            f"The model's {what} hold NaN or infinity, so they give no answer. Check its weights."
+        )
+    return values

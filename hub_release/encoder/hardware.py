@@ -1,6 +1,9 @@
 """What this machine is good at. No choice here rests on a timing, so a resumed run chooses alike."""
 
+import ctypes
+import functools
 import importlib.util
+import mmap
 import os
 import platform
 import shutil
@@ -15,6 +18,7 @@ _COMPILE_REPAYS = {
     ("cpu", torch.float32): 2e15,
     ("cuda", torch.bfloat16): 1e17,
 }
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _MADV_HUGEPAGE = -1, -4, 14  # from glibc's headers
 
 
 def best_device() -> torch.device:
@@ -58,3 +62,20 @@ def matmul_rate(device: torch.device, dtype: torch.dtype, width: int, seconds: f
         F.linear(inputs, weight)[0, 0].item()
         times.append(time.perf_counter() - started)
     return 2 * rows * weight.numel() / min(times)
+
+
+@functools.cache
+def reuse_freed_memory() -> None:
+    """glibc hands large blocks back at once, and the next step then faults each small page in again."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+    # Later tensors are cut from this block, and so lie in huge pages. Untouched, it takes no memory.
+    size = os.sysconf("SC_PHYS_PAGES") // 2 * mmap.PAGESIZE
+    libc.malloc.restype = ctypes.c_void_p
+    if block := libc.malloc(ctypes.c_size_t(size)):
+        libc.madvise(ctypes.c_void_p(block - block % mmap.PAGESIZE), ctypes.c_size_t(size), _MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(block))

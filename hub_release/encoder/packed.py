@@ -1,4 +1,4 @@
-"""ModernBERT's forward pass without padding, on the stock modules' own weights."""
+"""ModernBERT's forward pass with unpadding, on the stock modules' own weights."""
 
 from collections.abc import Sequence
 from typing import Any

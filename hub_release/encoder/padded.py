@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from hub_release.core.errors import InputError
+from hub_release.core.errors import InputError, first_line
 from hub_release.encoder.tokens import Tokens
 
 _ROUNDING = 1e-4
@@ -69,9 +69,8 @@ class PaddedForward:
             with self._inference():
                 alone, padded = forward([short])[0], forward([short, long])[0]
         except (ValueError, TypeError, AttributeError, IndexError) as error:
-            cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise InputError(
-                f"{self.model.name_or_path} cannot be run as an encoder of text: {cause}."
+                f"{self.model.name_or_path} cannot be run as an encoder of text: {first_line(error)}."
             ) from error
         return bool((alone - padded).norm() <= _ROUNDING * alone.norm())
 

@@ -8,7 +8,20 @@ from hub_release.core.settings import Settings
 
 
 class Runtime(Settings):
+    """How a model is run. docs/performance.md gives the defaults.
+
+    Args:
+        precision: `fp32`, `bf16` (mixed precision), or `auto` for bf16 where it is faster.
+        compile: Whether to use `torch.compile`; `auto` does where the run is long enough to repay it.
+        gradient_checkpointing: Recompute each layer in the backward pass, for less memory.
+        micro_batch_tokens: The tokens of one forward pass. Gradient accumulation keeps the batch as it is.
+    """
+
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     compile: bool | Literal["auto"] = "auto"
     gradient_checkpointing: bool = False
     micro_batch_tokens: PositiveInt | None = None
+
+    def repeatable(self) -> "Runtime":
+        """In bf16, a document's neighbours in a batch can change its vector enough to change a prediction."""
+        return self.model_copy(update={"precision": "fp32"}) if self.precision == "auto" else self

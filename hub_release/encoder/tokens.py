@@ -1,10 +1,15 @@
 """Texts as token ids, without padding."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import zip_longest
+from typing import Any, TypeVar
 
 import numpy as np
+
+Item = TypeVar("Item")
+
+_BATCH_CHARACTERS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,18 +24,32 @@ class Tokens:
 def tokenize(
     tokenizer: Any, texts: Sequence[str], pairs: Sequence[str] | None = None, max_length: int = 512
 ) -> list[Tokens]:
-    """What the stock tokenizer gives, cut at `max_length` or at the model's own limit."""
-    if not texts:
-        return []
-    encoded = tokenizer(
-        list(texts),
-        None if pairs is None else list(pairs),
-        truncation=True,
-        max_length=min(max_length, tokenizer.model_max_length),
-        return_attention_mask=False,
-    )
-    types = encoded.get("token_type_ids") or [None] * len(texts)
-    return [
-        Tokens(np.array(ids), None if kinds is None else np.array(kinds))
-        for ids, kinds in zip(encoded["input_ids"], types, strict=True)
-    ]
+    """What the stock tokenizer gives, truncated at `max_length` or at the model's own limit."""
+    docs = []
+    for batch in in_batches(zip_longest(texts, pairs or ()), lambda row: len(row[0]) + len(row[1] or "")):
+        encoded = tokenizer(
+            [text for text, _ in batch],
+            [pair for _, pair in batch] if pairs else None,
+            truncation=True,
+            max_length=min(max_length, tokenizer.model_max_length),
+            return_attention_mask=False,
+        )
+        for ids, types in zip_longest(encoded["input_ids"], encoded.get("token_type_ids", ())):
+            docs.append(Tokens(np.array(ids, np.int32), None if types is None else np.array(types, np.int8)))
+    return docs
+
+
+def in_batches(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Batches for a tokenizer, whose memory grows with all the text of one call."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        if (size := size + characters(item)) >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def token_count(docs: Iterable[Tokens]) -> int:
+    return sum(map(len, docs))

@@ -1,22 +1,23 @@
 """Scores any models on any tasks: the work of `hub-release evaluate`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+from hub_release.artifacts.heads import HEAD
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.models import weights_hash
-from hub_release.artifacts.results import Result, model_folder
-from hub_release.core.errors import InputError, suggest
+from hub_release.artifacts.models import LocalModel, resolve_model, weights_hash
+from hub_release.artifacts.results import Result, mark_current, model_folder
+from hub_release.core.errors import InputError, StepError, suggest
+from hub_release.core.files import exclusive
 from hub_release.core.progress import duration, say
-from hub_release.core.steps import exclusive
+from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.rows import task_rows
-from hub_release.harness.runs import Run
-from hub_release.harness.scoring import classifier_folder, finished_runs, score_model
+from hub_release.harness.runs import Run, TaskLoader
 from hub_release.harness.settings import load_protocol, seed_list, with_epochs
-from hub_release.harness.subject import Subject, resolve_distinct
 from hub_release.tasks.data import Splits
 from hub_release.tasks.task import default_tasks, load_tasks
 
@@ -38,9 +39,21 @@ def evaluate_models(
     trust_remote_code: bool = False,
     runtime: Runtime | None = None,
 ) -> list[Result]:
-    """A result for each model, task and seed, stored under `out/results/` and reused from there.
+    """Score each model on each task with each seed. Results are stored under `out`, and reused from there.
 
-    Work that is estimated at over an hour raises InputError, unless `yes`.
+    Args:
+        models: Released names, Hub ids or folders.
+        out: The folder that keeps the results.
+        tasks: Bundled names or task files. By default, the paper's nine.
+        data: A folder that holds `benchmarks/`. Without it, tasks are downloaded.
+        protocol: A bundled protocol's name, or a protocol file.
+        seeds: How many of the protocol's seeds to run.
+        epochs: In place of the protocol's.
+        splits: `strict` splits by group, and drops duplicates across splits.
+        save_model: Keep each fine-tuned classifier, under `out/classifiers/`.
+        yes: Go ahead with work that is estimated at over an hour, which otherwise raises InputError.
+        trust_remote_code: Run code that comes with a model.
+        runtime: Precision and memory settings.
     """
     if not models or isinstance(models, str | Path):
         raise InputError("Give a list of one or more models to evaluate.")
@@ -52,37 +65,86 @@ def evaluate_models(
         raise InputError(f"The protocol '{settings.name}' fine-tunes no classifier. Leave out --save-model.")
     if settings.deterministic and seeds not in (None, 1):
         say(f"The protocol '{settings.name}' is deterministic, so it runs once and not {seeds} times.")
-    folder = None if data is None else Path(data)
-    all_rows = [task_rows(task, settings, folder, splits) for task in load_tasks(tasks or default_tasks())]
-    subjects = [Subject(model, runtime or Runtime(), trust_remote_code) for model in resolve_distinct(models)]
+    loader = TaskLoader(None if data is None else Path(data), splits)
+    all_rows = [loader.rows(task, settings) for task in load_tasks(tasks or default_tasks())]
+    found = [Model(model, runtime, trust_remote_code) for model in resolve_distinct(models)]
     plans = [
-        [Run(subject, rows, settings, seed) for rows in all_rows for seed in chosen_seeds]
-        for subject in subjects
+        [Run(model, rows, settings, seed) for rows in all_rows for seed in chosen_seeds] for model in found
     ]
-
     layout = Layout(Path(out))
-    _keep_study_names(layout, subjects)
+    _keep_study_names(layout, found)
     with ExitStack() as locks:
-        for subject in subjects:
-            target = model_folder(layout.results, subject.name)
+        for model in found:
+            target = model_folder(layout.results, model.name)
             refusal = f"Another run is making {target}. Wait for it to end, or choose another --out."
             locks.enter_context(exclusive(layout.work / f"evaluate-{target.name}.lock", refusal))
         return _carry_out(plans, layout.results, save_model, yes)
 
 
-def _keep_study_names(layout: Layout, subjects: Sequence[Subject]) -> None:
+def resolve_distinct(names: Sequence[str | Path]) -> list[LocalModel]:
+    """Each model once. Folders that share a name get as many parents as it takes to tell them apart."""
+    models = list(dict.fromkeys(map(resolve_model, names)))
+    longest = max(len(model.folder.parts) for model in models)
+    for depth in range(2, longest + 2):
+        counts = Counter(map(_results_name, models))
+        if len(counts) == len(models):
+            return models
+        models = [
+            replace(model, name=Path(*model.folder.parts[-depth:]).as_posix())
+            if counts[_results_name(model)] > 1 and model.source is None
+            else model
+            for model in models
+        ]
+    clash = max(models, key=lambda model: counts[_results_name(model)])
+    raise InputError(f"Two models would both be stored as '{clash.name}'. Rename one of them.")
+
+
+def _results_name(model: LocalModel) -> str:
+    return model_folder(Path(), model.name).name.casefold()  # some file systems ignore case
+
+
+def finished_runs(runs: Sequence[Run], results: Path, save_model: bool = False) -> dict[Run, Result]:
+    wanted = [run for run in runs if not save_model or (run.classifier_folder(results) / HEAD).is_file()]
+    return {run: result for run in wanted if (result := run.stored(results))}
+
+
+def score_model(
+    runs: Sequence[Run], finished: dict[Run, Result], results: Path, save_model: bool = False
+) -> list[Result]:
+    """The results of one model's runs, in order. Each is stored as soon as it is known."""
+    model, known = runs[0].model, dict(finished)
+    mark_current(results, model.name, model.weights_hash)
+    for run, result in finished.items():
+        run.keep(result, results)
+    if pending := [run for run in runs if run not in finished]:
+        from hub_release.harness.fitting import outcomes  # only now, so that reuse needs no torch
+
+        made = outcomes(pending, results, save_model)
+    for run in pending:
+        try:
+            outcome = next(made)
+        except StepError as error:
+            raise StepError(f"{run} failed and has no score. {error}") from error
+        known[run] = run.result(outcome)
+        run.keep(known[run], results)
+        if outcome.seconds >= 1:
+            say(f"  {run}: {outcome.score:.1f}, in {duration(outcome.seconds)}")
+    model.forget_tokens()
+    return [known[run] for run in runs]
+
+
+def _keep_study_names(layout: Layout, models: Sequence[Model]) -> None:
     """Other weights under a variant's name would take its place in the study's tables."""
     variants = layout.study().variants if layout.study_file.is_file() else {}
-    for subject in subjects:
-        if subject.name in variants and not _holds(layout.checkpoint(subject.name), subject.weights):
+    for model in models:
+        own = layout.checkpoint(model.name).resolve()
+        if model.name not in variants or own == model.folder:
+            continue
+        if not own.is_dir() or weights_hash(own) != model.weights_hash:
             raise InputError(
-                f"The study in {layout.root} has its own '{subject.name}', with other weights. "
+                f"The study in {layout.root} has its own '{model.name}', with other weights. "
                 "Choose another --out, or give the model in a folder of another name."
             )
-
-
-def _holds(checkpoint: Path, weights: str) -> bool:
-    return checkpoint.is_dir() and weights_hash(checkpoint) == weights
 
 
 def _carry_out(plans: list[list[Run]], results: Path, save_model: bool, yes: bool) -> list[Result]:
@@ -96,12 +158,12 @@ def _carry_out(plans: list[list[Run]], results: Path, save_model: bool, yes: boo
     for runs, done in zip(plans, finished, strict=True):
         scored += score_model(runs, done, results, save_model)
         for run in runs if save_model else []:
-            say(f"The classifier of {run} is in {classifier_folder(run, results)}")
+            say(f"The classifier of {run} is in {run.classifier_folder(results)}")
     return scored
 
 
 def _check_cost(pending: list[list[Run]], yes: bool) -> None:
-    from hub_release.harness.cost import estimate_seconds
+    from hub_release.harness.fitting import estimate_seconds
 
     seconds, count = sum(map(estimate_seconds, pending)), sum(map(len, pending))
     estimate = (

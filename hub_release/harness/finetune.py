@@ -1,34 +1,86 @@
-"""Full fine-tuning: train for some epochs, keep the best on validation, and score it."""
+"""Full fine-tuning, with gradient accumulation, early stopping and the best epoch on validation."""
 
 import math
 import pickle
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from hub_release.core.errors import StepError
 from hub_release.core.progress import Progress, say
-from hub_release.encoder.checkpoints import load_classifier
+from hub_release.encoder.classifier import new_classifier, summed_loss
 from hub_release.encoder.engine import Engine
-from hub_release.encoder.tokens import Tokens
-from hub_release.harness.inputs import Inputs, token_count
+from hub_release.encoder.tokens import Tokens, token_count
 from hub_release.harness.metrics import measure
 from hub_release.harness.runs import Outcome, Run
 from hub_release.harness.settings import FineTuning
-from hub_release.harness.subject import Subject
-from hub_release.harness.trainer import Trainer
-from hub_release.tasks.kinds import Labels, decide
-from hub_release.tasks.task import Task
+from hub_release.tasks.kinds import Labels
 
 SAVE_SECONDS = 120.0  # less work than this is not worth writing four copies of the weights
 _STATE_FORMAT = 1
 
 
+class FineTuner:
+    """AdamW on a classifier. A batch has the same gradient however it is cut into micro-batches."""
+
+    def __init__(self, engine: Engine, protocol: FineTuning, total_steps: int) -> None:
+        self.engine, self.protocol, self.total_steps = engine, protocol, total_steps
+        self.steps_done = 0
+        self._parameters = [parameter for parameter in engine.model.parameters() if parameter.requires_grad]
+        matrices = [parameter for parameter in self._parameters if parameter.ndim > 1]
+        norms_and_biases = [parameter for parameter in self._parameters if parameter.ndim <= 1]
+        self.optimizer = torch.optim.AdamW(
+            [{"params": matrices}, {"params": norms_and_biases, "weight_decay": 0.0}],
+            lr=protocol.learning_rate,
+            weight_decay=protocol.weight_decay,
+            fused=True,
+        )
+
+    def step(self, docs: Sequence[Tokens], labels: Labels) -> float:
+        """Learn from one whole batch, and return its mean loss."""
+        loss = self.backward(docs, labels)
+        norm = torch.nn.utils.clip_grad_norm_(self._parameters, self.protocol.max_gradient_norm)
+        if not (math.isfinite(loss) and norm.isfinite()):
+            raise StepError(
+                f"The loss or its gradient is NaN or infinite at step {self.steps_done + 1}. "
+                "Check the model's weights, or lower 'learning_rate' in a protocol file."
+            )
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.learning_rate()
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self.steps_done += 1
+        return loss
+
+    def backward(self, docs: Sequence[Tokens], labels: Labels) -> float:
+        """Add the gradient of the batch's mean loss. Rows of 0 and 1 make the loss multi-label."""
+        self.engine.model.train()
+        targets = torch.tensor(labels, device=self.engine.device)
+        total = torch.zeros((), device=self.engine.device)
+        for indices in self.engine.micro_batches(docs):
+            logits = self.engine.class_logits([docs[index] for index in indices])
+            loss = summed_loss(logits, targets[indices]) / targets.numel()
+            loss.backward()
+            total += loss.detach()
+        return total.item()
+
+    def learning_rate(self) -> float:
+        """Of the next step: a linear warm-up, and then a linear fall to 0."""
+        warmup = math.ceil(self.protocol.warmup_share * self.total_steps)
+        if self.steps_done < warmup:
+            return self.protocol.learning_rate * self.steps_done / warmup
+        return (
+            self.protocol.learning_rate * (self.total_steps - self.steps_done) / (self.total_steps - warmup)
+        )
+
+
 @dataclass
 class _History:
-    """What the finished epochs have left."""
+    """Training history: each finished epoch's loss and validation score, and the best weights."""
 
     losses: list[float] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)  # on validation, if the task has such rows
@@ -38,31 +90,19 @@ class _History:
 
     def is_over(self, protocol: FineTuning) -> bool:
         done = len(self.losses)
-        return done == protocol.epochs or done - self.best_epoch == protocol.patience
+        return done == protocol.epochs or done - self.best_epoch == protocol.patience  # early stopping
 
 
-def fresh_classifier(subject: Subject, task: Task, seed: int) -> torch.nn.Module:
-    torch.manual_seed(seed)
-    multilabel = task.kind == "multilabel"
-    return load_classifier(
-        subject.folder, task.labels, multilabel, trust_remote_code=subject.trust_remote_code
-    )
-
-
-def finetune(run: Run, protocol: FineTuning, inputs: Inputs, work: Path) -> tuple[torch.nn.Module, Outcome]:
+def finetune(run: Run, protocol: FineTuning, work: Path) -> tuple[torch.nn.Module, Outcome]:
     """The classifier of the best epoch. A stopped run goes on from the state that it saved in `work`."""
     rows, task = run.rows, run.rows.task
-    train, validation, test = map(inputs.of_split, (rows.train, rows.validation, rows.test))
+    tokenizer = run.model.tokenizer(protocol.max_length)
+    train, validation, test = (tokenizer(split.inputs) for split in rows.splits.values())
     validates = task.can_score(rows.validation.labels)
-    model = fresh_classifier(run.subject, task, run.seed)
-    run.subject.check_unchanged()
-    engine = Engine(model, run.subject.runtime, expected_tokens=protocol.epochs * token_count(train))
-    trainer = Trainer(engine, protocol, protocol.epochs * math.ceil(len(train) / protocol.batch_size))
-
-    def scored(docs: list[Tokens], gold: Labels) -> tuple[Labels, float]:
-        model.eval()
-        predictions = decide(task.kind, engine.classify(docs))
-        return predictions, measure(task.kind, gold, predictions, len(task.labels))
+    model = new_classifier(run.model, task, run.seed)
+    run.model.check_unchanged()
+    engine = Engine(model, run.model.runtime, expected_tokens=protocol.epochs * token_count(train))
+    trainer = FineTuner(engine, protocol, protocol.epochs * math.ceil(len(train) / protocol.batch_size))
 
     state = work / f"{run.fingerprint[:16]}-{run.seed}.pt"
     history = _resume(state, trainer)
@@ -73,7 +113,9 @@ def finetune(run: Run, protocol: FineTuning, inputs: Inputs, work: Path) -> tupl
         epoch = len(history.losses) + 1
         history.losses.append(_train_epoch(trainer, train, rows.train.labels, run.seed, epoch, progress))
         if validates:
-            history.scores.append(scored(validation, rows.validation.labels)[1])
+            history.scores.append(
+                task.score(rows.validation.labels, task.rules.decide(engine.classify(validation)))
+            )
         # The earliest of equal epochs wins. With nothing to validate on, the last one does.
         history.best_epoch = int(np.argmax(history.scores)) + 1 if validates else epoch
         if history.best_epoch == epoch:
@@ -86,7 +128,8 @@ def finetune(run: Run, protocol: FineTuning, inputs: Inputs, work: Path) -> tupl
             saved = time.monotonic()
 
     model.load_state_dict(history.best_weights)
-    predictions, score = scored(test, rows.test.labels)
+    predictions = task.rules.decide(engine.classify(test))
+    score = measure(task.kind, rows.test.labels, predictions, len(task.labels))
     state.unlink(missing_ok=True)
     details = {
         "best_epoch": history.best_epoch,
@@ -94,11 +137,11 @@ def finetune(run: Run, protocol: FineTuning, inputs: Inputs, work: Path) -> tupl
         "losses": history.losses,
     }
     seconds = time.monotonic() - started
-    return model, Outcome(predictions, score, inputs.max_length, seconds, details, engine.description)
+    return model, Outcome(predictions, score, tokenizer.max_length, seconds, details, engine.description)
 
 
 def _train_epoch(
-    trainer: Trainer, docs: list[Tokens], labels: Labels, seed: int, epoch: int, progress: Progress
+    trainer: FineTuner, docs: list[Tokens], labels: Labels, seed: int, epoch: int, progress: Progress
 ) -> float:
     # Order and dropout depend only on the seed and the epoch, so resuming needs no random state.
     random = np.random.default_rng([seed, epoch])
@@ -112,7 +155,7 @@ def _train_epoch(
     return total / len(docs)
 
 
-def _save(path: Path, trainer: Trainer, history: _History) -> None:
+def _save(path: Path, trainer: FineTuner, history: _History) -> None:
     state = {
         "format": _STATE_FORMAT,
         "model": trainer.engine.model.state_dict(),
@@ -130,7 +173,7 @@ def _save(path: Path, trainer: Trainer, history: _History) -> None:
         say(f"  {path} cannot be written; is the disk full? Training goes on without saving this epoch.")
 
 
-def _resume(path: Path, trainer: Trainer) -> _History:
+def _resume(path: Path, trainer: FineTuner) -> _History:
     if not path.is_file():
         return _History()
     try:

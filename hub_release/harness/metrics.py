@@ -1,23 +1,24 @@
-"""The tasks' metrics as modules of the `evaluate` library, which need no download."""
+"""The tasks' metric as a module of the `evaluate` library, which needs no download."""
 
 from functools import cache
 
 import datasets
 import evaluate
 
-from hub_release.tasks.kinds import Labels, TaskKind, score
+from hub_release.tasks.kinds import TASK_KINDS, Labels, TaskKind
 
 
-class _F1(evaluate.Metric):
-    kind: TaskKind
+class F1(evaluate.Metric):
+    """F1 of class 1 for binary and retrieval tasks, and otherwise macro-F1 over all declared classes."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: TaskKind) -> None:
+        self.kind = TASK_KINDS[kind]
         super().__init__(keep_in_memory=True)
 
     def _info(self) -> evaluate.MetricInfo:
         # An integer feature would silently truncate a probability given in place of a label.
         value = datasets.Value("float64")
-        label = datasets.List(value) if self.kind == "multilabel" else value
+        label = datasets.List(value) if self.kind.several_labels else value
         return evaluate.MetricInfo(
             description=self.__doc__,
             citation="",
@@ -26,30 +27,12 @@ class _F1(evaluate.Metric):
         )
 
     def _compute(self, predictions: Labels, references: Labels, class_count: int = 2) -> dict[str, float]:
-        return {"f1": score(self.kind, references, predictions, class_count)}
-
-
-class PositiveF1(_F1):
-    """F1 of class 1."""
-
-    kind = "binary"
-
-
-class MacroF1(_F1):
-    """The mean F1 of all declared classes, those that never occur included."""
-
-    kind = "multiclass"
-
-
-class MultilabelF1(_F1):
-    """The mean F1 of all labels, from rows of 0 and 1."""
-
-    kind = "multilabel"
+        return {"f1": self.kind.score(references, predictions, class_count)}
 
 
 @cache
 def metric_for(kind: TaskKind) -> evaluate.Metric:
-    return {"multiclass": MacroF1, "multilabel": MultilabelF1}.get(kind, PositiveF1)()
+    return F1(kind)
 
 
 def measure(kind: TaskKind, gold: Labels, predictions: Labels, class_count: int) -> float:

@@ -1,4 +1,4 @@
-"""One run: a model, a task's rows, a protocol and a seed, and the file that keeps its result."""
+"""A run: one model, task, protocol and seed, with the file that keeps its result."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,17 +9,38 @@ from typing import Any
 
 from hub_release.artifacts.heads import HeadRecord
 from hub_release.artifacts.results import Result, result_path
-from hub_release.core.errors import InputError
+from hub_release.core.errors import DamagedFile, InputError
 from hub_release.core.files import hash_value
-from hub_release.core.manifest import library_versions
 from hub_release.core.progress import say
+from hub_release.core.records import library_versions
+from hub_release.encoder.model import Model
 from hub_release.harness.settings import Protocol
-from hub_release.harness.subject import Subject
-from hub_release.tasks.data import TaskData
-from hub_release.tasks.kinds import Labels, score
+from hub_release.tasks.data import Splits, TaskData, cap_rows, load_task_data
+from hub_release.tasks.kinds import Labels
+from hub_release.tasks.task import Task
 
 VERSION = 1  # raise it when the same model, rows and settings would give other predictions
 _library_versions = cache(library_versions)
+
+
+class TaskLoader:
+    """Tasks' rows as a protocol uses them. Each task is read once, however many models are scored."""
+
+    def __init__(self, data: Path | None, splits: Splits = "paper") -> None:
+        self.data, self.splits = data, splits
+        self._loaded: dict[tuple[str, int | None, int | None], TaskData] = {}
+
+    def rows(self, task: Task, protocol: Protocol) -> TaskData:
+        key = repr(task), protocol.max_train_rows, protocol.max_test_rows
+        if key not in self._loaded:
+            rows = cap_rows(load_task_data(task, self.data, self.splits), *key[1:])
+            if not task.can_score(rows.test.labels):
+                raise InputError(
+                    f"The test split of the task {task.name} ({rows.record.origin}) has no positive row, so "
+                    "every model would score 0. Add some, or leave the task out."
+                )
+            self._loaded[key] = rows
+        return self._loaded[key]
 
 
 @dataclass(frozen=True)
@@ -36,7 +57,7 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    subject: Subject
+    model: Model
     rows: TaskData
     protocol: Protocol
     seed: int = 0
@@ -44,7 +65,7 @@ class Run:
 
     def __str__(self) -> str:
         seed = "" if self.protocol.deterministic else f", seed {self.seed}"
-        return f"{self.subject.name} on {self.rows.task.name}{seed}"
+        return f"{self.model.name} on {self.rows.task.name}{seed}"
 
     @cached_property
     def fingerprint(self) -> str:
@@ -52,16 +73,20 @@ class Run:
         return hash_value(
             {
                 "version": VERSION,
-                "weights": self.subject.weights,
-                "definition": self.subject.definition,
+                "weights": self.model.weights_hash,
+                "definition": self.model.definition_hash,
                 "protocol": self.protocol.record.hash,
                 "data": self.rows.record.hash,
-                "task": [task.kind, task.labels, task.metric],
+                "task": [task.kind, task.labels, task.rules.metric],
             }
         )
 
     def path(self, results: Path) -> Path:
-        return result_path(results, self.subject.name, self.rows.task.name, self.fingerprint, self.seed)
+        return result_path(results, self.model.name, self.rows.task.name, self.fingerprint, self.seed)
+
+    def classifier_folder(self, results: Path) -> Path:
+        """Named as the result is, so that no run ever replaces another's classifier."""
+        return results.parent / "classifiers" / self.path(results).relative_to(results).with_suffix("")
 
     def stored(self, results: Path) -> Result | None:
         """The result of this very run, if it was made before and is intact."""
@@ -70,9 +95,8 @@ class Run:
             return None
         try:
             result = Result.read(path)
-            recomputed = score(result.kind, self.rows.test.labels, result.predictions, len(result.labels))
-            intact = result.gold == self.rows.test.labels and abs(recomputed - result.score) < 1e-6
-        except (InputError, ValueError):
+            intact = result.gold == self.rows.test.labels
+        except DamagedFile:
             intact = False
         if not (intact and (result.fingerprint, result.seed) == (self.fingerprint, self.seed)):
             say(f"{path} is damaged or was edited, so it will be made again.")
@@ -83,7 +107,7 @@ class Run:
         return Result(
             **self._description(),
             fingerprint=self.fingerprint,
-            weights=self.subject.weights,
+            weights=self.model.weights_hash,
             seed=self.seed,
             score=outcome.score,
             gold=self.rows.test.labels,
@@ -97,8 +121,7 @@ class Run:
     def keep(self, result: Result, results: Path) -> None:
         """Store the result as the only one of these weights, rows, protocol and seed."""
         path = self.path(results)
-        content = (result.model_dump_json() + "\n").encode()
-        if not path.is_file() or path.read_bytes() != content:
+        if not path.is_file() or path.read_bytes() != result.as_bytes(indent=None):
             result.write(path, indent=None)
         for other in set(path.parent.glob(f"[!.]*-{self.seed}.json")) - {path}:
             # An earlier tokenizer or configuration would otherwise count as a second run.
@@ -117,12 +140,12 @@ class Run:
             max_length=max_length,
             data_license=task.license,
             citation=task.citation,
-            weights=self.subject.weights,
+            weights=self.model.weights_hash,
         )
 
     def _description(self) -> dict[str, Any]:
         """What may be reworded, or renamed, with no need to run again."""
-        return self._task_description() | {"model": self.subject.name, "source": self.subject.model.source}
+        return self._task_description() | {"model": self.model.name, "source": self.model.source}
 
     def _task_description(self) -> dict[str, Any]:
         task = self.rows.task
@@ -130,7 +153,7 @@ class Run:
             "task": task.name,
             "kind": task.kind,
             "labels": task.labels,
-            "metric": task.metric,
+            "metric": task.rules.metric,
             "data": self.rows.record,
             "protocol": self.protocol.record,
             "demo": self.demo or self.rows.demo,

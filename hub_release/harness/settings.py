@@ -1,7 +1,7 @@
 """Protocols: how an encoder is fitted to a task before it is scored."""
 
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -9,12 +9,15 @@ from hub_release.artifacts.results import ProtocolRecord
 from hub_release.core.bundled import bundled_names, find
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
-from hub_release.core.settings import Settings, parse, read_yaml
+from hub_release.core.settings import Settings, parse
+from hub_release.core.yaml_files import read_lineage, read_yaml
 
 _FOLDER = "eval/protocols"
 
 
 class Protocol(Settings):
+    ALWAYS_FINGERPRINTED = ("max_train_rows", "max_test_rows", "patience")
+
     deterministic: ClassVar[bool]
 
     name: str = Field(pattern=r"^\S[^\n]*$", max_length=100)
@@ -25,7 +28,7 @@ class Protocol(Settings):
     @property
     def record(self) -> ProtocolRecord:
         # A run depends neither on the protocol's name nor on which other seeds are run.
-        settings = self.model_dump(exclude={"name", "seeds", "default_seeds"})
+        settings = self.identity(exclude={"name", "seeds", "default_seeds"})
         return ProtocolRecord(
             name=self.name, hash=hash_value(settings), deterministic=self.deterministic, settings=settings
         )
@@ -65,7 +68,10 @@ _METHODS: dict[str, type[Protocol]] = {"finetune": FineTuning, "probe": Probe}
 def load_protocol(name_or_path: str | Path, beside: Path = Path()) -> Protocol:
     """A bundled protocol by its name, or a YAML file by its path from `beside`."""
     path = find("protocol", name_or_path, _FOLDER, beside)
-    content = {"name": path.stem} | _with_inherited(path, seen=())
+    *inherited, own = read_lineage(path, "protocol", _FOLDER, read_yaml)
+    content = (
+        {key: value for parent in inherited for key, value in parent.items()} | {"name": path.stem} | own
+    )
     method = _METHODS.get(str(content.get("method")))
     if method is None:
         raise InputError(
@@ -78,18 +84,6 @@ def load_protocol(name_or_path: str | Path, beside: Path = Path()) -> Protocol:
     if named_as_bundled and protocol.record.hash != load_protocol(protocol.name).record.hash:
         return protocol.model_copy(update={"name": f"{protocol.name}-custom"})
     return protocol
-
-
-def _with_inherited(path: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
-    if path in seen:
-        raise InputError(f"{path}: 'extends' leads back to this file. Extend another protocol.")
-    content = read_yaml(path)
-    if "extends" not in content:
-        return content
-    parent = find("protocol", str(content.pop("extends")), _FOLDER, path.parent)
-    inherited = _with_inherited(parent, (*seen, path))
-    inherited.pop("name", None)
-    return inherited | content
 
 
 def with_epochs(protocol: Protocol, epochs: int) -> Protocol:

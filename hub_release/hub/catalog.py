@@ -1,4 +1,4 @@
-"""Lists, downloads and loads released checkpoints, and downloads the bundled benchmarks."""
+"""Lists, downloads and loads released checkpoints."""
 
 import shutil
 from dataclasses import dataclass, replace
@@ -6,14 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from hub_release.artifacts.models import LocalModel, resolve_model
-from hub_release.artifacts.registry import load_registry
-from hub_release.artifacts.reported import load_reported
-from hub_release.core.bundled import bundled_names
+from hub_release.artifacts.registry import load_registry, load_reported
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_file
 from hub_release.core.progress import say
-from hub_release.tasks.data import load_task_data
-from hub_release.tasks.task import load_task
 
 _BYTES_PER_PARAMETER = 4  # in fp32
 
@@ -49,9 +45,11 @@ def list_models() -> list[ListedModel]:
 
 
 def download(name: str, to: str | Path | None = None) -> LocalModel:
-    """Fetch a model at one commit, which `.source` names, into the Hub's cache and also into `to`.
+    """Fetch a model at one commit, which the result's `source` names, into the Hub's cache.
 
-    `name` is a released name or `owner/name`, each with an optional `@revision`.
+    Args:
+        name: A released name or `owner/name`, each with an optional `@revision`.
+        to: A folder that also gets a plain copy.
     """
     folder = None if to is None else Path(to).expanduser()
     if folder and folder.exists() and not folder.is_dir():
@@ -66,15 +64,17 @@ def download(name: str, to: str | Path | None = None) -> LocalModel:
 
 
 def load(name: str | Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
-    """A stock transformers model, in fp32 and ready to predict, and its tokenizer.
+    """The stock masked language model or classifier, in fp32 and evaluation mode, and its tokenizer.
 
-    The model is the masked language model, or the classifier if the checkpoint is one.
+    Args:
+        name: A released name, a Hub id or a folder.
+        trust_remote_code: Run code that comes with the model.
     """
     model = resolve_model(name)
     if model.source:
         say(f"Loading {model.source}")
 
-    from hub_release.hub.stock import load_stock
+    from hub_release.encoder.checkpoints import load_stock
 
     return load_stock(model.folder, trust_remote_code)
 
@@ -92,14 +92,3 @@ def _copy(source: Path, target: Path) -> None:
                 shutil.copyfile(file, target / f".{file.name}.partial").replace(target / file.name)
     except (PermissionError, NotADirectoryError) as error:
         raise InputError(f"{target} cannot be written: {error.strerror}. Choose another --to.") from error
-
-
-def download_benchmarks() -> list[str]:
-    """Each task is also read, so that a fault shows while there is still a network."""
-    fetched = []
-    for task in map(load_task, bundled_names("eval/tasks")):
-        if task.dataset or task.url:
-            say(f"Fetching {task.name}")
-            record = load_task_data(task, None).record
-            fetched.append(f"{task.name}: {record.origin}@{record.revision}")
-    return fetched

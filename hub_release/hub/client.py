@@ -1,19 +1,21 @@
-"""The Hub's client, with the patience that a release of many repositories needs."""
+"""Logging in to the Hub, and retrying its requests with backoff."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from time import sleep
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from huggingface_hub import HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import httpx, parse_ratelimit_headers
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.hub_errors import LOG_IN, hub_errors
 from hub_release.core.progress import duration, say
 
 Value = TypeVar("Value")
-_FAULT_WAITS = (1, 2, 4, 8, 16, 32)
+_BACKOFF = wait_exponential(max=300)
 _LONGEST_RATE_LIMIT = 2 * 3600  # the quota of commits is counted by the hour
 
 
@@ -26,37 +28,52 @@ def log_in(purpose: str) -> tuple[HfApi, str]:
 
 
 def with_retries(what: str, call: Callable[[], Value], connected: bool = True) -> Value:
-    """Repeat `call` through rate limits and passing faults. It must be safe to repeat after it took effect.
+    """Retry `call` with backoff through rate limits and passing faults. It must be safe to repeat.
 
     Unless the Hub has been `connected` to before, no answer means no network, and is not waited for.
     """
-    fault_waits, limited_for = iter(_FAULT_WAITS), 0
+
+    def attempt() -> Value:
+        try:
+            return call()
+        except Exception as error:
+            raise _network_cause(error) or error  # noqa: B904 (it is raised with its own cause)
+
+    def is_fault(error: BaseException) -> bool:
+        status = _status(error)
+        return status >= 500 if status else connected and _network_cause(error) is not None
+
+    def announce(state: RetryCallState) -> None:
+        say(f"  The Hub {_problem(state)} for {what}. Trying again in {duration(state.upcoming_sleep)}.")
+
+    def give_up(state: RetryCallState) -> None:
+        raise StepError(
+            f"The Hub still {_problem(state)} for {what}. Run the same command again later: "
+            "what has arrived is not sent twice."
+        ) from _error(state)
+
+    retrying = partial(Retrying, sleep=sleep, before_sleep=announce, retry_error_callback=give_up)
+    through_faults = retrying(retry=retry_if_exception(is_fault), wait=_BACKOFF, stop=stop_after_attempt(7))
+    through_limits = retrying(
+        retry=retry_if_exception(lambda error: _status(error) == 429),
+        wait=lambda state: _asked_wait(_error(state).response.headers) or _BACKOFF(state),
+        stop=lambda state: state.idle_for + state.upcoming_sleep > _LONGEST_RATE_LIMIT,
+    )
     with hub_errors(what):
-        while True:
-            try:
-                return call()
-            except Exception as error:
-                cause = _network_cause(error)
-                if cause is None:
-                    raise
-            response = cause.response if isinstance(cause, HfHubHTTPError) else None
-            if response is None and connected:
-                problem, wait = "does not answer", next(fault_waits, None)
-            elif response is not None and response.status_code >= 500:
-                problem, wait = f"fails with status {response.status_code}", next(fault_waits, None)
-            elif response is not None and response.status_code == 429:
-                seconds = _asked_wait(response.headers) or min(limited_for + 1, 300)
-                limited_for += seconds
-                problem, wait = "limits requests", seconds if limited_for <= _LONGEST_RATE_LIMIT else None
-            else:
-                raise cause
-            if wait is None:
-                raise StepError(
-                    f"The Hub still {problem} for {what}. Run the same command again later: "
-                    "what has arrived is not sent twice."
-                ) from cause
-            say(f"  The Hub {problem} for {what}. Trying again in {duration(wait)}.")
-            sleep(wait)
+        return through_limits(through_faults, attempt)
+
+
+def _error(state: RetryCallState) -> Any:
+    return state.outcome and state.outcome.exception()
+
+
+def _status(error: BaseException) -> int | None:
+    return error.response.status_code if isinstance(error, HfHubHTTPError) else None
+
+
+def _problem(state: RetryCallState) -> str:
+    status = _status(_error(state))
+    return {None: "does not answer", 429: "limits requests"}.get(status, f"fails with status {status}")
 
 
 def _network_cause(error: BaseException | None) -> Exception | None:

@@ -1,4 +1,4 @@
-"""What a finished run releases. Only files that are named here ever leave the machine."""
+"""What a finished, consistent study releases. Only files that are named here ever leave the machine."""
 
 import re
 from collections import Counter
@@ -10,38 +10,26 @@ from typing import Literal
 
 from hub_release.artifacts.heads import HEAD, HeadRecord
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.release import BENCHMARKS, RELEASE, Benchmarks, Names, ReleaseRecord, as_bytes
+from hub_release.artifacts.models import is_model_file
+from hub_release.artifacts.release import BENCHMARKS, RELEASE, Benchmarks, Names, ReleaseRecord
 from hub_release.artifacts.results import evaluated, evaluation_outputs, model_folder
 from hub_release.artifacts.spreadsheet import csv_text
+from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import InputError
-from hub_release.core.files import files_under
+from hub_release.core.files import files_under, parsing_once
 from hub_release.core.hub_errors import hub_errors
-from hub_release.core.manifest import Manifest
+from hub_release.core.records import MANIFEST, Manifest
 from hub_release.hub.cards import dataset_card, head_card, model_card
-from hub_release.hub.readiness import finished_variants
 from hub_release.hub.steps import CARD
 from hub_release.hub.uploads import Repo, Upload, refuse_local_paths
 
 SpaceKind = Literal["gradio", "static", "none"]
-_MODEL_FILES = (
-    "config.json",
-    "model*.safetensors",
-    "model.safetensors.index.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "vocab.json",
-    "vocab.txt",
-    "merges.txt",
-    "*.model",
-    HEAD,
-)
-_SCORES = "scores.csv"
+_SHARD_INDEX, _SCORES = "model.safetensors.index.json", "scores.csv"
 _SCORE_COLUMNS = ("model", "task", "protocol", "seed", "metric", "score", "test_rows", "demo", "weights")
 _TAG = re.compile(r"(?!main$|[0-9a-f]{40}$|.*\.lock$)[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*")
 
 
+@parsing_once()
 def release_contents(layout: Layout, namespace: str, tag: str, space: SpaceKind) -> list[Repo]:
     """Every repository of the release, each after those that it refers to. It needs no network."""
     if len(tag) > 64 or not _TAG.fullmatch(tag):
@@ -80,7 +68,7 @@ def _model_files(step_folder: Path, folder: Path) -> dict[str, Upload]:
     return {
         path.name: Upload.recorded(path, record)
         for path, record in outputs.items()
-        if path.parent == folder and any(path.match(pattern) for pattern in _MODEL_FILES)
+        if path.parent == folder and (is_model_file(path.name) or path.name in (HEAD, _SHARD_INDEX))
     }
 
 
@@ -99,8 +87,8 @@ def _dataset(layout: Layout, names: Names, variants: list[str]) -> Repo:
     files |= {
         CARD: Upload.written(dataset_card(names, results, _SCORES)),
         _SCORES: Upload.written(csv_text(_SCORE_COLUMNS, rows)),
-        BENCHMARKS: Upload.written(as_bytes(Benchmarks.of(results, study.demo))),
-        layout.study_file.name: Upload.written(as_bytes(study)),
+        BENCHMARKS: Upload.written(Benchmarks.of(results, study.demo).as_bytes()),
+        layout.study_file.name: Upload.written(study.as_bytes()),
     }
     return Repo(names.dataset, "dataset", files)
 
@@ -134,4 +122,56 @@ def _check_names(repos: list[Repo]) -> None:
 def _with_record(repo: Repo, study: str, tag: str) -> Repo:
     files = dict(sorted(repo.files.items()))
     record = ReleaseRecord(study=study, tag=tag, files={name: file.sha256 for name, file in files.items()})
-    return replace(repo, files=files | {RELEASE: Upload.written(as_bytes(record))})
+    return replace(repo, files=files | {RELEASE: Upload.written(record.as_bytes())})
+
+
+def finished_variants(layout: Layout, study: StudyRecord) -> list[str]:
+    """The variants to release: all of them, but for extras that were never made."""
+    variants = [
+        name
+        for name, variant in study.variants.items()
+        if not variant.extra or layout.checkpoint(name).is_dir()
+    ]
+    checkpoints = {name: _finished(layout.checkpoint(name)) for name in variants}
+    _refuse_twins(checkpoints)
+    contents = {manifest.step: manifest.content for manifest in checkpoints.values()}
+    for name in variants:
+        folders = [layout.checkpoint(name), model_folder(layout.results, name)]
+        if study.heads.get(name):
+            folders.append(layout.heads(name))
+        for folder in folders:
+            _refuse_stale(folder, contents)
+        for task in study.heads.get(name, ()):
+            if not (layout.heads(name) / task).is_dir():
+                raise _unfinished(f"{layout.heads(name) / task} is missing")
+    for baseline in study.baselines:
+        _finished(model_folder(layout.results, baseline))
+    return variants
+
+
+def _finished(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        raise _unfinished(f"{folder} has not been made")
+    return Manifest.of(folder)
+
+
+def _refuse_stale(folder: Path, contents: dict[str, str]) -> None:
+    """A rerun that stopped half way leaves merges, scores and heads of weights that are gone."""
+    for step, then in _finished(folder).upstream.items():
+        if contents.get(step, then.content) != then.content:
+            raise _unfinished(f"{folder} comes from an earlier result of {step}")
+
+
+def _unfinished(cause: str) -> InputError:
+    return InputError(f"The study is not finished: {cause}. Finish it with `hub-release run`.")
+
+
+def _refuse_twins(checkpoints: dict[str, Manifest]) -> None:
+    first_with: dict[str, str] = {}
+    for name, manifest in checkpoints.items():
+        twin = first_with.setdefault(manifest.facts["weights"], name)
+        if twin != name:
+            raise InputError(
+                f"'{twin}' and '{name}' have the same weights, and one model is not released under two "
+                "names. Take one of them out of the study, or correct its recipe, and run the study again."
+            )

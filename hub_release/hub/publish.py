@@ -16,8 +16,7 @@ from hub_release.core.errors import HubReleaseError, StepError
 from hub_release.core.progress import say, size
 from hub_release.hub.client import log_in, with_retries
 from hub_release.hub.contents import SpaceKind, release_contents
-from hub_release.hub.remote import Remote
-from hub_release.hub.uploads import Repo, RepoType
+from hub_release.hub.uploads import Remote, Repo, RepoType
 
 Status = Literal["planned", "published", "unchanged"]
 _TITLE_LENGTH, _DESCRIPTION_LENGTH = 60, 150  # the Hub's limits for a collection
@@ -50,7 +49,16 @@ def publish_study(
     space: SpaceKind = "gradio",
     dry_run: bool = False,
 ) -> Publication:
-    """Release the run in `folder`. Call it again after any failure: it sends only what is missing."""
+    """Release a finished study. Call it again after any failure: it sends only what is missing.
+
+    Args:
+        folder: The `out` of `run_study`.
+        namespace: The Hub user or organisation that owns the release.
+        public: Let anyone see it.
+        tag: The tag that pins this release in every repository.
+        space: `gradio`, `static` or `none`.
+        dry_run: Only check and list, with no token or network.
+    """
     layout = Layout(Path(folder))
     repos = release_contents(layout, namespace, tag, space)
     if dry_run:

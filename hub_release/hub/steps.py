@@ -8,7 +8,7 @@ from hub_release.artifacts.release import Names
 from hub_release.artifacts.study import MASK, StudyRecord
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.core.manifest import Manifest
+from hub_release.core.records import Manifest
 from hub_release.core.steps import Facts, Step
 
 CARD = "README.md"
@@ -31,8 +31,8 @@ def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[
         return {"weights": Manifest.of(layout.checkpoint(variant)).facts["weights"]}
 
     shown = {"name", "demo", "base", "base_converted", "tasks", "release"}
-    settings = study.model_dump(mode="json", include=shown) | {
-        "corpora": {name: study.corpora[name].model_dump() for name in study.variants[variant].corpora},
+    settings = study.identity(include=shown) | {
+        "corpora": {name: study.corpora[name].identity() for name in study.variants[variant].corpora},
         "heads": study.heads.get(variant, []),
     }
     return Step(

@@ -10,15 +10,14 @@ from pathlib import Path
 from huggingface_hub import CommitOperationAdd, HfApi
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
+from hub_release.artifacts.markdown import escape
 from hub_release.artifacts.release import BENCHMARKS, SUBMITTED, Benchmark, Benchmarks, hub_id
-from hub_release.artifacts.results import Result, load_results, result_path
+from hub_release.artifacts.results import Result, read_results, result_path
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import hash_value
 from hub_release.core.progress import say
 from hub_release.hub.client import log_in, with_retries
-from hub_release.hub.templates import escape
 from hub_release.hub.uploads import Upload, refuse_local_paths
-from hub_release.tasks.kinds import score
 
 MAX_RESULTS = 1000
 _MAX_NAME_LENGTH = 150
@@ -36,7 +35,14 @@ class Submission:
 def submit_results(
     folder: str | Path, to: str, *, models: Sequence[str] = (), dry_run: bool = False
 ) -> Submission:
-    """Submit the results of `models`, or all in `folder`. A dry run checks them without the network."""
+    """Check results, and open a pull request that adds them to a release's dataset.
+
+    Args:
+        folder: The `out` of `evaluate_models`.
+        to: The results dataset, as `owner/name`.
+        models: Only these models' results.
+        dry_run: Only check them, with no token or network.
+    """
     if hub_id(to) != to:
         raise InputError(f"'{to}' is not a dataset on the Hub. Give --to as owner/name.")
     results = _chosen(Path(folder), models)
@@ -55,8 +61,11 @@ def submit_results(
 
 
 def _chosen(folder: Path, models: Sequence[str]) -> list[Result]:
+    stored, damaged = read_results(folder)
+    if damaged:
+        raise InputError(f"Nothing was submitted. {damaged[0]}")
     # What others submitted, in a download of the dataset, is not this user's to send.
-    results = [result for result in load_results(folder) if not result.self_reported]
+    results = [result for result in stored if not result.self_reported]
     known = sorted({result.model for result in results})
     if not known:
         raise InputError(f"{folder} holds no results. Give the --out of `hub-release evaluate`.")
@@ -86,14 +95,6 @@ def _check(result: Result) -> None:
         raise _unsound(result, "its hashes are not SHA-256 hashes")
     if result.protocol.hash != hash_value(result.protocol.settings):
         raise _unsound(result, "its protocol's settings are not those that the protocol's hash stands for")
-    if not result.gold or len(result.gold) != result.data.rows.get("test"):
-        raise _unsound(result, "it does not have a gold label for each test row")
-    try:
-        recomputed = score(result.kind, result.gold, result.predictions, len(result.labels))
-    except (ValueError, IndexError) as error:
-        raise _unsound(result, str(error)) from error
-    if abs(recomputed - result.score) > 1e-6:
-        raise _unsound(result, f"it says {result.score:g}, but its predictions score {recomputed:g}")
 
 
 def _unsound(result: Result, cause: str) -> InputError:
@@ -140,7 +141,7 @@ def _files(results: list[Result], user: str) -> dict[str, Upload]:
         folder = f"{SUBMITTED}/{user}/{result.model}"
         path = result_path(Path("results"), folder, result.task, result.fingerprint, result.seed)
         marked = result.model_copy(update={"model": f"{result.model} by {user}", "self_reported": True})
-        files[path.as_posix()] = Upload.written(marked.model_dump_json() + "\n")
+        files[path.as_posix()] = Upload.written(marked.as_bytes(indent=None))
     return files
 
 

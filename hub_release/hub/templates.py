@@ -9,16 +9,11 @@ from urllib.parse import quote
 import jinja2
 import yaml
 
+from hub_release.artifacts.markdown import Markdown, escape
 from hub_release.core.bundled import bundled
 from hub_release.core.progress import duration
 
 TEMPLATES = "model_cards"
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[#>+=-]")
-_LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
-
-
-class Markdown(str):
-    """Text that goes into a card as it is."""
 
 
 def render(template: str, metadata: dict[str, Any], **values: Any) -> str:
@@ -26,13 +21,6 @@ def render(template: str, metadata: dict[str, Any], **values: Any) -> str:
     body = _environment().get_template(f"{template}.md.jinja").render(**values)
     present = {key: value for key, value in metadata.items() if value}
     return f"---\n{_yaml(present)}---\n\n{body.strip()}\n"
-
-
-def escape(value: object) -> Markdown:
-    if isinstance(value, Markdown):
-        return value
-    line = _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
-    return Markdown(_LIST_NUMBER.sub(r"\g<0>\\", line).replace("<", "&lt;"))
 
 
 def _code(value: object) -> Markdown:

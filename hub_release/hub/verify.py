@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from huggingface_hub import HfApi
 from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.release import DEFAULT_TAG, RELEASE, SUBMITTED, Names, ReleaseRecord, as_bytes
+from hub_release.artifacts.release import DEFAULT_TAG, RELEASE, SUBMITTED, Names, ReleaseRecord
 from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under, hash_file
@@ -33,7 +34,12 @@ class CheckedRepo:
 def verify_release(
     folder: str | Path, namespace: str, *, tag: str = DEFAULT_TAG, space: SpaceKind = "gradio"
 ) -> list[CheckedRepo]:
-    """Check each repository's bytes, and each model's logits. The release is sound if none has a problem."""
+    """Check each repository's bytes, and each model's logits. The release is sound if none has a problem.
+
+    Args:
+        folder: The `out` of `run_study`.
+        namespace, tag, space: As given to `publish_study`.
+    """
     layout = Layout(Path(folder))
     study = layout.study()
     repos = release_contents(layout, namespace, tag, "none")
@@ -111,13 +117,25 @@ def _listed_files(path: Path, study: str, tag: str) -> dict[str, str] | None:
         files = ReleaseRecord.read(path).files
     except InputError:
         return None
-    return files if path.read_bytes() == as_bytes(ReleaseRecord(study=study, tag=tag, files=files)) else None
+    return files if path.read_bytes() == ReleaseRecord(study=study, tag=tag, files=files).as_bytes() else None
 
 
 def _logit_problem(checkpoint: Path, copy: Path, text: str) -> str | None:
-    from hub_release.hub.stock import logits_differ
-
+    """How the logits of the downloaded copy fall short of the run's own checkpoint's, if they do."""
     try:
-        return logits_differ(checkpoint, copy, text)
+        expected, found = _logits(checkpoint, text), _logits(copy, text)
     except InputError as error:
-        return str(error).replace(str(copy), "it").rstrip(".")
+        return str(error).replace(str(copy), "it").removesuffix(". Save it again.").rstrip(".")
+    if not found.isfinite().all():
+        return "its logits are not all finite"
+    if expected.shape != found.shape:
+        return "its logits have another shape than the run's"
+    gap = (found - expected).abs().max()
+    return None if gap <= 1e-4 else f"its logits differ from the run's by up to {gap:.2g}"
+
+
+def _logits(folder: Path, text: str) -> Any:
+    from hub_release.encoder.checkpoints import load_stock
+
+    model, tokenizer = load_stock(folder)
+    return model.requires_grad_(False)(**tokenizer(text, truncation=True, return_tensors="pt")).logits

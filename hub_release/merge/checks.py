@@ -1,6 +1,5 @@
 """What mergekit lets through in silence: misspelt parameters, missing tensors and NaN."""
 
-import json
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ import torch
 from mergekit.merge_methods import registry
 from safetensors import SafetensorError, safe_open
 
+from hub_release.artifacts.models import has_adapter, read_config
 from hub_release.core.errors import InputError, suggest
 from hub_release.encoder.checkpoints import load_tokenizer
 from hub_release.merge.recipes import MergeRecipe
@@ -72,6 +72,10 @@ def delta_norm(folder: Path, base: Path) -> float:
 
 
 def tensors(folder: Path) -> Iterator[tuple[str, torch.Tensor]]:
+    if has_adapter(folder):
+        raise InputError(
+            f"{folder} holds an adapter, which mergekit would ignore. Merge it into its base first."
+        )
     files = sorted(folder.glob("model*.safetensors"))
     if not files:
         raise InputError(f"{folder} has no safetensors weights. Load it in transformers and save it again.")
@@ -94,5 +98,5 @@ def _shapes(name: str, folder: Path) -> dict[str, list[int]]:
 
 
 def _architecture(folder: Path) -> str:
-    config = json.loads((folder / "config.json").read_bytes())
-    return (config.get("architectures") or [config.get("model_type")])[0]
+    config = read_config(folder)
+    return str((config.get("architectures") or [config.get("model_type")])[0])

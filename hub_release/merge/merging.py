@@ -18,8 +18,7 @@ from hub_release.core.errors import StepError
 from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import disk_errors, load_masked_lm, load_tokenizer, save_checkpoint
 from hub_release.merge.checks import check_models, delta_norm, tensors
-from hub_release.merge.formula import formula
-from hub_release.merge.recipes import BASE, MergeRecipe, MergeSource
+from hub_release.merge.recipes import BASE, MergeRecipe, MergeSource, formula
 
 RECIPE_FILE = "mergekit_config.yml"
 

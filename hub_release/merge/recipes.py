@@ -1,4 +1,4 @@
-"""Merge recipes: mergekit YAML, whose `models` may be left for a `sources` block to fill in."""
+"""Merge recipes: mergekit YAML whose `models` a `sources` block may fill in, and their formulas."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,10 +11,13 @@ from hub_release.core.errors import InputError
 from hub_release.core.settings import Settings, load
 
 BASE = "base"
+_DELTA = "δ(m) = θ(m) − θ(base)"
 
 
 class Sources(Settings):
     """Which single-corpus checkpoints a recipe merges, and how it weighs them."""
+
+    ALWAYS_FINGERPRINTED = ("phase", "weights", "leave_one_out")
 
     phase: Literal["cx", "lrd"] = "lrd"
     weights: Literal["mean", "inverse-norm"] | float | dict[str, float] = 1.0
@@ -22,11 +25,15 @@ class Sources(Settings):
 
 
 class MergeSource(Settings):
+    ALWAYS_FINGERPRINTED = ("parameters",)
+
     model: str
     parameters: dict[str, Any] = {}
 
 
 class MergeRecipe(Settings):
+    ALWAYS_FINGERPRINTED = ("base_model", "models", "parameters", "dtype", "out_dtype", "sources", "seed")
+
     model_config = ConfigDict(protected_namespaces=())
 
     merge_method: str
@@ -79,3 +86,49 @@ def load_merge_recipe(name: str | Path, beside: Path = Path()) -> tuple[str, Mer
             f"{path}: `linear` would average the base_model in. Remove it, or list it in `models`."
         )
     return path.stem, recipe
+
+
+def formula(recipe: MergeRecipe) -> str:
+    own = {
+        entry.model: recipe.parameters | entry.parameters
+        for entry in recipe.models
+        if entry.model != recipe.base_model
+    }
+    shared, method = recipe.parameters, recipe.merge_method
+    plain = all(isinstance(value, int | float) for values in own.values() for value in values.values())
+    densities = {values.get("density", 1) for values in own.values()} if plain else set()
+    if (
+        method not in ("linear", "task_arithmetic", "ties", "dare_ties")
+        or len(densities) != 1
+        or "rescale" in shared
+    ):
+        return f"mergekit's {method} of {', '.join(own)}, with the recipe's parameters"
+
+    weights = {model: values["weight"] for model, values in own.items()}
+    normalised = shared.get("normalize", method in ("linear", "ties"))
+    if normalised and method in ("linear", "task_arithmetic"):
+        weights = {model: weight / sum(weights.values()) for model, weight in weights.items()}
+    if method == "linear":
+        return f"θ = {_sum('θ', weights)}"
+    merged = f"θ = θ(base) + {_factor(shared.get('lambda', 1))}"
+    if method == "task_arithmetic":
+        return f"{merged}({_sum('δ', weights)}), where {_DELTA}"
+    share = f"{densities.pop():.0%}"
+    kept = (
+        f"the largest {share} of each tensor's entries"
+        if method == "ties"
+        else f"a random {share} of each tensor's entries (seed {recipe.seed}), rescaled to its L1 norm"
+    )
+    divided = ", and the sum is divided by their weights" if normalised else ""
+    return (
+        f"{merged}({_sum('δ′', weights)}), where {_DELTA} and δ′ keeps {kept}; "
+        f"each entry sums only the terms that have the sign of the whole sum{divided}"
+    )
+
+
+def _sum(symbol: str, weights: dict[str, Any]) -> str:
+    return " + ".join(f"{_factor(weight)}{symbol}({model})" for model, weight in weights.items())
+
+
+def _factor(value: float) -> str:
+    return "" if value == 1 else f"{value:.4g}·"

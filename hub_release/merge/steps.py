@@ -31,7 +31,7 @@ def merge_step(name: str, recipe: MergeRecipe, models: Mapping[str, Step | Path]
         version=1,
         folder=folder,
         run=run,
-        settings=recipe.model_dump(mode="json"),
+        settings=recipe.identity(),
         needs=[model for model in models.values() if isinstance(model, Step)],
         inputs=inputs,
         check=check,

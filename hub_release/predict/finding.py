@@ -1,68 +1,140 @@
-"""From what a user calls MODEL to the heads that will label texts, in the order in which they must run."""
+"""Finds the heads that a user's MODEL stands for. It needs no torch, so a mistake is reported at once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from hub_release.artifacts.heads import HEAD, HeadRecord, head_folders
+from hub_release.artifacts.heads import HEAD, HeadRecord, check_head, head_folders
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.models import LocalModel, resolve_model
+from hub_release.artifacts.models import LocalModel, is_classifier, read_config, resolve_model
 from hub_release.artifacts.registry import load_registry
-from hub_release.core.errors import InputError, suggest
-from hub_release.harness.subject import Subject, is_classifier
-from hub_release.predict.heads import Head, stored_head
-from hub_release.predict.published import published_heads
+from hub_release.artifacts.release import RELEASE, Names, ReleaseRecord, hub_id, results_repo
+from hub_release.artifacts.study import StudyRecord
+from hub_release.core.bundled import bundled
+from hub_release.core.errors import DamagedFile, InputError, suggest
+from hub_release.core.hub_errors import hub_errors
+from hub_release.core.settings import Settings, load
+from hub_release.encoder.model import Model
+from hub_release.harness.runs import Run, TaskLoader
+from hub_release.harness.settings import Probe, load_protocol
+from hub_release.tasks.kinds import TASK_KINDS
+from hub_release.tasks.task import OnlyIf, Task, load_task, load_tasks
 
 
-@dataclass(frozen=True)
-class Found:
+@dataclass
+class Labeller:
+    """What will label the texts: stored heads, or else a quick fit of these runs."""
+
     name: str
-    heads: list[Head]
-    notes: list[str]
+    stored: list[tuple[Model, HeadRecord | None]] = field(default_factory=list)  # a stranger's has no record
+    quick_fit: list[Run] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
-def find_heads(
+class QuickFitDefaults(Settings):
+    tasks: list[str]
+    protocol: str
+
+
+FOREIGN_TASK = "label"  # the task of a classifier that has no record
+
+
+def find_labeller(
     model: str | Path,
-    data: Path | None,
-    tasks: Sequence[str | Path],
-    protocol: str | Path | None,
-    trust_remote_code: bool,
-) -> Found:
+    data: Path | None = None,
+    tasks: Sequence[str | Path] = (),
+    protocol: str | Path | None = None,
+    trust_remote_code: bool = False,
+) -> Labeller:
     """Stored heads if they cover `tasks` and no `protocol` is given, or else a quick fit."""
-    notes: list[str] = []
-    encoder, name, stored = None, Path(model).resolve().name, _heads_in_folder(model)
+    labeller, encoder, stored = Labeller(Path(model).resolve().name), None, _heads_in_folder(model)
     if not stored:
         found = resolve_model(model)
-        name = found.name
+        labeller.name = found.name
         if (found.folder / HEAD).is_file() or is_classifier(found.folder):
             stored = [found]
         else:
-            encoder = Subject(found, trust_remote_code=trust_remote_code)
-            stored = [] if protocol else _heads_of(encoder, notes)
-    heads = [stored_head(Subject(head, trust_remote_code=trust_remote_code)) for head in stored]
-    notes += [
-        f"{head.name} is left out: it reads pairs of texts." for head in heads if head.kind == "retrieval"
-    ]
-    heads = [head for head in heads if head.kind != "retrieval"]
-    missing = [str(task) for task in tasks if task not in [head.name for head in heads]]
+            encoder = Model(found, trust_remote_code=trust_remote_code)
+            stored = [] if protocol else _heads_of(encoder, labeller.notes)
 
+    heads: dict[str, tuple[Model, HeadRecord | None]] = {}
+    for head in stored:
+        record = HeadRecord.of(head.folder) if (head.folder / HEAD).is_file() else None
+        task = record.task if record else FOREIGN_TASK
+        if task in heads:
+            raise InputError(
+                "Two heads are for the same task. Give one of them as MODEL, or move the other away."
+            )
+        if record and TASK_KINDS[record.kind].reads_pairs:
+            labeller.notes.append(f"{task} is left out: it reads pairs of texts.")
+        else:
+            heads[task] = Model(head, trust_remote_code=trust_remote_code), record
+
+    missing = [str(task) for task in tasks if task not in heads]
     if encoder and (missing or not heads):
-        from hub_release.predict.quick_fit import quick_heads
-
-        notes.append(
-            f"The labels come from a quick fit, and not from stored task heads: a linear probe on {name}, "
-            "which is less accurate than fine-tuning."
-        )
-        heads = quick_heads(encoder, tasks, protocol, data)
+        labeller.quick_fit = _quick_fit_runs(encoder, tasks, protocol, data)
+        labeller.notes += _quick_fit_notes(encoder)
     elif not heads:
-        raise InputError(f"{name} only classifies pairs of texts, and predict has single paragraphs.")
+        raise InputError(
+            f"{labeller.name} only classifies pairs of texts, and predict has single paragraphs."
+        )
     elif protocol:
-        raise InputError(f"{name} is already fitted to its task. Leave out --protocol.")
+        raise InputError(f"{labeller.name} is already fitted to its task. Leave out --protocol.")
     elif missing:
-        raise InputError(f"{name} has no head '{missing[0]}'. {suggest(missing[0], [h.name for h in heads])}")
+        raise InputError(f"{labeller.name} has no head '{missing[0]}'. {suggest(missing[0], heads)}")
     else:
-        heads = _with_conditions(heads, {str(task) for task in tasks}) if tasks else heads
-    return Found(name, _in_running_order(heads, notes), notes)
+        conditions = {task: record.only_if for task, (_, record) in heads.items() if record}
+        needed = _with_conditions(list(map(str, tasks or heads)), conditions.get)
+        labeller.stored = [head for task, head in heads.items() if task in needed]
+    for classifier, record in labeller.stored:
+        if record:
+            check_head(classifier.folder)
+    return labeller
+
+
+def _with_conditions(tasks: list[str], only_if: Callable[[str], OnlyIf | None]) -> list[str]:
+    """The tasks, after each other one that decides, however indirectly, which texts they apply to."""
+    deciding = {condition.task for condition in map(only_if, tasks) if condition} - set(tasks)
+    return _with_conditions([*sorted(deciding), *tasks], only_if) if deciding else tasks
+
+
+def _quick_fit_runs(
+    encoder: Model, tasks: Sequence[str | Path], protocol: str | Path | None, data: Path | None
+) -> list[Run]:
+    defaults = load(QuickFitDefaults, bundled("eval/predict.yaml"))
+    settings = load_protocol(protocol or defaults.protocol)
+    if not isinstance(settings, Probe):
+        raise InputError(
+            f"The protocol '{settings.name}' fine-tunes, which predict does not. "
+            "Run `hub-release evaluate --save-model`, and give predict the classifier that it saves."
+        )
+    given = {task.name: task for task in load_tasks(tasks or defaults.tasks)}
+
+    def task_named(name: str) -> Task:
+        return given.get(name) or load_task(name)
+
+    chosen = list(map(task_named, _with_conditions(list(given), lambda name: task_named(name).only_if)))
+    if pairs := [task.name for task in chosen if task.rules.reads_pairs]:
+        raise InputError(f"The task '{pairs[0]}' reads pairs of texts, and predict has single paragraphs.")
+    try:
+        return [Run(encoder, TaskLoader(data).rows(task, settings), settings) for task in chosen]
+    except InputError as error:
+        raise InputError(
+            f"Fitting heads on {encoder.name} needs labelled rows, from the Hub or from --data. {error}"
+        ) from error
+
+
+def _quick_fit_notes(encoder: Model) -> Iterator[str]:
+    yield (
+        f"The labels come from a quick fit, and not from stored task heads: a linear probe on "
+        f"{encoder.name}, which is less accurate than fine-tuning."
+    )
+    architecture = " ".join(read_config(encoder.folder).get("architectures") or ())
+    if any((encoder.folder / name).is_file() for name in ("config_setfit.json", "model_head.pkl")):
+        yield f"{encoder.name} is a SetFit model. Its own head is not used, since loading a pickle runs code."
+    elif re.search("TokenClassification|QuestionAnswering|MultipleChoice", architecture):
+        yield f"{encoder.name} is a {architecture}. Its own head is not used, since it labels no whole text."
 
 
 def _heads_in_folder(model: str | Path) -> list[LocalModel]:
@@ -73,16 +145,16 @@ def _heads_in_folder(model: str | Path) -> list[LocalModel]:
     return [LocalModel(head.name, head) for head in head_folders(folder)]
 
 
-def _heads_of(encoder: Subject, notes: list[str]) -> list[LocalModel]:
+def _heads_of(encoder: Model, notes: list[str]) -> list[LocalModel]:
     """The heads that were made from these very weights."""
     try:
-        candidates = published_heads(encoder.model) if encoder.model.source else _study_heads(encoder.folder)
+        candidates = _published_heads(encoder) if encoder.source else _study_heads(encoder.folder)
     except InputError as error:
         notes.append(f"The heads of {encoder.name} could not be looked up. {error}")
         return []
     heads = []
     for head in candidates:
-        if HeadRecord.of(head.folder).weights == encoder.weights:
+        if HeadRecord.of(head.folder).weights == encoder.weights_hash:
             heads.append(head)
         else:
             notes.append(f"The head {head.name} is left out: it was made from other weights.")
@@ -95,42 +167,27 @@ def _study_heads(checkpoint: Path) -> list[LocalModel]:
     return _heads_in_folder(layout.heads(checkpoint.name)) if in_study else []
 
 
-def _with_conditions(heads: list[Head], wanted: set[str]) -> list[Head]:
-    needed = wanted | {head.only_if.task for head in heads if head.name in wanted and head.only_if}
-    return (
-        [head for head in heads if head.name in wanted]
-        if needed == wanted
-        else _with_conditions(heads, needed)
-    )
+def _published_heads(model: Model) -> list[LocalModel]:
+    """`owner/<study>-<variant>` has its heads at `owner/<study>-<variant>-<task>`, under the same tag.
 
+    Its release.json gives the study and the tag, and the study's results dataset lists the tasks.
+    """
+    from huggingface_hub import hf_hub_download
 
-def _in_running_order(heads: list[Head], notes: list[str]) -> list[Head]:
-    """Each head after the one that decides which texts it applies to."""
-    labels = {head.name: head.labels for head in heads}
-    if len(labels) < len(heads):
-        raise InputError(
-            "Two heads are for the same task. Give one of them as MODEL, or move the other away."
-        )
-    waiting = []
-    for head in heads:
-        condition = head.only_if
-        if condition and condition.task not in labels:
-            notes.append(
-                f"{head.name} is meant only for texts whose {condition.task} is '{condition.label}'. "
-                f"There is no {condition.task} head, so it is applied to every text."
-            )
-            head = replace(head, only_if=None)
-        elif condition and condition.label not in labels[condition.task]:
-            raise InputError(
-                f"The task {head.name} has 'only_if', but {condition.task} has no label '{condition.label}'. "
-                f"{suggest(condition.label, labels[condition.task])}"
-            )
-        waiting.append(head)
-    ordered: dict[str, Head] = {}
-    while waiting:
-        ready = next((head for head in waiting if not head.only_if or head.only_if.task in ordered), None)
-        if ready is None:
-            raise InputError(f"The 'only_if' of the task {waiting[0].name} leads in a circle. Remove one.")
-        ordered[ready.name] = ready
-        waiting.remove(ready)
-    return list(ordered.values())
+    try:
+        release = ReleaseRecord.read(model.folder / RELEASE)
+    except DamagedFile:  # somebody else's model
+        return []
+    study_name, tag = release.study, release.tag
+    repo_id = str(hub_id(model.source))
+    namespace = repo_id.partition("/")[0]
+    dataset = results_repo(study_name, namespace)
+    with hub_errors(f"the dataset {dataset}@{tag}"):
+        listing = hf_hub_download(dataset, "study.json", repo_type="dataset", revision=tag)
+    names = Names(StudyRecord.read(Path(listing)), namespace)
+    return [
+        resolve_model(f"{names.head(variant, task)}@{tag}")
+        for variant, tasks in names.study.heads.items()
+        if names.model(variant) == repo_id
+        for task in tasks
+    ]

@@ -9,7 +9,7 @@ import numpy as np
 
 from hub_release.encoder.tokens import Tokens
 from hub_release.pretrain.settings import PhaseSettings, check_batch_fits
-from hub_release.pretrain.token_store import Examples, TokenHeader
+from hub_release.pretrain.tokenizing import Examples, TokenHeader
 
 _STREAMS = {"constant": 1, "1-sqrt": 2, "heldout": 3}
 _ORDER, _MASKS = 1, 2

@@ -1,4 +1,7 @@
-"""Starts a job's processes: this one alone, several on one machine, or several Slurm nodes."""
+"""Starts a job's processes: this one alone, several on one machine, or several Slurm nodes.
+
+A launcher runs this module in each process. The job and its report pass through a folder.
+"""
 
 import os
 import shlex
@@ -12,14 +15,14 @@ from pathlib import Path
 import torch
 
 from hub_release.core.bundled import bundled
-from hub_release.core.errors import InputError, StepError
+from hub_release.core.errors import HubReleaseError, InputError, StepError
+from hub_release.core.records import Stored
 from hub_release.core.signals import Stopped, on_stop
 from hub_release.core.steps import Facts
 from hub_release.pretrain.loop import train
 from hub_release.pretrain.settings import Job
-from hub_release.pretrain.worker import JOB, OUTCOME, WorkerReport
 
-_WORKER = "hub_release.pretrain.worker"
+JOB, OUTCOME = "job.json", "outcome.json"
 
 
 def launch(job: Job) -> Facts:
@@ -53,7 +56,7 @@ def command(folder: Path, processes: int, nodes: int, gpus: bool) -> list[str]:
     else:  # `accelerate launch --cpu` would silently start one process
         launcher = ["torch.distributed.run", "--nnodes", str(nodes), "--nproc-per-node", str(processes)]
         launcher += ["--master-addr", host, "--master-port", port, "--node-rank"]
-    before_rank, after_rank = [sys.executable, "-m", *launcher], ["--module", _WORKER, str(folder)]
+    before_rank, after_rank = [sys.executable, "-m", *launcher], ["--module", __name__, str(folder)]
     if nodes == 1:
         return [*before_rank, "0", *after_rank]
     script = f'trap "" USR2; exec {shlex.join(before_rank)} "$SLURM_NODEID" {shlex.join(after_rank)}'
@@ -93,3 +96,26 @@ def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+class WorkerReport(Stored):
+    facts: Facts | None = None
+    error: str | None = None
+
+
+def main(folder: Path) -> None:
+    from accelerate import PartialState
+
+    try:
+        if facts := train(Job.model_validate_json((folder / JOB).read_bytes())):
+            WorkerReport(facts=facts).write(folder / OUTCOME)
+    except (HubReleaseError, Stopped) as error:
+        WorkerReport(error=str(error)).write(folder / OUTCOME)
+    except OSError as error:  # on a full disk there is no room for an outcome
+        sys.exit(f"Error: {error}. What was saved before is kept.")
+    else:
+        PartialState().destroy_process_group()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

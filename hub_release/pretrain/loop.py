@@ -11,18 +11,18 @@ from accelerate import Accelerator
 
 from hub_release.artifacts.models import weights_hash
 from hub_release.core.errors import StepError
-from hub_release.core.manifest import Manifest
+from hub_release.core.files import exclusive
 from hub_release.core.progress import Progress, say
+from hub_release.core.records import Manifest
 from hub_release.core.signals import Stopped, on_stop
-from hub_release.core.steps import Facts, exclusive
+from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save_checkpoint
 from hub_release.encoder.engine import Engine
 from hub_release.pretrain import state
 from hub_release.pretrain.batches import Mixture, heldout_batches
-from hub_release.pretrain.schedule import learning_rate
 from hub_release.pretrain.settings import Job
 from hub_release.pretrain.tracking import Tracking
-from hub_release.pretrain.trainer import Trainer
+from hub_release.pretrain.trainer import Trainer, learning_rate
 
 
 def train(job: Job) -> Facts:

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from hub_release.core.bundled import find
 from hub_release.core.errors import InputError
-from hub_release.core.settings import Settings, load
+from hub_release.core.settings import Record, Settings, load
 from hub_release.encoder.runtime import Runtime
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -17,6 +17,8 @@ Phase = Literal["cx", "lrd"]
 
 
 class TokenSettings(Settings):
+    ALWAYS_FINGERPRINTED = ("max_tokens", "heldout_share", "max_heldout_tokens")
+
     max_length: int = Field(ge=8)
     max_tokens: PositiveInt | None = None  # a corpus's sample for training
     heldout_share: Rate = 0.002
@@ -51,6 +53,11 @@ class Decay(Settings):
 class PhaseSettings(Optimisation):
     """All that decides the weights of one phase."""
 
+    ALWAYS_FINGERPRINTED = (
+        "mask_rate", "heldout_mask_rate", "betas", "epsilon", "weight_decay", "seed", "warmup_share",
+        "final_factor",
+    )  # fmt: skip
+
     schedule: Literal["constant", "1-sqrt"]
     epochs: PositiveInt
     warmup_share: Share = 0
@@ -81,7 +88,7 @@ class Compute(Runtime):
         return Runtime(**self.model_dump(include=set(Runtime.model_fields)))
 
 
-class Job(Settings):
+class Job(Record):
     """One phase of one mixture, complete enough to hand to other processes."""
 
     variant: str

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
-from hub_release.core.errors import InputError, StepError
-from hub_release.core.files import Stored, hash_file
+from hub_release.core.errors import DamagedFile, StepError
+from hub_release.core.files import hash_file
 from hub_release.core.progress import say
+from hub_release.core.records import Stored
 
 _RECORD, _TENSORS, _FINAL = "state.json", "tensors.pt", "final"
 _KEPT = 2  # the newest, and one to fall back on if it is damaged
@@ -71,9 +72,7 @@ def _saved(folder: Path) -> list[Path]:
 def _key(state: Path) -> str | None:
     try:
         return Position.read(state / _RECORD).key
-    except InputError as error:
-        if error.__cause__ is None:  # a newer format is not damage
-            raise
+    except DamagedFile:
         return None
 
 

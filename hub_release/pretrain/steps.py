@@ -1,7 +1,6 @@
 """Tokenisation and the two phases of pretraining, as steps."""
 
 import importlib.util
-import json
 import math
 import shutil
 from collections.abc import Mapping
@@ -9,9 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.models import read_config
 from hub_release.core.errors import InputError
-from hub_release.core.manifest import Manifest
+from hub_release.core.records import Manifest
 from hub_release.core.steps import Facts, Step, is_done
+from hub_release.encoder.model import max_positions
 from hub_release.pretrain.settings import Compute, Job, Phase, Recipe, check_batch_fits
 from hub_release.pretrain.tracking import LOG, PLOT
 
@@ -31,7 +32,8 @@ def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, la
         version=1,
         folder=layout.tokens(name),
         run=run,
-        settings=recipe.tokens.model_dump(mode="json"),
+        settings=recipe.tokens.identity(),
+        interchangeable=isinstance(corpus, Step) and corpus.interchangeable,
         check=partial(_check_length, base, recipe.tokens.max_length),
         needs=[base, corpus] if isinstance(corpus, Step) else [base],
         inputs={} if isinstance(corpus, Step) else {file.name: file for file in corpus.glob("*.parquet")},
@@ -72,7 +74,7 @@ def pretrain_step(
         version=1,
         folder=layout.checkpoint(variant),
         run=run,
-        settings=recipe.phase(phase).model_dump(mode="json"),
+        settings=recipe.phase(phase).identity(),
         needs=[start, *tokens.values()],
         protected=True,
         untracked=(LOG, PLOT),
@@ -88,9 +90,9 @@ def variant_name(corpora: list[str], phase: Phase) -> str:
 def _check_length(base: Step, max_length: int) -> None:
     if not is_done(base):
         return
-    limits = {"config.json": "max_position_embeddings", "tokenizer_config.json": "model_max_length"}
+    tokenizer = read_config(base.folder, "tokenizer_config.json")
     limit = min(
-        json.loads((base.folder / name).read_bytes()).get(key) or math.inf for name, key in limits.items()
+        max_positions(read_config(base.folder)) or math.inf, tokenizer.get("model_max_length", math.inf)
     )
     if max_length > limit:
         raise InputError(

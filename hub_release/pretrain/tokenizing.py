@@ -1,4 +1,4 @@
-"""From a curated corpus to examples of token ids."""
+"""A corpus as token ids on disk: one file of ids, and where each example lies in it."""
 
 import hashlib
 import re
@@ -7,19 +7,53 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow.parquet as pq
 
 from hub_release.core.errors import InputError
 from hub_release.core.progress import Progress
+from hub_release.core.records import Stored
 from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import load_tokenizer
+from hub_release.encoder.tokens import in_batches
 from hub_release.pretrain.settings import TokenSettings
-from hub_release.pretrain.token_store import HEADER, IDS, Examples, TokenHeader
+from hub_release.readers.table import MAX_TEXT_CHARACTERS
 
+IDS, HEADER = "ids.bin", "tokens.json"
 _BATCH_DOCUMENTS = 64
+
+
+class TokenHeader(Stored):
+    dtype: Literal["<u2", "<u4"]
+    vocabulary: int
+    mask_id: int
+    prefix: list[int]  # the special tokens around an example; they are not stored
+    suffix: list[int]
+
+
+class Examples:
+    """One split. `<split>.npy` holds a start and a length for each example."""
+
+    def __init__(self, folder: Path, split: Literal["train", "heldout"]) -> None:
+        self.header = TokenHeader.read(folder / HEADER)
+        self._spans = np.load(folder / f"{split}.npy", mmap_mode="r")
+        self._ids = folder / IDS
+        self._dtype = np.dtype(self.header.dtype)
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        """Read, not mapped: mapped pages would count against a job's memory as an epoch goes by."""
+        start, length = map(int, self._spans[index])
+        return np.fromfile(self._ids, self._dtype, length, offset=start * self._dtype.itemsize)
+
+    @property
+    def tokens(self) -> int:
+        special = len(self.header.prefix) + len(self.header.suffix)
+        return int(self._spans[:, 1].sum()) + special * len(self)
 
 
 def tokenize_corpus(corpus: Path, model: Path, settings: TokenSettings, out: Path) -> Facts:
@@ -35,13 +69,14 @@ def tokenize_corpus(corpus: Path, model: Path, settings: TokenSettings, out: Pat
     lengths, draws, progress = array("q"), array("d"), Progress("documents")
     with (out / IDS).open("wb") as file:
         for texts in _batches(corpus):
-            for text, encoding in zip(
-                texts, backend.encode_batch(texts, add_special_tokens=False), strict=True
-            ):
-                file.write(np.array(encoding.ids, dtype=header.dtype).tobytes())
-                pieces = piece_lengths(text, encoding.offsets, settings.max_length - special)
-                lengths.extend(pieces)
-                draws.extend([_draw(text)] * len(pieces))
+            parts = [(part, draw) for text in texts for draw in [_draw(text)] for part in _parts(text)]
+            for batch in in_batches(parts, lambda part: len(part[0])):
+                encodings = backend.encode_batch([text for text, _ in batch], add_special_tokens=False)
+                for (text, draw), encoding in zip(batch, encodings, strict=True):
+                    file.write(np.array(encoding.ids, dtype=header.dtype).tobytes())
+                    pieces = piece_lengths(text, encoding.offsets, settings.max_length - special)
+                    lengths.extend(pieces)
+                    draws.extend([draw] * len(pieces))
             progress.advance(len(texts))
 
     sizes, chances = np.array(lengths), np.array(draws)
@@ -102,6 +137,16 @@ def _batches(corpus: Path) -> Iterator[list[str]]:
             for group in range(file.num_row_groups):
                 for batch in file.iter_batches(_BATCH_DOCUMENTS, [group], ["text"]):
                     yield [text for text in batch.column("text").to_pylist() if text]
+
+
+def _parts(text: str) -> Iterator[str]:
+    """A document that would exhaust the tokenizer's memory is cut before a paragraph, or else a word."""
+    while len(text) > MAX_TEXT_CHARACTERS:
+        places = (text.rfind(gap, 0, MAX_TEXT_CHARACTERS) for gap in ("\n\n", " "))
+        cut = next((place for place in places if place > 0), MAX_TEXT_CHARACTERS)
+        yield text[:cut]
+        text = text[cut:]
+    yield text
 
 
 def _draw(text: str) -> float:

@@ -1,5 +1,6 @@
-"""One optimiser step of masked language modelling, across however many processes there are."""
+"""One optimiser step of masked language modelling across all processes, and its learning rate."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -11,7 +12,18 @@ from torch.nn import functional as F
 
 from hub_release.encoder.engine import Engine
 from hub_release.pretrain.batches import Masked
-from hub_release.pretrain.settings import Optimisation
+from hub_release.pretrain.settings import Optimisation, PhaseSettings
+
+
+def learning_rate(settings: PhaseSettings, step: int, steps: int) -> float:
+    """`step` counts from 0."""
+    warmup = math.ceil(settings.warmup_share * steps)
+    if step < warmup:
+        return settings.learning_rate * (step + 1) / (warmup + 1)
+    if settings.schedule == "constant":
+        return settings.learning_rate
+    remaining = 1 - math.sqrt(step / steps)
+    return settings.learning_rate * (settings.final_factor + (1 - settings.final_factor) * remaining)
 
 
 class Trainer:

@@ -79,7 +79,9 @@ def _name(element: etree._Element) -> str:
 
 def _text_of(element: etree._Element) -> Iterator[str]:
     if isinstance(element, etree._Entity):
-        yield html5.get(f"{element.name};", "")  # the usual DTDs take their character names from this set
+        # The usual DTDs take their character names from HTML's set. An unknown entity stays as written.
+        declared = etree.tostring(element, method="text", encoding="unicode", with_tail=False)
+        yield declared or html5.get(f"{element.name};", element.text)
         return
     name = _name(element)
     if name in _LEFT_OUT or (name in _SECTIONS and _is_left_out(element)):

@@ -1,4 +1,7 @@
-"""CSV and TSV, with the separator found from the content."""
+"""CSV and TSV. The csv module parses them, with the separator under which the best header is found.
+
+Dialect sniffers cut a single column of sentences at its commas, so none is used.
+"""
 
 import csv
 import re
@@ -10,10 +13,18 @@ from statistics import mean
 
 from hub_release.core.errors import InputError
 from hub_release.core.text import open_text
-from hub_release.readers.header import SAMPLE_ROWS, GridRow, HeaderRow, find_header
-from hub_release.readers.table import Rows, Table, looks_like_name
+from hub_release.readers.table import (
+    MAX_LINE_CHARACTERS,
+    SAMPLE_ROWS,
+    GridRow,
+    HeaderRow,
+    Rows,
+    Table,
+    find_header,
+    looks_like_name,
+    text_lines,
+)
 
-MAX_CELL_CHARACTERS = 100_000_000
 _SAMPLE_CHARACTERS = 2_000_000
 _NO_SEPARATOR = "\x1f"  # a file of one column may hold bare commas
 _SEPARATOR_LINE = re.compile(r'"?sep=([,;:|~^\t])"?[,;\t ]*\n?', re.IGNORECASE)
@@ -22,7 +33,7 @@ _QUOTE_PROBLEM = (
     'Put the whole cell in quotes, and write a quote inside it as "".'
 )
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
 
 
 @dataclass(frozen=True)
@@ -37,15 +48,15 @@ class _Reading:
 
     dialect: _Dialect
     header: HeaderRow
-    below_title: bool
+    spaced: bool  # a space follows the header's first separator, as in a sentence
     fitting_share: float  # of the rows below the header
     quotes_close: bool
 
     def plausibility(self) -> tuple[object, ...]:
         header = self.header
         # Sentences with commas, under a header of one word, must not pass for a table below a title.
-        convincing = not self.below_title or (
-            self.fitting_share > 0.8 and all(map(looks_like_name, header.cells))
+        convincing = not header.titles or (
+            self.fitting_share > 0.8 and not self.spaced and all(map(looks_like_name, header.cells))
         )
         columns = 0 if header.width == 1 else 1 if convincing else -1
         return header.evidence, columns, self.fitting_share, self.quotes_close, len(header.cells)
@@ -57,7 +68,11 @@ class _BrokenRow(Exception):
 
 def open_delimited(path: Path, expect: Collection[str]) -> Table:
     with open_text(path) as file:
-        head = file.readlines(_SAMPLE_CHARACTERS)
+        head, size = [], 0
+        for line in text_lines(file, path):
+            head.append(line)
+            if (size := size + len(line)) > _SAMPLE_CHARACTERS:
+                break
         whole = not file.read(1)
     declared = _SEPARATOR_LINE.fullmatch(head[0]) if head else None
     separators = declared[1] if declared else f"{_NO_SEPARATOR},;\t|"
@@ -72,10 +87,11 @@ def open_delimited(path: Path, expect: Collection[str]) -> Table:
             raise InputError(f"{path}, first row: {_QUOTE_PROBLEM}")
         raise InputError(f"{path} is empty. It needs a header row, and rows below it.")
     best = max(readings, key=_Reading.plausibility)
+    best.header.announce(path)
 
     def rows() -> Rows:
         with open_text(path) as file:
-            lines = _lines(islice(file, bool(declared), None), best.dialect)
+            lines = _lines(islice(text_lines(file, path), bool(declared), None), best.dialect)
             try:
                 yield from best.header.name_cells(_of_right_width(lines, best.header))
             except _BrokenRow as error:
@@ -104,7 +120,7 @@ def _lines(text: Iterable[str], dialect: _Dialect) -> Iterator[GridRow]:
         place = f"{number + 1} (line {last_line + 1})" if last_line != number else f"{number + 1}"
         if "field limit" in str(error):
             raise _BrokenRow(
-                f"{place}: a cell is longer than {MAX_CELL_CHARACTERS:,} characters. "
+                f"{place}: a cell is longer than {MAX_LINE_CHARACTERS:,} characters. "
                 "Close its quote, or split it."
             ) from error
         raise _BrokenRow(f"{place}: {_QUOTE_PROBLEM}") from error
@@ -150,4 +166,5 @@ def _read_head(dialect: _Dialect, head: list[str], whole: bool, expect: Collecti
     if not dialect.quoted and header.width == 1:
         return None
     fitting = [_fits(line, header) for line in sample if line[0] > header.number]
-    return _Reading(dialect, header, header.number > sample[0][0], mean(fitting or [1]), quotes_close)
+    spaced = any(line.startswith(f"{header.cells[0]}{dialect.separator} ") for line in head)
+    return _Reading(dialect, header, spaced, mean(fitting or [1]), quotes_close)

@@ -1,7 +1,8 @@
-"""Opens a table by its suffix, and reads the formats that name their own columns: JSON and parquet."""
+"""Opens a table by its suffix, and reads Excel, JSON and parquet."""
 
 import json
 import re
+import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -9,16 +10,26 @@ from pathlib import Path
 from typing import Any
 
 from hub_release.core.errors import InputError
+from hub_release.core.progress import say_once
 from hub_release.core.text import open_bytes, open_text
 from hub_release.readers.delimited import open_delimited
-from hub_release.readers.excel import open_excel
-from hub_release.readers.table import Rows, Table, name_key
+from hub_release.readers.table import (
+    SAMPLE_ROWS,
+    UNCOMPUTED,
+    GridRow,
+    Rows,
+    Table,
+    find_header,
+    name_key,
+    text_lines,
+)
 
 _PLAIN_SUFFIXES = (".parquet", ".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 # For `str.endswith` on a lower-case name. Web crawls are shipped as JSON Lines called .json.gz.
 TABLE_SUFFIXES = (*_PLAIN_SUFFIXES, *(f"{suffix}.gz" for suffix in _PLAIN_SUFFIXES), ".json.gz")
 _RECORDS_SAMPLED = 200
-_BATCH_ROWS = 256
+BATCH_ROWS = 256
+_MAX_ARRAY_CHARACTERS = 100_000_000
 _JSON_REMEDY = 'Each line must hold one whole object, such as {"text": "..."}.'
 _ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -59,8 +70,7 @@ def open_json(path: Path) -> Table:
         for number, record in _records(path):
             row: dict[str, Any] = dict(columns)
             for key, value in record.items():
-                if (column := key if key in columns else by_key.get(name_key(key))) is not None:
-                    row[column] = value
+                row[key if key in columns else by_key.get(name_key(key), key)] = value
             yield number, row
 
     return Table(path, list(columns), rows)
@@ -79,9 +89,13 @@ def _values(path: Path) -> Iterator[tuple[int, Any]]:
         is_array = _ARRAY_OF_OBJECTS.match(file.read(1000))
         file.seek(0)
         if is_array:
-            yield from enumerate(_parse(file.read(), path, 1), 1)
+            if len(text := file.read(_MAX_ARRAY_CHARACTERS + 1)) > _MAX_ARRAY_CHARACTERS:
+                raise InputError(
+                    f"{path} is one array of over {_MAX_ARRAY_CHARACTERS:,} characters. {_JSON_REMEDY}"
+                )
+            yield from enumerate(_parse(text, path, 1), 1)
             return
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(text_lines(file, path), 1):
             if line := line.strip("\ufeff\x1a \t\n"):
                 yield number, _parse(line, path, number)
 
@@ -99,42 +113,123 @@ def _parse(text: str, path: Path, first_line: int) -> Any:
 
 
 def open_parquet(path: Path) -> Table:
-    with _parquet(path) as parquet:
+    with parquet_file(path) as parquet:
         schema = parquet.schema_arrow
 
     def rows() -> Rows:
-        with _parquet(path) as parquet:
-            batches = parquet.iter_batches(_BATCH_ROWS, use_threads=False)
+        with parquet_file(path) as parquet:
+            batches = parquet.iter_batches(BATCH_ROWS, use_threads=False)
             yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
 
-    return Table(path, schema.names, rows, _class_names(schema.metadata or {}))
+    return Table(path, schema.names, rows, _stored_class_names(schema.metadata or {}))
 
 
 @contextmanager
-def _parquet(path: Path) -> Iterator[Any]:
-    import pyarrow
+def parquet_file(location: Path | str) -> Iterator[Any]:
+    """A str is an address. A network's failure is not the file's fault, and is passed on."""
+    import fsspec
     import pyarrow.parquet
 
-    with open_bytes(path) as file:
+    with open_bytes(location) if isinstance(location, Path) else fsspec.open(location) as file:
         try:
             yield pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise InputError(f"{path} is not a readable parquet file ({error}). Copy it again.") from error
+            if isinstance(error, OSError) and isinstance(location, str):
+                raise
+            raise InputError(
+                f"{location} is not a readable parquet file ({error}). Copy it again."
+            ) from error
 
 
-def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
+def _stored_class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
     """The `datasets` library stores the names of a column's ids in the file."""
     try:
         features = json.loads(metadata[b"huggingface"])["info"]["features"]
-        return {column: names for column, feature in features.items() if (names := _names_in(feature))}
+        return {column: names for column, feature in features.items() if (names := class_names_in(feature))}
     except (KeyError, TypeError, ValueError):
         return {}
 
 
-def _names_in(feature: Any) -> list[str]:
+def class_names_in(feature: Any) -> list[str]:
     """Of a class label, or of a list of them, which `datasets` has written in both of these forms."""
     inner = feature[0] if isinstance(feature, list) and feature else feature
     if not isinstance(inner, dict):
         return []
-    names = inner.get("names") or _names_in(inner.get("feature"))
+    names = inner.get("names") or class_names_in(inner.get("feature"))
     return names if isinstance(names, list) else []
+
+
+def open_excel(path: Path, expect: Collection[str]) -> Table:
+    with _workbook(path) as book:
+        samples = {
+            sheet.title: list(islice(_lines(sheet), SAMPLE_ROWS))
+            for sheet in book.worksheets
+            if sheet.sheet_state == "visible"
+        }
+    headers = {title: find_header(sample, expect) for title, sample in samples.items() if sample}
+    if not headers:
+        raise InputError(f"{path} is empty. It needs a header row, and rows below it.")
+    evidence = max(header.evidence for header in headers.values())
+    titles = [title for title, header in headers.items() if header.evidence == evidence]
+    if len(titles) > 1:
+        raise InputError(
+            f"{path} has several sheets that could be the table: {', '.join(titles)}. "
+            "Save the right one as a file of its own, or hide the others."
+        )
+    header = headers[titles[0]]
+    header.announce(path)
+    if len(headers) > 1:
+        say_once(f"{path}: the table is on the sheet '{titles[0]}', and the other sheets are not read.")
+
+    def rows() -> Rows:
+        with _workbook(path) as book:
+            yield from header.name_cells(_lines(book[titles[0]]))
+
+    return Table(path, header.columns, rows)
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[Any]:
+    import openpyxl
+
+    with open_bytes(path) as file:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+                book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            yield book
+        except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+            raise InputError(
+                f"{path} is not a readable Excel workbook ({error}). "
+                "Save it again as .xlsx without a password, or as CSV."
+            ) from error
+
+
+def _lines(sheet: Any) -> Iterator[GridRow]:
+    """`iter_rows` fills in every column up to the last styled one, and shows a bare formula as empty."""
+    from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+
+    class Parser(WorkSheetParser):
+        def parse_cell(self, element: Any) -> dict[str, Any]:
+            cell = super().parse_cell(element)
+            if cell["value"] is None and cell["data_type"] != "str" and element.find(FORMULA_TAG) is not None:
+                cell["value"] = UNCOMPUTED
+            return cell
+
+    book = sheet.parent
+    with sheet._get_source() as source:
+        dates = book.epoch, book._date_formats, book._timedelta_formats
+        for number, row in Parser(source, sheet._shared_strings, True, *dates).parse():
+            filled = {cell["column"]: value for cell in row if (value := _shown(cell["value"])) != ""}
+            if filled:
+                cells: list[Any] = [""] * max(filled)
+                for column, value in filled.items():
+                    cells[column - 1] = value
+                yield number, cells
+
+
+def _shown(value: Any) -> Any:
+    from openpyxl.utils.escape import unescape
+
+    if isinstance(value, str):
+        return unescape(value).replace("\r\n", "\n").strip()
+    return "" if value is None else value

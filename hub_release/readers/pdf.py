@@ -1,6 +1,7 @@
 """Paragraphs from a PDF's lines, by their type size, spacing and indents."""
 
 import json
+import math
 import re
 import subprocess
 import sys
@@ -47,9 +48,9 @@ class Block:
         return _BROKEN_LINK.sub(r"\1", text)
 
 
-def pdf_paragraphs(path: Path) -> list[tuple[int, str]]:
-    """Each paragraph with the page on which it starts."""
-    pages = _read_lines(path)
+def read_pdf(path: Path, max_pages: float = math.inf) -> tuple[list[tuple[int, str]], int]:
+    """Each paragraph with the page on which it starts, and the number of pages."""
+    pages = _read_lines(path, max_pages)
     letters = sum(character.isalpha() for page in pages for line in page for character in line.text)
     if letters < _FEWEST_LETTERS_A_PAGE * max(len(pages), 1):
         raise InputError(f"{path} has no text layer: it looks scanned. Run OCR on it first.")
@@ -60,11 +61,11 @@ def pdf_paragraphs(path: Path) -> list[tuple[int, str]]:
     # Repair first, so that a word with a ligature is known in its plain spelling.
     texts = [LINE_END_HYPHEN.join(map(repair, block.text.split(LINE_END_HYPHEN))) for block in blocks]
     mend = dehyphenator(" ".join(texts))
-    return [(block.page, mend(text)) for block, text in zip(blocks, texts, strict=True) if text]
+    return [(block.page, mend(text)) for block, text in zip(blocks, texts, strict=True) if text], len(pages)
 
 
-def _read_lines(path: Path) -> list[list[Line]]:
-    command = [sys.executable, "-P", str(Path(__file__).with_name("pdf_lines.py")), str(path)]
+def _read_lines(path: Path, max_pages: float) -> list[list[Line]]:
+    command = [sys.executable, "-P", str(Path(__file__).with_name("pdf_lines.py")), str(path), str(max_pages)]
     try:
         done = subprocess.run(command, capture_output=True, timeout=MAX_SECONDS)
     except subprocess.TimeoutExpired as error:
@@ -78,6 +79,8 @@ def _read_lines(path: Path) -> list[list[Line]]:
     content = json.loads(done.stdout)
     if "error" in content:
         raise InputError(f"{path} {_FAILURES[content['error']]}")
+    if content["count"] > max_pages:
+        raise InputError(f"{path} has {content['count']} pages, over the limit of {max_pages}.")
     return [[Line(*line) for line in page] for page in content["pages"]]
 
 

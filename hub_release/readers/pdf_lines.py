@@ -42,13 +42,15 @@ def _place(text: pdfium.PdfTextPage, index: int) -> tuple[float, float]:
     return y.value, abs(raw.FPDFText_GetFontSize(text.raw, index) * complex(matrix.c, matrix.d))
 
 
-def main(path: Path) -> None:
+def main(path: Path, max_pages: float) -> None:
     try:
-        json.dump({"pages": [list(_lines(page)) for page in pdfium.PdfDocument(path)]}, sys.stdout)
+        document = pdfium.PdfDocument(path)
+        pages = [list(_lines(page)) for page in document] if len(document) <= max_pages else []
+        json.dump({"count": len(document), "pages": pages}, sys.stdout)
     except pdfium.PdfiumError as error:
         locked = getattr(error, "err_code", None) in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
         json.dump({"error": "encrypted" if locked else "broken"}, sys.stdout)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), float(sys.argv[2]))

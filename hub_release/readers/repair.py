@@ -1,4 +1,4 @@
-"""Repairs to a text. Each slow pattern runs only where a quick test finds that it may apply."""
+"""Text repair: mojibake, markup, links and hyphenation. A slow pattern runs only where it may apply."""
 
 import html
 import re

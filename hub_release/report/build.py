@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.reported import load_reported
+from hub_release.artifacts.markdown import escape
+from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import Result, load_results
 from hub_release.artifacts.spreadsheet import write_csv
 from hub_release.artifacts.study import StudyRecord
@@ -13,7 +14,7 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import write_atomically
 from hub_release.report import items
 from hub_release.report.items import LeftOut, ReportItem
-from hub_release.report.render import latex_table, markdown_table, markdown_text
+from hub_release.report.render import latex_table, markdown_table
 from hub_release.report.scores import summarize
 from hub_release.report.tables import reported_table, score_table
 
@@ -49,9 +50,9 @@ def write_report(
 ) -> dict[str, str | None]:
     """For each item's name, None if it was written and otherwise why it was left out."""
     made, left_out = _make_items(layout, study, results)
-    page = [_MARK, f"# {markdown_text(study.title if study else 'Report')}"]
+    page = [_MARK, f"# {escape(study.title if study else 'Report')}"]
     if study and study.release.limits:
-        page.append("\n".join(f"- {markdown_text(limit)}" for limit in study.release.limits))
+        page.append("\n".join(f"- {escape(limit)}" for limit in study.release.limits))
     for name, item in made.items():
         page.append(f"## {_heading(name)}")
         if item.pictures:
@@ -59,7 +60,7 @@ def write_report(
         page.append(markdown_table(item.table).rstrip())
     if left_out:
         page.append("## Left out")
-        page.append("\n".join(f"- {_heading(name)}: {markdown_text(why)}." for name, why in left_out.items()))
+        page.append("\n".join(f"- {_heading(name)}: {escape(why)}." for name, why in left_out.items()))
     # The page comes first: it marks the files of a stopped report as ours.
     write_atomically(out / INDEX, "\n\n".join(page) + "\n")
     written = {file for name, item in made.items() for file in _write_item(out, name, item)}
@@ -89,8 +90,8 @@ def _make_items(
             "table-2": lambda: items.joint_training(design, rankings[0]),
             "table-3": lambda: items.added_corpus(design, rankings[0]),
             "table-4": lambda: items.merging(design, rankings[0]),
-            "table-10": lambda: items.merging_by_phase(design, rankings[0]),
-            "figure-2": lambda: items.drop_one(design, rankings[0]),
+            "table-10": lambda: items.merging_by_phase(design, rankings[0], layout),
+            "figure-2": lambda: items.drop_one(design, rankings[0], layout),
         }
     makers["figure-3"] = lambda: items.task_vectors(design, layout)
     left_out = {}

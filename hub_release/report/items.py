@@ -1,21 +1,27 @@
-"""The paper's tables and figures, for any study. Each finds its models by how they were made."""
+"""The report's items: the paper's tables and figures, for any study. Each finds models by their making."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import combinations_with_replacement
+from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import InputError
+from hub_release.core.records import MANIFEST, Manifest
 from hub_release.report.compare import compare_in
 from hub_release.report.figures import cosine_figure, drop_one_figure
 from hub_release.report.render import Cell, ReportTable
 from hub_release.report.scores import Ranking
 from hub_release.report.tables import comparison_table, score_table
-from hub_release.report.task_vectors import inner_products
 
 _NEEDS_EXTRAS = "A study makes them when it is run with --extras"
+_NUMPY_FLOATS = ("F16", "F32", "F64")
 
 
 class LeftOut(Exception):
@@ -69,22 +75,37 @@ def merging(study: StudyRecord, ranking: Ranking) -> ReportItem:
     return ReportItem(score_table(ranking, "Joint training and merging of the same corpora", sections))
 
 
-def merging_by_phase(study: StudyRecord, ranking: Ranking) -> ReportItem:
+def merging_by_phase(study: StudyRecord, ranking: Ranking, layout: Layout) -> ReportItem:
     undecayed = set(_of_kind(study, "cx"))
     before = [name for name in _of_kind(study, "merge") if undecayed & set(study.variants[name].parents)]
     if not any(name in ranking.models for name in before):
         raise LeftOut(f"it needs scores of merges of CX checkpoints. {_NEEDS_EXTRAS}")
-    after = [twin for name in before if (twin := name.removesuffix("-cx")) != name and twin in study.variants]
+    decayed = [name for name in _of_kind(study, "merge") if name not in before]
+    after = [
+        twin
+        for name in before
+        for twin in _same_recipe(name, decayed, layout)
+        if study.variants[twin].corpora == study.variants[name].corpora
+    ]
     sections = {"Merges after the decay (LRD)": after, "Merges before the decay (CX)": before}
     return ReportItem(score_table(ranking, "Merging after and before the decay", sections))
 
 
-def drop_one(study: StudyRecord, ranking: Ranking) -> ReportItem:
+def drop_one(study: StudyRecord, ranking: Ranking, layout: Layout) -> ReportItem:
     complete = [
         name for name in _of_kind(study, "merge") if (model := ranking.models.get(name)) and model.average
     ]
-    families = {full: [name for name in complete if name.startswith(f"{full}-drop-")] for full in complete}
-    full = next((name for name, dropped in families.items() if dropped), None)
+    families = defaultdict(list)
+    for name in complete:
+        parents = set(study.variants[name].parents)
+        larger = [
+            other
+            for other in complete
+            if parents < set(more := study.variants[other].parents) and len(more) == len(parents) + 1
+        ]
+        for whole in (_same_recipe(name, larger, layout) or larger)[:1]:
+            families[whole].append(name)
+    full = next(iter(families), None)
     if full is None:
         raise LeftOut(f"it needs all scores of a merge and of merges that drop one corpus. {_NEEDS_EXTRAS}")
     names = [full, *families[full]]
@@ -133,9 +154,62 @@ def task_vectors(study: StudyRecord, layout: Layout) -> ReportItem:
     return ReportItem(table, cosine_figure(f"{subject}\n{origin}", names, cosines))
 
 
+def _same_recipe(name: str, others: Sequence[str], layout: Layout) -> list[str]:
+    """The merges that differ from `name` only in their sources. Without manifests, their names must tell."""
+    if all((layout.checkpoint(merge) / MANIFEST).is_file() for merge in (name, *others)):
+        return [other for other in others if _method(other, layout) == _method(name, layout)]
+    return sorted((other for other in others if name.startswith(f"{other}-")), key=len, reverse=True)
+
+
+def _method(merge: str, layout: Layout) -> list[object]:
+    recipe = Manifest.of(layout.checkpoint(merge)).settings
+    return [recipe["merge_method"], recipe["parameters"], (recipe["sources"] or {}).get("weights")]
+
+
 def _of_kind(study: StudyRecord, kind: str) -> list[str]:
     return [name for name, variant in study.variants.items() if variant.kind == kind]
 
 
 def _trained_on(study: StudyRecord, phase: str, corpora: Collection[str]) -> list[str]:
     return [name for name in _of_kind(study, phase) if set(study.variants[name].corpora) == set(corpora)]
+
+
+def inner_products(base: Path, checkpoints: Sequence[Path]) -> np.ndarray:
+    """The inner product of each pair of (checkpoint − base), holding one tensor at a time."""
+    products = np.zeros((len(checkpoints), len(checkpoints)))
+    with ExitStack() as stack:
+        origin, *others = (_open(folder, stack) for folder in (base, *checkpoints))
+        for folder, other in zip(checkpoints, others, strict=True):
+            if _shapes(other) != _shapes(origin):
+                raise InputError(f"the weights of {folder.name} do not have the tensors of {base.name}")
+        for name in sorted(origin):
+            start = origin[name].get_tensor(name).astype(np.float32, copy=False).ravel()
+            deltas = [other[name].get_tensor(name).ravel() - start for other in others]
+            for i, j in combinations_with_replacement(range(len(deltas)), 2):
+                products[i, j] += np.einsum("k,k", deltas[i], deltas[j], dtype=np.float64)
+    return products + np.triu(products, 1).T
+
+
+def _open(folder: Path, stack: ExitStack) -> dict[str, safe_open]:
+    """The open file that holds each floating-point tensor."""
+    files = {}
+    for path in sorted(folder.glob("*.safetensors")):
+        try:
+            file = stack.enter_context(safe_open(path, framework="numpy"))
+        except SafetensorError as error:
+            raise InputError(f"the weights of {folder.name} are damaged") from error
+        for name in file.keys():  # noqa: SIM118
+            dtype = file.get_slice(name).get_dtype()
+            if dtype in _NUMPY_FLOATS:
+                files[name] = file
+            elif "F" in dtype:
+                raise InputError(
+                    f"the weights of {folder.name} are stored as {dtype}, which numpy cannot read"
+                )
+    if not files:
+        raise InputError(f"the weights of {folder.name} are not in this folder")
+    return files
+
+
+def _shapes(files: dict[str, safe_open]) -> dict[str, list[int]]:
+    return {name: file.get_slice(name).get_shape() for name, file in files.items()}

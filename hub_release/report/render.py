@@ -1,31 +1,11 @@
 """A table of the report, and its Markdown and LaTeX forms. The LaTeX needs booktabs and graphicx."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from hub_release.artifacts.markdown import Markdown, escape, pipe_table
+
 GAP = "–"
-_GREEK = {
-    "α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ε": "epsilon", "η": "eta", "θ": "theta",
-    "λ": "lambda", "μ": "mu", "π": "pi", "ρ": "rho", "σ": "sigma", "τ": "tau", "Δ": "Delta",
-}  # fmt: skip
-# pdflatex knows accented Latin letters, but not the symbols that names of models and tasks tend to hold.
-_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {letter: f"$\\{name}$" for letter, name in _GREEK.items()}
-    | {chr(ord("₀") + digit): f"$_{digit}$" for digit in range(10)}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",  # after \\, a bare one would open an optional argument
-        "±": r"$\pm$",
-        GAP: "--",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -67,30 +47,16 @@ def interval_text(interval: tuple[float, float] | None, sign: str = "") -> str:
     return f"{interval[0]:{sign}.1f} to {interval[1]:{sign}.1f}" if interval else GAP
 
 
-def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]|~$&]|<(?!\.)", r"\\\g<0>", " ".join(text.split()))
-
-
 def markdown_table(table: ReportTable) -> str:
-    lines = [markdown_text(table.caption), ""]
-    lines.append(_line([markdown_text(column) for column in table.columns]))
-    lines.append(_line([":--", *["--:"] * (len(table.columns) - 1)]))
-    for heading, rows in table.sections.items():
+    rows: list[list[str]] = []
+    for heading, section in table.sections.items():
         if heading:
-            lines.append(_line([f"*{markdown_text(heading)}*", *[""] * (len(table.columns) - 1)]))
-        lines += [_line([_markdown_cell(cell) for cell in row]) for row in rows]
-    if table.notes:
-        lines += ["", *(f"- {markdown_text(note)}" for note in table.notes)]
-    return "\n".join(lines) + "\n"
-
-
-def _markdown_cell(cell: Cell) -> str:
-    text = markdown_text(str(cell))
-    return f"**{text}**" if cell.bold else text
-
-
-def _line(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+            rows.append([Markdown(f"*{escape(heading)}*"), *[""] * (len(table.columns) - 1)])
+        rows += [
+            [Markdown(f"**{escape(cell)}**") if cell.bold else str(cell) for cell in row] for row in section
+        ]
+    notes = "\n".join(f"- {escape(note)}" for note in table.notes)
+    return "\n\n".join(filter(None, [escape(table.caption), pipe_table(table.columns, rows), notes])) + "\n"
 
 
 def latex_row(cells: Sequence[Cell]) -> str:
@@ -123,4 +89,8 @@ def _latex_cell(cell: Cell) -> str:
 
 
 def _escaped(text: str) -> str:
-    return " ".join(text.split()).translate(_ESCAPES)
+    from pylatexenc.latexencode import unicode_to_latex
+
+    escaped = unicode_to_latex(" ".join(text.split()), unknown_char_warning=False)
+    # After a row's \\, a bare [ would open an optional argument. A bare | prints as a dash.
+    return escaped.replace("[", "{[}").replace("|", r"{\textbar}")

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from hub_release.artifacts.reported import load_reported
+from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import ProtocolRecord, Result
 from hub_release.report import stats
 from hub_release.tasks.data import DataRecord

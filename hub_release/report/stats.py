@@ -12,7 +12,7 @@ import numpy as np
 from hub_release.artifacts.results import Result
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
-from hub_release.tasks.kinds import Labels
+from hub_release.tasks.kinds import TASK_KINDS
 
 DRAWS = 2000
 _CELLS_AT_ONCE = 4_000_000
@@ -21,22 +21,16 @@ _ROUNDING = 1e-9
 
 
 def row_counts(runs: Sequence[Result]) -> np.ndarray:
-    """(rows, runs, classes, 2): whether a row is a hit, and how often gold and prediction name the class."""
+    """(rows, runs, classes, 2). A score depends only on their sums, so resampling is a matrix product."""
     first = runs[0]
-    gold = _indicators(first, first.gold)[:, None]
     for run in runs:
-        if run.gold != first.gold or len(run.predictions) != len(run.gold):
+        if (run.gold, run.kind, len(run.labels)) != (first.gold, first.kind, len(first.labels)):
             raise InputError(
                 f"The results of '{run.model}' and '{first.model}' on '{run.task}' name the same data but "
                 "hold different test rows. Delete the one that was edited, and evaluate it again."
             )
-    predicted = np.stack([_indicators(run, run.predictions) for run in runs], axis=1)
-    return np.stack([predicted * gold, predicted + gold], axis=-1)
-
-
-def f1(sums: np.ndarray) -> np.ndarray:
-    """In percent, from (..., classes, 2) sums of `row_counts`."""
-    return (200 * sums[..., 0].astype(float) / np.maximum(sums[..., 1], 1)).mean(axis=-1)
+    kind = TASK_KINDS[first.kind]
+    return np.stack([kind.statistics(run.gold, run.predictions, len(run.labels)) for run in runs], axis=1)
 
 
 def generator_for(*names: str) -> np.random.Generator:
@@ -50,30 +44,9 @@ def draw_batches(rows: int) -> Iterator[int]:
     return (min(at_once, DRAWS - start) for start in range(0, DRAWS, at_once))
 
 
-def _indicators(run: Result, labels: Labels) -> np.ndarray:
-    """A 0/1 column for each class that the metric averages."""
-    classes = len(run.labels)
-    multilabel = run.kind == "multilabel"
-    try:
-        values = np.array(labels, dtype=np.int64).reshape(
-            (len(labels), classes) if multilabel else len(labels)
-        )
-        if values.min() < 0 or values.max() > (1 if multilabel else classes - 1):
-            raise ValueError
-    except (ValueError, OverflowError) as error:
-        raise InputError(
-            f"The result of '{run.model}' on '{run.task}', seed {run.seed}, holds labels that do not fit "
-            "its task. Delete it, and evaluate the model again."
-        ) from error
-    if multilabel:
-        return values.astype(np.float32)
-    scored = np.arange(classes) if run.kind == "multiclass" else np.array([1])
-    return (values[:, None] == scored).astype(np.float32)
-
-
 def resample_rows(runs: Sequence[Result]) -> np.ndarray:
     """The F1 of each run on each draw of test rows, as (runs, DRAWS). The runs share task and data."""
-    counts = row_counts(runs)
+    counts, f1 = row_counts(runs), TASK_KINDS[runs[0].kind].score_of_sums
     generator = generator_for(runs[0].task, runs[0].data.hash)
     weights = (_draw_counts(generator, draws, len(counts)) for draws in draw_batches(len(counts)))
     return np.concatenate([f1(np.tensordot(part.astype(np.float32), counts, 1)) for part in weights]).T
@@ -97,7 +70,7 @@ def _t_correction(seeds: int) -> float:
 
 
 def interval(draws: np.ndarray) -> tuple[float, float]:
-    """The 95% percentile interval."""
+    """The 95% confidence interval, by the percentile method."""
     low, high = np.percentile(draws, [2.5, 97.5]).round(9)
     return float(low), float(high)
 
@@ -115,7 +88,7 @@ def _draw_counts(generator: np.random.Generator, draws: int, size: int) -> np.nd
 
 def null_distribution(pair: Sequence[Result]) -> np.ndarray:
     """The second minus the first, on each draw that swaps their answers on a random half of the rows."""
-    counts = row_counts(pair)
+    counts, f1 = row_counts(pair), TASK_KINDS[pair[0].kind].score_of_sums
     changes = counts[:, 1] - counts[:, 0]
     changes = changes[changes.any(axis=(1, 2))]
     totals = counts.sum(axis=0)

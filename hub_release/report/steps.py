@@ -19,7 +19,7 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
         outcome = write_report(layout, study, results, folder)
         return {"left_out": {name: why for name, why in outcome.items() if why}}
 
-    settings = study.model_dump(mode="json", include={"name", "demo", "variants", "tasks", "protocol"})
+    settings = study.identity(include={"name", "demo", "variants", "tasks", "protocol"})
     settings["corpora"] = [[name, corpus.kind] for name, corpus in study.corpora.items()]
     settings |= {"title": study.title, "limits": study.release.limits}
-    return Step("report", version=3, folder=layout.report, run=run, settings=settings, needs=needs)
+    return Step("report", version=4, folder=layout.report, run=run, settings=settings, needs=needs)

@@ -10,8 +10,7 @@ import gradio as gr
 
 from hub_release.core.errors import InputError
 from hub_release.space.boards import boards_of
-from hub_release.space.demo import MAX_PDF_MB
-from hub_release.space.demo_tab import add_demo
+from hub_release.space.demo import MAX_PDF_MB, add_demo
 from hub_release.space.leaderboard_tab import add_leaderboard
 from hub_release.space.pages import TEMPLATES, render
 from hub_release.space.snapshot import Snapshot

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from hub_release.artifacts.reported import Reported, load_reported
+from hub_release.artifacts.registry import Reported, load_reported
 from hub_release.artifacts.spreadsheet import csv_text
 from hub_release.artifacts.study import StudyRecord, Variant
-from hub_release.report.conclusion import AVERAGE
+from hub_release.report.compare import AVERAGE
 from hub_release.report.render import Cell
 from hub_release.report.scores import Ranking, Score, summarize
 from hub_release.space.snapshot import Snapshot
@@ -97,6 +97,8 @@ def boards_of(snapshot: Snapshot) -> list[Board]:
     if study:
         rankings.sort(key=lambda ranking: ranking.protocol.name != study.protocol)
     boards = [_measured(ranking, study) for ranking in rankings]
+    for board in boards:
+        board.notes.extend(f"Left out: {note}" for note in snapshot.damaged)
     if study and (reported := load_reported()).is_about(study):
         was_run = any(result.model in study.variants for result in snapshot.results)
         boards.insert(len(boards) if was_run else 0, _reported(reported))

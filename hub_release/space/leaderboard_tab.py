@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from hub_release.artifacts.reported import load_reported
+from hub_release.artifacts.registry import load_reported
 from hub_release.core.errors import InputError
 from hub_release.report.compare import compare_in
 from hub_release.report.render import GAP, interval_text

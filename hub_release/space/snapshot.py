@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Self
 
+from pydantic import Field
+
 from hub_release.artifacts.heads import head_folders
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.registry import load_registry
-from hub_release.artifacts.reported import load_reported
-from hub_release.artifacts.results import Result, evaluated, load_results, model_folder
+from hub_release.artifacts.registry import load_registry, load_reported
+from hub_release.artifacts.results import Result, evaluated, load_results, model_folder, read_results
 from hub_release.artifacts.study import Release, StudyRecord
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.core.files import Stored
+from hub_release.core.progress import say
+from hub_release.core.records import Stored
 
 
 class Snapshot(Stored):
@@ -19,6 +21,7 @@ class Snapshot(Stored):
     results: list[Result]
     models: dict[str, str]  # the demo tab's names, each with the MODEL that it loads
     analysts: list[str]  # those of them that can label a text
+    damaged: list[str] = Field(default=[], exclude=True)  # results that are left out; never stored
 
     @property
     def title(self) -> str:
@@ -38,7 +41,9 @@ class Snapshot(Stored):
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:
-        results = load_results(folder)
+        results, damaged = read_results(folder)
+        for note in damaged:
+            say(f"Left out: {note}")
         if not results:
             raise InputError(f"{folder} holds no results. Give the --out of `run` or `evaluate`.")
         layout = Layout(folder.resolve())
@@ -46,7 +51,9 @@ class Snapshot(Stored):
         checkpoints = {name: layout.checkpoint(name) for name in (study.variants if study else ())}
         own = {name: str(path) for name, path in checkpoints.items() if path.is_dir()}
         analysts = [name for name in own if head_folders(layout.heads(name))]
-        return cls(study=study, results=results, models=_from_hub(results) | own, analysts=analysts)
+        return cls(
+            study=study, results=results, models=_from_hub(results) | own, analysts=analysts, damaged=damaged
+        )
 
     @classmethod
     def to_publish(cls, layout: Layout, repos: dict[str, str], revision: str | None) -> Self:

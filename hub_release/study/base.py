@@ -30,7 +30,7 @@ def base_repo(base: Base, beside: Path) -> str | None:
 
 def base_step(base: Base, beside: Path, folder: Path) -> Step:
     """Files count by their content, and never by their path."""
-    settings = base.model_dump(mode="json", exclude_none=True)
+    settings = base.identity()
     inputs = {"vocabulary": VOCABULARY} if base.tiny else {}
     if base.model and Path(model := located(base.model, beside)).is_absolute():
         settings["model"], inputs = None, model_inputs("model", Path(model))

@@ -1,19 +1,28 @@
-"""Planning and running a study."""
+"""Plans, runs and copies a study, and fetches a study or the benchmarks for a machine that is offline."""
 
+import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from hub_release.artifacts.models import resolve_model
+from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.errors import InputError, suggest
+from hub_release.core.files import exclusive, parsing_once
 from hub_release.core.progress import say
-from hub_release.core.steps import exclusive
+from hub_release.core.settings import load
 from hub_release.study import slurm
-from hub_release.study.cost import costs, disk_needed
+from hub_release.study.base import fetch_composer, located
 from hub_release.study.execution import run_steps, statuses
-from hub_release.study.graph import Graph
-from hub_release.study.preflight import pending_steps
+from hub_release.study.graph import STUDIES, Graph
+from hub_release.study.preflight import costs, disk_needed, pending_steps
+from hub_release.study.settings import Study
+from hub_release.tasks.data import load_task_data
+from hub_release.tasks.task import load_task, load_tasks
 
 _EXECUTORS = ("local", "slurm")
+_RECIPE, _DATA = "recipes/pretrain.yaml", "data"
 
 
 @dataclass(frozen=True)
@@ -39,10 +48,18 @@ class StudyRun:
     ran: list[str]  # the names of the steps that were not done before
 
 
+@parsing_once()
 def plan_study(
     study: str | Path, *, out: str | Path | None = None, data: str | Path | None = None, extras: bool = False
 ) -> Plan:
-    """A study's steps with their state and estimated cost. It downloads and writes nothing."""
+    """A study's steps with their state and estimated cost. It downloads and writes nothing.
+
+    Args:
+        study: A bundled study's name, or a study file.
+        out: The run's folder; `runs/<name>` by default.
+        data: A folder that holds `corpus/` and `benchmarks/`.
+        extras: Add the merges listed under `extras`.
+    """
     graph = Graph(study, _path(out), _path(data), extras)
     found, estimates, jobs = statuses(graph.steps), costs(graph), slurm.job_notes(graph.layout)
     steps = []
@@ -67,10 +84,21 @@ def run_study(
     redo: bool = False,
     executor: Literal["local", "slurm"] = "local",
 ) -> StudyRun:
-    """Run the steps of a study that are not done, into `out` (default: `runs/<name>`)."""
+    """Run the steps of a study that are not done.
+
+    Args:
+        study: A bundled study's name, or a study file.
+        out: The run's folder; `runs/<name>` by default.
+        data: A folder that holds `corpus/` and `benchmarks/`.
+        extras: Add the merges listed under `extras`.
+        until: Only this step (`merge:soup`) or kind of step (`pretrain`), and what it needs.
+        redo: Replace finished pretraining that is out of date.
+        executor: Where the steps run.
+    """
     if executor not in _EXECUTORS:
         raise InputError(f"There is no executor '{executor}'. {suggest(executor, _EXECUTORS)}")
-    graph = Graph(study, _path(out), _path(data), extras)
+    with parsing_once():
+        graph = Graph(study, _path(out), _path(data), extras)
     layout, steps = graph.layout, graph.until(until)
     refusal = f"Another run is using {layout.root}. Wait for it to end, or choose another --out."
     with exclusive(layout.root / ".lock", refusal):
@@ -87,3 +115,68 @@ def run_study(
 
 def _path(path: str | Path | None) -> Path | None:
     return None if path is None else Path(path).expanduser()
+
+
+def copy_study(name: str, folder: Path) -> Path:
+    """Returns the new study file."""
+    if name not in bundled_names(STUDIES):
+        raise InputError(f"There is no bundled study '{name}'. {suggest(name, bundled_names(STUDIES))}")
+    source = bundled(STUDIES) / f"{name}.yaml"
+    study, text = load(Study, source), source.read_text(encoding="utf-8")
+    copies = {_RECIPE: bundled(f"training/pretrain/{study.pretrain}.yaml")}
+    # Its own name, or it would run into the bundled study's folder and repositories.
+    own_name = "-".join(re.findall("[A-Za-z0-9]+", folder.resolve().name))[:50].strip("-") or "study"
+    text = _with_value(_with_value(text, "name", f'"{own_name}"'), "pretrain", _RECIPE)
+    if study.data:
+        copies[_DATA] = source.parent / study.data
+        text = _with_value(text, "data", _DATA)
+    if source.with_suffix("").is_dir():  # the study's own tasks and protocols
+        copies[name] = source.with_suffix("")
+
+    file = folder / "study.yaml"
+    for target in (file, *(folder / relative for relative in copies)):
+        if target.exists():
+            raise InputError(f"{target} exists and would be overwritten. Choose another folder.")
+    try:
+        for relative, original in copies.items():
+            (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if original.is_dir() else shutil.copyfile)(original, folder / relative)
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from error
+    return file
+
+
+def _with_value(text: str, key: str, value: str) -> str:
+    return re.sub(rf"^{key}: \S+", f"{key}: {value}", text, flags=re.MULTILINE)
+
+
+def prefetch_study(name_or_path: str | Path) -> list[str]:
+    """Fill the Hub's cache with the study's models and tasks, and say what was fetched."""
+    graph = Graph(name_or_path)
+    study, fetched = graph.study, []
+    models = [study.base.model, study.base.composer.like if study.base.composer else None, *study.baselines]
+    for model in filter(None, models):
+        fetched.append(resolve_model(located(model, graph.beside)).source)
+    if study.base.composer:
+        fetched.append(fetch_composer(study.base.composer, graph.beside)[1])
+    tasks = [*load_tasks(study.decontaminate_against, graph.beside), *graph.every_task]
+    for task in {task.name: task for task in tasks}.values():
+        load_task_data(task, graph.data)
+        fetched.append(f"the task {task.name}")
+    for name, corpus in study.corpora.items():
+        if not corpus.sources:
+            kind = graph.corpora[name].kind
+            say(f"The corpus {name} is not fetched. While online, run the study with --until {kind}:{name}")
+    return list(filter(None, fetched))
+
+
+def download_benchmarks() -> list[str]:
+    """Each task is also read, so that a fault shows while there is still a network."""
+    fetched = []
+    for task in map(load_task, bundled_names("eval/tasks")):
+        if task.dataset or task.url:
+            say(f"Fetching {task.name}")
+            record = load_task_data(task, None).record
+            fetched.append(f"{task.name}: {record.origin}@{record.revision}")
+    return fetched

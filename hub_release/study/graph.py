@@ -13,6 +13,7 @@ from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import load
 from hub_release.core.steps import Step
 from hub_release.corpus.steps import corpus_step
+from hub_release.harness.runs import TaskLoader
 from hub_release.harness.settings import load_protocol, seed_list
 from hub_release.harness.steps import evaluate_step, heads_step
 from hub_release.hub.steps import card_step
@@ -40,6 +41,7 @@ class Graph:
         self.beside, self.extras = self.file.parent, extras
         self.layout = Layout((out or Path("runs", self.study.name)).expanduser().resolve())
         self.data = self._data_folder(data)
+        self._loader = TaskLoader(self.data)
         self.recipe = load_recipe(self.study.pretrain, self.beside)
         self.protocol = load_protocol(self.study.evaluate.protocol, self.beside)
         self.tasks = load_tasks(self.study.evaluate.tasks, self.beside)
@@ -209,7 +211,7 @@ class Graph:
                 tasks=self.tasks,
                 protocol=self.protocol,
                 seeds=len(seed_list(self.protocol, evaluation.seeds_for.get(written, evaluation.seeds))),
-                data=self.data,
+                loader=self._loader,
                 demo=self.study.demo,
                 runtime=self.study.compute.runtime,
             )
@@ -230,7 +232,7 @@ class Graph:
                     self.layout.heads(name),
                     tasks=tasks,
                     protocol=protocol,
-                    data=self.data,
+                    loader=self._loader,
                     demo=self.study.demo,
                     runtime=self.study.compute.runtime,
                 )

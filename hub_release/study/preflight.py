@@ -1,19 +1,111 @@
-"""Everything that can be refused before long work starts."""
+"""Before long work starts: what each step will cost in tokens and disk, and all that can be refused."""
 
+import math
+import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.models import resolve_model
 from hub_release.core.errors import InputError
-from hub_release.core.manifest import MANIFEST
+from hub_release.core.files import parsing_once
+from hub_release.core.progress import size
+from hub_release.core.records import MANIFEST, Manifest
 from hub_release.core.steps import Step
+from hub_release.corpus.steps import estimate_tokens
+from hub_release.merge.recipes import BASE
 from hub_release.study.base import located
-from hub_release.study.cost import check_disk
 from hub_release.study.execution import protect_training, statuses
 from hub_release.study.graph import Graph
-from hub_release.tasks.data import load_task_data
+
+_USUAL_PARAMETERS = 150e6  # a base-size encoder, until the base is in the run
+_TINY_VOCABULARY = 5_000
+_PARQUET_BYTES_PER_TOKEN, _ID_BYTES_PER_TOKEN = 2.5, 2.1
+# In units of one fp32 copy of the weights.
+_MOMENTS = 2
+_WHILE_TRAINING = 9  # two saved states and one being written, each with weights and moments
+_SMALL_OUTPUT = 1e6
 
 
+@dataclass(frozen=True)
+class Cost:
+    tokens: int | None  # processed, where that is known
+    disk: int
+
+
+def costs(graph: Graph) -> dict[Step, Cost]:
+    weights = _weight_bytes(graph)
+    found = {step: Cost(None, int(_SMALL_OUTPUT)) for step in graph.steps}
+    trained_on: dict[str, int | None] = {}
+    for name, corpus in graph.corpora.items():
+        tokens = _corpus_tokens(graph, name)
+        found[corpus] = Cost(tokens, int((tokens or 0) * _PARQUET_BYTES_PER_TOKEN))
+        found[graph.tokens[name]] = Cost(tokens, int((tokens or 0) * _ID_BYTES_PER_TOKEN))
+        trained_on[name] = tokens and min(tokens, graph.recipe.tokens.max_tokens or tokens)
+    for name, step in graph.models.items():
+        variant = graph.variants[name]
+        sizes = [trained_on[corpus] for corpus in variant.corpora]
+        seen = None
+        if step.kind == "pretrain" and None not in sizes:
+            seen = sum(filter(None, sizes)) * step.settings["epochs"]
+        found[step] = Cost(seen, int(weights * (1 + _MOMENTS * (variant.kind == "cx"))))
+    for step in graph.steps:
+        if step.kind == "heads":
+            found[step] = Cost(None, int(weights * len(graph.record.heads[step.folder.name])))
+    return found
+
+
+def disk_needed(graph: Graph, steps: Sequence[Step], at_once: bool = False) -> int:
+    """The peak for these steps. On a cluster, the mixtures train `at_once`."""
+    all_costs = costs(graph)
+    lasting = sum(all_costs[step].disk for step in steps if not step.folder.exists())
+    training = sum(step.kind == "pretrain" for step in steps)
+    side_by_side = math.ceil(training / 2) if at_once else min(training, 1)
+    passing = side_by_side * _WHILE_TRAINING or 2 * any(step.kind == "merge" for step in steps)
+    return int(lasting + passing * _weight_bytes(graph))
+
+
+def check_disk(graph: Graph, steps: Sequence[Step], at_once: bool = False) -> None:
+    root = graph.layout.root
+    free = shutil.disk_usage(next(folder for folder in (root, *root.parents) if folder.exists())).free
+    needed = disk_needed(graph, steps, at_once)
+    if needed > free:
+        raise InputError(
+            f"The steps to do need about {size(needed)}, and the disk of {root} has {size(free)} free. "
+            "Free some space, choose another --out, or do less with --until."
+        )
+
+
+def _corpus_tokens(graph: Graph, name: str) -> int | None:
+    if manifest := _current(graph.tokens[name]):
+        return manifest.facts["corpus_tokens"]
+    if manifest := _current(graph.corpora[name]):
+        return manifest.facts["tokens"]
+    expected = int(graph.study.expected_tokens.get(name, 0)) or None
+    corpus = graph.study.corpora[name]
+    found = estimate_tokens(corpus, graph.sources_root)
+    # Files at hand say more than the study's guess, and the guess more than a cap on a stream.
+    return (found or expected) if corpus.sources else (expected or found)
+
+
+def _current(step: Step) -> Manifest | None:
+    manifest = step.manifest()
+    return manifest if manifest and manifest.fingerprint == step.fingerprint else None
+
+
+def _weight_bytes(graph: Graph) -> float:
+    base = graph.study.base
+    if manifest := _current(graph.models[BASE]):
+        return 4 * manifest.facts["parameters"]
+    if base.tiny:
+        width = base.tiny.heads * base.tiny.head_size
+        return 4 * width * (_TINY_VOCABULARY + 9 * width * base.tiny.layers)
+    if base.model and (folder := Path(located(base.model, graph.beside))).is_absolute():
+        return sum(file.stat().st_size for file in folder.glob("*.safetensors")) or 4 * _USUAL_PARAMETERS
+    return 4 * _USUAL_PARAMETERS
+
+
+@parsing_once()
 def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, on_cluster: bool) -> list[Step]:
     """The steps that are not done, once nothing stands in their way."""
     found = statuses(steps)
@@ -28,12 +120,6 @@ def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, on_cluster: b
             step.check()
     protect_training(found, redo)
     check_disk(graph, pending, on_cluster)
-    if any(step.kind in ("evaluate", "heads") for step in pending):
-        for task in graph.every_task:
-            load_task_data(task, graph.data)
-    for name, baseline in zip(graph.record.baselines, graph.study.baselines, strict=True):
-        if any(step.name == f"evaluate:{name}" for step in pending):
-            resolve_model(located(baseline, graph.beside))
     for step in pending:
         if step.slow_check:
             step.check()

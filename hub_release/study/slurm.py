@@ -10,9 +10,9 @@ from typing import Any
 
 from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.files import Stored
 from hub_release.core.progress import say
-from hub_release.core.settings import Settings
+from hub_release.core.records import Stored
+from hub_release.core.settings import Record
 from hub_release.core.signals import Stopped
 from hub_release.core.steps import Step, is_done
 from hub_release.study.graph import Graph
@@ -23,7 +23,7 @@ _POLL_SECONDS = 5, 60
 _SQUEUE_TRIES = 5
 
 
-class Submitted(Settings):
+class Submitted(Record):
     id: str
     steps: list[str]
 

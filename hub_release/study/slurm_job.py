@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from hub_release.core.errors import HubReleaseError
-from hub_release.core.manifest import MANIFEST
 from hub_release.core.progress import say
+from hub_release.core.records import MANIFEST
 from hub_release.core.signals import Stopped, on_stop
 from hub_release.core.steps import Step, scratch_folder
 from hub_release.study.execution import run_steps

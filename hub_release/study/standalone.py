@@ -8,10 +8,12 @@ from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import resolve_model
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.core.settings import parse, read_yaml
-from hub_release.core.steps import exclusive, run_alone
+from hub_release.core.files import exclusive
+from hub_release.core.settings import parse
+from hub_release.core.steps import run_alone
+from hub_release.core.yaml_files import read_yaml
 from hub_release.corpus.datasheet import DataSheet
-from hub_release.corpus.settings import CorpusSettings, Kind
+from hub_release.corpus.settings import CorpusKind, CorpusSettings
 from hub_release.corpus.steps import KEYWORDS, corpus_step
 from hub_release.merge.recipes import BASE, load_merge_recipe
 from hub_release.merge.steps import merge_step
@@ -30,16 +32,22 @@ def curate_corpus(
     inputs: Location | Sequence[Location],
     out: Location,
     *,
-    kind: Kind = "academic",
+    kind: CorpusKind = "academic",
     data: Location | None = None,
     tasks: Sequence[Location] | None = None,
     workers: int | None = None,
     **settings: Any,
 ) -> DataSheet:
-    """Curate files and folders, or with no `inputs` a Hub `dataset=`, into `out`.
+    """Clean, filter, deduplicate and decontaminate documents into a corpus.
 
-    `tasks` are the benchmarks to decontaminate against: all the default ones, unless it is given.
-    `settings` are the keys of `CorpusSettings`. Unlike in a study, `keywords` defaults to a bundled list.
+    Args:
+        inputs: Files and folders; none if `settings` names a Hub `dataset`.
+        out: The folder for the corpus and its data sheet.
+        kind: `academic`, `web` or `synthetic`.
+        data: A folder that holds `benchmarks/`. Without it, tasks are downloaded.
+        tasks: The benchmarks to decontaminate against. By default, the paper's nine.
+        workers: Processes that filter. By default, as many as the input repays.
+        settings: Keys of a study's corpus. Unlike there, `keywords` defaults to a bundled list.
     """
     sources = [str(path) for path in ([inputs] if isinstance(inputs, Location) else inputs)]
     for source in sources:
@@ -62,9 +70,11 @@ def synthesize_corpus(
     workers: int | None = None,
     **settings: Any,
 ) -> DataSheet:
-    """Write a synthetic corpus into `out`, from excerpts of the curated `corpus`.
+    """Have a language model write a corpus. The other arguments are those of `curate_corpus`.
 
-    `server` holds the keys of `Server`, such as `model` and `url`. The rest is as for `curate_corpus`.
+    Args:
+        corpus: The curated corpus whose excerpts go into the prompts.
+        server: Keys of a corpus's `server`, such as `model` and `url`.
     """
     if Path(out).resolve() == Path(corpus).resolve():
         raise InputError(f"{out} is the corpus of seeds, which would be lost. Choose another --out.")
@@ -111,7 +121,19 @@ def pretrain_model(
     trackers: Sequence[str] = (),
     redo: bool = False,
 ) -> Path:
-    """Pretrain on the mixture of curated corpora: CX, then LRD. Returns the last checkpoint's folder."""
+    """Continue pretraining on a mixture of corpora. Returns the last checkpoint's folder.
+
+    Args:
+        model: A masked language model, by its name, Hub id or folder.
+        corpora: Folders that `curate_corpus` wrote.
+        out: The folder for tokens, training state and checkpoints.
+        recipe: A bundled recipe's name, or a recipe file.
+        decay: Follow the constant phase (CX) with learning-rate decay (LRD).
+        processes: By default, one for each GPU.
+        gradient_checkpointing: Use less memory, and more time.
+        trackers: `tensorboard` or `wandb`.
+        redo: Replace finished pretraining that is out of date.
+    """
     layout, settings = Layout(Path(out).expanduser().resolve()), load_recipe(recipe)
     options = {"processes": "auto" if processes is None else processes, "trackers": list(trackers)}
     compute = parse(Compute, options | {"gradient_checkpointing": gradient_checkpointing}, "pretrain")
@@ -138,7 +160,14 @@ def pretrain_model(
 def merge_models(
     recipe: str | Path, models: Sequence[str | Path] = (), *, out: str | Path, base: str | Path | None = None
 ) -> Path:
-    """Merge `models` by a bundled recipe or a file. A file may instead name its models, as mergekit's do."""
+    """Merge checkpoints with mergekit. Returns the merged checkpoint's folder.
+
+    Args:
+        recipe: A bundled recipe's name, or mergekit YAML.
+        models: Names, Hub ids or folders, unless the recipe names its own.
+        out: The merged checkpoint's folder.
+        base: The model that they were trained from, for a recipe that works on task vectors.
+    """
     name, settings = load_merge_recipe(recipe)
     if settings.sources and (len(models) < 2 or settings.sources.leave_one_out):
         raise InputError(

@@ -63,9 +63,14 @@ def audit_tasks(
     tokenizer: str | None = None,
     max_length: int = 512,
 ) -> list[Audit]:
-    """Audit bundled tasks or task files, or else the default tasks.
+    """Count each task's leakage, conflicting labels, class balance and truncated rows.
 
-    Without `tokenizer`, truncation is left out when the default one cannot be had.
+    Args:
+        tasks: Bundled names or task files. By default, the paper's nine.
+        data: A folder that holds `benchmarks/`. Without it, tasks are downloaded.
+        splits: `strict` splits by group, and drops duplicates across splits.
+        tokenizer: A model's folder or Hub id. By default ModernBERT's, if it can be had.
+        max_length: Rows with more tokens count as truncated.
     """
     folder = None if data is None else Path(data)
     chosen = load_tasks(default_tasks() if tasks is None else tasks)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
-from hub_release.core.settings import Settings
+from hub_release.core.settings import Record
 from hub_release.tasks.labels import affirms_first
 from hub_release.tasks.leakage import Input, exact_duplicates
 from hub_release.tasks.rows import Row, read_rows
@@ -22,7 +22,7 @@ _DESCRIPTIVE_KEYS = {"title", "description", "citation", "license", "only_if", "
 _REMOTE_KEYS = {"dataset", "config", "revision", "url", "sha256"}
 
 
-class DataRecord(Settings):
+class DataRecord(Record):
     """The rows behind a score. Scores compare only where `hash` agrees."""
 
     hash: str
@@ -102,8 +102,7 @@ def load_task_data(task: Task, data: Path | None, splits: Splits = "paper") -> T
 def task_identity(task: Task, data: Path | None) -> dict[str, Any]:
     """All that decides a task's rows, apart from the content of `task_inputs`. It has no local path."""
     unused = _DESCRIPTIVE_KEYS | {*SPLITS, "local"} | (_REMOTE_KEYS if task_inputs(task, data) else set())
-    # Without defaults, so that a key added in a later release makes no finished step stale.
-    return task.model_dump(mode="json", exclude=unused, exclude_defaults=True) | {"demo": is_demo(task, data)}
+    return task.identity(exclude=unused) | {"demo": is_demo(task, data)}
 
 
 def task_passages(task: Task, data: Path | None) -> list[str]:
@@ -182,7 +181,7 @@ def _notes(task: Task, splits: Mapping[str, Split]) -> list[str]:
     ]
     if not task.can_score(splits["validation"].labels):
         notes.append("The validation split has no positive row, so fine-tuning scores its last epoch.")
-    if task.metric == "f1" and affirms_first(task.labels):
+    if task.rules.metric == "f1" and affirms_first(task.labels):
         notes.append(f"F1 is that of the class '{task.labels[1]}', which comes last in 'labels'.")
     return notes + _leakage_notes(task, splits["test"], splits["train"], splits["validation"])
 

@@ -1,59 +1,97 @@
-"""Kinds."""
+"""The kinds of task. Each knows how logits become labels, and how labels become a score."""
 
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, softmax
-
-from hub_release.core.errors import StepError
 
 TaskKind = Literal["binary", "multiclass", "multilabel", "retrieval"]
+Metric = Literal["f1", "macro-f1"]
 # A class id for each row, or a 0/1 list for each row of a multi-label task.
 Labels = list[int] | list[list[int]]
 
 
-def score(kind: TaskKind, gold: ArrayLike, predictions: ArrayLike, class_count: int) -> float:
-    """F1 of class 1 for binary and retrieval tasks; otherwise macro-F1 over all declared classes."""
-    by_class = class_f1(gold, predictions, class_count)
-    return float(by_class[1] if kind in ("binary", "retrieval") else by_class.mean())
+class Multiclass:
+    """One class for each text, scored by macro-F1 over all declared classes."""
 
+    metric: Metric = "macro-f1"
+    problem_type = "single_label_classification"  # as transformers calls it
+    several_labels = False
+    reads_pairs = False
+    scored_classes = slice(None)
 
-def class_f1(gold: ArrayLike, predictions: ArrayLike, class_count: int) -> np.ndarray:
-    """Each class's F1, from class ids or from rows of 0 and 1. A class that never occurs has 0."""
-    truth, guess = _indicators(gold, class_count), _indicators(predictions, class_count)
-    if truth.shape != guess.shape:
-        raise ValueError(f"there are {len(truth)} gold labels and {len(guess)} predictions")
-    occurrences = truth.sum(axis=0) + guess.sum(axis=0)
-    return 200 * (truth & guess).sum(axis=0) / np.maximum(occurrences, 1)
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
 
+    def decide(self, logits: np.ndarray) -> Labels:
+        return logits.argmax(axis=1).tolist()
 
-def _indicators(labels: ArrayLike, class_count: int) -> np.ndarray:
-    """A row for each example and a column for each class."""
-    values = np.asarray(labels)
-    if values.ndim == 2:
-        if values.shape[1] != class_count or not ((values == 0) | (values == 1)).all():
-            raise ValueError(f"each row must hold {class_count} values, each 0 or 1")
-        return values == 1
-    indicators = values[:, None] == np.arange(class_count)
-    if np.count_nonzero(indicators) != len(values):
-        raise ValueError(f"each label must be a class id from 0 to {class_count - 1}")
-    return indicators
+    def indicators(self, labels: ArrayLike, class_count: int) -> np.ndarray:
+        """A row for each example and a column for each class. Raises ValueError for other labels."""
+        ids = np.asarray(labels)
+        if ids.ndim != 1 or not (indicators := ids[:, None] == np.arange(class_count)).any(axis=1).all():
+            raise ValueError(f"each label must be a class id from 0 to {class_count - 1}")
+        return indicators
 
-
-def require_finite(values: np.ndarray, what: str) -> np.ndarray:
-    if not np.isfinite(values).all():
-        raise StepError(
-            f"The model's {what} hold NaN or infinity, so they give no answer. Check its weights."
+    def statistics(self, gold: ArrayLike, predictions: ArrayLike, class_count: int) -> np.ndarray:
+        """(rows, scored classes, 2): a true positive, and how often gold and prediction name the class."""
+        truth, guess = (
+            self.indicators(labels, class_count)[:, self.scored_classes].astype(np.float32)
+            for labels in (gold, predictions)
         )
-    return values
+        if len(truth) != len(guess):
+            raise ValueError(f"there are {len(truth)} gold labels and {len(guess)} predictions")
+        return np.stack([truth * guess, truth + guess], axis=-1)
+
+    def score_of_sums(self, sums: np.ndarray) -> np.ndarray:
+        """F1 in percent, from sums of `statistics` over rows. A class that never occurs has 0."""
+        return (200 * sums[..., 0].astype(float) / np.maximum(sums[..., 1], 1)).mean(axis=-1)
+
+    def score(self, gold: ArrayLike, predictions: ArrayLike, class_count: int) -> float:
+        return float(self.score_of_sums(self.statistics(gold, predictions, class_count).sum(axis=0)))
+
+    def can_score(self, gold: Labels, class_count: int) -> bool:
+        """Without a row of a scored class, F1 is 0 whatever a model answers."""
+        return bool(gold) and self.score(gold, gold, class_count) > 0
 
 
-def decide(kind: TaskKind, logits: np.ndarray) -> Labels:
-    """The likeliest class of each row, or every label whose probability is above 0.5."""
-    require_finite(logits, "logits")
-    return ((logits > 0).astype(int) if kind == "multilabel" else logits.argmax(axis=1)).tolist()
+class Binary(Multiclass):
+    """Two classes, scored by the F1 of the second."""
+
+    metric = "f1"
+    scored_classes = slice(1, 2)
 
 
-def probabilities(kind: TaskKind, logits: np.ndarray) -> np.ndarray:
-    return expit(logits) if kind == "multilabel" else softmax(logits, axis=1)
+class Retrieval(Binary):
+    """Binary classification of a query and a passage."""
+
+    reads_pairs = True
+
+
+class Multilabel(Multiclass):
+    """Any number of labels for each text, scored by macro-F1. A label applies above a probability of 0.5."""
+
+    problem_type = "multi_label_classification"
+    several_labels = True
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return np.exp(-np.logaddexp(0, -logits))
+
+    def decide(self, logits: np.ndarray) -> Labels:
+        return (logits > 0).astype(int).tolist()
+
+    def indicators(self, labels: ArrayLike, class_count: int) -> np.ndarray:
+        flags = np.asarray(labels)
+        if flags.shape[1:] != (class_count,) or not ((flags == 0) | (flags == 1)).all():
+            raise ValueError(f"each row must hold {class_count} values, each 0 or 1")
+        return flags == 1
+
+
+Kind = Multiclass
+TASK_KINDS: dict[TaskKind, Kind] = {
+    "binary": Binary(),
+    "multiclass": Multiclass(),
+    "multilabel": Multilabel(),
+    "retrieval": Retrieval(),
+}

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hub_release.core.errors import InputError
+from hub_release.core.progress import say_once
 from hub_release.readers.formats import open_table
-from hub_release.readers.table import Table, cell_text
+from hub_release.readers.table import MAX_TEXT_CHARACTERS, Table, UnusedRows, cell_text, why_not_text
 from hub_release.tasks.labels import Classes, UnknownLabel, read_flag, read_grade, whole_number
 from hub_release.tasks.leakage import Input
 from hub_release.tasks.sources import Source
@@ -29,45 +30,48 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Published:
-    """The rows by split as the source has them, before any split is made."""
+class SourceRows:
+    """The rows by split as the source has them, and how many `drop_unlabelled` dropped."""
 
     rows: dict[str, list[Row]]
     dropped: int
 
 
-def read_rows(task: Task, source: Source) -> Published:
-    rows, dropped = {}, 0
+def read_rows(task: Task, source: Source) -> SourceRows:
+    rows, dropped = dict[str, list[Row]](), 0
     for split, paths in source.files.items():
-        read = [row for path in paths for row in _rows_of(open_table(path, task.columns), task, source)]
-        rows[split] = [row for row in read if row]
-        dropped += len(read) - len(rows[split])
+        rows[split] = []
+        for path in paths:
+            unused = UnusedRows()
+            rows[split] += _rows_of(open_table(path, task.columns), task, source, unused)
+            dropped += len(unused)
+            if unused:
+                say_once(f"{path}: {unused}")
         if not rows[split]:
             raise InputError(f"{paths[0]} has no labelled rows below its header. Add some.")
-    return Published(rows, dropped)
+    return SourceRows(rows, dropped)
 
 
-def _rows_of(table: Table, task: Task, source: Source) -> Iterator[Row | None]:
-    """None stands for a row that `drop_unlabelled` drops."""
+def _rows_of(table: Table, task: Task, source: Source, unused: UnusedRows) -> Iterator[Row]:
     text_columns = [table.column(name) for name in (task.text, task.pair) if name]
     label_columns = [table.column(name) for name in task.label_columns]
     group_column = table.column(task.group) if task.group else None
     class_names = {**source.class_names, **table.class_names}
     read_label = _label_reader(task, Classes(task.labels, class_names.get(label_columns[0], ())))
     # In one column of names, an empty cell means that no class applies.
-    lists_names = task.kind == "multilabel" and len(label_columns) == 1
+    lists_names = task.rules.several_labels and len(label_columns) == 1
     required = text_columns if lists_names else text_columns + label_columns
 
     for number, cells in table.rows():
         if not any(map(cell_text, cells.values())):
             continue
         place = f"{table.origin}, row {number}"
-        if empty := [column for column in required if not cell_text(cells[column])]:
+        causes = ((column, why_not_text(cells[column])) for column in required)
+        if gap := next(((column, cause) for column, cause in causes if cause), None):
+            state = f"'{gap[0]}' is empty" if gap[1] == "no text" else f"'{gap[0]}' holds {gap[1]}"
             if not task.drop_unlabelled:
-                raise InputError(
-                    f"{place}: '{empty[0]}' is empty. Fill it in, or add 'drop_unlabelled: true' to the task."
-                )
-            yield None
+                raise InputError(f"{place}: {state}. Fill it in, or add 'drop_unlabelled: true' to the task.")
+            unused.add(number, state)
             continue
         values = []
         for column in label_columns:
@@ -83,13 +87,13 @@ def _rows_of(table: Table, task: Task, source: Source) -> Iterator[Row | None]:
 
 
 def _label_reader(task: Task, classes: Classes) -> Callable[[Any], Label]:
-    if task.kind == "multilabel":
+    if task.rules.several_labels:
         return classes.several if len(task.label_columns) == 1 else read_flag
     return classes.one if task.positive_from is None else read_grade
 
 
 def _label_and_stratum(task: Task, values: list[Any]) -> tuple[Label, int | str | None]:
-    if task.kind == "multilabel":
+    if task.rules.several_labels:
         return (values[0] if len(values) == 1 else tuple(values)), None
     value = values[0]
     if task.positive_from is not None:
@@ -100,6 +104,8 @@ def _label_and_stratum(task: Task, values: list[Any]) -> tuple[Label, int | str 
 def _text(cell: Any, place: str, column: str) -> str:
     if isinstance(cell, list | dict | bytes):
         raise InputError(f"{place}: '{column}' holds a {type(cell).__name__}, not text. Name another column.")
+    if len(cell_text(cell)) > MAX_TEXT_CHARACTERS:
+        raise InputError(f"{place}: '{column}' is over {MAX_TEXT_CHARACTERS:,} characters. Shorten it.")
     return unicodedata.normalize("NFC", cell_text(cell)).replace("\r\n", "\n").replace("\r", "\n")
 
 

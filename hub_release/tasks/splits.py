@@ -36,7 +36,7 @@ def make_splits(task: Task, published: BySplit, strict: bool) -> tuple[BySplit, 
                 f"The task {task.name} has too few {unit} to split into train, validation and test. "
                 "Add more, or give a file for each split."
             ) from error
-        if not stratified and task.kind != "multilabel":
+        if not stratified and not task.rules.several_labels:
             notes.append("A class has too few rows for a stratified split, so the split is a plain shuffle.")
         return kept, held
 

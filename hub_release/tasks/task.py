@@ -5,20 +5,29 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import yaml
 from pydantic import Field, field_validator, model_validator
 
 from hub_release.core.bundled import bundled, find
 from hub_release.core.errors import InputError
-from hub_release.core.settings import Settings, parse, read_yaml
-from hub_release.core.text import read_text
+from hub_release.core.settings import Settings, parse
+from hub_release.core.yaml_files import read_lineage, read_yaml
 from hub_release.readers.formats import is_table
-from hub_release.tasks.kinds import Labels, TaskKind
+from hub_release.tasks.kinds import TASK_KINDS, Kind, Labels, TaskKind
 from hub_release.tasks.labels import label_key
 
 SPLITS = ("train", "validation", "test")
 _SOURCES = ("train", "dataset", "url")
-_SOURCE_KEYS = {*SPLITS, "dataset", "config", "revision", "url", "sha256", "local", "local_note"}
+_SOURCE_KEYS = {
+    *SPLITS,
+    "dataset",
+    "config",
+    "revision",
+    "url",
+    "sha256",
+    "local",
+    "local_note",
+    "authors_scored",
+}
 
 
 class OnlyIf(Settings):
@@ -65,24 +74,25 @@ class Task(Settings):
     authors_scored: Literal["last-rows", "unstratified"] | None = None  # a test set for `audit` to check
 
     @property
-    def metric(self) -> Literal["f1", "macro-f1"]:
-        return "f1" if self.kind in ("binary", "retrieval") else "macro-f1"
+    def rules(self) -> Kind:
+        """How its kind decides and scores."""
+        return TASK_KINDS[self.kind]
 
     @property
     def label_columns(self) -> list[str]:
         if self.label is None:
-            return self.labels if self.kind == "multilabel" else ["label"]
+            return self.labels if self.rules.several_labels else ["label"]
         return [self.label] if isinstance(self.label, str) else self.label
 
     @property
     def columns(self) -> list[str]:
         return [name for name in (self.text, self.pair, *self.label_columns, self.group) if name]
 
+    def score(self, gold: Labels, predictions: Labels) -> float:
+        return self.rules.score(gold, predictions, len(self.labels))
+
     def can_score(self, gold: Labels) -> bool:
-        """Without a positive row, F1 is 0 whatever a model answers."""
-        if self.kind == "multiclass":
-            return bool(gold)
-        return any(any(label) if isinstance(label, list) else label for label in gold)
+        return self.rules.can_score(gold, len(self.labels))
 
     @model_validator(mode="before")
     @classmethod
@@ -102,19 +112,19 @@ class Task(Settings):
             raise ValueError("'labels' must list at least two names, none of them empty")
         if len(set(map(label_key, self.labels))) < len(self.labels):
             raise ValueError("'labels' holds the same name twice. Case and spacing do not tell names apart")
-        if self.metric == "f1" and len(self.labels) != 2:
+        if self.rules.metric == "f1" and len(self.labels) != 2:
             raise ValueError(
                 f"a {self.kind} task has two 'labels', the positive one last. Else use multiclass"
             )
-        if self.positive_from is not None and self.metric != "f1":
+        if self.positive_from is not None and self.rules.metric != "f1":
             raise ValueError("'positive_from' needs kind binary or retrieval")
         if isinstance(self.label, list) and (
-            self.kind != "multilabel" or len(self.label) != len(self.labels)
+            not self.rules.several_labels or len(self.label) != len(self.labels)
         ):
             raise ValueError(
                 "'label' is one column, or for a multilabel task one column for each of 'labels'"
             )
-        if self.kind == "retrieval" and not self.pair:
+        if self.rules.reads_pairs and not self.pair:
             raise ValueError("a retrieval task needs 'pair': the passage's column. 'text' is the query's")
         if {self.text, self.pair} & set(self.label_columns):
             raise ValueError("a column cannot be both the model's input and the label")
@@ -137,7 +147,14 @@ class Task(Settings):
 def load_task(name_or_path: str | Path, beside: Path = Path()) -> Task:
     """A bundled task by its name, or a task file whose path is relative to `beside`."""
     path = find("task", name_or_path, "eval/tasks", beside)
-    return parse(Task, _read_with_parents(path, ()), path)
+    content: dict[str, Any] = {}
+    for own in read_lineage(path, "task", "eval/tasks", _read_task_file):
+        if any(own.get(key) for key in _SOURCES):
+            content = {key: value for key, value in content.items() if key not in _SOURCE_KEYS}
+        elif "local" in own:
+            content.pop("local_note", None)
+        content |= own
+    return parse(Task, content, path)
 
 
 def load_tasks(names: Iterable[str | Path | Task], beside: Path = Path()) -> list[Task]:
@@ -155,29 +172,9 @@ def default_tasks() -> list[str]:
     return read_yaml(bundled("eval/default_tasks.yaml"))["tasks"]
 
 
-def _read_with_parents(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
-    if path in children:
-        raise InputError(f"{path} extends itself. Correct its 'extends' key.")
+def _read_task_file(path: Path) -> dict[str, Any]:
     if is_table(path) and path.suffix != ".json":
         raise InputError(f"{path} is a table. A task is a YAML file that names it: see docs/tasks.md.")
-    content = _read_as_written(path)
-    for split in SPLITS:
-        if isinstance(content.get(split), str):
-            content[split] = path.parent / Path(content[split]).expanduser()
-    parent_name = content.pop("extends", None)
-    if parent_name is None:
-        return content
-    parent_path = find("task", str(parent_name), "eval/tasks", path.parent)
-    parent = _read_with_parents(parent_path, (*children, path))
-    if any(content.get(key) for key in _SOURCES):
-        parent = {key: value for key, value in parent.items() if key not in {*_SOURCE_KEYS, "authors_scored"}}
-    elif "local" in content:
-        parent.pop("local_note", None)
-    return parent | content
-
-
-def _read_as_written(path: Path) -> dict[str, Any]:
-    """Values as text, since YAML would turn the labels `no` and `01` into False and 1."""
-    typed = read_yaml(path)
-    written = yaml.load(read_text(path), yaml.BaseLoader)
-    return {key: None if value is None else written.get(key, value) for key, value in typed.items()}
+    content = read_yaml(path, True)
+    files = {split: file for split in SPLITS if isinstance(file := content.get(split), str)}
+    return content | {split: path.parent / Path(file).expanduser() for split, file in files.items()}

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from hub_release.core.errors import InputError
-from hub_release.core.manifest import Manifest
-from hub_release.core.settings import read_yaml
+from hub_release.core.records import Manifest
 from hub_release.core.steps import Step, execute, is_done, run_alone, why_stale
+from hub_release.core.yaml_files import read_yaml
 
 
 def shout(root, fail=False, **options):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hub_release.corpus.filters.cleaning import clean
+from hub_release.corpus.filters.chain import clean
 from hub_release.corpus.filters.language import language_of, without_foreign_lines
 
 FRENCH = (

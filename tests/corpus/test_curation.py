@@ -8,7 +8,7 @@ import pytest
 
 from hub_release.core.errors import InputError
 from hub_release.core.settings import parse
-from hub_release.corpus import deduplication, shards, staging
+from hub_release.corpus import curation, shards, staging
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.documents import count_tokens
 from hub_release.corpus.settings import CorpusSettings
@@ -41,8 +41,8 @@ def mixed(tmp_path, monkeypatch):
 
 
 def test_the_sheet_adds_up(mixed, tmp_path, monkeypatch):
-    monkeypatch.setattr(deduplication, "_ROW_GROUP_CHARACTERS", 5000)
-    monkeypatch.setattr(deduplication, "_ROW_GROUPS_A_FILE", 3)
+    monkeypatch.setattr(curation, "_ROW_GROUP_CHARACTERS", 5000)
+    monkeypatch.setattr(curation, "_ROW_GROUPS_A_FILE", 3)
     sheet = curate(mixed, tmp_path / "out")
     rows = rows_of(tmp_path / "out")
     assert len(list((tmp_path / "out").glob("*.parquet"))) > 3

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from hub_release.corpus.filters.cleaning import clean
+from hub_release.corpus.filters.chain import clean
 from hub_release.corpus.filters.decontamination import BenchmarkIndex
 from hub_release.tasks.data import task_passages
 from hub_release.tasks.task import default_tasks, load_task

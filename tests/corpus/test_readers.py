@@ -5,8 +5,9 @@ import pytest
 from lxml import etree
 
 from hub_release.core.errors import InputError
+from hub_release.corpus.shards import read_bodies
 from hub_release.readers import pdf
-from hub_release.readers.paragraphs import read_bodies, read_paragraphs
+from hub_release.readers.paragraphs import read_prose
 from tests.corpus.samples import curate, dropped, pdf_bytes, prose, rows_of
 
 JATS = """<?xml version="1.0"?><!DOCTYPE article [<!ENTITY secret SYSTEM "{secret}">]>
@@ -35,13 +36,13 @@ def read_body(path):
 
 
 def texts(path):
-    return [paragraph.text for paragraph in read_paragraphs(path)]
+    return [text for prose in read_prose(path) for _, text in prose.blocks]
 
 
 def test_jats_keeps_the_body_in_order_and_reads_no_other_file(tmp_path):
     (tmp_path / "other.txt").write_text("NOT FOR THE CORPUS")
     (tmp_path / "a.xml").write_text(JATS.format(secret=(tmp_path / "other.txt").as_uri()))
-    body = ["1 Start", "CO2 rose quickly.", "Fig. 1 A map. Of ice.", "Then", "one"]
+    body = ["1 Start", "CO2 rose quickly&secret;.", "Fig. 1 A map. Of ice.", "Then", "one"]
     assert [" ".join(text.split()) for text in texts(tmp_path / "a.xml")] == ["Ice", "It melts.", *body]
 
 
@@ -77,7 +78,7 @@ def test_a_pdf_loses_its_running_lines_and_references(tmp_path):
         "The ice on the lake has been getting thinner in every winter since records began, and the "
         "fishing season has shortened along with it."
     )
-    assert [(p.page, p.text) for p in read_paragraphs(path)][:2] == [(1, whole), (2, "References")]
+    assert read_prose(path)[0].blocks[:2] == [(1, whole), (2, "References")]
     assert read_body(path) == whole
 
 
@@ -85,12 +86,6 @@ def test_a_book_goes_on_after_a_chapters_references(tmp_path):
     parts = [prose(1), "References", "Author, A. B. (2020). On ice. Journal 3, 1-9.", "Chapter 2", prose(2)]
     (tmp_path / "book.txt").write_text("\r\n\r\n".join(parts), encoding="utf-16")
     assert read_body(tmp_path / "book.txt").split("\n\n") == [prose(1), "Chapter 2", prose(2)]
-
-
-def test_each_row_of_a_table_is_a_document(tmp_path):
-    (tmp_path / "t.csv").write_text('id,Text\n1,"One.\n\nTwo."\n2,\n3,Three.\n')
-    expected = [("t.csv#2", None, "One."), ("t.csv#2", None, "Two."), ("t.csv#4", None, "Three.")]
-    assert list(read_paragraphs(tmp_path / "t.csv")) == expected
 
 
 def test_bad_files_are_named_and_counted_and_the_run_goes_on(tmp_path, capsys):

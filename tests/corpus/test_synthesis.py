@@ -116,7 +116,7 @@ def test_waits_double_and_obey_retry_after(server, monkeypatch):
     monkeypatch.setattr(client, "FIRST_WAIT_SECONDS", 1)
     server.answer = lambda request, attempt: (429, "", [("Retry-After", 30 if attempt == 4 else 0)])
     chat, waits = client.ChatClient(server.url, Server(model="m", retries=4), Sampling()), []
-    monkeypatch.setattr(chat.stopping, "wait", waits.append)
+    monkeypatch.setattr(chat.stopping, "wait", lambda timeout: waits.append(timeout))
     with pytest.raises(client.Unanswered, match="status 429"):
         chat.complete("", "", 0)
     assert waits == pytest.approx([1, 2, 4, 30], rel=0.25)

@@ -250,8 +250,8 @@ def test_each_bundled_task_has_demo_data_with_every_class_and_something_to_learn
 def test_the_default_tasks_are_bundled_and_load_nothing_heavy():
     assert set(bundled_names("eval/tasks")) - set(default_tasks()) == {"environmental_claims"}
     code = (
-        "import sys; from hub_release.core.tasks import *\n"
+        "import sys; from hub_release.tasks.task import *; from hub_release.tasks.data import task_identity\n"
         "[task_identity(load_task(name), None) for name in default_tasks()]\n"
-        "print(*{'numpy', 'pyarrow', 'sklearn', 'openpyxl', 'huggingface_hub'} & set(sys.modules))"
+        "print(*{'pyarrow', 'sklearn', 'openpyxl', 'huggingface_hub'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -6,7 +6,7 @@ import pytest
 
 FAULTS = """
 import resource, sys
-from hub_release.encoder.heap import reuse_freed_memory
+from hub_release.encoder.hardware import reuse_freed_memory
 if sys.argv[1] == "reuse":
     reuse_freed_memory()
 for _ in range(2):

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 import subprocess
@@ -11,9 +12,9 @@ from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import load_results
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.steps import exclusive
+from hub_release.core.files import exclusive
 from hub_release.encoder.engine import Engine
-from hub_release.harness import evaluation, probe
+from hub_release.harness import probe
 from hub_release.harness.evaluation import evaluate_models
 from tests.harness.made_up import altered_copy, brief_finetuning, rows_of, write_rows, write_task, write_yaml
 from tests.report.made_up import study
@@ -181,7 +182,9 @@ def test_the_command_ends_with_a_table_a_comparison_and_latex_or_with_json(mine,
 def test_weights_that_change_before_they_are_loaded_get_no_score(
     mine, tiny_model, task, tmp_path, monkeypatch, finetunes
 ):
-    monkeypatch.setattr(evaluation, "_check_cost", lambda *_: altered_copy(tiny_model, mine))
+    monkeypatch.setattr(
+        Engine, "seconds_per_token", lambda *_, **__: bool(altered_copy(tiny_model, mine)) / 1e6
+    )
     protocol = brief_finetuning(tmp_path) if finetunes else "probe"
     with pytest.raises(StepError, match="changed while it was being scored"):
         evaluate_models([mine], tmp_path / "out", tasks=[task], protocol=protocol)
@@ -228,3 +231,24 @@ def test_other_weights_do_not_take_the_place_of_a_studys_variant(tiny_model, tas
     other = altered_copy(tiny_model, tmp_path / "base")
     with pytest.raises(InputError, match="has its own 'base'"):
         evaluate_models([other], layout.root, tasks=[task], protocol="probe")
+
+
+def test_weights_are_hashed_once_and_each_text_is_tokenised_once(mine, task, tmp_path, monkeypatch):
+    opened, texts = [], []
+    digest, tokenize = hashlib.file_digest, type(AutoTokenizer.from_pretrained(mine)).__call__
+    monkeypatch.setattr(
+        hashlib, "file_digest", lambda file, name: opened.append(file.name) or digest(file, name)
+    )
+    monkeypatch.setattr(
+        "transformers.PreTrainedTokenizerBase.__call__",
+        lambda self, batch, *rest, **options: texts.extend(batch) or tokenize(self, batch, *rest, **options),
+    )
+    evaluate_models([mine], tmp_path / "out", tasks=[task], protocol=brief_finetuning(tmp_path), seeds=3)
+    assert opened.count(str(mine / "model.safetensors")) == 1
+    assert len(texts) == len(set(texts)) == 30
+
+
+def test_a_tokenizer_file_that_is_no_tokenizer_is_named(mine, task, tmp_path):
+    (mine / "tokenizer.json").write_text('{"added_tokens": []}')
+    with pytest.raises(InputError, match=r"tokenizer\.json cannot be loaded"):
+        evaluate_models([mine], tmp_path / "out", tasks=[task], protocol="probe")

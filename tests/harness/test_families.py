@@ -7,16 +7,16 @@ import transformers as hf
 
 from hub_release.artifacts.models import resolve_model
 from hub_release.core.errors import InputError
+from hub_release.encoder.classifier import Features
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.harness.evaluation import evaluate_models
-from hub_release.harness.inputs import Inputs
-from hub_release.harness.probe import Features
-from hub_release.harness.subject import Subject
 from tests.harness.made_up import brief_finetuning, make_bert, write_task
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 TEXTS = ["a b", "c d e f g h i j k", "l m n", "o p " * 40]
+INPUTS = [(text, None) for text in TEXTS]
 BERT = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 SHORT = BERT | {"max_position_embeddings": 40}
 T5 = {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 1, "num_heads": 2, "decoder_start_token_id": 0}
@@ -44,7 +44,7 @@ def saved(architecture, tokenizer_from, folder):
             torch.nn.init.normal_(parameter, std=0.2)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    return model, Subject(resolve_model(folder))
+    return model, Model(resolve_model(folder))
 
 
 @torch.no_grad()
@@ -58,9 +58,9 @@ def test_a_text_has_the_embedding_that_stock_gives_it_alone(architecture, tiny_m
     model, subject = saved(architecture, tiny_model, tmp_path)
     encoder = model.encoder if architecture.startswith("T5") else model.base_model
     features = Features.embeddings(subject, 512)
-    docs = features.inputs.of_texts(TEXTS)
+    docs = features.tokenizer(INPUTS)
     alone = [stock(encoder, doc).mean(0) for doc in docs]
-    np.testing.assert_allclose(features.of(docs, "texts"), np.stack(alone), atol=1e-4)
+    np.testing.assert_allclose(features.of(INPUTS), np.stack(alone), atol=1e-4)
     misled = architecture in ("FNetModel", "ConvBertModel")
     assert ("without padding" in features.engine.description["engine"]) == misled
 
@@ -69,7 +69,7 @@ def test_a_text_has_the_embedding_that_stock_gives_it_alone(architecture, tiny_m
 def test_a_text_has_the_logits_that_stock_gives_it_alone(architecture, tiny_model, tmp_path):
     _, subject = saved(architecture, tiny_model, tmp_path / "model")
     model = hf.AutoModelForSequenceClassification.from_pretrained(subject.folder)
-    docs = Inputs(subject, 512).of_texts(TEXTS)
+    docs = subject.tokenizer(512)(INPUTS)
     alone = [stock(model, doc) for doc in docs]
     np.testing.assert_allclose(Engine(model, Runtime()).classify(docs), np.stack(alone), atol=1e-4)
 
@@ -82,14 +82,14 @@ def test_a_model_of_pictures_is_refused(tiny_model, tmp_path):
     hf.ViTModel(hf.ViTConfig(**BERT, image_size=16)).save_pretrained(tmp_path)
     hf.AutoTokenizer.from_pretrained(tiny_model).save_pretrained(tmp_path)
     with pytest.raises(InputError, match="cannot be run as an encoder of text"):
-        Features.embeddings(Subject(resolve_model(tmp_path)), 512)
+        Features.embeddings(Model(resolve_model(tmp_path)), 512)
 
 
 def test_a_token_without_an_embedding_is_explained(tiny_model, tmp_path):
     tokenizer = hf.AutoTokenizer.from_pretrained(make_bert(tmp_path, tiny_model))
     tokenizer.add_tokens(["permafrost"])
     tokenizer.save_pretrained(tmp_path)
-    inputs = Inputs(Subject(resolve_model(tmp_path)), 512)
-    assert inputs.of_texts(["a b"])
+    inputs = Model(resolve_model(tmp_path)).tokenizer(512)
+    assert inputs([("a b", None)])
     with pytest.raises(InputError, match="resize its embeddings"):
-        inputs.of_texts(["a permafrost"])
+        inputs([("a permafrost", None)])

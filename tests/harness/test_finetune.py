@@ -15,10 +15,11 @@ from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import tokenize
 from hub_release.harness import finetune
 from hub_release.harness.evaluation import evaluate_models
+from hub_release.harness.finetune import FineTuner
 from hub_release.harness.settings import load_protocol
-from hub_release.harness.trainer import Trainer
 from hub_release.tasks.data import load_task_data
-from hub_release.tasks.task import load_task
+from hub_release.tasks.kinds import TASK_KINDS
+from hub_release.tasks.task import Task, load_task
 from tests.harness.made_up import (
     LABELS,
     altered_copy,
@@ -45,13 +46,13 @@ def test_micro_batches_add_up_to_the_gradient_of_stock_transformers(tiny_model, 
     texts, labels = batch_of(kind, 13)
     tokenizer, ours = (
         load_tokenizer(tiny_model),
-        load_classifier(tiny_model, LABELS[kind], kind == "multilabel"),
+        load_classifier(tiny_model, LABELS[kind], TASK_KINDS[kind].problem_type),
     )
     stock = copy.deepcopy(ours).train()
     engine, docs = Engine(ours, Runtime(precision="fp32", micro_batch_tokens=50)), tokenize(tokenizer, texts)
     assert len(engine.micro_batches(docs)) > 2
 
-    loss = Trainer(engine, load_protocol("paper"), total_steps=1).backward(docs, labels)
+    loss = FineTuner(engine, load_protocol("paper"), total_steps=1).backward(docs, labels)
     targets = torch.tensor(labels, dtype=torch.float if kind == "multilabel" else torch.long)
     expected = stock(**tokenizer(texts, padding=True, return_tensors="pt"), labels=targets).loss
     expected.backward()
@@ -69,7 +70,9 @@ def test_steps_move_the_weights_as_the_stock_trainers_do(tiny_model, tmp_path):
     protocol = load_protocol(
         brief_finetuning(tmp_path, weight_decay=5.0, warmup_share=0.25, max_gradient_norm=0.5)
     )
-    trainer = Trainer(Engine(ours, Runtime(precision="fp32", micro_batch_tokens=50)), protocol, total_steps=5)
+    trainer = FineTuner(
+        Engine(ours, Runtime(precision="fp32", micro_batch_tokens=50)), protocol, total_steps=5
+    )
     for _ in range(5):
         trainer.step(tokenize(tokenizer, texts), labels)
 
@@ -129,9 +132,9 @@ def test_bert_learns_from_the_second_half_of_pairs(bert, tmp_path):
 
 
 def test_the_best_epoch_is_scored_and_patience_stops_early(bert, tmp_path, monkeypatch):
-    scores, seen = iter([10.0, 30.0, 30.0, 20.0, 55.0]), []
+    scores, seen = iter([10.0, 30.0, 30.0, 20.0]), []
     classify = Engine.classify
-    monkeypatch.setattr(finetune, "measure", lambda *_: next(scores))
+    monkeypatch.setattr(Task, "score", lambda *_: next(scores))
     monkeypatch.setattr(
         Engine,
         "classify",
@@ -163,7 +166,7 @@ def test_a_stopped_run_ends_as_an_unstopped_one(bert, tmp_path, monkeypatch, dam
         "save_model": True,
     }
     [whole] = evaluate_models([bert], tmp_path / "whole", **options)
-    steps, step = [], Trainer.step
+    steps, step = [], FineTuner.step
 
     def stop_once_in_the_third_epoch(self, *batch):
         steps.append(self.steps_done)
@@ -172,7 +175,7 @@ def test_a_stopped_run_ends_as_an_unstopped_one(bert, tmp_path, monkeypatch, dam
         return step(self, *batch)
 
     monkeypatch.setattr(finetune, "SAVE_SECONDS", 0)
-    monkeypatch.setattr(Trainer, "step", stop_once_in_the_third_epoch)
+    monkeypatch.setattr(FineTuner, "step", stop_once_in_the_third_epoch)
     with pytest.raises(KeyboardInterrupt):
         evaluate_models([bert], tmp_path / "stopped", **options)
     [state] = (tmp_path / "stopped").rglob("*.pt")

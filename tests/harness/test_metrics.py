@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from hub_release.harness.metrics import MacroF1, measure
-from hub_release.tasks.kinds import score
+from hub_release.harness.metrics import F1, measure
+from hub_release.tasks.kinds import TASK_KINDS
 
 
-@pytest.mark.parametrize("scorer", [score, measure])
+@pytest.mark.parametrize("scorer", [lambda kind, *rest: TASK_KINDS[kind].score(*rest), measure])
 @pytest.mark.parametrize("kind", ["binary", "retrieval", "multiclass", "multilabel"])
 def test_scores_equal_scikit_learns(kind, scorer):
     random = np.random.default_rng(0)
@@ -22,11 +22,11 @@ def test_scores_equal_scikit_learns(kind, scorer):
 
 
 def test_a_declared_class_that_never_occurs_counts_as_zero():
-    assert score("multiclass", [0, 1, 2], [0, 1, 2], 4) == 75
+    assert TASK_KINDS["multiclass"].score([0, 1, 2], [0, 1, 2], 4) == 75
 
 
 def test_the_metric_accumulates_batches_as_evaluate_modules_do():
-    metric = MacroF1()
+    metric = F1("multiclass")
     metric.add_batch(predictions=[0, 1], references=[0, 1])
     metric.add(prediction=1, reference=2)
     expected = 100 * f1_score([0, 1, 2], [0, 1, 1], average="macro")
@@ -36,7 +36,7 @@ def test_the_metric_accumulates_batches_as_evaluate_modules_do():
 @pytest.mark.parametrize("predictions", [[0.9, 0.2], [0, 2], [0, -1], [0, float("nan")], [0]])
 def test_what_is_not_a_label_for_each_row_is_refused(predictions):
     with pytest.raises(ValueError):
-        score("binary", [1, 0], predictions, 2)
+        TASK_KINDS["binary"].score([1, 0], predictions, 2)
 
 
 def test_probabilities_are_not_truncated_to_class_zero():

@@ -8,13 +8,12 @@ from sklearn.preprocessing import StandardScaler
 
 from hub_release.artifacts.models import resolve_model
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.model import Model
 from hub_release.harness.evaluation import evaluate_models
-from hub_release.harness.inputs import Inputs
-from hub_release.harness.regression import fit_linear_head
+from hub_release.harness.probe import fit_linear_head
 from hub_release.harness.settings import load_protocol
-from hub_release.harness.subject import Subject
 from hub_release.tasks.data import load_task_data
-from hub_release.tasks.kinds import decide, probabilities
+from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import load_task
 from tests.harness.made_up import LABELS, make_bert, rows_of, write_rows, write_task, write_yaml
 
@@ -33,9 +32,7 @@ def probe(model, folder, *tasks, protocol="probe"):
 def test_the_head_gives_scikit_learns_probabilities(present):
     random = np.random.default_rng(0)
     features, labels = random.normal(3, [1, 10, 0.1], (50, 3)), random.choice(present, 50).tolist()
-    ours = probabilities(
-        "multiclass", fit_linear_head("multiclass", features, labels, 4, 0.5).logits(features)
-    )
+    ours = TASK_KINDS["multiclass"].probabilities(fit_linear_head(features, labels, 4, 0.5).logits(features))
     expected = np.zeros((50, 4))
     expected[:, present] = reference(0.5).fit(features, labels).predict_proba(features)
     np.testing.assert_allclose(ours, expected, atol=1e-5)
@@ -43,10 +40,10 @@ def test_the_head_gives_scikit_learns_probabilities(present):
 
 def test_what_training_shows_always_or_never_is_predicted_so():
     features = np.array([[0.0, 1], [1, 1]])
-    one_class = fit_linear_head("multiclass", features, [2, 2], 3, 1.0)
-    flags = fit_linear_head("multilabel", features, [[1, 0, 0], [1, 0, 1]], 3, 1.0)
-    assert decide("multiclass", one_class.logits(features)) == [2, 2]
-    assert decide("multilabel", flags.logits(features)) == [[1, 0, 0], [1, 0, 1]]
+    one_class = fit_linear_head(features, [2, 2], 3, 1.0)
+    flags = fit_linear_head(features, [[1, 0, 0], [1, 0, 1]], 3, 1.0)
+    assert TASK_KINDS["multiclass"].decide(one_class.logits(features)) == [2, 2]
+    assert TASK_KINDS["multilabel"].decide(flags.logits(features)) == [[1, 0, 0], [1, 0, 1]]
 
 
 @pytest.mark.parametrize("architecture", [None, "Bert", "Roberta"])
@@ -90,9 +87,9 @@ def test_every_kind_runs_on_two_rows(tiny_model, tmp_path):
 
 
 def test_cutting_a_pair_leaves_both_halves(tiny_model):
-    inputs = Inputs(Subject(resolve_model(tiny_model)), max_length=23)
-    [doc] = inputs.of_texts(["q " * 50], ["p " * 500])
-    tokens = inputs.tokenizer.convert_ids_to_tokens(doc.ids)
+    inputs = Model(resolve_model(tiny_model)).tokenizer(23)
+    [doc] = inputs([("q " * 50, "p " * 500)])
+    tokens = inputs.stock.convert_ids_to_tokens(doc.ids)
     assert (tokens.count("q"), tokens.count("p")) == (10, 10)
 
 

@@ -46,7 +46,7 @@ def test_other_settings_never_carry_a_bundled_name(tmp_path):
         ({"extends": "probe", "epochs": 2}, "unknown key 'epochs'"),
         ({"epochs": 2}, "extends: paper"),
         ({"extends": "papers"}, "Did you mean 'paper'"),
-        ({"extends": "mine.yaml"}, "leads back"),
+        ({"extends": "mine.yaml"}, "extends itself"),
         ({"extends": "paper", "learning_rate": float("nan")}, "learning_rate"),
         ({"extends": "paper", "seeds": [1, 1]}, "must all differ"),
         ({"extends": "probe", "max_length": 2}, "max_length"),

@@ -9,10 +9,12 @@ from hub_release.artifacts.models import weights_hash
 from hub_release.artifacts.results import load_results
 from hub_release.core.steps import Step, execute, is_done
 from hub_release.encoder.runtime import Runtime
+from hub_release.harness import fitting
+from hub_release.harness.runs import TaskLoader
 from hub_release.harness.settings import load_protocol
 from hub_release.harness.steps import evaluate_step, heads_step
 from hub_release.tasks.data import load_task_data
-from hub_release.tasks.kinds import score
+from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import load_task
 from tests.harness.made_up import (
     LABELS,
@@ -25,7 +27,9 @@ from tests.harness.made_up import (
     write_task,
 )
 
-COMMON = {"data": None, "demo": True, "runtime": Runtime()}
+
+def common():
+    return {"loader": TaskLoader(None), "demo": True, "runtime": Runtime()}
 
 
 def checkpoint_step(layout, model):
@@ -46,7 +50,7 @@ def test_evaluation_is_redone_only_as_far_as_something_changed(tiny_model, tmp_p
     def step():
         tasks = [load_task(file) for file in files]
         return evaluate_step(
-            "base", base, layout.results, tasks=tasks, protocol=load_protocol("probe"), seeds=3, **COMMON
+            "base", base, layout.results, tasks=tasks, protocol=load_protocol("probe"), seeds=3, **common()
         )
 
     manifest = execute(step(), layout.work)
@@ -72,10 +76,10 @@ def test_a_baseline_in_a_folder_goes_stale_with_its_weights(tiny_model, tmp_path
         "protocol": load_protocol("probe"),
         "seeds": 1,
     }
-    execute(evaluate_step("rival", str(baseline), layout.results, **options, **COMMON), layout.work)
-    assert is_done(evaluate_step("rival", str(baseline), layout.results, **options, **COMMON))
+    execute(evaluate_step("rival", str(baseline), layout.results, **options, **common()), layout.work)
+    assert is_done(evaluate_step("rival", str(baseline), layout.results, **options, **common()))
     altered_copy(tiny_model, baseline)
-    assert not is_done(evaluate_step("rival", str(baseline), layout.results, **options, **COMMON))
+    assert not is_done(evaluate_step("rival", str(baseline), layout.results, **options, **common()))
 
 
 @pytest.mark.parametrize(
@@ -89,17 +93,42 @@ def test_stock_transformers_gets_each_heads_recorded_score(tiny_model, tmp_path,
     protocol = load_protocol("probe" if method == "probe" else brief_finetuning(tmp_path, epochs=1))
     base = checkpoint_step(layout, model)
     execute(
-        heads_step("base", base, layout.heads("base"), tasks=tasks, protocol=protocol, **COMMON), layout.work
+        heads_step("base", base, layout.heads("base"), tasks=tasks, protocol=protocol, **common()),
+        layout.work,
     )
 
     for task in tasks:
         folder, test = layout.heads("base") / task.name, load_task_data(task, None).test
         record, logits = HeadRecord.of(folder), stock_logits(folder, test.texts, test.pairs)
         predictions = logits > 0 if task.kind == "multilabel" else logits.argmax(1)
-        assert record.score == pytest.approx(score(task.kind, test.labels, predictions, len(task.labels)))
+        assert record.score == pytest.approx(
+            TASK_KINDS[task.kind].score(test.labels, predictions, len(task.labels))
+        )
         assert record.weights == weights_hash(model)
         config = json.loads((folder / "config.json").read_text())
         assert list(config["id2label"].values()) == task.labels
         assert config["problem_type"].startswith("multi") == (task.kind == "multilabel")
     if method == "probe":
         assert HeadRecord.of(layout.heads("base") / "multilabel").score > 70
+
+
+def test_a_new_title_or_task_trains_no_head_again(tiny_model, tmp_path, monkeypatch):
+    layout, protocol = Layout(tmp_path / "run"), load_protocol(brief_finetuning(tmp_path, epochs=1))
+    base, trained, finetune = checkpoint_step(layout, tiny_model), [], fitting.finetune
+    monkeypatch.setattr(
+        fitting, "finetune", lambda run, *rest: trained.append(run.rows.task.name) or finetune(run, *rest)
+    )
+
+    def make(*files):
+        tasks = list(map(load_task, files))
+        execute(
+            heads_step("base", base, layout.heads("base"), tasks=tasks, protocol=protocol, **common()),
+            layout.work,
+        )
+
+    make(write_task(tmp_path, train=20))
+    make(write_task(tmp_path, train=20, title="A better title"), write_task(tmp_path, "multiclass", train=20))
+    assert trained == ["binary", "multiclass"]
+    assert HeadRecord.of(layout.heads("base") / "binary").title == "A better title"
+    make(write_task(tmp_path, train=22))
+    assert trained[2:] == ["binary"]

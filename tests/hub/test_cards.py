@@ -1,6 +1,7 @@
 import ast
 import html
 import re
+import statistics
 
 import pytest
 from huggingface_hub import ModelCard
@@ -9,16 +10,17 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.markdown import escape
 from hub_release.artifacts.release import Names
-from hub_release.artifacts.results import load_results
+from hub_release.artifacts.results import Result, load_results
 from hub_release.artifacts.study import CorpusRecord, Release
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.core.manifest import Manifest
+from hub_release.core.records import Manifest
 from hub_release.hub.cards import model_card
 from hub_release.hub.steps import card_step
-from hub_release.hub.templates import escape
 from tests.hub.support import edit_json, edit_study, snippet_of
+from tests.report.made_up import rescored
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 MARKUP = '<img src=x onerror=alert(1)> [a](http://b) *c* | `d` "e"\n```\n# f {{ g }}'
@@ -59,13 +61,18 @@ def test_seeds_bring_their_spread(small_run):
     folder = small_run / "results/a-cx"
     manifest, first = Manifest.of(folder), next(folder.glob("tcfd/*.json"))
     protocol = load_results(small_run)[0].protocol.model_dump() | {"deterministic": False}
-    outputs = {}
-    for seed, score in enumerate((70.0, 72.0, 77.0)):
-        (path := first.with_name(f"x-{seed}.json")).write_bytes(first.read_bytes())
-        edit_json(path, seed=seed, score=score, protocol=protocol)
+    outputs, stored = {}, Result.read(first)
+    runs = [rescored(stored, [0] * wrong + stored.gold[wrong:]) for wrong in (5, 10, 20)]
+    scores = [run.score for run in runs]
+    for seed, run in enumerate(runs):
+        run.write(path := first.with_name(f"x-{seed}.json"))
+        edit_json(path, seed=seed, protocol=protocol)
         outputs[f"tcfd/{path.name}"] = manifest.outputs[f"tcfd/{first.name}"]
     manifest.model_copy(update={"outputs": outputs}).write(folder / "manifest.json")
-    assert re.search(r"\| tcfd \| macro-F1 \| 73.0 \| \S+ \| 3.6 \| 3 \|", card_of(small_run, "a-cx"))
+    mean, sd = statistics.mean(scores), statistics.stdev(scores)
+    assert re.search(
+        rf"\| tcfd \| macro-F1 \| {mean:.1f} \| \S+ \| {sd:.1f} \| 3 \|", card_of(small_run, "a-cx")
+    )
 
 
 def test_another_domain_hears_nothing_of_the_climate_or_of_a_demo(small_run):

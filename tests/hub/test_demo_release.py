@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from huggingface_hub import HfApi, ModelCard
 
+from hub_release import load
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import load_results
-from hub_release.core.settings import load
 from hub_release.hub.publish import publish_study
 from hub_release.hub.verify import verify_release
 from tests.hub.stand_in import StandIn

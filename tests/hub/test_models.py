@@ -5,13 +5,13 @@ import pytest
 from huggingface_hub import constants
 from typer.testing import CliRunner
 
+from hub_release import load
 from hub_release.artifacts.models import resolve_model, weights_hash
 from hub_release.cli.main import app
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.settings import load
-from hub_release.hub import catalog
 from hub_release.hub.catalog import download, list_models
+from hub_release.study import commands
 from hub_release.tasks.data import load_task_data
 from hub_release.tasks.task import load_task
 from tests.hub.stand_in import Fault, StandIn
@@ -137,7 +137,7 @@ def test_downloaded_benchmarks_serve_offline(hub, monkeypatch):
     task = load_task("sentiment")
     tables = (bundled("training/demo/benchmarks") / task.local).iterdir()
     repo = hub.add("dataset", task.dataset, {path.name: path.read_bytes() for path in tables})
-    monkeypatch.setattr(catalog, "bundled_names", lambda _: [task.name])  # one task is not on the Hub
+    monkeypatch.setattr(commands, "bundled_names", lambda _: [task.name])  # one task is not on the Hub
     printed = CliRunner().invoke(app, ["download", "benchmarks"]).stdout
     assert printed == f"sentiment: {task.dataset}@{repo.history[0]}\n"
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
@@ -161,3 +161,12 @@ def test_a_study_downloads_into_a_home_that_another_machine_can_use(hub, tmp_pat
 
 def test_a_misspelt_bundle_gets_the_nearest_name():
     assert "Did you mean 'benchmarks'" in str(CliRunner().invoke(app, ["download", "benchmark"]).exception)
+
+
+def test_every_file_that_defines_a_model_is_downloaded(hub, tiny_model):
+    files = {path.name: path.read_bytes() for path in tiny_model.iterdir()} | {
+        "bpe.codes": b"a b 1",
+        "notes.pdf": b"",
+    }
+    hub.add("model", "lab/tweets", files)
+    assert {path.name for path in download("lab/tweets").folder.iterdir()} == set(files) - {"notes.pdf"}

@@ -8,7 +8,7 @@ import pytest
 
 from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.manifest import Manifest
+from hub_release.core.records import Manifest
 from hub_release.hub.publish import publish_study
 from tests.hub.stand_in import Fault, StandIn
 from tests.hub.support import edit_json, edit_study, pointed_at, release_on, run_python
@@ -161,7 +161,7 @@ def retrain_only_the_parent(run):
         (lambda run: shutil.rmtree(run / "checkpoints/a-lrd"), "not finished"),
         (lambda run: shutil.rmtree(run / "results/a-cx"), "not finished"),
         (lambda run: (run / "checkpoints/a-cx/model.safetensors").write_bytes(b"x"), "has changed"),
-        (lambda run: edit_json(next(run.glob("results/base/*/*.json")), score=99.0), "has changed"),
+        (lambda run: edit_json(next(run.glob("results/base/*/*.json")), score=99.0), "its predictions score"),
         (lambda run: edit_study(run, release={"limits": [f"See {run}/notes."]}), "local path"),
         (lambda run: edit_study(run, name="a study"), "not one that the Hub accepts"),
         (lambda run: (run / "study.json").unlink(), "no study.json"),

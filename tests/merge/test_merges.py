@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 
 from hub_release import InputError, merge_models
 from hub_release.core.bundled import bundled_names
-from hub_release.core.manifest import Manifest
+from hub_release.core.records import Manifest
 from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save_checkpoint
 from hub_release.encoder.tiny import TinyModel, make_tiny_model
 from hub_release.merge.checks import check_recipe

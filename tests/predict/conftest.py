@@ -6,6 +6,7 @@ from huggingface_hub import constants
 from hub_release.artifacts.layout import Layout
 from hub_release.core.steps import Step, execute
 from hub_release.encoder.runtime import Runtime
+from hub_release.harness.runs import TaskLoader
 from hub_release.harness.settings import load_protocol
 from hub_release.harness.steps import heads_step
 from hub_release.tasks.task import load_task
@@ -37,6 +38,11 @@ def study(tiny_model, task_files, tmp_path_factory):
     shutil.copytree(tiny_model, layout.checkpoint("soup"))
     soup = Step("merge:soup", 1, layout.checkpoint("soup"), run=dict)
     tasks = [load_task(file) for file in task_files.values()]
-    options = {"protocol": load_protocol("probe"), "data": None, "demo": False, "runtime": Runtime()}
+    options = {
+        "protocol": load_protocol("probe"),
+        "loader": TaskLoader(None),
+        "demo": False,
+        "runtime": Runtime(),
+    }
     execute(heads_step("soup", soup, layout.heads("soup"), tasks=tasks, **options), layout.work)
     return layout

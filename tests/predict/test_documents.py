@@ -7,12 +7,16 @@ from typer.testing import CliRunner
 
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError
-from hub_release.predict.documents import predict_documents
-from hub_release.predict.sources import read_documents
+from hub_release.predict.command import predict_documents
+from hub_release.predict.inputs import named_files, read_documents
 from tests.corpus.samples import pdf_bytes
 from tests.harness.made_up import write_rows
 
 SENTENCE = "We will reach net zero in all of our plants by the year that the board has set for it."
+
+
+def read(inputs, **options):
+    return read_documents(named_files(inputs), **options)[:2]
 
 
 def read_csv(path):
@@ -88,9 +92,7 @@ def test_files_of_one_name_are_told_apart_and_none_is_read_twice(tmp_path):
     for year in ("2023", "2024"):
         (tmp_path / year).mkdir()
         (tmp_path / year / "report.txt").write_text(f"The report of {year}.")
-    documents, _ = read_documents(
-        [tmp_path / "2023", tmp_path / "2024", tmp_path / "2023" / "report.txt"], []
-    )
+    documents, _ = read([tmp_path / "2023", tmp_path / "2024", tmp_path / "2023" / "report.txt"])
     assert [document.file.split("/")[-2] for document in documents] == ["2023", "2024"]
 
 
@@ -103,14 +105,14 @@ def test_files_of_one_name_are_told_apart_and_none_is_read_twice(tmp_path):
 )
 def test_wrapped_text_and_a_line_for_each_paragraph_read_alike(tmp_path, content):
     (tmp_path / "notes.txt").write_bytes(content.encode())
-    [document], _ = read_documents([tmp_path / "notes.txt"], [])
+    [document], _ = read([tmp_path / "notes.txt"])
     texts = [text for _, text in document.paragraphs]
     assert texts == ["Floods threaten two of our plants.", "The board met.", "Profits rose."]
 
 
 def test_a_reader_that_fails_unforeseen_costs_only_its_file(inbox, monkeypatch):
-    monkeypatch.setattr("hub_release.readers.paragraphs.pdf_paragraphs", lambda path: 1 / 0)
-    documents, skipped = read_documents([inbox / "report.pdf", inbox / "notes.txt"], [])
+    monkeypatch.setattr("hub_release.readers.paragraphs.read_pdf", lambda *_: 1 / 0)
+    documents, skipped = read([inbox / "report.pdf", inbox / "notes.txt"])
     assert [document.file for document in documents] == ["notes.txt"]
     assert skipped["report.pdf"].startswith("report.pdf could not be read (ZeroDivisionError")
 
@@ -119,9 +121,9 @@ def test_a_text_column_can_be_named(tmp_path, capsys):
     table = tmp_path / "answers.csv"
     write_rows(table, [["who", "said"], ["Plant A", "We cut our emissions."]])
     with pytest.raises(InputError, match="Every file was skipped"):
-        read_documents([table], [])
+        read([table])
     assert "said" in capsys.readouterr().err
-    [document], _ = read_documents([table], [], text_column="said")
+    [document], _ = read([table], text_column="said")
     assert document.paragraphs == [(None, "We cut our emissions.")]
 
 
@@ -136,9 +138,15 @@ def test_bad_input_stops_before_the_model_is_looked_at(tmp_path):
 
 
 def test_real_reports_give_whole_paragraphs_with_their_pages(real_data):
-    documents, skipped = read_documents([real_data / "corpus" / "reports"], [])
+    documents, skipped = read([real_data / "corpus" / "reports"])
     assert not skipped and [document.pages for document in documents] == [27, 34]
     for document in documents:
         pages, texts = zip(*document.paragraphs, strict=True)
         assert len(set(pages)) > 0.8 * document.pages
         assert sum(text.endswith((".", ":")) for text in texts) > 0.6 * len(texts)
+
+
+def test_a_mistyped_model_is_noticed_before_any_document_is_read(inbox, tmp_path, capsys):
+    with pytest.raises(InputError, match="no released model or folder 'suop'"):
+        predict_documents("suop", [inbox], tmp_path / "out")
+    assert "Skipped" not in capsys.readouterr().err

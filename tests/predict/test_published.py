@@ -2,7 +2,7 @@ import csv
 
 from hub_release.artifacts.heads import head_folders
 from hub_release.artifacts.layout import Layout
-from hub_release.predict.documents import predict_documents
+from hub_release.predict.command import predict_documents
 from tests.hub.stand_in import StandIn
 from tests.support import run_cli
 

@@ -7,10 +7,9 @@ import pytest
 from hub_release.core.errors import InputError
 from hub_release.encoder.checkpoints import load_tokenizer
 from hub_release.pretrain.batches import Mixture, mask
-from hub_release.pretrain.schedule import learning_rate
 from hub_release.pretrain.settings import TokenSettings, load_recipe
-from hub_release.pretrain.token_store import Examples, TokenHeader
-from hub_release.pretrain.tokenizing import tokenize_corpus
+from hub_release.pretrain.tokenizing import Examples, TokenHeader, tokenize_corpus
+from hub_release.pretrain.trainer import learning_rate
 from tests.corpora import sentences, write_corpus
 
 PAPER = load_recipe("paper")

@@ -12,7 +12,7 @@ from accelerate import Accelerator
 from safetensors.torch import load_file
 
 from hub_release import InputError, StepError, pretrain_model
-from hub_release.core.manifest import Manifest
+from hub_release.core.records import Manifest
 from hub_release.core.signals import Stopped
 from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save_checkpoint
 from hub_release.encoder.engine import Engine

@@ -9,13 +9,14 @@ from hub_release.artifacts.heads import HeadRecord
 from hub_release.artifacts.release import Benchmarks, ReleaseRecord
 from hub_release.artifacts.results import CurrentWeights, Result
 from hub_release.artifacts.study import StudyRecord
-from hub_release.core.manifest import Manifest
+from hub_release.core.errors import InputError
+from hub_release.core.records import Manifest
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.synthesis.generation import Generation
-from hub_release.predict.documents import Prediction
-from hub_release.predict.quick_fit import QuickFit
+from hub_release.predict.command import Prediction
+from hub_release.predict.predictor import QuickFit
 from hub_release.pretrain.state import Position
-from hub_release.pretrain.token_store import TokenHeader
+from hub_release.pretrain.tokenizing import TokenHeader
 from hub_release.space.snapshot import Snapshot
 from hub_release.study.slurm import SubmittedJobs
 
@@ -42,3 +43,21 @@ KINDS = {
 @pytest.mark.parametrize("path", sorted(STORED.iterdir()), ids=lambda path: path.name)
 def test_a_file_of_format_1_opens_whole(path):
     assert KINDS[path.name].read(path).model_dump(mode="json") == json.loads(path.read_bytes())
+
+
+def test_a_raised_format_is_written_and_an_earlier_one_migrated(tmp_path):
+    class Second(CurrentWeights):
+        FORMAT = 2
+        algorithm: str
+
+        @classmethod
+        def migrated(cls, content, version):
+            return content | {"algorithm": "sha256"}
+
+    path = tmp_path / "current.json"
+    Second(weights="w", algorithm="md5").write(path)
+    assert json.loads(path.read_bytes()) == {"format": 2, "weights": "w", "algorithm": "md5"}
+    with pytest.raises(InputError, match="Upgrade hub-release"):
+        CurrentWeights.read(path)
+    migrated = Second.read(STORED / "current.json")
+    assert (migrated.format, migrated.algorithm) == (2, "sha256")

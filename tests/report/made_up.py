@@ -1,6 +1,6 @@
 """Made-up results and studies, whose right answers are known."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -11,7 +11,7 @@ from hub_release.artifacts.study import Release, StudyRecord, Variant
 from hub_release.core.files import hash_value
 from hub_release.core.steps import Step, execute
 from hub_release.tasks.data import DataRecord
-from hub_release.tasks.kinds import score
+from hub_release.tasks.kinds import TASK_KINDS
 
 
 def result(model, task, seed=1, *, skill=0.8, kind="binary", rows=120, protocol="paper", data="v1", **fields):
@@ -30,13 +30,32 @@ def result(model, task, seed=1, *, skill=0.8, kind="binary", rows=120, protocol=
         "protocol": ProtocolRecord(
             name=protocol, hash=protocol, deterministic=protocol == "probe", settings={}
         ),
-        "score": score(kind, gold, predictions, classes),
+        "score": TASK_KINDS[kind].score(gold, predictions, classes),
         "gold": gold.tolist(),
         "predictions": predictions.tolist(),
         "seconds": 0,
         "finished": "2026-01-01T00:00:00+00:00",
     }
-    return Result(model=model, task=task, seed=seed, kind=kind, **defaults | fields)
+    # These are set without the check that a stored result gets.
+    stated = {key: fields.pop(key) for key in ("score", "gold", "predictions") if key in fields}
+    return Result(model=model, task=task, seed=seed, kind=kind, **defaults | fields).model_copy(update=stated)
+
+
+def rescored(run, predictions):
+    predictions = np.asarray(predictions).tolist()
+    f1 = TASK_KINDS[run.kind].score(run.gold, predictions, len(run.labels))
+    return run.model_copy(update={"predictions": predictions, "score": f1})
+
+
+def scoring(run, f1):
+    """A binary run with the predictions that come nearest to this score."""
+    gold = np.array(run.gold)
+    yes, no = np.flatnonzero(gold), np.flatnonzero(gold == 0)
+    hits, false = min(
+        product(range(len(yes) + 1), range(len(no) + 1)),
+        key=lambda counts: abs(200 * counts[0] / (len(yes) + sum(counts)) - f1),
+    )
+    return rescored(run, np.isin(np.arange(len(gold)), [*yes[:hits], *no[:false]]).astype(int))
 
 
 def _generator(*key):

@@ -5,17 +5,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from typer.testing import CliRunner
 
-from hub_release.artifacts.reported import load_reported
-from hub_release.cli.report import print_comparison, print_scores
+from hub_release.artifacts.registry import load_reported
+from hub_release.cli.main import app
 from hub_release.core.errors import InputError
-from hub_release.harness.runs import Run
 from hub_release.report import stats as ours
 from hub_release.report.compare import compare_models
-from hub_release.report.scores import Score
+from hub_release.report.scores import Score, SeedScore
 from hub_release.report.seed_table import read_seed_table
 from hub_release.report.stats import holm
-from hub_release.tasks.kinds import score
+from hub_release.tasks.kinds import TASK_KINDS
 from tests.report.made_up import result, store
 from tests.support import run_cli
 
@@ -117,7 +117,7 @@ def test_a_score_below_one_percent_is_taken_with_its_sign(tmp_path):
 def test_an_interval_over_few_seeds_holds_the_true_mean_95_times_in_100(seeds):
     samples = np.random.default_rng(0).normal(50, 1, size=(1000, seeds))
     intervals = [
-        Score.of({seed: Run(f1, np.full(2000, f1)) for seed, f1 in enumerate(sample)}).interval
+        Score.of({seed: SeedScore(f1, np.full(2000, f1)) for seed, f1 in enumerate(sample)}).interval
         for sample in samples
     ]
     assert np.mean([low <= 50 <= high for low, high in intervals]) == pytest.approx(0.95, abs=0.025)
@@ -138,7 +138,7 @@ def corrected(run, rows):
     gold, predictions = np.array(run.gold), np.array(run.predictions)
     wrong = np.flatnonzero((gold != predictions).reshape(len(gold), -1).any(axis=1))[:rows]
     predictions[wrong] = gold[wrong]
-    f1 = score(run.kind, gold, predictions, len(run.labels))
+    f1 = TASK_KINDS[run.kind].score(gold, predictions, len(run.labels))
     return run.model_copy(update={"model": "b", "predictions": predictions.tolist(), "score": f1})
 
 
@@ -148,7 +148,7 @@ def test_the_permutation_test_is_scipys(kind):
     answers = np.array(a.predictions + b.predictions)
 
     def gap(first, second):
-        f1 = [score(kind, a.gold, answers[rows], len(a.labels)) for rows in (first, second)]
+        f1 = [TASK_KINDS[kind].score(a.gold, answers[rows], len(a.labels)) for rows in (first, second)]
         return abs(f1[1] - f1[0])
 
     expected = stats.permutation_test(
@@ -159,8 +159,8 @@ def test_the_permutation_test_is_scipys(kind):
         n_resamples=999,
         rng=0,
     )
-    ours = ours.p_value(b.score - a.score, ours.null_distribution([a, b]))
-    assert ours == pytest.approx(expected.pvalue, abs=0.04)
+    p = ours.p_value(b.score - a.score, ours.null_distribution([a, b]))
+    assert p == pytest.approx(expected.pvalue, abs=0.04)
 
 
 @pytest.mark.parametrize(("rows", "clear"), [(0, False), (1, False), (4, False), (8, True)])
@@ -209,12 +209,13 @@ def test_a_deterministic_protocol_gets_a_paired_interval_over_rows_and_no_p_valu
         protocol="probe",
         rows=200,
         predictions=second.tolist(),
-        score=score("binary", gold, second, 2),
+        score=TASK_KINDS["binary"].score(gold, second, 2),
     )
     expected = stats.bootstrap(
         [np.arange(200)],
         lambda rows: (
-            score("binary", gold[rows], second[rows], 2) - score("binary", gold[rows], first[rows], 2)
+            TASK_KINDS["binary"].score(gold[rows], second[rows], 2)
+            - TASK_KINDS["binary"].score(gold[rows], first[rows], 2)
         ),
         method="percentile",
         n_resamples=2000,
@@ -300,15 +301,14 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path_factory, scores, m
     assert {seed: run.score for seed, run in read_seed_table(path)["a"]["x"].runs.items()} == scores
 
 
-def test_evaluate_ends_with_a_table_latex_rows_and_the_comparison(capsys):
+def test_evaluate_ends_with_a_table_latex_rows_and_the_comparison(monkeypatch):
     results = [
         result(model, "x", seed, score=f1 + seed * step)
         for model, f1, step in [("my_model", 70, 2), ("old", 50, 1)]
         for seed in (1, 2, 3)
     ]
-    print_scores(results)
-    print_comparison(results, "old", "my_model")
-    printed = capsys.readouterr().out
+    monkeypatch.setattr("hub_release.harness.evaluation.evaluate_models", lambda *_, **__: results)
+    printed = CliRunner().invoke(app, ["evaluate", "my_model", "old"], catch_exceptions=False).stdout
     assert r"my\_model & \textbf{74.0}$_{\pm 2.0}$ & \textbf{74.0}$_{\pm 2.0}$ \\" in printed
     assert "% model & x & average" in printed
     assert "my_model is 22.0 points better than old" in printed

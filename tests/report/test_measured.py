@@ -1,11 +1,13 @@
 """The results that ship with the package."""
 
+import re
+
 import pytest
 from sklearn.metrics import f1_score
 
 from hub_release.artifacts.results import load_results
 from hub_release.core.bundled import bundled
-from hub_release.harness.rows import task_rows
+from hub_release.harness.runs import TaskLoader
 from hub_release.harness.settings import load_protocol
 from hub_release.report.scores import summarize
 from hub_release.tasks.task import load_task
@@ -25,18 +27,25 @@ def test_a_score_is_scikit_learns_on_its_predictions_under_a_bundled_protocol(re
 
 @each_result
 def test_its_rows_are_those_that_the_task_gives_today(result, real_data):
-    rows = task_rows(load_task(result.task), load_protocol(result.protocol.name), real_data)
+    rows = TaskLoader(real_data).rows(load_task(result.task), load_protocol(result.protocol.name))
     assert (result.data.hash, result.gold) == (rows.record.hash, rows.test.labels)
 
 
-def test_the_manual_gives_each_shipped_score():
-    page = bundled("docs/reproduction.md").read_text(encoding="utf-8").splitlines()
-    scores = [
-        (task, score.mean)
-        for ranking in summarize(RESULTS)
-        for model in ranking.models.values()
-        for task, score in model.tasks.items()
+def test_the_manual_gives_each_shipped_score_under_its_model_and_task():
+    page = bundled("docs/reproduction.md").read_text(encoding="utf-8")
+    tables = [
+        [row.split("|") for row in table.splitlines()] for table in re.findall(r"(?:^\|.*\n)+", page, re.M)
     ]
-    assert scores
-    for task, mean in scores:
-        assert any(f"`{task}`" in line and f"| {mean:.1f}" in line for line in page), task
+    cells = [
+        (f"{heading} {row[1]} {row[2]}", cell)
+        for top, *rows in tables
+        for row in rows
+        for heading, cell in zip(top, row, strict=True)
+    ]
+    for ranking in summarize(RESULTS):
+        for name, model in ranking.models.items():
+            for task, score in model.tasks.items():
+                named = [
+                    cell for about, cell in cells if name.partition("/")[2] in about and f"`{task}`" in about
+                ]
+                assert any(cell.startswith(f" {score.mean:.1f}") for cell in named), (name, task)

@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import save_file
 from scipy.spatial.distance import cosine
 
-from hub_release.artifacts.reported import load_reported
+from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import load_results
 from hub_release.core.errors import InputError
 from hub_release.core.steps import execute, is_done
@@ -128,8 +128,8 @@ def test_a_folder_of_evaluate_gets_a_table_for_each_protocol_and_names_stay_text
     store(tmp_path, [result(name, "x"), result("other", "x"), result("other", "x", protocol="probe")])
     assert [name for name, why in report_folder(tmp_path).items() if not why] == ["scores", "scores-2"]
     report = tmp_path / "report"
-    assert r"| =a\|b\_\<i>\& |" in (report / "scores.md").read_text()
-    assert r"=a\textbar{}b\_\textless{}i\textgreater{}\& &" in (report / "scores.tex").read_text()
+    assert r"| \=a\|b\_&lt;i>& |" in (report / "scores.md").read_text()
+    assert r"=a{\textbar}b\_\ensuremath{<}i\ensuremath{>}\& &" in (report / "scores.tex").read_text()
     assert f"'{name}" in {row["model"] for row in records(report / "scores.csv")}
 
 
@@ -190,3 +190,12 @@ def test_the_notes_on_the_data_reach_table_3(tmp_path):
     report_folder(store(tmp_path, [run.model_copy(update={"data": data}) for run in runs]))
     assert "A partial copy." in (tmp_path / "report" / "table-3.md").read_text()
     assert {row["splits"] for row in records(tmp_path / "report" / "scores.csv")} == {"strict"}
+
+
+def test_figure_2_finds_its_merges_by_their_making_and_not_their_names(tmp_path):
+    record = study({"acts": "academic", "blogs": "web", "cases": "web"}, ["x", "y"])
+    renamed = {name.replace("soup-drop-", "without-"): variant for name, variant in record.variants.items()}
+    layout = finished_run(tmp_path, record.model_copy(update={"variants": renamed}))
+    assert report_folder(tmp_path)["figure-2"] is None
+    shown = {line.partition(",")[0] for line in (layout.report / "figure-2.csv").read_text().splitlines()[1:]}
+    assert shown == {"soup", "without-acts", "without-blogs", "without-cases"}

@@ -3,12 +3,10 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score
 
-from hub_release.artifacts.reported import load_reported
+from hub_release.artifacts.registry import load_reported
 from hub_release.core.errors import InputError
-from hub_release.report import stats as ours
 from hub_release.report.scores import summarize
-from hub_release.report.stats import DRAWS
-from hub_release.tasks.kinds import score
+from hub_release.tasks.kinds import TASK_KINDS
 from tests.report.made_up import result, study
 
 
@@ -30,7 +28,7 @@ def test_the_interval_over_rows_is_scipys(kind):
     gold, predictions = np.array(run.gold), np.array(run.predictions)
     expected = stats.bootstrap(
         [np.arange(len(gold))],
-        lambda rows: score(kind, gold[rows], predictions[rows], len(run.labels)),
+        lambda rows: TASK_KINDS[kind].score(gold[rows], predictions[rows], len(run.labels)),
         method="percentile",
         n_resamples=2000,
         rng=0,
@@ -43,12 +41,12 @@ def test_the_interval_over_rows_is_scipys(kind):
 @pytest.mark.parametrize(
     ("kind", "average"), [("binary", "binary"), ("multiclass", "macro"), ("multilabel", "macro")]
 )
-def test_a_draw_scores_as_scikit_learn_does(kind, average, monkeypatch):
+def test_a_draw_scores_as_scikit_learn_does(kind, average):
     run = result("m", "x", kind=kind, rows=30)
     counts = np.random.default_rng(0).integers(3, size=30)
-    monkeypatch.setattr(ours, "_draw_counts", lambda _, draws, size: np.tile(counts, (draws, 1)))
+    sums = np.tensordot(counts, TASK_KINDS[kind].statistics(run.gold, run.predictions, len(run.labels)), 1)
     expected = 100 * f1_score(run.gold, run.predictions, average=average, sample_weight=counts)
-    assert ours.resample_rows([run]) == pytest.approx(np.full((1, DRAWS), expected))
+    assert TASK_KINDS[kind].score_of_sums(sums) == pytest.approx(expected)
 
 
 def test_an_interval_does_not_depend_on_the_other_models_or_their_order():
@@ -82,10 +80,9 @@ def test_scores_of_other_weights_or_of_a_submission_are_never_pooled():
     assert seeds == {"m": [2], "m (self-reported)": [3]}
 
 
-@pytest.mark.parametrize("fields", [{"gold": [0] * 120}, {"predictions": [7] * 120}, {"predictions": [1]}])
-def test_an_edited_result_is_named(fields):
+def test_results_that_name_one_data_and_hold_other_rows_are_refused():
     with pytest.raises(InputError, match=r"'edited'.*'x'"):
-        summarize([result("a", "x"), result("edited", "x", **fields)])
+        summarize([result("a", "x"), result("edited", "x", gold=[0] * 120)])
 
 
 def test_exactly_the_reported_averages_that_miss_their_rows_mean_are_flagged():

@@ -10,7 +10,7 @@ import pytest
 
 from hub_release.artifacts.heads import HEAD, HeadRecord
 from hub_release.artifacts.models import weights_hash
-from hub_release.artifacts.release import RELEASE, ReleaseRecord, as_bytes
+from hub_release.artifacts.release import RELEASE, ReleaseRecord
 from hub_release.core.files import files_under
 from hub_release.space.bundle import write_space
 from tests.hub.stand_in import StandIn
@@ -79,7 +79,7 @@ def app_page(visit, tiny_model, tmp_path_factory):
         port = free.getsockname()[1]
 
     with StandIn() as hub:
-        release = {RELEASE: as_bytes(ReleaseRecord(study="statutes", tag="v1.0", files={}))}
+        release = {RELEASE: ReleaseRecord(study="statutes", tag="v1.0", files={}).as_bytes()}
         for kind, name, files in [
             ("model", "lab/statutes-soup", contents(tiny_model) | release),
             ("model", "lab/statutes-soup-verdict", contents(head)),

@@ -2,7 +2,7 @@
 
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.study import Release
-from tests.report.made_up import evaluation, result, store, study
+from tests.report.made_up import evaluation, result, scoring, store, study
 
 MARKUP = "=<b>bold</b> ${1+1} {{x}}"
 SUBMITTED = f"{MARKUP} (self-reported)"
@@ -27,9 +27,11 @@ def scored_study(root):
     layout = Layout(root)
     record.write(layout.study_file)
     results = [result(name, "court", protocol="probe", skill=skill) for name, skill in COURT.items()]
-    results += [result(name, "verdict", protocol="probe", score=f1) for name, f1 in VERDICT.items() if f1]
-    results.append(result(MARKUP, "verdict", protocol="probe", score=50, self_reported=True, source="a/b@c"))
-    results += [result("base", "court", seed, score=40 + seed) for seed in (1, 2, 3)]
+    results += [scoring(result(name, "verdict", protocol="probe"), f1) for name, f1 in VERDICT.items() if f1]
+    results.append(
+        scoring(result(MARKUP, "verdict", protocol="probe", self_reported=True, source="a/b@c"), 50)
+    )
+    results += [scoring(result("base", "court", seed), 40 + seed) for seed in (1, 2, 3)]
     store(root, results)
     for name in COURT:
         evaluation(layout, name)

@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from hub_release.artifacts.reported import load_reported
+from hub_release.artifacts.registry import load_reported
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
 from hub_release.space import demo
@@ -34,9 +34,9 @@ def written(layout, folder, static=False):
 def test_the_papers_study_has_reported_and_measured_scores_on_separate_boards(tmp_path):
     paper = load_reported().study
     paper.write(tmp_path / "study.json")
-    store(tmp_path, [result("soup", task, score=1) for task in paper.tasks])
+    store(tmp_path, [result("soup", task, skill=1) for task in paper.tasks])
     measured, reported = boards_of(Snapshot.of_folder(tmp_path))
-    assert [(row.name, row.entries["average"].mean) for row in measured.rows] == [("soup", 1)]
+    assert [(row.name, row.entries["average"].mean) for row in measured.rows] == [("soup", 100)]
     best = reported.view("average")[0]
     assert (reported.origin, best.name, best.entries["average"].mean) == ("reported", "soup", 76.3)
     assert set(load_reported().cautions) < set(reported.notes)
@@ -148,3 +148,8 @@ build_app(Snapshot.of_release())
 sys.exit("torch" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_demo_splits_pasted_text_as_predict_does(demo_run):
+    lines = "Floods threaten two plants.\nThe board met.\nProfits rose."
+    assert "out of 3:" in demo.analyse(str(demo_run / "checkpoints/soup"), None, lines, None)

@@ -68,7 +68,7 @@ def test_the_app_cuts_off_no_name(app):
 def test_the_app_filters_and_exports_what_it_shows(app):
     app.get_by_label("Model name").fill("LRD")
     expect(column(app, "model")).to_have_text(["acts-lrd", "blogs-lrd"])
-    assert exported(app) == [("acts-lrd", "76.3"), ("blogs-lrd", "")]
+    assert exported(app) == [("acts-lrd", "76.289"), ("blogs-lrd", "")]
     app.get_by_label("Model name").fill("bold")
     expect(column(app, "model")).to_have_text([SUBMITTED])
     assert exported(app) == [(f"'{SUBMITTED}", "50.0")]
@@ -139,7 +139,7 @@ def test_the_static_page_sorts_filters_exports_and_compares(static_page):
     page.get_by_label("Trained on").select_option("acts")
     expect(names).to_have_text(["acts-lrd", "soup ★"])
     expect(page.locator(".lb-heat tbody tr:visible")).to_have_count(2)
-    assert exported(page) == [("acts-lrd", "76.3"), ("soup", "100.0")]
+    assert exported(page) == [("acts-lrd", "76.289"), ("soup", "100.0")]
 
     page.get_by_label("Model A").first.select_option("base")
     page.get_by_label("Model B").first.select_option("acts-lrd")

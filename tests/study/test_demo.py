@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 import yaml
@@ -11,7 +12,7 @@ import yaml
 import hub_release
 from hub_release import InputError, load_results, plan_study, run_study
 from hub_release.core.files import hash_file
-from hub_release.study.copying import copy_study
+from hub_release.study.commands import copy_study
 from tests.support import run_cli
 
 MIXTURES = ["a", "s", "f", "a-s", "a-f", "s-f", "a-s-f"]
@@ -51,10 +52,10 @@ def test_a_moved_run_has_nothing_to_do_and_says_so_without_torch(demo_run, tmp_p
 
 
 def test_changing_one_corpus_makes_stale_only_what_depends_on_it(demo_run, tmp_path):
-    study = copy_study("demo", tmp_path / "mine")
+    study = copy_study("demo", tmp_path / "demo")
     out = shutil.copytree(demo_run, tmp_path / "run")
     assert all(step.done for step in plan_study(study, out=out).steps)
-    (tmp_path / "mine/data/corpus/web/new.txt").write_text("The climate of the valley is warming quickly.")
+    (tmp_path / "demo/data/corpus/web/new.txt").write_text("The climate of the valley is warming quickly.")
     plan = {step.name: step for step in plan_study(study, out=out).steps}
     affected = [name for name in VARIANTS if "f" in name.split("-") or name in MERGES]
     expected = {f"{kind}:{name}" for name in affected for kind in ("evaluate", "card")}
@@ -67,7 +68,7 @@ def test_changing_one_corpus_makes_stale_only_what_depends_on_it(demo_run, tmp_p
 
 
 def test_a_licence_redoes_no_training_and_extras_add_seven_merges(demo_run, tmp_path):
-    study = copy_study("demo", tmp_path / "mine")
+    study = copy_study("demo", tmp_path / "demo")
     study.write_text(study.read_text().replace("apache-2.0", "mit"))
     assert {step.name for step in plan_study(study, out=demo_run).steps if not step.done} == {
         f"card:{name}" for name in VARIANTS
@@ -98,5 +99,23 @@ def test_a_copied_study_has_the_steps_of_the_bundled_one(name, tmp_path):
         copy_study(name, tmp_path)
 
 
-def test_each_public_name_exists():
-    assert all(callable(getattr(hub_release, name)) for name in hub_release.__all__)
+def test_a_copied_study_is_named_after_its_folder(tmp_path):
+    assert plan_study(copy_study("demo", tmp_path / "My 2026 study")).out.name == "My-2026-study"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        lambda out: plan_study("demo", out=out),
+        lambda out: hub_release.publish_study(out, "lab", dry_run=True),
+    ],
+    ids=["plan", "publish"],
+)
+def test_each_stored_file_is_parsed_once(demo_run, monkeypatch, command):
+    parsed, loads = Counter(), json.loads
+    monkeypatch.setattr(
+        json, "loads", lambda text, **options: parsed.update([text]) or loads(text, **options)
+    )
+    command(demo_run)
+    ours = [count for text, count in parsed.items() if isinstance(text, bytes) and b'"format"' in text[:20]]
+    assert len(ours) > 40 and set(ours) == {1}

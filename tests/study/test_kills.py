@@ -12,7 +12,7 @@ import pytest
 
 from hub_release import load_results
 from hub_release.core.files import hash_file
-from hub_release.core.manifest import Manifest
+from hub_release.core.records import Manifest
 from hub_release.study.graph import Graph
 from tests.support import run_cli
 

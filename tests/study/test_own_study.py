@@ -8,7 +8,7 @@ import pytest
 
 from hub_release import InputError, load_results, run_study
 from hub_release.artifacts.layout import Layout
-from hub_release.core.steps import exclusive
+from hub_release.core.files import exclusive
 from hub_release.space.bundle import write_space
 from tests.study.legal import legal_study
 from tests.support import run_cli
@@ -134,3 +134,15 @@ def test_a_second_run_on_a_folder_is_refused(legal):
     with exclusive(legal / "run/.lock", "held by the test"):
         done = run_cli("run", legal / "study.yaml", "--out", legal / "run", status=2)
     assert "Another run is using" in done.stderr
+
+
+def test_what_evaluation_would_refuse_is_refused_before_any_step(tiny_model, tmp_path):
+    baseline = shutil.copytree(tiny_model, tmp_path / "rival")
+    (baseline / "tokenizer.json").write_text("{}")
+    study = legal_study(tmp_path, baselines=["rival"])
+    with pytest.raises(InputError, match="cannot be loaded as a tokenizer"):
+        run_study(study, out=tmp_path / "run")
+    (tmp_path / "test.csv").write_text((tmp_path / "test.csv").read_text().replace(",yes", ",no"))
+    with pytest.raises(InputError, match="has no positive row"):
+        run_study(study, out=tmp_path / "run")
+    assert not (tmp_path / "run/checkpoints").exists()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hub_release.corpus.shingles import window_hashes
+from hub_release.corpus.minhash import window_hashes
 from hub_release.readers.repair import join_lines, repair
 
 # Lengths count letters and digits only. A passage is indexed as overlapping pieces, so a shared run of

@@ -7,6 +7,15 @@ import threading
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from tenacity import (
+    Retrying,
+    retry_if_exception_type,
+    sleep_using_event,
+    stop_after_attempt,
+    stop_when_event_set,
+    wait_exponential,
+)
+
 from hub_release.core.errors import InputError
 from hub_release.corpus.settings import Sampling, Server
 from hub_release.readers.repair import printable
@@ -51,17 +60,19 @@ class ChatClient:
         self._client.close()
 
     def complete(self, system: str, prompt: str, seed: int) -> Reply:
-        for attempt in range(self._server.retries):
-            try:
-                return self._request(system, prompt, seed)
-            except Unanswered as failure:
-                # The jitter keeps requests that failed together from returning together.
-                wait = max(
-                    failure.wait, FIRST_WAIT_SECONDS * 2 ** min(attempt, 10) * random.uniform(0.75, 1.25)
-                )
-                if self.stopping.wait(min(wait, _LONGEST_WAIT_SECONDS)):
-                    raise
-        return self._request(system, prompt, seed)
+        def wait(state: Any) -> float:
+            # The jitter keeps requests that failed together from returning together.
+            backoff = wait_exponential(FIRST_WAIT_SECONDS * random.uniform(0.75, 1.25))(state)
+            return min(max(state.outcome.exception().wait, backoff), _LONGEST_WAIT_SECONDS)
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(Unanswered),
+            wait=wait,
+            stop=stop_after_attempt(self._server.retries + 1) | stop_when_event_set(self.stopping),
+            sleep=sleep_using_event(self.stopping),
+            reraise=True,
+        )
+        return retrying(self._request, system, prompt, seed)
 
     def _request(self, system: str, prompt: str, seed: int) -> Reply:
         import openai

@@ -11,15 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from hub_release.core.errors import StepError
-from hub_release.core.files import Stored
 from hub_release.core.progress import Progress
+from hub_release.core.records import Stored
 from hub_release.corpus.curation import STAGE
 from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.documents import Document
 from hub_release.corpus.settings import CorpusSettings, Server
 from hub_release.corpus.synthesis.client import ChatClient, Unanswered
-from hub_release.corpus.synthesis.prompts import Prompts
-from hub_release.corpus.synthesis.seeds import Seed
+from hub_release.corpus.synthesis.prompts import Prompts, Seed
 from hub_release.corpus.synthesis.server import serving
 
 JOURNAL = "generations.jsonl"

@@ -1,0 +1,103 @@
+"""`publish`, `verify` and `submit`."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from hub_release.cli.common import Json, print_json, print_table
+from hub_release.core.errors import StepError
+from hub_release.core.progress import size
+
+app = typer.Typer()
+command = partial(app.command, rich_help_panel="Releasing")
+
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out of a finished `run`.")]
+Namespace = Annotated[str, typer.Option(help="The Hub user or organisation that owns the release.")]
+Tag = Annotated[str, typer.Option(help="The tag that pins this release in every repository.")]
+
+
+@command("publish")
+def publish_command(
+    folder: RunFolder,
+    namespace: Namespace,
+    public: Annotated[bool, typer.Option("--public", help="Let anyone see it. Else it is private.")] = False,
+    tag: Tag = "v1.0",
+    space: Annotated[
+        Literal["gradio", "static", "none"],
+        typer.Option(help="The Hub charges for a Gradio Space. The static page is free, and has no demo."),
+    ] = "gradio",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list, with no token.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Release a study's models, heads, results and leaderboard on the Hub. Run it again to resume."""
+    from hub_release.hub.publish import publish_study
+
+    done = publish_study(folder, namespace, public=public, tag=tag, space=space, dry_run=dry_run)
+    if as_json:
+        print_json(asdict(done))
+        return
+    rows = [
+        (repo.repo_id, repo.repo_type, len(repo.files), size(repo.bytes), repo.status) for repo in done.repos
+    ]
+    print_table(("repository", "type", "files", "size", "status"), rows)
+    total = size(sum(repo.bytes for repo in done.repos))
+    print(f"\n{len(rows)} {'public' if public else 'private'} repositories, {total}, with the tag {tag}.")
+    print(f"Collection: {done.collection}" if done.collection else "A dry run: nothing was uploaded.")
+
+
+@command("verify")
+def verify_command(
+    folder: RunFolder,
+    namespace: Namespace,
+    tag: Tag = "v1.0",
+    space: Annotated[
+        Literal["gradio", "static", "none"], typer.Option(help="As given to `publish`.")
+    ] = "gradio",
+    as_json: Json = False,
+) -> None:
+    """Download a release again, compare it with the run's hashes, and check each model's logits."""
+    from hub_release.hub.verify import verify_release
+
+    repos = verify_release(folder, namespace, tag=tag, space=space)
+    failed = [repo for repo in repos if repo.problems]
+    if as_json:
+        print_json({"ok": not failed, "repos": [asdict(repo) for repo in repos]})
+    else:
+        rows = [
+            (repo.repo_id, repo.repo_type, (repo.commit or "")[:12], problem)
+            for repo in repos
+            for problem in repo.problems or ["ok"]
+        ]
+        print_table(("repository", "type", "commit", "result"), rows)
+    if failed:
+        raise StepError(
+            f"{len(failed)} of {len(repos)} repositories failed. In {failed[0].repo_id}, "
+            f"{failed[0].problems[0]}. Publish what is missing, or publish again under a new --tag."
+        )
+
+
+@command("submit")
+def submit_command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of `evaluate`.")],
+    to: Annotated[str, typer.Option(metavar="OWNER/DATASET", help="The results dataset of a release.")],
+    model: Annotated[list[str] | None, typer.Option(help="Only this model's results. Repeatable.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only check the results, with no token.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Check your results, and open a pull request that adds them, as self-reported, to a results dataset."""
+    from hub_release.hub.submit import submit_results
+
+    submission = submit_results(folder, to, models=model or (), dry_run=dry_run)
+    if as_json:
+        print_json(asdict(submission))
+        return
+    print(f"{submission.runs} results of {', '.join(submission.models)} pass the checks.")
+    if submission.pull_request:
+        print(f"Pull request: {submission.pull_request}")
+    else:
+        print("A dry run: nothing was sent." if dry_run else f"{to} already has them.")

@@ -1,0 +1,272 @@
+"""`evaluate`, `audit`, `compare`, `report` and `serve`."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from hub_release.cli.common import (
+    Data,
+    Json,
+    SplitChoice,
+    TaskNames,
+    TrustRemoteCode,
+    print_json,
+    print_table,
+)
+
+if TYPE_CHECKING:
+    from hub_release.artifacts.results import Result
+    from hub_release.report.compare import Comparison
+    from hub_release.report.render import ReportTable
+    from hub_release.tasks.audit import Audit
+
+app = typer.Typer()
+command = partial(app.command, rich_help_panel="Scores")
+
+
+@command()
+def evaluate(
+    models: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="MODEL...", help="A released name, a Hub id with an optional @revision, or a folder."
+        ),
+    ],
+    task: TaskNames = None,
+    data: Data = None,
+    protocol: Annotated[
+        str,
+        typer.Option(metavar="NAME|FILE", help="paper (full fine-tuning), probe (a quick look) or a file."),
+    ] = "paper",
+    seeds: Annotated[int | None, typer.Option(min=1, help="Runs for each task; 3 under paper.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="In place of the protocol's.")] = None,
+    splits: SplitChoice = "paper",
+    out: Annotated[Path, typer.Option(help="Results are kept here, and reused.")] = Path("runs/evaluate"),
+    save_model: Annotated[
+        bool, typer.Option("--save-model", help="Keep each fine-tuned classifier.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Go ahead even if it will take over an hour.")] = False,
+    trust_remote_code: TrustRemoteCode = False,
+    json: Json = False,
+) -> None:
+    """Score encoders on tasks, and compare each with the first."""
+    from hub_release.harness.evaluation import evaluate_models
+
+    results = evaluate_models(
+        models,
+        out,
+        tasks=task or (),
+        data=data,
+        protocol=protocol,
+        seeds=seeds,
+        epochs=epochs,
+        splits=splits,
+        save_model=save_model,
+        yes=yes,
+        trust_remote_code=trust_remote_code,
+    )
+    if json:
+        keys = {"model", "task", "seed", "score", "metric", "demo"}
+        print_json({"results": [result.model_dump(include=keys) for result in results]})
+        return
+
+    from hub_release.report.compare import compare_models
+
+    _print_scores(results)
+    first, *others = dict.fromkeys(result.model for result in results)
+    for other in others:
+        print()
+        print_comparison(compare_models(other, first, results))  # the first model minus the other
+
+
+def _print_scores(results: "list[Result]") -> None:
+    """A table and LaTeX rows for each protocol and data among `results`."""
+    from hub_release.report.render import interval_text, latex_row
+    from hub_release.report.scores import row_name, summarize
+    from hub_release.report.tables import score_table
+
+    as_given = dict.fromkeys(map(row_name, results))
+    for ranking in summarize(results):
+        names = [name for name in as_given if name in ranking.models]
+        table = score_table(ranking, "Scores", {"": names})
+        averages = [ranking.models[name].average for name in names]
+        intervals = [interval_text(average.interval if average else None) for average in averages]
+        rows = [[*row, interval] for row, interval in zip(table.rows, intervals, strict=True)]
+        print_table([*table.columns, "95% interval"], rows, table.caption)
+        print_notes(table)
+        print("\nLaTeX:", f"% {' & '.join(table.columns)}", *map(latex_row, table.rows), sep="\n")
+
+
+@command()
+def audit(
+    task: TaskNames = None,
+    data: Data = None,
+    splits: SplitChoice = "paper",
+    tokenizer: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER|HUB_ID", help="Whose tokens to count. Without it, ModernBERT's."),
+    ] = None,
+    max_length: Annotated[int, typer.Option(min=1, help="Rows with more tokens count as truncated.")] = 512,
+    json: Json = False,
+) -> None:
+    """Count a task's test rows that are also in training, its conflicting labels and its long rows."""
+    from hub_release.tasks.audit import audit_tasks
+
+    audits = audit_tasks(task or None, data, splits, tokenizer, max_length)
+    if json:
+        print_json({"tasks": [asdict(found) | {"data": found.data.model_dump()} for found in audits]})
+        return
+    _print_leakage(audits, max_length)
+    _print_balance(audits)
+    _print_script_overlap(audits)
+    _print_notes(audits)
+
+
+def _print_leakage(audits: list["Audit"], max_length: int) -> None:
+    columns = ["task", "test rows", "exact", "near", "same group", "conflicts", f"over {max_length} tokens"]
+    rows = [
+        [
+            found.task + " (demo)" * found.demo,
+            found.test_rows,
+            _share(found.test_rows_in_train, found.test_rows),
+            _share(found.near_duplicates_in_train, found.test_rows),
+            _share(found.same_group_in_train, found.test_rows),
+            found.conflicting_texts,
+            _share(found.truncation.rows if found.truncation else None, sum(found.data.rows.values())),
+        ]
+        for found in audits
+    ]
+    print_table(columns, rows)
+    print(
+        "\nexact, near, same group: test rows that are also in train or validation.\n"
+        "conflicts: texts with more than one label. It and the last column count all splits."
+    )
+
+
+def _print_balance(audits: list["Audit"]) -> None:
+    rows = [
+        [found.task, label]
+        + [_share(counts[label], found.data.rows[split]) for split, counts in found.class_counts.items()]
+        for found in audits
+        for label in found.class_counts["test"]
+    ]
+    print_table(["task", "class", "train", "validation", "test"], rows, "\nClass balance")
+
+
+def _print_script_overlap(audits: list["Audit"]) -> None:
+    rows = [
+        [found.task, overlap.scored_rows, _share(overlap.scored_rows_in_train, overlap.scored_rows)]
+        for found in audits
+        if (overlap := found.authors_scripts)
+    ]
+    if rows:
+        print_table(
+            ["task", "scored", "trained on"], rows, "\nThe authors' two scripts, replayed on this data"
+        )
+        print(
+            "\nThat the paper's runs had such an overlap is likely, not proven. Our splits are those above."
+        )
+
+
+def _print_notes(audits: list["Audit"]) -> None:
+    tasks_by_note: dict[str, list[str]] = {}
+    for found in audits:
+        dropped = found.data.dropped_unlabelled
+        for note in found.data.notes + [f"Rows dropped for an empty label or text: {dropped}."] * bool(
+            dropped
+        ):
+            tasks_by_note.setdefault(note, []).append(found.task)
+    if tasks_by_note:
+        print("\nNotes")
+    for note, tasks in tasks_by_note.items():
+        print(f"{', '.join(tasks)}: {note}")
+
+
+def _share(count: int | None, total: int) -> str:
+    if count is None:
+        return "-"
+    return f"{count} ({count / total:.1%})" if count else "0"
+
+
+@command()
+def compare(
+    a: Annotated[str, typer.Argument(help="The model to compare against, as the results name it.")],
+    b: Annotated[str, typer.Argument(help="The model in question.")],
+    results: Annotated[
+        Path, typer.Option(help="The --out of `run` or `evaluate`, or a table of model, task, seed and f1.")
+    ],
+    protocol: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which scores, if both have them under several.")
+    ] = None,
+    splits: Annotated[
+        Literal["paper", "strict"] | None, typer.Option(help="Which scores, if both have them on either.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Test whether model B is better than model A, on each task and on average."""
+    from hub_release.report.compare import compare_models
+
+    comparison = compare_models(a, b, results, protocol=protocol, splits=splits)
+    if as_json:
+        print_json(comparison.as_json())
+    else:
+        print_comparison(comparison)
+
+
+@command()
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of `run` or `evaluate`.")],
+    as_json: Json = False,
+) -> None:
+    """Write the paper's tables and figures to DIR/report, from stored results and weights."""
+    from hub_release.artifacts.layout import Layout
+    from hub_release.report.build import INDEX, report_folder
+
+    outcome = report_folder(folder)
+    index = Layout(folder).report / INDEX
+    if as_json:
+        exhibits = [{"name": name, "left_out": why} for name, why in outcome.items()]
+        print_json({"report": str(index), "exhibits": exhibits})
+        return
+    for name, why in outcome.items():
+        print(f"{name}: left out: {why}." if why else f"{name}: written.")
+    print(f"Read {index}")
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    from hub_release.report.tables import comparison_table
+
+    table = comparison_table(f"A is {comparison.a}, B is {comparison.b}", [comparison])
+    print_table(table.columns, table.rows, table.caption)
+    print_notes(table)
+
+
+def print_notes(table: "ReportTable") -> None:
+    if table.notes:
+        print("", *table.notes, sep="\n")
+
+
+@command()
+def serve(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[DIR]", help="The --out of `run` or `evaluate`. Without it, the paper's models."
+        ),
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="By default, the first free one from 7860.")
+    ] = None,
+    data: Data = None,
+) -> None:
+    """Show the leaderboard and the demo in a browser, on this machine only."""
+    from hub_release.space.snapshot import Snapshot
+
+    snapshot = Snapshot.of_folder(folder) if folder else Snapshot.of_release()
+    # Gradio takes seconds to import, which a bad folder need not wait for.
+    from hub_release.space.app import launch
+
+    launch(snapshot, "127.0.0.1", port, data)

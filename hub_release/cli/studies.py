@@ -1,0 +1,94 @@
+"""`run`, `plan` and `init`."""
+
+import shlex
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from hub_release.cli.common import Data, Json, Redo, print_json, print_table
+from hub_release.core.progress import size
+
+app = typer.Typer()
+command = partial(app.command, rich_help_panel="Studies")
+
+Study = Annotated[str, typer.Argument(help="demo, pilot, paper, or the path of a study file.")]
+Out = Annotated[Path | None, typer.Option(help="The run's folder. Default: runs/<the study's name>.")]
+Extras = Annotated[bool, typer.Option("--extras", help="Add the merges listed under `extras`.")]
+
+
+@command()
+def run(
+    study: Study,
+    out: Out = None,
+    data: Data = None,
+    until: Annotated[
+        str | None, typer.Option(help="Stop after this step (merge:soup) or kind of step (pretrain).")
+    ] = None,
+    extras: Extras = False,
+    redo: Redo = False,
+    executor: Annotated[Literal["local", "slurm"], typer.Option(help="Where the steps run.")] = "local",
+    json: Json = False,
+) -> None:
+    """Run the steps of a study that are not done yet."""
+    from hub_release.study.commands import run_study
+
+    done = run_study(study, out=out, data=data, until=until, extras=extras, redo=redo, executor=executor)
+    if json:
+        print_json({"out": str(done.out), "ran": done.ran})
+        return
+    steps = "1 step" if len(done.ran) == 1 else f"{len(done.ran)} steps"
+    print(f"Ran {steps} in {done.out}." if done.ran else f"Nothing to do in {done.out}.")
+    if until is None:
+        print(f"Tables and figures: {done.out / 'report'}")
+        print(f"Leaderboard: hub-release serve {shlex.quote(str(done.out))}")
+
+
+@command()
+def plan(
+    study: Study, out: Out = None, data: Data = None, extras: Extras = False, json: Json = False
+) -> None:
+    """Show a study's steps: done, stale or to do, with their cost. Downloads nothing."""
+    from hub_release.study.commands import plan_study
+
+    found = plan_study(study, out=out, data=data, extras=extras)
+    if json:
+        print_json(asdict(found) | {"out": str(found.out)})
+        return
+    print_table(
+        ["step", "state", "tokens", "disk", "why"],
+        [
+            [step.name, step.state, _count(step.tokens), size(step.disk), step.reason or ""]
+            for step in found.steps
+        ],
+    )
+    pending = [step for step in found.steps if not step.done]
+    print(f"\n{len(found.steps) - len(pending)} of {len(found.steps)} steps are done in {found.out}.")
+    training = [step.tokens for step in pending if step.name.startswith("pretrain:")]
+    if pending:
+        tokens = (
+            "an unknown number of" if None in training else f"about {_count(sum(filter(None, training)))}"
+        )
+        work = f"pretrain on {tokens} tokens, and " if training else ""
+        print(f"The rest {work}need about {size(found.disk_needed)} of disk at their peak.")
+
+
+@command()
+def init(
+    study: Annotated[str, typer.Argument(help="The bundled study to start from: demo, pilot or paper.")],
+    folder: Annotated[Path, typer.Argument(help="Where to write study.yaml and its files.")],
+) -> None:
+    """Copy a bundled study, with its recipes, to edit."""
+    from hub_release.study.commands import copy_study
+
+    file = copy_study(study, folder)
+    print(f"Wrote {file}. Edit it, then: hub-release plan {shlex.quote(str(file))}")
+
+
+def _count(tokens: int | None) -> str:
+    for unit, scale in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if tokens and tokens >= scale:
+            return f"{tokens / scale:.1f}{unit}"
+    return "" if tokens is None else str(tokens)

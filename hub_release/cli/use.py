@@ -1,0 +1,148 @@
+"""`list`, `download` and `predict`."""
+
+import os
+from dataclasses import asdict
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from textwrap import fill
+from typing import Annotated
+
+import typer
+
+from hub_release.cli.common import Data, Json, TrustRemoteCode, print_json, print_table
+from hub_release.core.errors import InputError
+from hub_release.core.progress import say, size
+
+app = typer.Typer()
+command = partial(app.command, rich_help_panel="Models")
+
+
+@command("list")
+def list_command(as_json: Json = False) -> None:
+    """List the released checkpoints. It needs no network."""
+    from hub_release.artifacts.registry import load_reported
+    from hub_release.hub.catalog import list_models
+
+    models, cautions = list_models(), load_reported().cautions
+    if as_json:
+        print_json({"models": [asdict(model) for model in models], "cautions": cautions})
+        return
+    rows = [
+        (
+            model.name + " *" * model.recommended,
+            model.repo_id or "never released",
+            f"~{size(model.estimated_bytes)}" if model.estimated_bytes else "",
+            "" if model.reported_average is None else f"{model.reported_average:.1f}",
+            model.description,
+        )
+        for model in models
+    ]
+    print_table(("name", "repository", "size", "reported F1", "what it is"), rows)
+    print(f"\n* Recommended. Sizes are estimates: {models[0].parameters:,} parameters in fp32.")
+    for note in dict.fromkeys(model.note for model in models if model.note):
+        print(f"{', '.join(model.name for model in models if model.note == note)}: {note}")
+    print("\nF1 is the average that the paper reports, not one measured here. About the paper's figures:")
+    for caution in cautions:
+        print(fill(caution, 110, initial_indent="- ", subsequent_indent="  "))
+
+
+@command("download")
+def download_command(
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="A name from `list`, owner/name, either with @revision; `benchmarks`; or a study."
+        ),
+    ],
+    to: Annotated[
+        Path | None,
+        typer.Option(help="A model's files go here. For benchmarks or a study, this becomes an HF_HOME."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Download a model, the benchmarks, or all that a study needs.
+
+    It goes into the Hugging Face cache, where later commands find it under HF_HUB_OFFLINE=1.
+    """
+    from hub_release.core.bundled import bundled_names
+
+    bundles = ["benchmarks", *bundled_names("training/studies")]
+    if name in bundles or name.endswith((".yaml", ".yml")):
+        _fill_cache(name, to, as_json)
+        return
+    if "/" not in name and (nearest := get_close_matches(name.lower(), bundles, n=1, cutoff=0.75)):
+        raise InputError(f"There is no '{name}' to download. Did you mean '{nearest[0]}'?")
+
+    from hub_release.hub.catalog import download
+
+    model = download(name, to)
+    if as_json:
+        print_json({"name": model.name, "source": model.source, "folder": str(model.folder)})
+    else:
+        say(f"Fetched {model.source}")
+        print(model.folder)
+
+
+def _fill_cache(name: str, to: Path | None, as_json: bool) -> None:
+    if to:  # the client reads these when it is first imported; HF_HOME itself would hide the token
+        os.environ["HF_HUB_CACHE"] = str(to.resolve() / "hub")
+        os.environ["HF_ASSETS_CACHE"] = str(to.resolve() / "assets")
+    if name == "benchmarks":
+        from hub_release.study.commands import download_benchmarks
+
+        fetched = download_benchmarks()
+    else:
+        from hub_release.study.commands import prefetch_study
+
+        fetched = prefetch_study(name)
+    if as_json:
+        print_json({"fetched": fetched})
+    else:
+        print("\n".join(fetched) or "Nothing needs downloading.")
+    if fetched:
+        say(f"To work offline, set HF_HUB_OFFLINE=1{f' and HF_HOME={to.resolve()}' if to else ''}.")
+
+
+@command()
+def predict(
+    model: Annotated[
+        str,
+        typer.Argument(metavar="MODEL", help="An encoder, a folder of task heads, or a sequence classifier."),
+    ],
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="PDFs, text, tables or folders.")],
+    out: Annotated[Path, typer.Option(help="The folder for paragraphs.csv and summary.csv.")],
+    data: Data = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|FILE", help="Only this task; repeat it for several."),
+    ] = None,
+    protocol: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE", help="Fit new heads by this probe protocol; `probe` uses all rows."
+        ),
+    ] = None,
+    text_column: Annotated[str | None, typer.Option(help="In tables, if it is not obvious.")] = None,
+    trust_remote_code: TrustRemoteCode = False,
+    json: Json = False,
+) -> None:
+    """Label each paragraph of documents, and sum the labels up for each document."""
+    from hub_release.predict.command import PARAGRAPHS, SUMMARY, predict_documents
+
+    done = predict_documents(
+        model,
+        inputs,
+        out,
+        data=data,
+        tasks=task or (),
+        protocol=protocol,
+        text_column=text_column,
+        trust_remote_code=trust_remote_code,
+    )
+    if json:
+        print_json(done.model_dump(mode="json"))
+        return
+    print(*done.notes, *(f"Skipped: {cause}" for cause in done.skipped.values()), sep="\n")
+    print(f"Paragraphs: {done.paragraphs:,}, in {out / PARAGRAPHS}")
+    print(f"Documents: {done.documents:,}, in {out / SUMMARY}")
