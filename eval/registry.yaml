@@ -1,6 +1,5 @@
 # The Climate-ModernBERT checkpoints that the paper's authors released, by this project's variant names.
 # Source: docs/model-inventory.md in github.com/ClimateModernBERT/ClimateModernBERT.
-# The repositories themselves were not reachable, so no commit or file size is recorded here.
 # A checkpoint without `repo_id` was never released.
 format: 1
 title: Climate-ModernBERT

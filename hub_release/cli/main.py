@@ -1,6 +1,7 @@
 """The `hub-release` command. Its modules import the work lazily, so that `--help` is quick."""
 
 import errno
+import io
 import os
 import sys
 from typing import Annotated, Any
@@ -47,6 +48,8 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("GRADIO_ANALYTICS_ENABLED", "False")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal or a pipe may lack a letter of a user's text
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with on_stop(stop_now):
             app(prog_name="hub-release")

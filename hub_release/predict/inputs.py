@@ -45,7 +45,7 @@ def read_documents(
         progress.advance()
     if not documents:
         raise InputError(
-            "Every file was skipped, so there is nothing to label. Give PDFs, text files or tables."
+            f"Every file was skipped, so there is nothing to label. {next(iter(skipped.values()))}"
         )
     return documents, skipped, notes
 

@@ -109,7 +109,10 @@ def _heads_its_column(table: Table) -> bool:
     """A file of one column may have no header. A name is one word, or a few above much longer texts."""
     [name] = table.columns
     words = len(name.split())
-    below = [len(cell_text(cells[name]).split()) for _, cells in islice(table.rows(), 50)]
+    texts = [cell_text(cells[name]) for _, cells in islice(table.rows(), 50)]
+    below = [len(text.split()) for text in texts]
+    if texts and not any(map(str.isalpha, "".join(texts))):
+        return False
     if words > 1 and not (looks_like_name(name) and words <= 3 and median(below or [0]) > 2 * words):
         return False
     say_once(f"{table.origin}: '{name:.{_LONGEST_NAME}}' is taken for the header, and not for a text.")

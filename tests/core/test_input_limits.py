@@ -63,3 +63,7 @@ def test_help_shows_no_value_after_a_flag():
     for command in ([], ["predict"], ["pretrain"]):
         shown = run_cli(*command, "--help").stdout
         assert "--help" in shown and "<bool>" not in shown
+
+
+def test_output_survives_a_terminal_that_knows_only_ascii():
+    assert "u03bb" in run_cli("list", env={"PYTHONIOENCODING": "ascii"}).stdout

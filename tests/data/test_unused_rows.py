@@ -111,3 +111,8 @@ def test_an_encoding_that_is_not_a_utf_is_named(tmp_path, capsys):
     read_text(write(tmp_path / "old.txt", f"{FIRST} {LAST} Выбросы".encode("cp1251")))
     [notice] = capsys.readouterr().err.splitlines()
     assert "old.txt is read as windows-125" in notice
+
+
+def test_a_lone_column_of_numbers_is_not_the_text(tmp_path):
+    with pytest.raises(InputError, match="no obvious text column"):
+        texts(write(tmp_path / "t.csv", "id\n1\n2\n"))

@@ -20,7 +20,8 @@ def test_a_new_setting_changes_no_fingerprint_while_it_has_its_default():
 import json, pydantic._internal._model_construction as building
 create = building.ModelMetaclass.__new__
 def with_a_key(meta, name, bases, namespace, **options):
-    if name != "Slurm" and any(base.__qualname__ == "Settings" for base in bases):  # its keys are steps
+    # Slurm's keys are kinds of step, and a phase takes its keys from PhaseSettings.
+    if name not in ("Slurm", "Constant", "Decay") and any(base.__name__ == "Settings" for base in bases):
         namespace.setdefault("__annotations__", {})["added_later"] = int
         namespace["added_later"] = 7
     return create(meta, name, bases, namespace, **options)
