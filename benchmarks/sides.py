@@ -30,7 +30,7 @@ from hub_release.pretrain.trainer import Trainer as Pretrainer
 from hub_release.tasks.task import load_task
 
 PROTOCOL: Any = load_protocol("paper")
-DEVICE = hardware.best_device()
+DEVICE = hardware.choose_device()
 BF16 = hardware.has_fast_bf16(DEVICE)
 
 

@@ -1,153 +1,199 @@
-"""Attention over packed (unpadded, varlen) sequences. Tensors are (tokens, heads, head size)."""
+"""Attention over packed (unpadded) sequences. Tensors are (tokens, heads, head size).
+
+A token sees the tokens of its own document: all of them, or those within `half_window`.
+"""
 
 import functools
+import importlib.util
+import math
 from collections.abc import Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
+from hub_release.core.errors import first_line
 from hub_release.core.progress import say
-from hub_release.encoder.kernels import attend
+from hub_release.encoder.kernels import attend, attend_banded
 
 # Up to this many half windows long, one masked product is cheaper than blocks of three each.
 _DENSE_HALF_WINDOWS = 4
+_LONGEST_PADDED = 512
+_HIDDEN = -30_000.0  # not infinity: a row of padding may see no key, and must not become NaN
 
 
 class SdpaAttention:
-    """Each run of equally long documents is one call, on a view: nothing is padded or copied."""
+    """For any device. Documents of similar length share a call, so calls are few and their shapes recur."""
 
     name = "sdpa"
 
     def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
-        self.lengths = lengths
-        self._runs = [(length, len(list(run))) for length, run in groupby(lengths)]
-        self._masks: dict[int, Tensor] = {}
+        self._lengths, self._device = lengths, device
+        self._layouts: dict[int | None, _Layout] = {}
 
     def __call__(
         self, query: Tensor, key: Tensor, value: Tensor, half_window: int | None, dropout: float
     ) -> Tensor:
-        """A token sees those at most `half_window` away, or its whole document."""
-        sizes = [length * count for length, count in self._runs]
-        outputs = []
-        for (length, count), *run in zip(
-            self._runs, query.split(sizes), key.split(sizes), value.split(sizes), strict=True
-        ):
-            q, k, v = (part.unflatten(0, (count, length)) for part in run)
-            if half_window is None or length <= half_window + 1:
-                output = attend(q, k, v, None, dropout)
-            elif length <= _DENSE_HALF_WINDOWS * half_window:
-                output = attend(q, k, v, self._mask(length, half_window, q), dropout)
+        if half_window not in self._layouts:  # the layers of one kind share it
+            self._layouts[half_window] = _Layout(self._lengths, half_window, value)
+        layout, outputs = self._layouts[half_window], []
+        for mask, q, k, v in zip(layout.masks, *map(layout.padded, (query, key, value)), strict=True):
+            if half_window and q.shape[2] > _DENSE_HALF_WINDOWS * half_window:
+                outputs.append(attend_banded(q, k, v, mask, half_window, dropout))
             else:
-                output = _banded(q, k, v, self._mask(length, half_window, q), half_window, dropout)
-            outputs.append(output.flatten(0, 1))
-        return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
-
-    def _mask(self, length: int, half_window: int, like: Tensor) -> Tensor:
-        """Every local layer shares it."""
-        if length not in self._masks:
-            if length <= _DENSE_HALF_WINDOWS * half_window:
-                queries = torch.arange(length)[:, None]
-                allowed = (queries - queries.T).abs() <= half_window
-            else:
-                starts = torch.arange(0, length, half_window)[:, None, None, None]
-                queries = starts + torch.arange(half_window)[:, None]
-                keys = starts + torch.arange(-half_window, 2 * half_window)
-                allowed = ((queries - keys).abs() <= half_window) & (keys >= 0) & (keys < length)
-            self._masks[length] = torch.where(allowed, 0.0, -torch.inf).to(like)
-        return self._masks[length]
+                outputs.append(attend(q, k, v, mask, dropout))
+        return layout.packed(outputs).view(query.shape)
 
 
-def _banded(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, half_window: int, dropout: float
-) -> Tensor:
-    """A block of `half_window` queries attends to its own block of keys and the two beside it."""
-    length = query.shape[1]
-    spare = -length % half_window
-    outputs = []
-    for q, k, v in zip(query, key, value, strict=True):
-        blocks = F.pad(q, (0, 0, 0, 0, 0, spare)).unflatten(0, (-1, half_window))
-        keys, values = (
-            _Windows.apply(F.pad(part, (0, 0, 0, 0, half_window, half_window + spare)), half_window)
-            for part in (k, v)
+class _Layout:
+    """Where each (token, head) row lies in buckets of (documents, heads, length, head size)."""
+
+    def __init__(self, lengths: Sequence[int], half_window: int | None, like: Tensor) -> None:
+        # The fused fp32 kernel of a CPU gains nothing from batches, and a GPU gains the most.
+        step = 64 if like.device.type != "cpu" else 16 if like.dtype == torch.bfloat16 else 1
+        longest = _DENSE_HALF_WINDOWS * half_window if half_window else _LONGEST_PADDED
+        sizes, starts, heads = np.array(lengths), np.cumsum([0, *lengths]), like.shape[1]
+        rounded = np.where(sizes > longest, sizes, np.minimum(-(-sizes // step) * step, longest))
+        self.masks, self._shapes, rows, real = [], [], [], []
+        for length in np.unique(rounded).tolist():
+            members = np.flatnonzero(rounded == length)
+            filled = np.arange(length) < sizes[members, None]
+            tokens = starts[members, None] + np.arange(length) * filled  # padding repeats the first token
+            rows.append((tokens[:, None] * heads + np.arange(heads)[:, None]).ravel())
+            real.append(np.repeat(filled, heads, axis=0).ravel())
+            self._shapes.append((len(members), heads, length))
+            self.masks.append(_mask(filled, half_window, like))
+        source, is_real = np.concatenate(rows), np.concatenate(real)
+        target = np.empty(starts[-1] * heads, np.int64)
+        target[source[is_real]] = np.flatnonzero(is_real)
+        indices = source, target, np.flatnonzero(~is_real)
+        self._source, self._target, self._padding = (
+            torch.from_numpy(index).to(like.device) for index in indices
         )
-        outputs.append(attend(blocks, keys, values, mask, dropout).flatten(0, 1)[:length])
-    return torch.stack(outputs) if len(outputs) > 1 else outputs[0][None]
+
+    def padded(self, packed: Tensor) -> list[Tensor]:
+        rows = _Gather.apply(packed.flatten(0, 1), self._source, self._target, self._padding[:0])
+        parts = rows.split([math.prod(shape) for shape in self._shapes])
+        return [part.view(*shape, -1) for part, shape in zip(parts, self._shapes, strict=True)]
+
+    def packed(self, buckets: Sequence[Tensor]) -> Tensor:
+        rows = torch.cat([bucket.flatten(0, 2) for bucket in buckets])
+        return _Gather.apply(rows, self._target, self._source, self._padding)
 
 
-class _Windows(torch.autograd.Function):
-    """Overlapping views of three blocks. `unfold`'s own gradient goes element by element."""
+class _Gather(torch.autograd.Function):
+    """`rows[index]`. Padding has no gradient, so the backward pass is a gather and no slow scatter."""
 
     @staticmethod
-    def forward(context: torch.autograd.function.FunctionCtx, tokens: Tensor, block: int) -> Tensor:
-        return tokens.unfold(0, 3 * block, block).movedim(-1, 1)
+    def forward(context: Any, rows: Tensor, index: Tensor, inverse: Tensor, padding: Tensor) -> Tensor:
+        context.save_for_backward(inverse, padding)
+        return rows.index_select(0, index)
 
     @staticmethod
-    def backward(context: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:
-        thirds = gradient.chunk(3, dim=1)
-        windows = len(gradient)
-        total = gradient.new_zeros(windows + 2, *thirds[0].shape[1:])
-        for shift, third in enumerate(thirds):
-            total[shift : shift + windows] += third
-        return total.flatten(0, 1), None
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        inverse, padding = context.saved_tensors
+        return gradient.index_select(0, inverse).index_fill_(0, padding, 0), None, None, None
+
+
+def _mask(filled: np.ndarray, half_window: int | None, like: Tensor) -> Tensor | None:
+    """What is added to a bucket's scores. `filled` says which of its (documents, length) are real tokens."""
+    length = filled.shape[1]
+    if half_window and length > _DENSE_HALF_WINDOWS * half_window:  # by block, for `attend_banded`
+        starts = np.arange(0, length, half_window)[:, None, None, None]
+        queries, keys = (
+            starts + np.arange(half_window)[:, None],
+            starts + np.arange(-half_window, 2 * half_window),
+        )
+        allowed = (abs(queries - keys) <= half_window) & (keys >= 0) & (keys < length)
+    else:
+        allowed, places = filled[:, None, None], np.arange(length)
+        if half_window and length > half_window + 1:
+            allowed = allowed & (abs(places[:, None] - places) <= half_window)
+    return None if allowed.all() else torch.where(torch.from_numpy(allowed), 0.0, _HIDDEN).to(like)
 
 
 def attend_from(
-    query: Tensor, counts: Sequence[int], key: Tensor, value: Tensor, lengths: Sequence[int]
+    query: Tensor, counts: Sequence[int], key: Tensor, value: Tensor, lengths: Sequence[int], dropout: float
 ) -> Tensor:
     """Global attention for a few tokens of each document: `counts` of its `lengths`."""
-    documents = zip(query.split(counts), key.split(lengths), value.split(lengths), strict=True)
-    return torch.cat(
-        [attend(q[None], k[None], v[None], None, 0.0)[0] if len(q) else q for q, k, v in documents]
-    )
+    outputs = []
+    for document in zip(query.split(counts), key.split(lengths), value.split(lengths), strict=True):
+        q, k, v = (part.transpose(0, 1)[None] for part in document)
+        outputs.append(attend(q, k, v, None, dropout)[0].transpose(0, 1) if len(document[0]) else document[0])
+    return torch.cat(outputs)
 
 
-class FlashAttention:
-    """flash-attn's variable-length kernel, with its own sliding window."""
+class VarlenAttention(SdpaAttention):
+    """torch's own variable-length flash kernel for CUDA. It has no dropout, which goes to SDPA."""
 
-    name = "flash-attn"
+    name = "varlen"
 
     def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
-        self._bounds = torch.tensor([0, *accumulate(lengths)], dtype=torch.int32, device=device)
-        self._longest = max(lengths)
+        super().__init__(lengths, device)
+        bounds = torch.tensor([0, *accumulate(lengths)], dtype=torch.int32, device=device)
+        self._extent = bounds, bounds, max(lengths), max(lengths)
+
+    def __call__(
+        self, query: Tensor, key: Tensor, value: Tensor, half_window: int | None, dropout: float
+    ) -> Tensor:
+        from torch.nn.attention import varlen
+
+        if dropout:
+            return super().__call__(query, key, value, half_window, dropout)
+        return varlen.varlen_attn(query, key, value, *self._extent, window_size=_window(half_window))
+
+
+class FlashAttention(VarlenAttention):
+    """The flash-attn package's variable-length kernel, which has dropout."""
+
+    name = "flash-attn"
 
     def __call__(
         self, query: Tensor, key: Tensor, value: Tensor, half_window: int | None, dropout: float
     ) -> Tensor:
         from flash_attn import flash_attn_varlen_func
 
-        window = (-1, -1) if half_window is None else (half_window, half_window)
-        extent = (self._bounds, self._bounds, self._longest, self._longest)
-        return flash_attn_varlen_func(query, key, value, *extent, dropout_p=dropout, window_size=window)
+        window = _window(half_window)
+        return flash_attn_varlen_func(query, key, value, *self._extent, dropout_p=dropout, window_size=window)
 
 
-Attention = SdpaAttention | FlashAttention
+def _window(half_window: int | None) -> tuple[int, int]:
+    return (-1, -1) if half_window is None else (half_window, half_window)
 
 
 @functools.cache
-def best_attention(device: torch.device, dtype: torch.dtype) -> type[Attention]:
-    if device.type != "cuda":
+def best_attention(device: torch.device, dtype: torch.dtype, head_size: int) -> type[SdpaAttention]:
+    """The first kernel that agrees with SDPA on this device. Flash kernels need CUDA and bf16."""
+    if device.type != "cuda" or dtype != torch.bfloat16:
         return SdpaAttention
-    fault = "it needs bf16" if dtype != torch.bfloat16 else flash_fault(device, dtype)
-    if fault:
-        say(f"Attention falls back from flash-attn to SDPA, which is slower on a GPU: {fault}.")
-    return SdpaAttention if fault else FlashAttention
+    for kernel in [FlashAttention] * bool(importlib.util.find_spec("flash_attn")) + [VarlenAttention]:
+        if (fault := kernel_fault(kernel, device, dtype, head_size)) is None:
+            return kernel
+        say(f"The {kernel.name} attention kernel is not used, and a slower one is: {fault}.")
+    return SdpaAttention
 
 
-def flash_fault(device: torch.device, dtype: torch.dtype) -> str | None:
-    """Why flash-attn cannot be trusted here, after a comparison with SDPA."""
+def kernel_fault(
+    kernel: type[SdpaAttention], device: torch.device, dtype: torch.dtype, head_size: int
+) -> str | None:
+    """Why a kernel cannot be trusted here, after a comparison of its output and gradients with SDPA's."""
     lengths = [1, 7, 40]
-    inputs = torch.randn(3, sum(lengths), 2, 64, generator=torch.Generator().manual_seed(0)).to(device, dtype)
-    query, key, value = inputs
+    drawn = torch.randn(4, sum(lengths), 2, head_size, generator=torch.Generator().manual_seed(0))
+    inputs, upstream = drawn[:3].to(device, dtype).requires_grad_(), drawn[3].to(device, dtype)
+
+    @torch.enable_grad()
+    def outcome(attention: type[SdpaAttention], half_window: int | None) -> Tensor:
+        query, key, value = inputs
+        output = attention(lengths, device)(query, key, value, half_window, 0.0)
+        return torch.cat([output[None], *torch.autograd.grad(output, inputs, upstream)]).float()
+
     try:
         for half_window in (None, 4):
-            flash = FlashAttention(lengths, device)(query, key, value, half_window, 0.0)
-            expected = SdpaAttention(lengths, device)(query, key, value, half_window, 0.0)
-            if not torch.allclose(flash, expected, atol=0.05):
-                return "its output differs from SDPA's"
-    except ImportError:
-        return "it is not installed (install the `flash` extra: pip install --no-build-isolation '.[flash]')"
-    except RuntimeError as error:
-        return f"it fails on this GPU ({error})"
+            found, expected = outcome(kernel, half_window), outcome(SdpaAttention, half_window)
+            if not (found - expected).norm() <= 0.03 * expected.norm():
+                return "its results differ from SDPA's"
+    except (ImportError, RuntimeError) as error:
+        return f"it fails on this GPU ({first_line(error)})"
     return None

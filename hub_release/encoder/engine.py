@@ -1,23 +1,35 @@
 """The one way in which pretraining, fine-tuning, the probe and prediction run a model."""
 
+import gc
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hub_release.core.errors import InputError, StepError
-from hub_release.core.progress import Progress
+from hub_release.core.errors import InputError, StepError, first_line
+from hub_release.core.progress import Progress, say, say_once
 from hub_release.encoder import hardware
-from hub_release.encoder.attention import best_attention
-from hub_release.encoder.hardware import reuse_freed_memory
+from hub_release.encoder.attention import SdpaAttention, best_attention
+from hub_release.encoder.bert import BertForward, DistilBertForward, RobertaForward
+from hub_release.encoder.kernels import onednn_linear, plain_linear
+from hub_release.encoder.modernbert import ModernBertForward
 from hub_release.encoder.packed import PackedForward
 from hub_release.encoder.padded import PaddedForward
 from hub_release.encoder.runtime import Runtime
-from hub_release.encoder.tokens import Tokens, token_count
+from hub_release.encoder.tokens import Tokens, made_up, token_count
 
-_MICRO_BATCH_TOKENS = {"cpu": 2_048, "cuda": 16_384}
+Value = TypeVar("Value")
+
+_PADDING_FREE: dict[str, type[PackedForward]] = {
+    "modernbert": ModernBertForward,
+    "bert": BertForward,
+    "roberta": RobertaForward,
+    "xlm-roberta": RobertaForward,
+    "camembert": RobertaForward,
+    "distilbert": DistilBertForward,
+}
 # A narrower model spends more on converting to bf16 than it gains, and frees no large blocks.
 _WIDE = 256
 _USUAL_SHARE_OF_MATMUL_RATE = 0.7
@@ -27,29 +39,40 @@ class Engine:
     """`expected_tokens` is how many the caller will train on, which decides what is worth setting up."""
 
     def __init__(self, model: Any, runtime: Runtime = Runtime(), expected_tokens: int = 0) -> None:  # noqa: B008
-        self.device = hardware.best_device()
-        self.model = model.to(self.device)
-        self.micro_batch_tokens = runtime.micro_batch_tokens or _MICRO_BATCH_TOKENS[self.device.type]
+        self.model, self.device = model, hardware.choose_device(runtime.device)
+        if self.device.type == "mps" and (fault := device_fault(model, self.device)):
+            say_once(f"Apple's GPU is not used, and the slower CPU is: {fault}.")
+            self.device = torch.device("cpu")
+        with hardware.memory_errors():
+            model.to(self.device)
+        if self.device.type == "cuda":  # cuDNN plans each new shape of attention, for about a second
+            torch.backends.cuda.enable_cudnn_sdp(False)
         wide = getattr(model.config, "hidden_size", 0) >= _WIDE
         if wide and expected_tokens and self.device.type == "cpu":
-            reuse_freed_memory()
+            hardware.reuse_freed_memory()
         bf16_pays = wide and hardware.has_fast_bf16(self.device)
         bf16 = bf16_pays if runtime.precision == "auto" else runtime.precision == "bf16"
         self.dtype = torch.bfloat16 if bf16 else torch.float32
+        self.micro_batch_tokens = runtime.micro_batch_tokens or hardware.micro_batch_tokens(
+            model, self.device, self.dtype
+        )
 
         self._forward: PackedForward | PaddedForward
-        if model.config.model_type == "modernbert":
-            compiled = self._compiles(runtime, expected_tokens)
-            attention = best_attention(self.device, self.dtype)
-            self._forward = PackedForward(model, attention, compiled, runtime.gradient_checkpointing)
-            path = f"padding-free, {attention.name}{', compiled' if compiled else ''}"
+        if family := _family(model):
+            onednn = wide and runtime.compile is not True and hardware.prefers_onednn(self.device, self.dtype)
+            compiled = family.can_compile and not onednn and self._compiles(runtime, expected_tokens)
+            head_size = model.config.hidden_size // model.config.num_attention_heads
+            attention = best_attention(self.device, self.dtype, head_size)
+            self._forward = family(model, attention, onednn_linear if onednn else plain_linear, compiled)
         else:
-            self._forward = PaddedForward(model, runtime.gradient_checkpointing)
-            path = f"stock, {'sorted by length' if self._forward.ignores_padding else 'without padding'}"
+            self._forward = PaddedForward(model)
+        self._checkpointing = runtime.gradient_checkpointing
+        if self._checkpointing:
+            self._forward.use_checkpointing()
         self.description = {
             "device": hardware.device_name(self.device),
             "precision": "bf16" if bf16 else "fp32",
-            "engine": path,
+            "engine": self._forward.description,
         }
 
     def _compiles(self, runtime: Runtime, expected_tokens: int) -> bool:
@@ -76,6 +99,45 @@ class Engine:
             batches[-1].append(index)
             held.append(lengths[index])
         return batches
+
+    def within_memory(self, documents: Sequence[Tokens], work: Callable[[list[list[int]]], Value]) -> Value:
+        """Call `work` with the micro-batches. If memory runs out, it starts again with smaller ones.
+
+        A backward pass may have been cut short, so all gradients are dropped first.
+        """
+        while True:
+            batches = self.micro_batches(documents)
+            with hardware.memory_errors():
+                try:
+                    return work(batches)
+                except (RuntimeError, MemoryError) as error:
+                    shared = [
+                        self._forward.cost([len(documents[i]) for i in batch])
+                        for batch in batches
+                        if len(batch) > 1
+                    ]
+                    if not (
+                        hardware.is_out_of_memory(error)
+                        and self._use_less_memory(int(max(shared, default=0)))
+                    ):
+                        raise
+            self.model.zero_grad(set_to_none=False)
+            gc.collect()  # the failed pass's tensors are free only now, with its traceback
+            if self.device.type != "cpu":
+                torch.get_device_module(self.device).empty_cache()
+
+    def _use_less_memory(self, largest: int) -> bool:
+        """Halve the micro-batches until each is one document, and then turn to gradient checkpointing."""
+        if largest:
+            self.micro_batch_tokens = max(1, largest // 2)
+            say(f"  Out of memory. Going on with micro-batches of {self.micro_batch_tokens:,} tokens.")
+        elif self.model.training and not self._checkpointing:
+            self._checkpointing = True
+            self._forward.use_checkpointing()
+            say("  Out of memory. Going on with gradient checkpointing.")
+        else:
+            return False
+        return True
 
     def class_logits(self, documents: Sequence[Tokens]) -> Tensor:
         """One micro-batch: a row for each document."""
@@ -110,23 +172,60 @@ class Engine:
     def _infer(
         self, forward: Callable[[Sequence[Tokens]], Tensor], documents: Sequence[Tokens], what: str
     ) -> np.ndarray:
-        rows = np.empty(0, np.float32)
-        progress = Progress(f"{what}, tokens", token_count(documents))
+        def run(batches: list[list[int]]) -> np.ndarray:
+            rows, progress = np.empty(0, np.float32), Progress(f"{what}, tokens", token_count(documents))
+            # One autocast block for all batches converts each weight once.
+            with torch.no_grad(), self._precision():
+                for indices in batches:
+                    batch = [documents[index] for index in indices]
+                    output = require_finite(forward(batch), what).float().cpu().numpy()
+                    rows = rows if rows.size else np.empty((len(documents), output.shape[1]), np.float32)
+                    rows[indices] = output
+                    progress.advance(token_count(batch))
+            return rows
+
         was_training = self.model.training
         self.model.eval()
-        # One autocast block for all batches converts each weight once.
-        with torch.no_grad(), self._precision():
-            for indices in self.micro_batches(documents):
-                batch = [documents[index] for index in indices]
-                output = require_finite(forward(batch), what).float().cpu().numpy()
-                rows = rows if rows.size else np.empty((len(documents), output.shape[1]), np.float32)
-                rows[indices] = output
-                progress.advance(token_count(batch))
+        rows = self.within_memory(documents, run)
         self.model.train(was_training)
         return rows
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+
+def _family(model: Any) -> type[PackedForward] | None:
+    """A model that brings its own code may take a stock family's name, and compute something else."""
+    is_stock = type(model).__module__.startswith("transformers.models.")
+    return (
+        _PADDING_FREE.get(model.config.model_type)
+        if is_stock and not getattr(model.config, "is_decoder", False)
+        else None
+    )
+
+
+def device_fault(model: Any, device: torch.device) -> str | None:
+    """Why a device cannot be trusted with this model, after comparing a pass each way with the CPU's."""
+    family, was_training = _family(model), model.training
+    forward = family(model, SdpaAttention, plain_linear, False) if family else PaddedForward(model)
+    documents = [made_up(model.config, length) for length in (300, 70, 9)]
+    weight = next(parameter for parameter in model.base_model.parameters() if parameter.ndim == 1)
+
+    @torch.enable_grad()
+    def outcome(on: torch.device) -> list[Tensor]:
+        model.to(on).eval()
+        pooled = forward.pooled(documents)
+        return [part.detach().cpu() for part in (pooled, *torch.autograd.grad(pooled.sin().sum(), weight))]
+
+    try:
+        for expected, found in zip(outcome(torch.device("cpu")), outcome(device), strict=True):
+            if not (found - expected).norm() <= 0.01 * expected.norm():
+                return "its results differ from the CPU's"
+    except (RuntimeError, TypeError) as error:
+        return f"it cannot run this model ({first_line(error)})"
+    finally:
+        model.cpu().train(was_training)
+    return None
 
 
 def require_finite(values: Tensor, what: str) -> Tensor:

@@ -3,15 +3,32 @@
 import ctypes
 import functools
 import importlib.util
+import math
 import mmap
 import os
 import platform
+import re
 import shutil
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch.nn import functional as F
 
+from hub_release.core.errors import InputError, StepError
+from hub_release.core.progress import say_once
+
+OLD_DRIVER = (
+    "This machine has a GPU that torch cannot use, most likely because its driver is too old for torch's "
+    "CUDA build. Update the driver, or install the torch build for the CUDA version that `nvidia-smi` shows."
+)
+_CPU_TOKENS, _MOST_TOKENS, _FEWEST_TOKENS = 2_048, 16_384, 256  # of a micro-batch
+# Activations that a token saves for the backward pass, in bytes for each unit of each layer's width.
+_SAVED_BYTES = {torch.float32: 80, torch.bfloat16: 55}
+_TRAINING_BYTES_A_WEIGHT = 14  # its gradient, two moments and a bf16 copy
 # Training operations beyond which compiling saves about twice what it costs.
 _COMPILE_REPAYS = {
     ("cpu", torch.bfloat16): 1e14,
@@ -21,17 +38,71 @@ _COMPILE_REPAYS = {
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _MADV_HUGEPAGE = -1, -4, 14  # from glibc's headers
 
 
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda", torch.cuda.current_device())
-    return torch.device("cpu")
+def choose_device(wanted: str = "auto") -> torch.device:
+    """The device that `wanted` names, or under `auto` CUDA, Apple's MPS or the CPU, in that order."""
+    found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if not found["cuda"] and wanted != "cpu" and torch.cuda.device_count():
+        if wanted.startswith("cuda"):
+            raise InputError(OLD_DRIVER)
+        say_once(f"{OLD_DRIVER} The CPU is used meanwhile.")
+    device = torch.device(next(filter(found.get, found)) if wanted == "auto" else wanted)
+    if not found[device.type] or (device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count()):
+        usable = ", ".join(filter(found.get, found))
+        raise InputError(f"torch finds no device '{wanted}' on this machine. Choose from: auto, {usable}.")
+    return torch.device("cuda", torch.cuda.current_device()) if device == torch.device("cuda") else device
 
 
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
-    return f"{name} CPU, {torch.get_num_threads()} threads"
+    return (
+        "Apple GPU (MPS)" if device.type == "mps" else f"{_cpu_name()} CPU, {torch.get_num_threads()} threads"
+    )
+
+
+def _cpu_name() -> str:
+    return torch.cpu.get_capabilities().get("cpu_name") or platform.processor() or platform.machine()
+
+
+def prefers_onednn(device: torch.device, dtype: torch.dtype) -> bool:
+    plain_cpu = device.type == "cpu" and dtype == torch.float32
+    return plain_cpu and "AMD" in _cpu_name() and torch.backends.mkldnn.is_available()
+
+
+def micro_batch_tokens(model: Any, device: torch.device, dtype: torch.dtype) -> int:
+    """On a GPU, the largest power of two that training fits into the memory which is free now."""
+    if device.type == "cpu":
+        return _CPU_TOKENS
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        free = torch.cuda.mem_get_info(device)[0] + cached
+    else:  # it is shared with every other program
+        free = torch.mps.recommended_max_memory() // 2 - torch.mps.current_allocated_memory()
+    room = 0.9 * free - _TRAINING_BYTES_A_WEIGHT * model.num_parameters()
+    width, depth = (getattr(model.config, size, 1024) for size in ("hidden_size", "num_hidden_layers"))
+    fitting = min(max(room / (_SAVED_BYTES[dtype] * width * depth), _FEWEST_TOKENS), _MOST_TOKENS)
+    return 2 ** int(math.log2(fitting))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA's allocator has an error class of its own."""
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(
+        re.search("out of memory|can't allocate memory|not enough memory|ALLOC_FAILED", str(error))
+    )
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """For memory that smaller micro-batches cannot save: the weights and the optimiser's state."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise StepError(
+            "The device has too little memory for this model. Close other programs on it, or choose a "
+            "smaller model, a shorter 'max_length' or another --device."
+        ) from error
 
 
 def has_fast_bf16(device: torch.device) -> bool:
@@ -39,7 +110,7 @@ def has_fast_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
 def has_compiler(device: torch.device) -> bool:
@@ -49,7 +120,8 @@ def has_compiler(device: torch.device) -> bool:
 
 
 def compiling_repays(device: torch.device, dtype: torch.dtype, operations: float) -> bool:
-    return operations > _COMPILE_REPAYS.get((device.type, dtype), torch.inf) and has_compiler(device)
+    long_enough = operations > _COMPILE_REPAYS.get((device.type, dtype), torch.inf)
+    return long_enough and sys.platform == "linux" and has_compiler(device)
 
 
 def matmul_rate(device: torch.device, dtype: torch.dtype, width: int, seconds: float = 0.3) -> float:
@@ -67,7 +139,7 @@ def matmul_rate(device: torch.device, dtype: torch.dtype, width: int, seconds: f
 @functools.cache
 def reuse_freed_memory() -> None:
     """glibc hands large blocks back at once, and the next step then faults each small page in again."""
-    if platform.libc_ver()[0] != "glibc":
+    if sys.platform != "linux" or platform.libc_ver()[0] != "glibc":
         return
     libc = ctypes.CDLL(None)
     libc.mallopt(_M_MMAP_MAX, 0)

@@ -1,16 +1,16 @@
-"""One call of attention, by the quickest route. Tensors are (batch, tokens, heads, head size).
+"""Attention, dropout and linear layers by the quickest route on each device.
 
-On a CPU, torch's fused kernel gains nothing from bf16 instructions, while plain products do.
+Attention's tensors are (batch, heads, tokens, head size). On a CPU, torch's fused kernel gains nothing
+from bf16 instructions and has no dropout, so plain products take its place.
 """
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# Below this many scores a head, bf16 products cost more to start than they save.
-_FEW_SCORES = 160 * 160
 # Above this many keys, scores are made a block of queries at a time, and are not kept.
 _MANY_KEYS = 1_024
 _QUERY_BLOCK = 512
@@ -18,29 +18,77 @@ _QUERY_BLOCK = 512
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
     """`mask` is added to the scores."""
-    q, k, v = (part.transpose(1, 2) for part in (query, key, value))
-    if query.device.type != "cpu" or query.dtype != torch.bfloat16 or dropout:
-        output = F.scaled_dot_product_attention(q, k, v, attn_mask=mask, dropout_p=dropout)
-    elif len(query) * query.shape[1] * key.shape[1] < _FEW_SCORES:
-        output = _in_fp32(q, k, v, mask)
-    elif mask is None and key.shape[1] > _MANY_KEYS:
-        output = _Blockwise.apply(_scaled(q).flatten(0, 1), k.flatten(0, 1), v.flatten(0, 1)).view(q.shape)
-    else:
-        scores = _scaled(q) @ k.mT
-        output = (scores if mask is None else scores + mask).softmax(-1) @ v
-    return output.transpose(1, 2)
+    if query.device.type != "cpu" or not (dropout or query.dtype == torch.bfloat16):
+        return F.scaled_dot_product_attention(query, key, value, attn_mask=mask, dropout_p=dropout)
+    if mask is None and not dropout and key.shape[2] > _MANY_KEYS:
+        flat = (part.flatten(0, 1) for part in (_scaled(query), key, value))
+        return _Blockwise.apply(*flat).view(query.shape)
+    scores = _scaled(query) @ key.mT
+    weights = (scores if mask is None else scores.add_(mask)).softmax(-1)
+    return (weights * _kept(weights, dropout)) @ value / (1 - dropout) if dropout else weights @ value
+
+
+def attend_banded(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, block: int, dropout: float
+) -> Tensor:
+    """Local attention: a block of queries attends to its own block of keys and the two beside it."""
+    length = query.shape[2]
+    spare = -length % block
+    outputs = []
+    for q, k, v in zip(*(part.transpose(1, 2) for part in (query, key, value)), strict=True):
+        blocks = F.pad(q, (0, 0, 0, 0, 0, spare)).unflatten(0, (-1, block))
+        keys, values = (
+            _Windows.apply(F.pad(part, (0, 0, 0, 0, block, block + spare)), block) for part in (k, v)
+        )
+        attended = attend(blocks.transpose(1, 2), keys.transpose(1, 2), values.transpose(1, 2), mask, dropout)
+        outputs.append(attended.transpose(0, 1).flatten(1, 2)[:, :length])
+    return torch.stack(outputs)
+
+
+def dropped(values: Tensor, module: Any) -> Tensor:
+    """What a `Dropout` module makes of `values`."""
+    if values.device.type != "cpu" or not (module.training and 0 < module.p < 1):
+        return module(values)
+    return values * _kept(values, module.p) / (1 - module.p)
+
+
+def _kept(like: Tensor, dropout: float) -> Tensor:
+    """A mask of 0 and 1 that follows from torch's seed. torch's own draws take a quarter of a CPU's step."""
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-like.numel() // 4))
+    kept = bits.view(np.uint16)[: like.numel()] >= round(dropout * 2**16)
+    return torch.from_numpy(kept.view(np.uint8)).view(like.shape).to(like.dtype)
+
+
+def plain_linear(inputs: Tensor, layer: Any) -> Tensor:
+    return layer(inputs)
+
+
+def onednn_linear(inputs: Tensor, layer: Any) -> Tensor:
+    """For fp32 on an AMD CPU, where torch's default library leaves part of the vector units unused."""
+    return _OneDnnLinear.apply(inputs, layer.weight, layer.bias)
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(inputs, weight)
+        return _onednn(inputs, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        inputs, weight = context.saved_tensors
+        to_bias = gradient.sum(0) if context.needs_input_grad[2] else None
+        return _onednn(gradient, weight.T), _onednn(gradient.T, inputs.T), to_bias
+
+
+def _onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if not inputs.numel():
+        return F.linear(inputs, weight, bias)
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
 def _scaled(query: Tensor) -> Tensor:
     return query * query.shape[-1] ** -0.5
-
-
-@torch.autocast("cpu", enabled=False)
-def _in_fp32(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
-    wide_mask = None if mask is None else mask.float()
-    return F.scaled_dot_product_attention(query.float(), key.float(), value.float(), wide_mask).to(
-        query.dtype
-    )
 
 
 class _Blockwise(torch.autograd.Function):
@@ -72,3 +120,20 @@ class _Blockwise(torch.autograd.Function):
                 to_key[head] += to_scores.T @ q[rows]
                 to_value[head] += weights.T @ g[rows]
         return to_query, to_key.to(key.dtype), to_value.to(value.dtype)
+
+
+class _Windows(torch.autograd.Function):
+    """Overlapping views of three blocks. `unfold`'s own gradient goes element by element."""
+
+    @staticmethod
+    def forward(context: torch.autograd.function.FunctionCtx, tokens: Tensor, block: int) -> Tensor:
+        return tokens.unfold(0, 3 * block, block).movedim(-1, 1)
+
+    @staticmethod
+    def backward(context: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:
+        thirds = gradient.chunk(3, dim=1)
+        windows = len(gradient)
+        total = gradient.new_zeros(windows + 2, *thirds[0].shape[1:])
+        for shift, third in enumerate(thirds):
+            total[shift : shift + windows] += third
+        return total.flatten(0, 1), None

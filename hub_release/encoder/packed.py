@@ -1,116 +1,127 @@
-"""ModernBERT's forward pass with unpadding, on the stock modules' own weights."""
+"""The forward pass with unpadding, which the families share. It runs on the stock modules' own weights."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from hub_release.encoder.attention import Attention, SdpaAttention, attend_from
-from hub_release.encoder.tokens import Tokens
+from hub_release.encoder.attention import SdpaAttention, attend_from
+from hub_release.encoder.tokens import Tokens, token_count
 
-Rotation = tuple[Tensor, Tensor]
+# oneDNN compiles and keeps a kernel for each shape, so a few filler tokens make the shapes recur.
+_TOKEN_MULTIPLE = 32
 
-
-def _before_attention(layer: Any, hidden: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    size = layer.attn.head_dim
-    query, key, value = layer.attn.Wqkv(layer.attn_norm(hidden)).unflatten(1, (3, -1, size)).unbind(1)
-    # Not `addcmul`: it rounds otherwise than the stock model, and a deep model magnifies that.
-    query, key = ((x * cos + x.roll(size // 2, -1) * sin).to(value.dtype) for x in (query, key))
-    return query, key, value
+Linear = Callable[[Tensor, Any], Tensor]  # applies a stock linear layer to (tokens, features)
 
 
-def _after_attention(layer: Any, hidden: Tensor, attended: Tensor) -> Tensor:
-    hidden = hidden + layer.attn.out_drop(layer.attn.Wo(attended.flatten(1)))
-    return hidden + layer.mlp(layer.mlp_norm(hidden))
+class PackedBatch:
+    """Documents packed end to end, and what every layer needs to know of them."""
+
+    def __init__(
+        self, documents: Sequence[Tokens], attention: type[SdpaAttention], device: torch.device
+    ) -> None:
+        self.documents, self.device = documents, device
+        self.lengths = [len(document) for document in documents]
+        self.ids = self.joined([document.ids for document in documents])
+        self.positions = self.joined([np.arange(length) for length in self.lengths])
+        self.attention = attention(self.lengths, device)
+        self.rotations: dict[str, tuple[Tensor, Tensor]] = {}  # rotary embeddings, by kind of layer
+
+    def joined(self, arrays: Sequence[np.ndarray]) -> Tensor:
+        return torch.from_numpy(np.concatenate(arrays).astype(np.int64)).to(self.device)
+
+    def looked_up(self, table: Any) -> Tensor:
+        """The tokens' embeddings. A sparse gradient adds to an existing one with no table of zeros between."""
+        sparse = self.device.type == "cpu" and table.weight.grad is not None
+        return F.embedding(self.ids, table.weight, table.padding_idx, sparse=sparse)
+
+    def rows(self, wanted: Sequence[np.ndarray]) -> Tensor:
+        starts = np.cumsum([0, *self.lengths[:-1]])
+        return self.joined([start + np.asarray(own) for start, own in zip(starts, wanted, strict=True)])
+
+    def attend(
+        self,
+        projected: tuple[Tensor, Tensor, Tensor],
+        half_window: int | None,
+        dropout: float,
+        wanted: Sequence[np.ndarray] | None,
+    ) -> Tensor:
+        """Attention's output for every token or, with `wanted`, for those positions of each document."""
+        query, key, value = projected
+        if wanted is None:
+            return self.attention(query, key, value, half_window, dropout)
+        if half_window or self.device.type != "cpu":  # a GPU does better with one call than with fewer rows
+            return self.attention(query, key, value, half_window, dropout)[self.rows(wanted)]
+        counts = [len(own) for own in wanted]
+        return attend_from(query[self.rows(wanted)], counts, key, value, self.lengths, dropout)
 
 
-class PackedForward:
-    def __init__(self, model: Any, attention: type[Attention], compiled: bool, checkpointing: bool) -> None:
+class PackedForward(ABC):
+    """A family gives its embeddings, its layers and its heads."""
+
+    can_compile = False
+
+    def __init__(self, model: Any, attention: type[SdpaAttention], linear: Linear, compiled: bool) -> None:
         self.model, self.encoder = model, model.base_model
-        self.attention, self.checkpointing = attention, checkpointing
-        self._before, self._after = _before_attention, _after_attention
-        if compiled:
-            # These halves see only a count of tokens, so one graph serves every layer and batch.
-            self._before = torch.compile(_before_attention, dynamic=True)
-            self._after = torch.compile(_after_attention, dynamic=True)
+        self.attention, self.linear = attention, linear
+        self.checkpointing = False
+        self.description = f"padding-free, {attention.name}{', compiled' * compiled}"
 
     @staticmethod
     def cost(lengths: Sequence[int]) -> int:
         return sum(lengths)
 
+    def use_checkpointing(self) -> None:
+        self.checkpointing = True
+
     def pooled(self, documents: Sequence[Tokens]) -> Tensor:
-        states = self._states(documents).split([len(document) for document in documents])
+        states = self.states(documents).split([len(document) for document in documents])
         return torch.stack([document.mean(0) for document in states])
 
-    def class_logits(self, documents: Sequence[Tokens]) -> Tensor:
-        if self.model.config.classifier_pooling == "mean":
-            pooled = self.pooled(documents)
-        else:
-            pooled = self._states(documents, [np.array([0])] * len(documents))
-        return self.model.classifier(self.model.drop(self.model.head(pooled)))
+    def first_states(self, documents: Sequence[Tokens]) -> Tensor:
+        return self.states(documents, [np.array([0])] * len(documents))
 
-    def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
-        return self.model.decoder(self.model.head(self._states(documents, positions)))
+    def states(self, documents: Sequence[Tokens], wanted: Sequence[np.ndarray] | None = None) -> Tensor:
+        """The final state of every token, or of each document's `wanted` positions.
 
-    def _states(self, documents: Sequence[Tokens], wanted: Sequence[np.ndarray] | None = None) -> Tensor:
-        """The final state of every token, or of each document's `wanted` positions."""
-        lengths = [len(document) for document in documents]
-        hidden = self.encoder.embeddings(self._joined([document.ids for document in documents]))
-        positions = self._joined([np.arange(length) for length in lengths])
-        rotations = {
-            kind: self._rotation(hidden, positions, kind) for kind in set(self.encoder.config.layer_types)
-        }
-        attention = self.attention(lengths, hidden.device)
-        for layer in self.encoder.layers:
-            last = layer is self.encoder.layers[-1]
-            arguments = (
-                layer,
-                hidden,
-                rotations[layer.attention_type],
-                attention,
-                lengths,
-                wanted if last else None,
-            )
+        Nobody reads the last layer's other rows, so they are not computed.
+        """
+        tokens = token_count(documents)
+        if (
+            self.model.device.type == "cpu"
+            and (spare := -tokens % _TOKEN_MULTIPLE)
+            and len(documents[0]) >= _TOKEN_MULTIPLE
+        ):
+            documents = [*documents, Tokens(documents[0].ids[:spare])]
+            wanted = None if wanted is None else [*wanted, np.empty(0)]
+        batch = PackedBatch(documents, self.attention, self.model.device)
+        hidden, layers = self.embed(batch), self.layers()
+        for layer in layers:
+            arguments = layer, hidden, batch, wanted if layer is layers[-1] else None
             if self.checkpointing and torch.is_grad_enabled():
-                hidden = checkpoint(self._layer, *arguments, use_reentrant=False)
+                hidden = checkpoint(self.run_layer, *arguments, use_reentrant=False)
             else:
-                hidden = self._layer(*arguments)
-        return self.encoder.final_norm(hidden)
+                hidden = self.run_layer(*arguments)
+        return hidden[:tokens] if wanted is None and len(hidden) > tokens else hidden
 
-    def _layer(
-        self,
-        layer: Any,
-        hidden: Tensor,
-        rotation: Rotation,
-        attention: Attention,
-        lengths: Sequence[int],
-        wanted: Sequence[np.ndarray] | None,
-    ) -> Tensor:
-        query, key, value = self._before(layer, hidden, *rotation)
-        half_window = (
-            self.encoder.config.sliding_window if layer.attention_type == "sliding_attention" else None
-        )
-        dropout = layer.attn.attention_dropout if layer.training else 0.0
-        if wanted is None:
-            return self._after(layer, hidden, attention(query, key, value, half_window, dropout))
+    @abstractmethod
+    def embed(self, batch: PackedBatch) -> Tensor: ...
 
-        # Nobody reads the last layer's other rows.
-        starts = np.cumsum([0, *lengths[:-1]])
-        rows = self._joined([start + np.asarray(own) for start, own in zip(starts, wanted, strict=True)])
-        if half_window is None and not dropout and isinstance(attention, SdpaAttention):
-            attended = attend_from(query[rows], [len(own) for own in wanted], key, value, lengths)
-        else:
-            attended = attention(query, key, value, half_window, dropout)[rows]
-        return _after_attention(layer, hidden[rows], attended)
+    @abstractmethod
+    def layers(self) -> Sequence[Any]: ...
 
-    def _rotation(self, hidden: Tensor, positions: Tensor, kind: str) -> Rotation:
-        """With the sign folded into the sine, swapping a head's halves is one roll."""
-        cos, sin = self.encoder.rotary_emb(hidden, positions[None], kind)
-        first, second = sin.chunk(2, dim=-1)
-        return cos[0, :, None], torch.cat([-first, second], dim=-1)[0, :, None]
+    @abstractmethod
+    def run_layer(
+        self, layer: Any, hidden: Tensor, batch: PackedBatch, wanted: Sequence[np.ndarray] | None
+    ) -> Tensor: ...
 
-    def _joined(self, arrays: Sequence[np.ndarray]) -> Tensor:
-        return torch.from_numpy(np.concatenate(arrays).astype(np.int64)).to(self.model.device)
+    @abstractmethod
+    def class_logits(self, documents: Sequence[Tokens]) -> Tensor: ...
+
+    @abstractmethod
+    def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor: ...

@@ -1,4 +1,4 @@
-"""The stock forward pass, for every encoder that is not a ModernBERT."""
+"""The stock forward pass, for every encoder that has no padding-free one."""
 
 import math
 import time
@@ -12,19 +12,21 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from hub_release.core.errors import InputError, first_line
-from hub_release.encoder.tokens import Tokens
+from hub_release.encoder.tokens import Tokens, made_up
 
 _ROUNDING = 1e-4
 _TIMED_LENGTH = 128
 
 
 class PaddedForward:
-    def __init__(self, model: Any, checkpointing: bool) -> None:
+    def __init__(self, model: Any) -> None:
         self.model = model
-        if checkpointing and model.supports_gradient_checkpointing:
-            model.gradient_checkpointing_enable({"use_reentrant": False})
-
         self.ignores_padding = self._ignores_padding()
+        self.description = f"stock, {'sorted by length' if self.ignores_padding else 'without padding'}"
+
+    def use_checkpointing(self) -> None:
+        if self.model.supports_gradient_checkpointing:
+            self.model.gradient_checkpointing_enable({"use_reentrant": False})
 
     def cost(self, lengths: Sequence[int]) -> float:
         """A model that padding would mislead gets only documents of one length together."""
@@ -32,7 +34,7 @@ class PaddedForward:
 
     def inference_seconds(self, tokens: int) -> float:
         """For each token, by timing about so many. Layers may be shared, so their sizes do not tell."""
-        batch = [self._made_up(_TIMED_LENGTH)] * max(1, tokens // _TIMED_LENGTH)
+        batch = [made_up(self.model.config, _TIMED_LENGTH)] * max(1, tokens // _TIMED_LENGTH)
         times = []
         with self._inference():
             for _ in range(2):  # the first also sets up the kernels
@@ -64,7 +66,7 @@ class PaddedForward:
         """FNet has no mask, convolutions read past it, and XLNet classifies by the last position."""
         classifies = type(self.model).__name__.endswith("ForSequenceClassification")
         forward = self.class_logits if classifies else self.pooled
-        short, long = self._made_up(9), self._made_up(24)
+        short, long = made_up(self.model.config, 9), made_up(self.model.config, 24)
         try:
             with self._inference():
                 alone, padded = forward([short])[0], forward([short, long])[0]
@@ -73,16 +75,6 @@ class PaddedForward:
                 f"{self.model.name_or_path} cannot be run as an encoder of text: {first_line(error)}."
             ) from error
         return bool((alone - padded).norm() <= _ROUNDING * alone.norm())
-
-    def _made_up(self, length: int) -> Tokens:
-        config = self.model.config
-        positions = getattr(config, "max_position_embeddings", None) or 0
-        length = min(length, positions - 2) if positions > 2 else length
-        pad, end = (getattr(config, name, None) for name in ("pad_token_id", "eos_token_id"))
-        ids = np.resize([token for token in range(10) if token not in (pad, end)], length)
-        if isinstance(end, int) and end < getattr(config, "vocab_size", 0):
-            ids[-1] = end  # some heads read that token
-        return Tokens(ids)
 
     @contextmanager
     def _inference(self) -> Iterator[None]:

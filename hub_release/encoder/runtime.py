@@ -1,8 +1,8 @@
 """How to compute. These settings change speed, memory and rounding, so no fingerprint covers them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from hub_release.core.settings import Settings
 
@@ -11,12 +11,14 @@ class Runtime(Settings):
     """How a model is run. docs/performance.md gives the defaults.
 
     Args:
+        device: `cpu`, `cuda`, `cuda:N`, `mps`, or `auto` for the best that works.
         precision: `fp32`, `bf16` (mixed precision), or `auto` for bf16 where it is faster.
         compile: Whether to use `torch.compile`; `auto` does where the run is long enough to repay it.
         gradient_checkpointing: Recompute each layer in the backward pass, for less memory.
         micro_batch_tokens: The tokens of one forward pass. Gradient accumulation keeps the batch as it is.
     """
 
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     compile: bool | Literal["auto"] = "auto"
     gradient_checkpointing: bool = False

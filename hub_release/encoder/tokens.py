@@ -53,3 +53,14 @@ def in_batches(items: Iterable[Item], characters: Callable[[Item], int]) -> Iter
 
 def token_count(docs: Iterable[Tokens]) -> int:
     return sum(map(len, docs))
+
+
+def made_up(config: Any, length: int) -> Tokens:
+    """A document that any model of this configuration takes, for trying it."""
+    positions = getattr(config, "max_position_embeddings", None) or 0
+    length = min(length, positions - 2) if positions > 2 else length
+    pad, end = (getattr(config, name, None) for name in ("pad_token_id", "eos_token_id"))
+    ids = np.resize([token for token in range(10) if token not in (pad, end)], length)
+    if isinstance(end, int) and end < getattr(config, "vocab_size", 0):
+        ids[-1] = end  # some heads read that token
+    return Tokens(ids)

@@ -14,6 +14,7 @@ from hub_release.core.errors import StepError
 from hub_release.core.progress import Progress, say
 from hub_release.encoder.classifier import new_classifier, summed_loss
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.hardware import memory_errors
 from hub_release.encoder.tokens import Tokens, token_count
 from hub_release.harness.metrics import measure
 from hub_release.harness.runs import Outcome, Run
@@ -31,6 +32,8 @@ class FineTuner:
         self.engine, self.protocol, self.total_steps = engine, protocol, total_steps
         self.steps_done = 0
         self._parameters = [parameter for parameter in engine.model.parameters() if parameter.requires_grad]
+        table = engine.model.get_input_embeddings().weight
+        table.grad = torch.zeros_like(table) if table.requires_grad else None
         matrices = [parameter for parameter in self._parameters if parameter.ndim > 1]
         norms_and_biases = [parameter for parameter in self._parameters if parameter.ndim <= 1]
         self.optimizer = torch.optim.AdamW(
@@ -51,8 +54,9 @@ class FineTuner:
             )
         for group in self.optimizer.param_groups:
             group["lr"] = self.learning_rate()
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        with memory_errors():
+            self.optimizer.step()
+        self.optimizer.zero_grad(set_to_none=False)  # freed and allocated each step, they fragment the heap
         self.steps_done += 1
         return loss
 
@@ -60,13 +64,17 @@ class FineTuner:
         """Add the gradient of the batch's mean loss. Rows of 0 and 1 make the loss multi-label."""
         self.engine.model.train()
         targets = torch.tensor(labels, device=self.engine.device)
-        total = torch.zeros((), device=self.engine.device)
-        for indices in self.engine.micro_batches(docs):
-            logits = self.engine.class_logits([docs[index] for index in indices])
-            loss = summed_loss(logits, targets[indices]) / targets.numel()
-            loss.backward()
-            total += loss.detach()
-        return total.item()
+
+        def accumulate(batches: list[list[int]]) -> float:
+            total = torch.zeros((), device=self.engine.device)
+            for indices in batches:
+                logits = self.engine.class_logits([docs[index] for index in indices])
+                loss = summed_loss(logits, targets[indices]) / targets.numel()
+                loss.backward()
+                total += loss.detach()
+            return total.item()
+
+        return self.engine.within_memory(docs, accumulate)
 
     def learning_rate(self) -> float:
         """Of the next step: a linear warm-up, and then a linear fall to 0."""
@@ -119,9 +127,8 @@ def finetune(run: Run, protocol: FineTuning, work: Path) -> tuple[torch.nn.Modul
         # The earliest of equal epochs wins. With nothing to validate on, the last one does.
         history.best_epoch = int(np.argmax(history.scores)) + 1 if validates else epoch
         if history.best_epoch == epoch:
-            history.best_weights = {
-                key: value.to("cpu", copy=True) for key, value in model.state_dict().items()
-            }
+            for key, value in model.state_dict().items():  # in place, so that no second copy is ever held
+                history.best_weights.setdefault(key, torch.empty_like(value, device="cpu")).copy_(value)
         if time.monotonic() - saved >= SAVE_SECONDS:
             history.seconds = time.monotonic() - started
             _save(state, trainer, history)

@@ -114,7 +114,10 @@ def heads_step(
         scores = {task.name: HeadRecord.of(work / task.name).score for task in tasks}
         return {"weights": found.weights_hash, "scores": scores}
 
-    described = {task.name: task.model_dump(mode="json", include=_DESCRIBED) for task in tasks}
+    described = {
+        task.name: dict.fromkeys(_DESCRIBED) | {"title": ""} | task.identity(include=_DESCRIBED)
+        for task in tasks
+    }
     step = Step(
         f"heads:{name}",
         VERSION,

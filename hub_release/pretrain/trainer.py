@@ -1,7 +1,7 @@
 """One optimiser step of masked language modelling across all processes, and its learning rate."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.hardware import has_compiler, memory_errors
 from hub_release.pretrain.batches import Masked
 from hub_release.pretrain.settings import Optimisation, PhaseSettings
 
@@ -30,7 +31,8 @@ class Trainer:
     def __init__(self, engine: Engine, settings: Optimisation, accelerator: Any) -> None:
         self.engine, self._settings, self._accelerator = engine, settings, accelerator
         self._parameters = list(engine.model.parameters())
-        self._triton = None if engine.device.type == "cuda" else False
+        # Triton builds its launchers with a C compiler, at the first step.
+        self._triton = None if engine.device.type == "cuda" and has_compiler(engine.device) else False
         self.optimizer = StableAdamW(
             [
                 {"params": [p for p in self._parameters if p.ndim > 1]},
@@ -48,10 +50,7 @@ class Trainer:
         """Every process passes the whole batch. The loss is the mean over all its masked tokens."""
         self.engine.model.train()
         count = max(1, sum(len(example.targets) for example in batch))
-        total = torch.zeros((), device=self.engine.device)
-        for loss in self._summed_losses(batch):
-            self._accelerator.backward(loss / count)
-            total += loss.detach()
+        total = self._summed_loss(batch, lambda loss: self._accelerator.backward(loss / count))
         if self._accelerator.num_processes > 1:
             # One sum a step, in place of DDP: processes run different numbers of micro-batches.
             for parameter in self._parameters:
@@ -62,7 +61,8 @@ class Trainer:
             group.update(lr=learning_rate, max_lr=self._settings.learning_rate)
             if self._triton is False:
                 group["triton"] = False
-        self.optimizer.step()
+        with memory_errors():
+            self.optimizer.step()
         self.optimizer.zero_grad()
         return self._accelerator.reduce(total, "sum").item() / count
 
@@ -71,21 +71,28 @@ class Trainer:
         self.engine.model.eval()
         total, count = torch.zeros((), device=self.engine.device), 0
         for batch in batches:
-            total += sum(self._summed_losses(batch))
+            total += self._summed_loss(batch, lambda _: None)
             count += sum(len(example.targets) for example in batch)
         return self._accelerator.reduce(total, "sum").item() / max(1, count)
 
-    def _summed_losses(self, batch: Sequence[Masked]) -> Iterator[Tensor]:
-        """Of this process's share. Dealing by length gives each about as many tokens."""
+    def _summed_loss(self, batch: Sequence[Masked], use: Callable[[Tensor], object]) -> Tensor:
+        """Of this process's share, passing each micro-batch's to `use`. Dealing by length evens shares."""
         by_length = sorted(
             (example for example in batch if len(example.targets)), key=lambda e: len(e.tokens)
         )
         share = by_length[self._accelerator.process_index :: self._accelerator.num_processes]
-        for indices in self.engine.micro_batches([example.tokens for example in share]):
-            examples = [share[index] for index in indices]
-            targets = torch.from_numpy(np.concatenate([example.targets for example in examples]))
-            yield F.cross_entropy(
-                self.engine.masked_logits([e.tokens for e in examples], [e.positions for e in examples]),
-                targets.to(self.engine.device),
-                reduction="sum",
-            )
+
+        def accumulate(batches: list[list[int]]) -> Tensor:
+            total = torch.zeros((), device=self.engine.device)
+            for indices in batches:
+                examples = [share[index] for index in indices]
+                targets = torch.from_numpy(np.concatenate([example.targets for example in examples]))
+                logits = self.engine.masked_logits(
+                    [e.tokens for e in examples], [e.positions for e in examples]
+                )
+                loss = F.cross_entropy(logits, targets.to(self.engine.device), reduction="sum")
+                use(loss)
+                total += loss.detach()
+            return total
+
+        return self.engine.within_memory([example.tokens for example in share], accumulate)

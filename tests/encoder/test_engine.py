@@ -124,7 +124,9 @@ def test_compiling_changes_nothing():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("family", ["bert", "roberta", "deberta-v2"])
+@pytest.mark.parametrize(
+    "family", ["bert", "roberta", "xlm-roberta", "camembert", "distilbert", "deberta-v2"]
+)
 def test_other_encoders_equal_stock(family):
     config = hf.AutoConfig.for_model(family, **SMALL, num_hidden_layers=2)
     docs = documents([30, 3, 17, 17, 25])

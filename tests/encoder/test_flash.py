@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 
-from hub_release.encoder.attention import flash_fault
 from hub_release.encoder.checkpoints import load_masked_lm
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime

@@ -7,8 +7,8 @@ from hub_release.encoder.kernels import attend
 
 
 def formula(query, key, value, mask):
-    scores = torch.einsum("bqhd,bkhd->bhqk", query, key) / query.shape[-1] ** 0.5
-    return torch.einsum("bhqk,bkhd->bqhd", (scores + mask).softmax(-1), value)
+    scores = torch.einsum("bhqd,bhkd->bhqk", query, key) / query.shape[-1] ** 0.5
+    return torch.einsum("bhqk,bhkd->bhqd", (scores + mask).softmax(-1), value)
 
 
 @pytest.mark.parametrize("masked", [False, True])
@@ -17,9 +17,9 @@ def formula(query, key, value, mask):
 )
 def test_output_and_gradients_follow_the_formula(batch, queries, keys, masked):
     torch.manual_seed(0)
-    inputs = [torch.randn(batch, n, 2, 16).bfloat16().requires_grad_() for n in (queries, keys, keys)]
+    inputs = [torch.randn(batch, 2, n, 16).bfloat16().requires_grad_() for n in (queries, keys, keys)]
     exact = [part.detach().double().requires_grad_() for part in inputs]
-    upstream = torch.randn(batch, queries, 2, 16).bfloat16()
+    upstream = torch.randn(batch, 2, queries, 16).bfloat16()
     far = (torch.arange(queries)[:, None] - torch.arange(keys)).abs() > 8
     mask = torch.zeros(queries, keys).masked_fill(far & masked, -torch.inf)
 
