@@ -7,6 +7,9 @@ DATA ?= $(HUB_RELEASE_TEST_DATA)
 export HUB_RELEASE_TEST_DATA := $(DATA)
 BENCH_DATA := $(if $(DATA),--data $(DATA))
 
+# What `evaluate`, `predict` and `serve` use must call nothing that Windows lacks.
+ON_WINDOWS := $(addprefix hub_release/,cli space report predict harness encoder artifacts tasks readers core)
+
 .PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-curation
 
 install: .venv/.installed
@@ -29,6 +32,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .win32_cache --follow-imports silent $(ON_WINDOWS)
 	$(BIN)/lint-imports
 
 bench: bench-engine bench-curation

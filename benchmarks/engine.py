@@ -8,75 +8,106 @@ import multiprocessing
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import sides
 from benchmarks.sides import Measured, Setup
 from hub_release.artifacts.models import resolve_model
 from hub_release.encoder.hardware import device_name
 
-# In each group, the sides whose names start with "stock" are the baselines of the others.
-WORK: dict[str, dict[str, Callable[[Setup], Measured]]] = {
-    "fine-tuning": {
-        "stock Trainer, padded": partial(sides.stock_finetuning, grouped=False),
-        "stock Trainer, grouped by length": partial(sides.stock_finetuning, grouped=True),
-        "ours": sides.our_finetuning,
-        "ours, not compiled": partial(sides.our_finetuning, compile=False),
-        "ours, a whole `evaluate`": sides.whole_evaluation,
-    },
-    "embedding": {
-        "stock, batch 32": partial(sides.embedding, stock=True),
-        "ours": partial(sides.embedding, stock=False),
-    },
-    "mlm-1024": {
-        "stock, padded": partial(sides.pretraining, long=False, stock=True),
-        "ours": partial(sides.pretraining, long=False, stock=False),
-    },
-    "mlm-8192": {
-        "stock": partial(sides.pretraining, long=True, stock=True),
-        "ours": partial(sides.pretraining, long=True, stock=False),
-        "ours, with checkpointing": partial(sides.pretraining, long=True, stock=False, checkpointing=True),
-    },
+MODERNBERT = "answerdotai/ModernBERT-base"
+RELEASED = "7e26436"
+Side = Callable[[Setup], Measured]
+
+
+class Work(NamedTuple):
+    baselines: dict[str, Side]
+    ours: dict[str, Side]
+    model: str = MODERNBERT
+    batch_size: int = sides.PROTOCOL.batch_size
+
+
+def _one_step(side: Side, setup: Setup) -> Measured:
+    """For sides whose every step takes minutes on a CPU."""
+    return side(replace(setup, steps=1) if sides.DEVICE.type == "cpu" else setup)
+
+
+_GROUPED = {"stock Trainer, grouped by length": partial(sides.stock_finetuning, grouped=True)}
+_FINETUNING = {"ours": sides.our_finetuning}
+_LONG = partial(sides.pretraining, long=True)
+WORK = {
+    "distilroberta": Work(_GROUPED, _FINETUNING, "distilbert/distilroberta-base", 16),
+    "minilm": Work(_GROUPED, _FINETUNING, "sentence-transformers/all-MiniLM-L6-v2", 16),
+    "modernbert": Work(
+        _GROUPED
+        | {"stock Trainer, padded": partial(_one_step, partial(sides.stock_finetuning, grouped=False))},
+        _FINETUNING,
+    ),
+    "memory": Work({}, {"ours": sides.memory_over_epochs}),
+    "embedding": Work(
+        {"stock, batch 32": partial(sides.embedding, stock=True)},
+        {"ours": partial(sides.embedding, stock=False)},
+    ),
+    "embedding-fp32": Work(
+        {f"commit {RELEASED}": partial(sides.embedding_in_fp32, commit=RELEASED)},
+        {"ours": partial(sides.embedding_in_fp32, commit=None)},
+    ),
+    "mlm-1024": Work(
+        {"stock, padded": partial(sides.pretraining, long=False, stock=True)},
+        {"ours": partial(sides.pretraining, long=False, stock=False)},
+    ),
+    "mlm-8192": Work(
+        {"stock": partial(_one_step, partial(_LONG, stock=True))},
+        {
+            "ours": partial(_one_step, partial(_LONG, stock=False)),
+            "ours, with checkpointing": partial(_one_step, partial(_LONG, stock=False, checkpointing=True)),
+        },
+    ),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds benchmarks/ and corpus/web/*.parquet")
-    parser.add_argument("--model", default="answerdotai/ModernBERT-base")
-    parser.add_argument("--steps", type=int, default=10 if sides.DEVICE.type == "cuda" else 1)
+    parser.add_argument("--model", help="in place of each work's own")
+    parser.add_argument(
+        "--steps", type=int, help="timed steps; by default about 200 rows' worth, or 10 on a GPU"
+    )
     parser.add_argument("--only", nargs="+", choices=WORK, default=list(WORK))
     options = parser.parse_args()
-    setup = Setup(resolve_model(options.model).folder, options.data.resolve(), options.steps)
-    precision = "bf16" if sides.BF16 else "fp32"
-    print(f"{options.model} on {device_name(sides.DEVICE)}, {precision}; timed steps: {options.steps}")
-    for work in options.only:
-        print(f"\n{work}")
-        baselines: dict[str, Measured] = {}
-        for name, side in WORK[work].items():
+    print(f"{device_name(sides.DEVICE)}, {'bf16' if sides.BF16 else 'fp32'}")
+    for title in options.only:
+        work, baselines = WORK[title], {}
+        steps = options.steps or max(200 // work.batch_size, 3 if sides.DEVICE.type == "cpu" else 10)
+        model = options.model or work.model
+        setup = Setup(resolve_model(model).folder, options.data.resolve(), steps, work.batch_size)
+        print(f"\n{title}: {model}")
+        for name, side in (work.baselines | work.ours).items():
             try:
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                     measured = process.submit(side, setup).result()
             except BrokenProcessPool:
                 print(f"  {name}: the process died, most likely for lack of memory", flush=True)
                 continue
-            if name.startswith("stock"):
+            if name in work.baselines:
                 baselines[name] = measured
-            _show(name, measured, {} if name in baselines else baselines)
+            _show(name, measured, baselines if name in work.ours else {})
 
 
 def _show(name: str, side: Measured, baselines: dict[str, Measured]) -> None:
     print(
-        f"  {name}: {side.speed:.1f} tokens/s ({side.tokens:,} in {side.seconds:.1f} s), "
+        f"  {name}: {side.speed:.1f} tokens/s ({side.tokens:,} in {side.steps} steps, {side.seconds:.1f} s), "
         f"peak {side.peak_bytes / 1e9:.1f} GB, "
         f"warm-up and compiling {side.warm_up_seconds:.1f} s [{side.path}]"
     )
     for baseline, other in baselines.items():
         speed, memory = side.speed / other.speed, side.peak_bytes / other.peak_bytes
         print(f"      {speed:.2f}× the speed and {memory:.2f}× the memory of {baseline}")
-    if side.share_of_matmul_rate:
-        print(f"      {side.share_of_matmul_rate:.0%} of this machine's matrix-multiplication rate")
+    if side.remark:
+        print(f"      {side.remark}")
     print(end="", flush=True)
 
 

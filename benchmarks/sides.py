@@ -1,6 +1,9 @@
 """Each side of the engine's benchmark. A side runs in a process of its own, so its peak memory is its own."""
 
+import json
+import os
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -8,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 import transformers
@@ -16,17 +20,19 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks import workloads
 from hub_release import evaluate_models
+from hub_release.core.bundled import ROOT
 from hub_release.encoder import hardware
 from hub_release.encoder.checkpoints import load_classifier, load_encoder, load_masked_lm, load_tokenizer
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
-from hub_release.encoder.tokens import Tokens, tokenize
+from hub_release.encoder.tokens import Tokens, token_count
+from hub_release.harness import finetune
 from hub_release.harness.finetune import FineTuner
-from hub_release.harness.runs import TaskLoader
 from hub_release.harness.settings import load_protocol
 from hub_release.pretrain.batches import Masked
 from hub_release.pretrain.settings import load_recipe
 from hub_release.pretrain.trainer import Trainer as Pretrainer
+from hub_release.tasks.data import load_task_data
 from hub_release.tasks.task import load_task
 
 PROTOCOL: Any = load_protocol("paper")
@@ -39,16 +45,18 @@ class Setup:
     model: Path
     data: Path
     steps: int
+    batch_size: int = PROTOCOL.batch_size
 
 
 @dataclass(frozen=True)
 class Measured:
+    steps: int
     tokens: int  # real ones, without padding
     seconds: float
     warm_up_seconds: float  # with any compiling
     peak_bytes: int
     path: str = "stock"
-    share_of_matmul_rate: float | None = None
+    remark: str = ""
 
     @property
     def speed(self) -> float:
@@ -91,11 +99,15 @@ def _count(steps: Sequence[workloads.Labelled]) -> int:
 
 
 def stock_finetuning(setup: Setup, grouped: bool) -> Measured:
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # stock keeps the defaults
+        os.environ.pop(cache)
     tokenizer, ends = load_tokenizer(setup.model), []
     steps = workloads.task_steps(
-        workloads.task_rows(tokenizer, setup.data), PROTOCOL.batch_size, setup.steps, grouped
+        workloads.task_rows(tokenizer, setup.data), setup.batch_size, setup.steps, grouped
     )
-    rows = [row for step in (workloads.shortened(steps[0]), *steps) for row in step]
+    # Padded, a whole step of ModernBERT takes over a minute, so that side warms up on a short one.
+    warm_up = steps[0] if grouped else workloads.shortened(steps[0])
+    rows = [row for step in (warm_up, *steps) for row in step]
 
     class Clock(transformers.TrainerCallback):
         def on_train_begin(self, *_: Any, **__: Any) -> None:
@@ -106,8 +118,8 @@ def stock_finetuning(setup: Setup, grouped: bool) -> Measured:
     with tempfile.TemporaryDirectory() as out:
         arguments = transformers.TrainingArguments(
             out,
-            per_device_train_batch_size=workloads.STOCK_BATCH,
-            gradient_accumulation_steps=PROTOCOL.batch_size // workloads.STOCK_BATCH,
+            per_device_train_batch_size=min(setup.batch_size, workloads.STOCK_BATCH),
+            gradient_accumulation_steps=max(1, setup.batch_size // workloads.STOCK_BATCH),
             learning_rate=PROTOCOL.learning_rate,
             weight_decay=PROTOCOL.weight_decay,
             num_train_epochs=1,
@@ -126,50 +138,84 @@ def stock_finetuning(setup: Setup, grouped: bool) -> Measured:
         )
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.train()
-    return Measured(_count(steps), ends[-1] - ends[1], ends[1] - ends[0], _peak())
+    return Measured(len(steps), _count(steps), ends[-1] - ends[1], ends[1] - ends[0], _peak())
 
 
 def our_finetuning(setup: Setup, **runtime: Any) -> Measured:
     rows = workloads.task_rows(load_tokenizer(setup.model), setup.data)
-    steps = workloads.task_steps(rows, PROTOCOL.batch_size, setup.steps)
+    steps = workloads.task_steps(rows, setup.batch_size, setup.steps)
     model = load_classifier(setup.model, load_task(workloads.TASK).labels)
     engine = Engine(model, _runtime(**runtime), expected_tokens=PROTOCOL.epochs * _count([rows]))
     trainer = FineTuner(engine, PROTOCOL, total_steps=1000)
     before = hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2)
-    timing = _timed(lambda step: trainer.step(*zip(*step, strict=True)), workloads.shortened(steps[0]), steps)
+    timing = _timed(lambda step: trainer.step(*zip(*step, strict=True)), steps[0], steps)
     rate = max(before, hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2))
     share = _count(steps) * engine.flops_per_token(training=True) / timing[0] / rate
-    return Measured(
-        _count(steps), *timing, f"{engine.description['engine']}; matmul {rate / 1e9:.0f} GFLOP/s", share
-    )
+    remark = f"{share:.0%} of this machine's best matrix-multiplication rate, {rate / 1e9:.0f} GFLOP/s"
+    return Measured(len(steps), _count(steps), *timing, engine.description["engine"], remark)
 
 
-def whole_evaluation(setup: Setup) -> Measured:
-    """`evaluate` from the call to the stored result, on one epoch of a sample of the task.
+def memory_over_epochs(setup: Setup, epochs: int = 5) -> Measured:
+    """A whole `evaluate`, whose peak memory is noted after each epoch."""
+    peaks, tokens, train_epoch = [], [], finetune._train_epoch
 
-    A token that is only read, in validation or test, counts as a third of one that is trained on.
-    """
-    with tempfile.TemporaryDirectory() as folder:
+    def noting(trainer: Any, docs: list[Tokens], *rest: Any) -> float:
+        loss = train_epoch(trainer, docs, *rest)
+        peaks.append(_peak())
+        tokens.append(token_count(docs))
+        return loss
+
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(finetune, "_train_epoch", noting):
         protocol = Path(folder, "sample.yaml")
-        rows = 2 * setup.steps * PROTOCOL.batch_size
-        protocol.write_text(f"extends: paper\nepochs: 1\nmax_train_rows: {rows}\nmax_test_rows: 16\n")
-        sample = TaskLoader(setup.data).rows(load_task(workloads.TASK), load_protocol(protocol))
-        tokenizer = load_tokenizer(setup.model)
-        train, *read = (
-            sum(map(len, tokenize(tokenizer, s.texts)))
-            for s in (sample.train, sample.validation, sample.test)
+        protocol.write_text(f"extends: paper\nepochs: {epochs}\nmax_train_rows: 256\nmax_test_rows: 24\n")
+        options = {
+            "tasks": [workloads.TASK],
+            "data": setup.data,
+            "protocol": protocol,
+            "seeds": 1,
+            "yes": True,
+        }
+        [result] = evaluate_models([setup.model], folder, **options)
+    by_epoch = ", ".join(f"{peak / 1e9:.2f}" for peak in peaks)
+    remark = f"peak GB by epoch: {by_epoch}; the last is {peaks[-1] / peaks[0]:.3f}× the first"
+    steps = epochs * 256 // PROTOCOL.batch_size
+    return Measured(steps, sum(tokens), result.seconds, 0, _peak(), result.environment["engine"], remark)
+
+
+# It names only modules that both versions of the package have.
+_EMBED_IN_FP32 = """
+import json, resource, sys, time
+from pathlib import Path
+from hub_release import Runtime
+from hub_release.encoder.checkpoints import load_encoder, load_tokenizer
+from hub_release.encoder.engine import Engine
+from hub_release.encoder.tokens import tokenize
+folder, times = Path(sys.argv[1]), []
+engine, tokenizer = Engine(load_encoder(folder), Runtime(precision="fp32")), load_tokenizer(folder)
+steps = [tokenize(tokenizer, texts) for texts in json.load(sys.stdin)]
+for docs in (steps[0], *steps):
+    started = time.perf_counter()
+    engine.embed(docs)
+    times.append(time.perf_counter() - started)
+tokens, peak = sum(len(doc) for docs in steps for doc in docs), resource.getrusage(0).ru_maxrss * 1024
+print(json.dumps([len(steps), tokens, sum(times[1:]), times[0], peak, engine.description["engine"]]))
+"""
+
+
+def embedding_in_fp32(setup: Setup, commit: str | None) -> Measured:
+    """The package as it is now, or as it was at a commit of this clone."""
+    texts = load_task_data(load_task(workloads.TASK), setup.data).train.texts
+    steps = [texts[step :: len(texts) // workloads.STOCK_BATCH] for step in range(setup.steps)]
+    with tempfile.TemporaryDirectory() as folder:
+        if commit:
+            archive = subprocess.check_output(["git", "archive", commit, "hub_release"], cwd=ROOT)
+            subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
+        environment = {key: value for key, value in os.environ.items() if "CACHE_CAPACITY" not in key}
+        command = [sys.executable, "-c", _EMBED_IN_FP32, str(setup.model)]
+        printed = subprocess.check_output(
+            command, input=json.dumps(steps).encode(), cwd=folder if commit else ROOT, env=environment
         )
-        started = _now()
-        (result,) = evaluate_models(
-            [setup.model],
-            folder,
-            tasks=[workloads.TASK],
-            data=setup.data,
-            protocol=protocol,
-            seeds=1,
-            yes=True,
-        )
-    return Measured(train + sum(read) // 3, _now() - started, 0, _peak(), result.environment["engine"])
+    return Measured(*json.loads(printed))
 
 
 def pretraining(setup: Setup, long: bool, stock: bool, checkpointing: bool = False) -> Measured:
@@ -197,7 +243,7 @@ def pretraining(setup: Setup, long: bool, stock: bool, checkpointing: bool = Fal
     step = stock_step if stock else lambda batch: trainer.step(batch, recipe.learning_rate)
     timing = _timed(step, workloads.masked(tokenizer, [" ".join(texts[:20])] * 2, 1000), steps)
     tokens = sum(len(example.tokens) for batch in steps for example in batch)
-    return Measured(tokens, *timing, "stock" if stock else engine.description["engine"])
+    return Measured(len(steps), tokens, *timing, "stock" if stock else engine.description["engine"])
 
 
 def embedding(setup: Setup, stock: bool) -> Measured:
@@ -218,4 +264,4 @@ def embedding(setup: Setup, stock: bool) -> Measured:
         [doc for step in steps for doc, _ in step],
     )
     timing = _timed(stock_embed if stock else engine.embed, warm_up, [docs])
-    return Measured(_count(steps), *timing, "stock" if stock else engine.description["engine"])
+    return Measured(len(steps), _count(steps), *timing, "stock" if stock else engine.description["engine"])

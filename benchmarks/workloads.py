@@ -52,7 +52,8 @@ def task_steps(rows: Labelled, size: int, count: int, grouped: bool = False) -> 
     else:
         order = torch.randperm(len(rows), generator=generator).tolist()
     return [
-        [rows[index] for index in step] for step in typical(_cut(order, size), lengths, STOCK_BATCH, count)
+        [rows[index] for index in step]
+        for step in typical(_cut(order, size), lengths, min(size, STOCK_BATCH), count)
     ]
 
 

@@ -24,6 +24,24 @@ TrustRemoteCode = Annotated[
     bool, typer.Option("--trust-remote-code", help="Run code that comes with a model.")
 ]
 Redo = Annotated[bool, typer.Option("--redo", help="Replace pretraining that is out of date.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|mps", help="Where the model runs.")]
+Precision = Annotated[
+    Literal["auto", "fp32", "bf16"], typer.Option(help="auto takes bf16 where it is faster.")
+]
+MicroBatchTokens = Annotated[
+    int | None, typer.Option(min=1, help="Tokens in one forward pass. Default: what fits the device.")
+]
+
+
+def runtime_of(device: str, precision: str, micro_batch_tokens: int | None) -> Any:
+    from hub_release.core.settings import parse
+    from hub_release.encoder.runtime import Runtime
+
+    return parse(
+        Runtime,
+        {"device": device, "precision": precision, "micro_batch_tokens": micro_batch_tokens},
+        "Options",
+    )
 
 
 def print_json(document: Any) -> None:

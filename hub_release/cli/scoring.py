@@ -9,12 +9,16 @@ import typer
 
 from hub_release.cli.common import (
     Data,
+    Device,
     Json,
+    MicroBatchTokens,
+    Precision,
     SplitChoice,
     TaskNames,
     TrustRemoteCode,
     print_json,
     print_table,
+    runtime_of,
 )
 
 if TYPE_CHECKING:
@@ -50,6 +54,9 @@ def evaluate(
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Go ahead even if it will take over an hour.")] = False,
     trust_remote_code: TrustRemoteCode = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    micro_batch_tokens: MicroBatchTokens = None,
     json: Json = False,
 ) -> None:
     """Score encoders on tasks, and compare each with the first."""
@@ -67,6 +74,7 @@ def evaluate(
         save_model=save_model,
         yes=yes,
         trust_remote_code=trust_remote_code,
+        runtime=runtime_of(device, precision, micro_batch_tokens),
     )
     if json:
         keys = {"model", "task", "seed", "score", "metric", "demo"}

@@ -10,7 +10,17 @@ from typing import Annotated
 
 import typer
 
-from hub_release.cli.common import Data, Json, TrustRemoteCode, print_json, print_table
+from hub_release.cli.common import (
+    Data,
+    Device,
+    Json,
+    MicroBatchTokens,
+    Precision,
+    TrustRemoteCode,
+    print_json,
+    print_table,
+    runtime_of,
+)
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say, size
 
@@ -125,6 +135,9 @@ def predict(
     ] = None,
     text_column: Annotated[str | None, typer.Option(help="In tables, if it is not obvious.")] = None,
     trust_remote_code: TrustRemoteCode = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    micro_batch_tokens: MicroBatchTokens = None,
     json: Json = False,
 ) -> None:
     """Label each paragraph of documents, and sum the labels up for each document."""
@@ -139,6 +152,7 @@ def predict(
         protocol=protocol,
         text_column=text_column,
         trust_remote_code=trust_remote_code,
+        runtime=runtime_of(device, precision, micro_batch_tokens),
     )
     if json:
         print_json(done.model_dump(mode="json"))

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import write_atomically
 from hub_release.core.hub_errors import hub_errors
 from hub_release.corpus.settings import CorpusSettings
-from hub_release.corpus.shards import Shard, parquet_parts, table_parts
+from hub_release.corpus.shards import MOST_PARTS_OF_PARQUET, Part, Shard, parquet_parts, table_parts
 from hub_release.readers.table import Table
 
 
@@ -24,7 +27,19 @@ def pinned_commit(settings: CorpusSettings, memo: Path) -> str:
     return memo.read_text()
 
 
-def hub_shards(settings: CorpusSettings, commit: str) -> Iterator[Shard]:
+def hub_shards(settings: CorpusSettings, commit: str) -> list[Shard]:
+    """In the dataset's order or, under `sample_seed`, in a random one."""
+    shards = list(_in_order(settings, commit))
+    if settings.sample_seed is None:
+        return shards
+    return [shards[index] for index in np.random.default_rng(settings.sample_seed).permutation(len(shards))]
+
+
+def _one_part(shard: Shard, index: int) -> Iterator[Part]:
+    return islice(shard(), index, index + 1 if index < MOST_PARTS_OF_PARQUET - 1 else None)
+
+
+def _in_order(settings: CorpusSettings, commit: str) -> Iterator[Shard]:
     builder = _builder(settings, commit)
     files = builder.config.data_files
     if settings.split not in files:
@@ -34,7 +49,11 @@ def hub_shards(settings: CorpusSettings, commit: str) -> Iterator[Shard]:
     labels = [f"{settings.dataset}/{address.partition(f'@{commit}/')[2]}" for address in addresses]
     if builder.name == "parquet":
         for label, address in zip(labels, addresses, strict=True):
-            yield partial(parquet_parts, label, address, settings.text_columns)
+            whole = partial(parquet_parts, label, address, settings.text_columns)
+            if settings.sample_seed is None:
+                yield whole
+            else:  # a few whole files of a crawl would fill a sample, and leave most crawls out
+                yield from (partial(_one_part, whole, index) for index in range(MOST_PARTS_OF_PARQUET))
         return
     stream = builder.as_streaming_dataset(settings.split)
     if stream.num_shards != len(labels):  # an archive may hold several

@@ -3,7 +3,7 @@
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from hub_release.core.settings import Settings
 
@@ -78,6 +78,7 @@ class CorpusSettings(Settings):
     config: str | None = None
     split: str = "train"
     revision: str | None = None
+    sample_seed: NonNegativeInt | None = None  # read it in a random order, so that a cap takes a sample
 
     seeds_from: str | None = None  # the corpus whose excerpts go into the prompts
     seeds: PositiveInt | dict[str, PositiveInt] = 6785  # or a count for each pattern of `source`
@@ -115,7 +116,7 @@ class CorpusSettings(Settings):
 
 
 _KEYS_OF_ORIGIN = {
-    "dataset": ("config", "split", "revision"),
+    "dataset": ("config", "split", "revision", "sample_seed"),
     "seeds_from": ("seeds", "excerpt_characters", "prompts", "sampling", "server"),
     "keywords": ("keyword_rule",),
 }

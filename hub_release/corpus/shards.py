@@ -29,7 +29,7 @@ Part = Callable[[Tally], Iterable[Document]]  # records in the tally what it can
 Shard = Callable[[], Iterable[Part]]
 
 PART_BYTES = 2_000_000
-_MOST_PARTS_OF_PARQUET = 32  # each part reads the file's footer again
+MOST_PARTS_OF_PARQUET = 32  # each part reads the file's footer again
 _SHORTEST_SENTENCE = 8  # words
 
 
@@ -138,7 +138,7 @@ def parquet_parts(label: str, location: Path | str, columns: Sequence[str]) -> I
             raise  # a dataset's thousands of other shards have the same columns
         yield partial(_unreadable, label, _cause(error, location, label))
         return
-    full = max(PART_BYTES, sum(group.total_byte_size for group in groups) / _MOST_PARTS_OF_PARQUET)
+    full = max(PART_BYTES, sum(group.total_byte_size for group in groups) / MOST_PARTS_OF_PARQUET)
     first = rows_before = rows = size = 0
     for end, group in enumerate(groups, 1):
         size += group.total_byte_size

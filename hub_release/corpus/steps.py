@@ -1,5 +1,6 @@
 """A corpus as a step of a study."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from functools import partial
@@ -108,6 +109,10 @@ def check_corpus(name: str, settings: CorpusSettings, root: Path) -> None:
         if not files_under(path):
             raise InputError(f"The corpus '{name}' needs documents in {path}, which holds no files.")
     server = settings.server
+    if server and not server.url and os.name != "posix":
+        raise InputError(
+            f"The corpus '{name}' needs a server, and none can be started on Windows. Give a 'url'."
+        )
     if server and not server.url and not shutil.which(server.command[0]):
         raise InputError(
             f"The corpus '{name}' needs a server for {server.model}, but '{server.command[0]}' is not "

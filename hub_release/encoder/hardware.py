@@ -37,6 +37,11 @@ _COMPILE_REPAYS = {
 }
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _MADV_HUGEPAGE = -1, -4, 14  # from glibc's headers
 
+# oneDNN keeps half a megabyte for each shape that it meets, in two caches of 1,024. Without padding, shapes
+# hardly recur between batches, and memory would grow for epochs. These sizes hold one batch's shapes.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
+
 
 def choose_device(wanted: str = "auto") -> torch.device:
     """The device that `wanted` names, or under `auto` CUDA, Apple's MPS or the CPU, in that order."""

@@ -11,10 +11,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from hub_release.encoder.attention import SdpaAttention, attend_from
-from hub_release.encoder.tokens import Tokens, token_count
-
-# oneDNN compiles and keeps a kernel for each shape, so a few filler tokens make the shapes recur.
-_TOKEN_MULTIPLE = 32
+from hub_release.encoder.tokens import Tokens
 
 Linear = Callable[[Tensor, Any], Tensor]  # applies a stock linear layer to (tokens, features)
 
@@ -36,7 +33,7 @@ class PackedBatch:
         return torch.from_numpy(np.concatenate(arrays).astype(np.int64)).to(self.device)
 
     def looked_up(self, table: Any) -> Tensor:
-        """The tokens' embeddings. A sparse gradient adds to an existing one with no table of zeros between."""
+        """The tokens' embeddings. A sparse gradient adds to an existing one without a table of zeros."""
         sparse = self.device.type == "cpu" and table.weight.grad is not None
         return F.embedding(self.ids, table.weight, table.padding_idx, sparse=sparse)
 
@@ -91,14 +88,6 @@ class PackedForward(ABC):
 
         Nobody reads the last layer's other rows, so they are not computed.
         """
-        tokens = token_count(documents)
-        if (
-            self.model.device.type == "cpu"
-            and (spare := -tokens % _TOKEN_MULTIPLE)
-            and len(documents[0]) >= _TOKEN_MULTIPLE
-        ):
-            documents = [*documents, Tokens(documents[0].ids[:spare])]
-            wanted = None if wanted is None else [*wanted, np.empty(0)]
         batch = PackedBatch(documents, self.attention, self.model.device)
         hidden, layers = self.embed(batch), self.layers()
         for layer in layers:
@@ -107,7 +96,7 @@ class PackedForward(ABC):
                 hidden = checkpoint(self.run_layer, *arguments, use_reentrant=False)
             else:
                 hidden = self.run_layer(*arguments)
-        return hidden[:tokens] if wanted is None and len(hidden) > tokens else hidden
+        return hidden
 
     @abstractmethod
     def embed(self, batch: PackedBatch) -> Tensor: ...

@@ -1,8 +1,9 @@
 """How to compute. These settings change speed, memory and rounding, so no fingerprint covers them."""
 
-from typing import Annotated, Literal
+import re
+from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt, field_validator
 
 from hub_release.core.settings import Settings
 
@@ -18,11 +19,18 @@ class Runtime(Settings):
         micro_batch_tokens: The tokens of one forward pass. Gradient accumulation keeps the batch as it is.
     """
 
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
+    device: str = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     compile: bool | Literal["auto"] = "auto"
     gradient_checkpointing: bool = False
     micro_batch_tokens: PositiveInt | None = None
+
+    @field_validator("device")
+    @classmethod
+    def _is_a_device(cls, device: str) -> str:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,2})?", device):
+            raise ValueError(f"'{device}' is not one of auto, cpu, cuda, cuda:N and mps")
+        return device
 
     def repeatable(self) -> "Runtime":
         """In bf16, a document's neighbours in a batch can change its vector enough to change a prediction."""

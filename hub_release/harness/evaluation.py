@@ -53,7 +53,7 @@ def evaluate_models(
         save_model: Keep each fine-tuned classifier, under `out/classifiers/`.
         yes: Go ahead with work that is estimated at over an hour, which otherwise raises InputError.
         trust_remote_code: Run code that comes with a model.
-        runtime: Precision and memory settings.
+        runtime: Device, precision and memory settings.
     """
     if not models or isinstance(models, str | Path):
         raise InputError("Give a list of one or more models to evaluate.")

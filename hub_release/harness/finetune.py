@@ -114,6 +114,8 @@ def finetune(run: Run, protocol: FineTuning, work: Path) -> tuple[torch.nn.Modul
 
     state = work / f"{run.fingerprint[:16]}-{run.seed}.pt"
     history = _resume(state, trainer)
+    if not history.best_weights:  # taken now, so that a run which fits its first epoch fits them all
+        _copy_weights(model, history.best_weights)
     progress = Progress(f"{run}, steps", trainer.total_steps, trainer.steps_done)
     saved = time.monotonic()
     started = saved - history.seconds
@@ -127,8 +129,7 @@ def finetune(run: Run, protocol: FineTuning, work: Path) -> tuple[torch.nn.Modul
         # The earliest of equal epochs wins. With nothing to validate on, the last one does.
         history.best_epoch = int(np.argmax(history.scores)) + 1 if validates else epoch
         if history.best_epoch == epoch:
-            for key, value in model.state_dict().items():  # in place, so that no second copy is ever held
-                history.best_weights.setdefault(key, torch.empty_like(value, device="cpu")).copy_(value)
+            _copy_weights(model, history.best_weights)
         if time.monotonic() - saved >= SAVE_SECONDS:
             history.seconds = time.monotonic() - started
             _save(state, trainer, history)
@@ -145,6 +146,11 @@ def finetune(run: Run, protocol: FineTuning, work: Path) -> tuple[torch.nn.Modul
     }
     seconds = time.monotonic() - started
     return model, Outcome(predictions, score, tokenizer.max_length, seconds, details, engine.description)
+
+
+def _copy_weights(model: torch.nn.Module, copy: dict[str, torch.Tensor]) -> None:
+    for key, value in model.state_dict().items():
+        copy.setdefault(key, torch.empty_like(value, device="cpu")).copy_(value)
 
 
 def _train_epoch(

@@ -10,6 +10,7 @@ from hub_release.core.files import exclusive
 from hub_release.core.progress import duration, say
 from hub_release.core.records import Stored
 from hub_release.core.settings import Record
+from hub_release.encoder.runtime import Runtime
 from hub_release.predict.finding import find_labeller
 from hub_release.predict.inputs import named_files, read_documents
 
@@ -44,6 +45,7 @@ def predict_documents(
     protocol: str | Path | None = None,
     text_column: str | None = None,
     trust_remote_code: bool = False,
+    runtime: Runtime | None = None,
 ) -> Prediction:
     """Label each paragraph, and write paragraphs.csv, summary.csv and predict.json.
 
@@ -56,6 +58,7 @@ def predict_documents(
         protocol: Fit new heads under this probe protocol.
         text_column: The column of a table that holds the text, if it is not obvious.
         trust_remote_code: Run code that comes with the model.
+        runtime: Device, precision and memory settings.
     """
     if not inputs or isinstance(inputs, str | Path):
         raise InputError("Give a list of one or more files or folders to label.")
@@ -63,7 +66,9 @@ def predict_documents(
     _check_out(out)
     ours = [(out / name).resolve() for name in (PARAGRAPHS, SUMMARY, RECORD)]
     files = named_files([Path(path) for path in inputs], ours)
-    labeller = find_labeller(model, None if data is None else Path(data), tasks, protocol, trust_remote_code)
+    labeller = find_labeller(
+        model, None if data is None else Path(data), tasks, protocol, trust_remote_code, runtime
+    )
     documents, skipped, notes = read_documents(files, text_column)
     count = sum(len(document.paragraphs) for document in documents)
 

@@ -16,6 +16,7 @@ from hub_release.core.errors import DamagedFile, InputError, suggest
 from hub_release.core.hub_errors import hub_errors
 from hub_release.core.settings import Settings, load
 from hub_release.encoder.model import Model
+from hub_release.encoder.runtime import Runtime
 from hub_release.harness.runs import Run, TaskLoader
 from hub_release.harness.settings import Probe, load_protocol
 from hub_release.tasks.kinds import TASK_KINDS
@@ -46,6 +47,7 @@ def find_labeller(
     tasks: Sequence[str | Path] = (),
     protocol: str | Path | None = None,
     trust_remote_code: bool = False,
+    runtime: Runtime | None = None,
 ) -> Labeller:
     """Stored heads if they cover `tasks` and no `protocol` is given, or else a quick fit."""
     labeller, encoder, stored = Labeller(Path(model).resolve().name), None, _heads_in_folder(model)
@@ -55,7 +57,7 @@ def find_labeller(
         if (found.folder / HEAD).is_file() or is_classifier(found.folder):
             stored = [found]
         else:
-            encoder = Model(found, trust_remote_code=trust_remote_code)
+            encoder = Model(found, runtime, trust_remote_code)
             stored = [] if protocol else _heads_of(encoder, labeller.notes)
 
     heads: dict[str, tuple[Model, HeadRecord | None]] = {}
@@ -69,7 +71,7 @@ def find_labeller(
         if record and TASK_KINDS[record.kind].reads_pairs:
             labeller.notes.append(f"{task} is left out: it reads pairs of texts.")
         else:
-            heads[task] = Model(head, trust_remote_code=trust_remote_code), record
+            heads[task] = Model(head, runtime, trust_remote_code), record
 
     missing = [str(task) for task in tasks if task not in heads]
     if encoder and (missing or not heads):

@@ -19,6 +19,7 @@ from hub_release.core.errors import HubReleaseError, InputError, StepError
 from hub_release.core.records import Stored
 from hub_release.core.signals import Stopped, on_stop
 from hub_release.core.steps import Facts
+from hub_release.encoder.hardware import OLD_DRIVER
 from hub_release.pretrain.loop import train
 from hub_release.pretrain.settings import Job
 
@@ -26,13 +27,28 @@ JOB, OUTCOME = "job.json", "outcome.json"
 
 
 def launch(job: Job) -> Facts:
-    gpus = torch.cuda.device_count()
+    gpus = torch.cuda.device_count() if job.compute.device in ("auto", "cuda") else 0
+    if gpus and not torch.cuda.is_available():
+        raise InputError(
+            f"{OLD_DRIVER} To pretrain on the CPU, set `device: cpu` under the study's `compute`."
+        )
     processes = max(gpus, 1) if job.compute.processes == "auto" else job.compute.processes
     nodes = int(os.environ.get("SLURM_JOB_NUM_NODES", 1))
     if 0 < gpus < processes:
         raise InputError(f"{processes} processes need as many GPUs, and {gpus} are visible. Ask for fewer.")
     if processes == nodes == 1:
         return train(job)
+    if os.name != "posix":
+        raise InputError(
+            "Pretraining in several processes needs Linux or macOS. Ask for one process, or use WSL."
+        )
+    if not gpus:  # processes cannot share one GPU, Apple's or a named one
+        if job.compute.device not in ("auto", "cpu"):
+            raise InputError(
+                f"The device {job.compute.device} takes one process. Ask for one, or for `auto`."
+            )
+        job = job.model_copy(update={"compute": job.compute.model_copy(update={"device": "cpu"})})
+
     job.state.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".launch-", dir=job.state) as name:  # where every node can read
         folder = Path(name)

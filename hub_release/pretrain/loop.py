@@ -28,7 +28,7 @@ from hub_release.pretrain.trainer import Trainer, learning_rate
 def train(job: Job) -> Facts:
     """Every process calls this. The main one writes the checkpoint and returns its facts."""
     accelerator = Accelerator(
-        cpu=not torch.cuda.is_available(),
+        cpu=not (torch.cuda.is_available() and job.compute.device in ("auto", "cuda")),
         mixed_precision="no",  # the engine chooses
         log_with=list(job.compute.trackers) or None,
         project_dir=job.state,

@@ -1,6 +1,7 @@
 """Loss, rate and throughput: to a local log, a plot, and any tracker that Accelerate knows."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ class Tracking:
 
     def __init__(self, job: Job, accelerator: Any, resumed_at: int | None) -> None:
         self._job, self._accelerator, self._log = job, accelerator, job.state / LOG
-        accelerator.init_trackers(job.variant)
+        # One project for the run's folder, with a run for each variant.
+        project = os.environ.get("WANDB_PROJECT") or job.state.parents[1].name
+        accelerator.init_trackers(project, init_kwargs={"wandb": {"name": job.variant}})
         if accelerator.is_main_process:
             # Steps after the saved state are about to be made again.
             kept = (

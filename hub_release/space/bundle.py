@@ -14,6 +14,12 @@ from hub_release.space.snapshot import Snapshot
 
 # The app imports none of these, and a commit to the Hub should have few files.
 _UNUSED = ("cli", "study", "hub", "corpus", "pretrain", "merge", "_bundled", "__main__.py")
+_REQUIRED = (
+    "chardet", "datasets", "evaluate", "filelock", "fsspec", "ftfy", "huggingface-hub", "jinja2", "lxml",
+    "numpy", "pyarrow", "pydantic", "pypdfium2", "pyyaml", "safetensors", "scikit-learn", "scipy",
+    "tokenizers", "transformers",
+)  # fmt: skip
+_CPU_TORCH = "https://download.pytorch.org/whl/cpu"  # the default build brings gigabytes of CUDA
 _CODE = (".py", ".html", ".css", ".js")
 
 
@@ -43,11 +49,10 @@ def _readme(snapshot: Snapshot, static: bool) -> str:
 
 
 def _requirements() -> str:
-    """The package's own, without extras. The Hub installs Gradio at the README's `sdk_version`."""
-    required = metadata.requires("hub-release") or []
-    return "".join(
-        f"{line}\n" for line in required if "extra ==" not in line and not line.startswith("gradio")
-    )
+    """What the app imports, at the versions that made this release. The Hub installs Gradio itself."""
+    pinned = [f"{name}=={metadata.version(name)}" for name in _REQUIRED]
+    torch = metadata.version("torch").partition("+")[0]
+    return "\n".join([f"--extra-index-url {_CPU_TORCH}", f"torch=={torch}+cpu", *pinned, ""])
 
 
 def _package_files() -> dict[Path, Path]:

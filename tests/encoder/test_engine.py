@@ -123,19 +123,81 @@ def test_compiling_changes_nothing():
     )
 
 
+BERT_FAMILY = ["bert", "roberta", "xlm-roberta", "camembert", "distilbert"]
+
+
+def bert_like(family, **extra):
+    return hf.AutoConfig.for_model(family, **SMALL | {"num_hidden_layers": 2, "hidden_dim": 48} | extra)
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize(
-    "family", ["bert", "roberta", "xlm-roberta", "camembert", "distilbert", "deberta-v2"]
-)
-def test_other_encoders_equal_stock(family):
-    config = hf.AutoConfig.for_model(family, **SMALL, num_hidden_layers=2)
-    docs = documents([30, 3, 17, 17, 25])
-    check_classifier(build(hf.AutoModelForSequenceClassification, config), docs)
-    check_masked_lm(build(hf.AutoModelForMaskedLM, config), docs)
+@pytest.mark.parametrize("lengths", [[30, 3, 17, 17, 25], *LENGTHS[-2:]], ids=str)
+@pytest.mark.parametrize("family", [*BERT_FAMILY, "deberta-v2"])
+def test_other_encoders_equal_stock(family, lengths):
+    classifier = build(hf.AutoModelForSequenceClassification, bert_like(family))
+    assert ("padding-free" in Engine(classifier).description["engine"]) == (family in BERT_FAMILY)
+    check_classifier(classifier, documents(lengths))
+    check_masked_lm(build(hf.AutoModelForMaskedLM, bert_like(family)), documents(lengths))
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta"])
+def test_a_pairs_halves_and_a_spelt_out_padding_token_are_read_as_by_stock(family):
+    model = build(hf.AutoModel, bert_like(family))
+    doc = Tokens(np.array([5, 6, model.config.pad_token_id, 7, 8]), np.array([0, 0, 0, 1, 1]))
+    stock = model(
+        **stock_inputs(model, [doc]), token_type_ids=torch.tensor(doc.types, device=model.device)[None]
+    )
+    assert_close(torch.from_numpy(Engine(model, FP32).embed([doc])), stock[0].mean(1).cpu())
+
+
+def test_a_model_with_code_of_its_own_keeps_its_forward_pass():
+    class Theirs(hf.BertModel):
+        pass
+
+    assert "stock" in Engine(Theirs(bert_like("bert"))).description["engine"]
+
+
+@pytest.mark.parametrize("key", ["hidden_dropout_prob", "attention_probs_dropout_prob"])
+def test_dropout_spreads_the_states_as_stocks_does(key):
+    rates = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0, key: 0.3}
+    model, docs = build(hf.AutoModelForMaskedLM, bert_like("bert", **rates)).train(), documents([12]) * 1500
+    with torch.no_grad():
+        ours = Engine(model, FP32).masked_logits(docs, [np.array([4])] * len(docs))
+        stock = model(**stock_inputs(model, docs)).logits[:, 4]
+    assert (ours.mean(0) - stock.mean(0)).abs().max() < 0.2 * stock.std(0).max()
+    assert ours.std(0).mean().item() == pytest.approx(stock.std(0).mean().item(), rel=0.03)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_checkpointing_draws_the_same_dropout_again(precision):
+    model, found = build(hf.AutoModelForSequenceClassification, bert_like("roberta")).train(), []
+    for checkpointing in (False, True):
+        torch.manual_seed(1)
+        engine = Engine(model, Runtime(precision=precision, gradient_checkpointing=checkpointing))
+        engine.class_logits(documents([30, 9])).sum().backward()
+        found.append(gradients(model))
+    torch.testing.assert_close(*found, atol=0.02 if precision == "bf16" else 1e-5, rtol=0.05)
+
+
+@pytest.mark.parametrize("config", [modernbert(), bert_like("bert")], ids=["modernbert", "bert"])
+def test_onednns_products_equal_stock(config, monkeypatch):
+    monkeypatch.setattr("hub_release.encoder.engine._WIDE", 0)
+    monkeypatch.setattr("hub_release.encoder.hardware.prefers_onednn", lambda device, _: device.type == "cpu")
+    check_masked_lm(build(hf.AutoModelForMaskedLM, config), documents([30, 3, 17]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["distilbert/distilroberta-base", "sentence-transformers/all-MiniLM-L6-v2"])
+def test_real_bert_models_equal_stock(name):
+    folder, docs = real_model_and_documents(300, 100, 30, 30, 3, name=name)
+    torch.manual_seed(0)
+    check_classifier(load_classifier(folder, ["a", "b"]), docs, Runtime(precision="fp32"))
+    if "roberta" in name:  # MiniLM has no language-model head
+        check_masked_lm(load_masked_lm(folder), docs, Runtime(precision="fp32"))
 
 
 @pytest.mark.parametrize(
-    "config", [modernbert(), hf.BertConfig(**SMALL, num_hidden_layers=2)], ids=["packed", "padded"]
+    "config", [modernbert(), bert_like("bert"), bert_like("electra")], ids=lambda config: config.model_type
 )
 def test_an_embedding_is_the_stock_mean_whatever_its_neighbours(config):
     model = build(hf.AutoModel, config)
@@ -163,8 +225,8 @@ def test_micro_batches_hold_each_document_once_within_the_budget(seed):
     assert all(len(batch) == 1 or sum(lengths[index] for index in batch) <= 64 for batch in batches)
 
 
-def real_model_and_documents(*lengths):
-    folder = resolve_model("answerdotai/ModernBERT-base").folder
+def real_model_and_documents(*lengths, name="answerdotai/ModernBERT-base"):
+    folder = resolve_model(name).folder
     text = " ".join(f"Station {n} measured {n * 7 % 31} millimetres of rain." for n in range(40))
     docs = [tokenize(load_tokenizer(folder), [text], max_length=max(length, 3))[0] for length in lengths]
     return folder, [Tokens(doc.ids[:length]) for doc, length in zip(docs, lengths, strict=True)]

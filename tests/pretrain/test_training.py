@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from accelerate import Accelerator
 from safetensors.torch import load_file
 
 from hub_release import InputError, StepError, pretrain_model
+from hub_release.artifacts.layout import Layout
 from hub_release.core.records import Manifest
 from hub_release.core.signals import Stopped
 from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save_checkpoint
@@ -19,7 +21,8 @@ from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
 from hub_release.pretrain import state
 from hub_release.pretrain.batches import Mixture
-from hub_release.pretrain.settings import load_recipe
+from hub_release.pretrain.settings import Job, load_recipe
+from hub_release.pretrain.tracking import Tracking
 from hub_release.pretrain.trainer import Trainer
 from tests.corpora import sentences, write_corpus, write_recipe
 
@@ -77,7 +80,7 @@ def test_loss_falls_and_is_logged_plotted_and_tracked(finished):
     steps = [line for line in log(finished) if "loss" in line]
     assert [line["step"] for line in steps] == list(range(1, lrd["steps"] + 1))
     assert (finished / "loss.png").read_bytes().startswith(b"\x89PNG")
-    events = EventAccumulator(str(finished.parents[1] / "state/c-lrd/c-lrd")).Reload().Scalars("loss")
+    events = EventAccumulator(str(finished.parents[1] / "state/c-lrd/finished")).Reload().Scalars("loss")
     assert [event.value for event in events] == pytest.approx([line["loss"] for line in steps])
     assert not list(finished.parents[1].glob("state/*/step-*"))
 
@@ -212,3 +215,14 @@ def test_ten_times_the_corpus_takes_under_a_tenth_more_memory(tiny_model, tmp_pa
         peaks.append(int(subprocess.run(command, capture_output=True, check=True).stdout))
     print(f"peak kB: {peaks}")
     assert peaks[1] < 1.1 * peaks[0]
+
+
+def test_all_variants_of_a_run_go_to_one_project(tmp_path):
+    accelerator = mock.Mock(is_main_process=False)
+    for variant in ("a-cx", "a-lrd"):
+        Tracking(
+            Job.model_construct(variant=variant, state=Layout(tmp_path / "law").state(variant)),
+            accelerator,
+            None,
+        )
+        accelerator.init_trackers.assert_called_with("law", init_kwargs={"wandb": {"name": variant}})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from hub_release.study.commands import copy_study
 from tests.promises import interface
 
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())
@@ -34,9 +35,15 @@ def test_json_output_keeps_its_keys(demo_run, tmp_path):
     assert not any(lost.values()), lost
 
 
-@pytest.mark.parametrize("study", RELEASED["fingerprints"])
-def test_steps_keep_their_fingerprints(study):
-    assert interface.fingerprints(study) == RELEASED["fingerprints"][study]
+def test_steps_keep_their_fingerprints():
+    assert interface.fingerprints("demo") == RELEASED["fingerprints"]["demo"]
+
+
+def test_the_paper_study_without_its_sample_keeps_them_too(tmp_path):
+    """The released study read the first crawls of FineWeb-Edu alone, which was a wrong result."""
+    study = copy_study("paper", tmp_path)
+    study.write_text(study.read_text().replace("sample_seed: 17", ""))
+    assert interface.fingerprints(study) == RELEASED["fingerprints"]["paper"]
 
 
 def test_protocols_and_tasks_keep_their_hashes():

@@ -1,12 +1,17 @@
 import csv
+import os
 import re
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from hub_release.artifacts.registry import load_reported
+from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
 from hub_release.space import demo
@@ -153,3 +158,28 @@ sys.exit("torch" in sys.modules)
 def test_the_demo_splits_pasted_text_as_predict_does(demo_run):
     lines = "Floods threaten two plants.\nThe board met.\nProfits rose."
     assert "out of 3:" in demo.analyse(str(demo_run / "checkpoints/soup"), None, lines, None)
+
+
+def test_a_space_pins_what_it_needs_and_needs_nothing_else(layout, demo_run, tmp_path):
+    write_space(layout, tmp_path, static=False, repos={}, revision=None)
+    _, torch, *others = (tmp_path / "requirements.txt").read_text().splitlines()
+    assert torch.endswith("+cpu") and all("==" in line for line in others)
+    needed, waiting = set(), ["gradio", "torch", *(line.partition("==")[0] for line in others)]
+    while waiting:
+        if (name := canonicalize_name(waiting.pop())) not in needed:
+            needed.add(name)
+            requirements = map(Requirement, metadata.requires(name) or ())
+            waiting += [
+                each.name for each in requirements if not each.marker or each.marker.evaluate({"extra": ""})
+            ]
+    homes = metadata.packages_distributions()
+    absent = [module for module, names in homes.items() if not needed & set(map(canonicalize_name, names))]
+    assert "mergekit" in absent
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(set(sys.argv[3:]) - {'hub_release', *sys.modules}));"
+        "from pathlib import Path; from hub_release.space import app, demo;"
+        "print(demo.analyse(sys.argv[1], Path(sys.argv[2]), 'Floods threaten our plants.', None))"
+    )
+    command = [sys.executable, "-c", code, demo_run / "checkpoints/base", bundled("training/demo"), *absent]
+    environment = os.environ | {"HF_ASSETS_CACHE": str(tmp_path / "assets")}
+    assert "quick fit" in subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)

@@ -23,14 +23,16 @@ corpora:
     description: Articles in three styles, written by Qwen3.5-122B-A10B from excerpts of corpus a
     seeds_from: a
     server:
+      # In bf16 it needs four H200s, or eight H100s. For four cards of 80 GB, add -FP8 to its name.
       model: Qwen/Qwen3.5-122B-A10B
-      arguments: ["--tensor-parallel-size", "4"]
+      arguments: [--tensor-parallel-size, "4", --max-model-len, "4096", --max-num-seqs, "64", --language-model-only]
   f:
     kind: web
     description: FineWeb-Edu pages that hold a climate keyword
     dataset: HuggingFaceFW/fineweb-edu
     keywords: climate
     max_documents: 2590000
+    sample_seed: 17                # a sample of all crawls; in order, the cap would be reached in those of 2013
 expected_tokens: {a: 1.28e+9, f: 5.0e+9}   # as the paper reports them; only `plan` and the disk check use them
 
 # Tasks are bundled names or YAML files. This list is its own: adding a task must not redo training.

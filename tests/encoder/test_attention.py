@@ -1,0 +1,61 @@
+"""Each attention kernel against the formula. CUDA's are also tried as their documentation describes them."""
+
+import sys
+import types
+
+import numpy as np
+import pytest
+import torch
+
+from hub_release.encoder.attention import FlashAttention, SdpaAttention, VarlenAttention, kernel_fault
+
+CPU = torch.device("cpu")
+
+
+def formula(q, k, v, lengths, half_window):
+    places, documents = torch.arange(len(q)), torch.repeat_interleave(torch.as_tensor(lengths))
+    allowed = documents[:, None] == documents
+    if half_window is not None:
+        allowed &= (places[:, None] - places).abs() <= half_window
+    scores = torch.einsum("qhd,khd->hqk", q, k) / q.shape[-1] ** 0.5
+    return torch.einsum("hqk,khd->qhd", scores.masked_fill(~allowed, -torch.inf).softmax(-1), v)
+
+
+@pytest.mark.parametrize("half_window", [None, 3, 8, 64])
+@pytest.mark.parametrize("seed", range(4))
+def test_padded_buckets_give_the_formulas_output_and_gradients(seed, half_window):
+    lengths = [*np.random.default_rng(seed).integers(1, 70, 9).tolist(), 16, 1, 520]
+    torch.manual_seed(seed)
+    inputs, upstream = (
+        torch.randn(3, sum(lengths), 2, 16).bfloat16().requires_grad_(),
+        torch.randn(sum(lengths), 2, 16),
+    )
+    exact = inputs.detach().double().requires_grad_()
+    ours, expected = (
+        SdpaAttention(lengths, CPU)(*inputs, half_window, 0.0),
+        formula(*exact, lengths, half_window),
+    )
+    found = torch.cat([ours[None], *torch.autograd.grad(ours, inputs, upstream.bfloat16())])
+    wanted = torch.cat([expected[None], *torch.autograd.grad(expected, exact, upstream.double())])
+    for one, other in zip(found.split(lengths, 1), wanted.split(lengths, 1), strict=True):
+        assert (one - other).norm() <= 0.02 * other.norm()
+
+
+@pytest.mark.parametrize("kernel", [VarlenAttention, FlashAttention])
+@pytest.mark.parametrize(("off_by", "fault"), [(0, None), (1, "differ"), (None, "fails on this GPU")])
+def test_only_a_kernel_that_agrees_with_sdpa_is_trusted(monkeypatch, kernel, off_by, fault):
+    def documented(q, k, v, bounds_q, bounds_k, longest_q, longest_k, *, window_size, dropout_p=0.0):
+        if off_by is None:
+            raise RuntimeError("only supports Ampere GPUs or newer")
+        return formula(q, k, v, bounds_q.diff(), None if window_size == (-1, -1) else window_size[0] + off_by)
+
+    monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", documented)
+    monkeypatch.setitem(sys.modules, "flash_attn", types.SimpleNamespace(flash_attn_varlen_func=documented))
+    found = kernel_fault(kernel, CPU, torch.float32, 64)
+    assert found is None if fault is None else fault in found
+
+
+def test_torchs_own_kernel_takes_our_arguments():
+    """On the meta device, which checks shapes and computes nothing."""
+    parts = torch.empty(3, 48, 2, 64, dtype=torch.bfloat16, device="meta")
+    assert VarlenAttention([8, 40], parts.device)(*parts, 4, 0.0).shape == (48, 2, 64)

@@ -1,0 +1,173 @@
+"""Choosing a device, distrusting it, and running out of its memory."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+import transformers as hf
+from accelerate import Accelerator
+
+from hub_release.artifacts.results import load_results
+from hub_release.core.errors import InputError, StepError
+from hub_release.encoder import engine as engines
+from hub_release.encoder import hardware
+from hub_release.encoder.engine import Engine
+from hub_release.encoder.runtime import Runtime
+from hub_release.harness.finetune import FineTuner
+from hub_release.harness.settings import load_protocol
+from hub_release.pretrain.batches import Masked
+from hub_release.pretrain.launch import launch
+from hub_release.pretrain.settings import Compute, Job, load_recipe
+from hub_release.pretrain.trainer import Trainer
+from tests.encoder.test_engine import bert_like, build, documents, gradients, modernbert
+from tests.harness.made_up import write_task
+from tests.support import run_cli
+
+DOCS = documents([40, 33, 30, 21, 12, 9, 9, 4])
+WHOLE = Runtime(device="cpu", precision="fp32", micro_batch_tokens=4096)
+
+
+def run_out_above(model, tokens):
+    """The error comes in the middle of the backward pass, when later layers already have gradients."""
+
+    def fail(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    def watch(module, inputs, output):
+        if len(output) > tokens:
+            output.register_hook(fail) if output.requires_grad else fail()
+
+    model.base_model.layers[1].mlp_norm.register_forward_hook(watch)
+
+
+def test_fine_tuning_halves_its_micro_batches_and_keeps_its_gradient(capsys):
+    plain = build(hf.AutoModelForSequenceClassification, modernbert())
+    tight, labels = copy.deepcopy(plain), [0, 1] * 4
+    run_out_above(tight, 45)
+    losses = [
+        FineTuner(Engine(model, WHOLE), load_protocol("paper"), 1).backward(DOCS, labels)
+        for model in (plain, tight)
+    ]
+    assert losses[1] == pytest.approx(losses[0])
+    torch.testing.assert_close(gradients(tight), gradients(plain), atol=1e-5, rtol=1e-4)
+    assert "Out of memory. Going on with micro-batches of 79 tokens" in capsys.readouterr().err
+
+
+def test_pretraining_and_inference_recover_too():
+    plain = build(hf.AutoModelForMaskedLM, modernbert())
+    tight = copy.deepcopy(plain)
+    run_out_above(tight, 45)
+    np.testing.assert_allclose(Engine(tight, WHOLE).embed(DOCS), Engine(plain, WHOLE).embed(DOCS), atol=1e-5)
+    batch = [Masked(doc, np.array([1, 3]), doc.ids[[1, 3]]) for doc in DOCS]
+    moments = []
+    for model in (plain, tight):
+        trainer = Trainer(Engine(model, WHOLE), load_recipe("demo"), Accelerator(cpu=True))
+        trainer.step(batch, 1e-3)
+        moments.append([state["exp_avg"] for state in map(trainer.optimizer.state.get, model.parameters())])
+    torch.testing.assert_close(*moments, atol=1e-5, rtol=1e-4)
+
+
+def test_a_document_that_never_fits_ends_with_a_message_after_checkpointing_was_tried(capsys):
+    model = build(hf.AutoModelForSequenceClassification, modernbert())
+    run_out_above(model, 35)
+    with pytest.raises(StepError, match="too little memory"):
+        FineTuner(Engine(model, WHOLE), load_protocol("paper"), 1).backward(DOCS, [0, 1] * 4)
+    assert "gradient checkpointing" in capsys.readouterr().err
+
+
+def test_another_error_is_not_taken_for_a_lack_of_memory():
+    def work(_):
+        raise RuntimeError("shapes differ")
+
+    with pytest.raises(RuntimeError, match="shapes differ"):
+        Engine(build(hf.AutoModel, modernbert()), WHOLE).within_memory(DOCS, work)
+
+
+@pytest.mark.parametrize(
+    ("free", "dtype", "tokens"),
+    [(14e9, torch.float32, 4096), (11e9, torch.bfloat16, 8192), (79e9, torch.bfloat16, 16384)],
+)
+def test_micro_batches_follow_a_cards_free_memory(monkeypatch, free, dtype, tokens):
+    """ModernBERT-base saves about 1.09 MB for each token in fp32, and 0.71 MB in bf16."""
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free, free))
+    for count in ("memory_reserved", "memory_allocated"):
+        monkeypatch.setattr(torch.cuda, count, lambda _: 0)
+    with torch.device("meta"):
+        model = hf.ModernBertModel(hf.ModernBertConfig())
+    assert hardware.micro_batch_tokens(model, torch.device("cuda", 0), dtype) == tokens
+
+
+@pytest.mark.skipif(torch.backends.mps.is_available(), reason="needs a machine on which MPS fails")
+def test_an_apple_gpu_that_fails_gives_way_to_the_cpu(monkeypatch, capsys):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    engine = Engine(build(hf.AutoModel, modernbert()), Runtime(device="mps"))
+    assert engine.device.type == "cpu" and np.isfinite(engine.embed(DOCS)).all()
+    assert "Apple's GPU is not used" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "config", [modernbert(), bert_like("roberta"), bert_like("electra")], ids=lambda c: c.model_type
+)
+def test_the_first_use_of_a_device_notices_other_results(config):
+    model = build(hf.AutoModel, config)
+    assert engines.device_fault(model, torch.device("cpu")) is None
+    norm = next(module for module in model.modules() if isinstance(module, torch.nn.LayerNorm))
+    norm.register_forward_hook(lambda module, inputs, output: output + torch.randn_like(output))
+    assert "differ" in engines.device_fault(model, torch.device("cpu"))
+
+
+def test_a_driver_that_is_too_old_is_named_and_pretraining_refuses(monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert hardware.choose_device().type != "cuda" and "driver is too old" in capsys.readouterr().err
+    with pytest.raises(InputError, match="Update the driver"):
+        launch(Job.model_construct(compute=Compute()))
+
+
+def test_the_commands_take_a_device_a_precision_and_a_micro_batch(tiny_model, tmp_path):
+    command = [
+        "evaluate",
+        tiny_model,
+        "--task",
+        write_task(tmp_path),
+        "--protocol",
+        "probe",
+        "--out",
+        tmp_path,
+    ]
+    assert "is not one of auto" in run_cli(*command, "--device", "gpu", status=2).stderr
+    assert "no device 'cuda:63'" in run_cli(*command, "--device", "cuda:63", status=2).stderr
+    run_cli(*command, "--device", "cpu", "--precision", "bf16", "--micro-batch-tokens", "20")
+    assert load_results(tmp_path)[0].environment["precision"] == "bf16"
+
+
+ON_A_GPU = [
+    pytest.param(name, precision, marks=pytest.mark.skipif(not present, reason=f"needs {name}"))
+    for name, precision, present in [
+        ("cuda", "fp32", torch.cuda.is_available()),
+        (
+            "cuda",
+            "bf16",
+            torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False),
+        ),
+        ("mps", "fp32", torch.backends.mps.is_available()),
+    ]
+]
+
+
+@pytest.mark.parametrize(("device", "precision"), ON_A_GPU)
+@pytest.mark.parametrize("config", [modernbert(), bert_like("roberta")], ids=lambda c: c.model_type)
+def test_a_gpu_gives_the_cpus_logits_and_gradients_and_trains(config, device, precision):
+    docs, found = documents([1, 16, 17, 33, 300]), []
+    for runtime in (WHOLE, Runtime(device=device, precision=precision)):
+        model = build(hf.AutoModelForSequenceClassification, config)
+        engine = Engine(model, runtime)
+        logits = engine.class_logits(docs)
+        logits.logsumexp(1).mean().backward()
+        found.append([logits.cpu(), torch.cat([grad.cpu().flatten() for grad in gradients(model).values()])])
+    assert engine.device.type == device
+    assert ("sdpa" in engine.description["engine"]) == (precision == "fp32")
+    for exact, other in zip(*found, strict=True):
+        assert (exact - other).norm() < (0.1 if precision == "bf16" else 1e-3) * exact.norm()
+    assert np.isfinite(FineTuner(engine, load_protocol("paper"), 1).step(docs, [0, 1, 0, 1, 0]))
