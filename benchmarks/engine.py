@@ -28,6 +28,7 @@ class Work(NamedTuple):
     ours: dict[str, Side]
     model: str = MODERNBERT
     batch_size: int = sides.PROTOCOL.batch_size
+    steps: int = 3
 
 
 def _one_step(side: Side, setup: Setup) -> Measured:
@@ -35,12 +36,13 @@ def _one_step(side: Side, setup: Setup) -> Measured:
     return side(replace(setup, steps=1) if sides.DEVICE.type == "cpu" else setup)
 
 
+_EPOCH = 56  # steps of 16 rows
 _GROUPED = {"stock Trainer, grouped by length": partial(sides.stock_finetuning, grouped=True)}
 _FINETUNING = {"ours": sides.our_finetuning}
 _LONG = partial(sides.pretraining, long=True)
 WORK = {
-    "distilroberta": Work(_GROUPED, _FINETUNING, "distilbert/distilroberta-base", 16),
-    "minilm": Work(_GROUPED, _FINETUNING, "sentence-transformers/all-MiniLM-L6-v2", 16),
+    "distilroberta": Work(_GROUPED, _FINETUNING, "distilbert/distilroberta-base", 16, _EPOCH),
+    "minilm": Work(_GROUPED, _FINETUNING, "sentence-transformers/all-MiniLM-L6-v2", 16, _EPOCH),
     "modernbert": Work(
         _GROUPED
         | {"stock Trainer, padded": partial(_one_step, partial(sides.stock_finetuning, grouped=False))},
@@ -73,15 +75,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds benchmarks/ and corpus/web/*.parquet")
     parser.add_argument("--model", help="in place of each work's own")
-    parser.add_argument(
-        "--steps", type=int, help="timed steps; by default about 200 rows' worth, or 10 on a GPU"
-    )
+    parser.add_argument("--steps", type=int, help="timed steps; in place of each work's own")
     parser.add_argument("--only", nargs="+", choices=WORK, default=list(WORK))
     options = parser.parse_args()
     print(f"{device_name(sides.DEVICE)}, {'bf16' if sides.BF16 else 'fp32'}")
     for title in options.only:
         work, baselines = WORK[title], {}
-        steps = options.steps or max(200 // work.batch_size, 3 if sides.DEVICE.type == "cpu" else 10)
+        steps = options.steps or max(work.steps, 10 * (sides.DEVICE.type != "cpu"))
         model = options.model or work.model
         setup = Setup(resolve_model(model).folder, options.data.resolve(), steps, work.batch_size)
         print(f"\n{title}: {model}")

@@ -25,7 +25,7 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropo
         return _Blockwise.apply(*flat).view(query.shape)
     scores = _scaled(query) @ key.mT
     weights = (scores if mask is None else scores.add_(mask)).softmax(-1)
-    return (weights * _kept(weights, dropout)) @ value / (1 - dropout) if dropout else weights @ value
+    return (weights * _noise(weights, dropout) if dropout else weights) @ value
 
 
 def attend_banded(
@@ -49,14 +49,14 @@ def dropped(values: Tensor, module: Any) -> Tensor:
     """What a `Dropout` module makes of `values`."""
     if values.device.type != "cpu" or not (module.training and 0 < module.p < 1):
         return module(values)
-    return values * _kept(values, module.p) / (1 - module.p)
+    return values * _noise(values, module.p)
 
 
-def _kept(like: Tensor, dropout: float) -> Tensor:
-    """A mask of 0 and 1 that follows from torch's seed. torch's own draws take a quarter of a CPU's step."""
+def _noise(like: Tensor, dropout: float) -> Tensor:
+    """Dropout's factors, which follow from torch's seed. torch's own draws take a quarter of a CPU's step."""
     bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-like.numel() // 4))
     kept = bits.view(np.uint16)[: like.numel()] >= round(dropout * 2**16)
-    return torch.from_numpy(kept.view(np.uint8)).view(like.shape).to(like.dtype)
+    return torch.from_numpy(kept.view(np.uint8)).view(like.shape).to(like.dtype).mul_(1 / (1 - dropout))
 
 
 def plain_linear(inputs: Tensor, layer: Any) -> Tensor:

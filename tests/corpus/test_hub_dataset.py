@@ -124,3 +124,14 @@ def test_another_format_is_streamed_only_as_far_as_needed(hub, tmp_path):
 
 def test_an_unknown_dataset(hub):
     assert "does not have the dataset lab/other" in hub.curate(dataset="lab/other", status=2).stderr
+
+
+def test_a_seed_takes_a_capped_corpus_from_all_over_the_dataset(hub, tmp_path):
+    crawls = [[prose(10 * crawl + n) for n in range(4)] for crawl in range(12)]
+    hub.files = {f"train-{crawl:02}.parquet": as_parquet(texts) for crawl, texts in enumerate(crawls)}
+    (tmp_path / "sample.yaml").write_text("sample_seed: 17")
+    hub.curate(
+        "--settings", tmp_path / "sample.yaml", "--max-documents", 16, "--keywords", "none", "--workers", 1
+    )
+    drawn = sorted({int(row["source"][-10:-8]) for row in rows_of(tmp_path / "out")})
+    assert len(drawn) == 4 and drawn[-1] > 5
