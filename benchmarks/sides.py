@@ -24,6 +24,7 @@ from hub_release.core.bundled import ROOT
 from hub_release.encoder import hardware
 from hub_release.encoder.checkpoints import load_classifier, load_encoder, load_masked_lm, load_tokenizer
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.loss import TaskLoss
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Tokens, token_count
 from hub_release.harness import finetune
@@ -146,7 +147,7 @@ def our_finetuning(setup: Setup, **runtime: Any) -> Measured:
     steps = workloads.task_steps(rows, setup.batch_size, setup.steps)
     model = load_classifier(setup.model, load_task(workloads.TASK).labels)
     engine = Engine(model, _runtime(**runtime), expected_tokens=PROTOCOL.epochs * _count([rows]))
-    trainer = FineTuner(engine, PROTOCOL, total_steps=1000)
+    trainer = FineTuner(engine, PROTOCOL, 1000, [TaskLoss(False, torch.ones(model.config.num_labels))])
     before = hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2)
     timing = _timed(lambda step: trainer.step(*zip(*step, strict=True)), steps[0], steps)
     rate = max(before, hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2))

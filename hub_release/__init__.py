@@ -15,6 +15,7 @@ _HOMES = {
     "download": "hub.catalog",
     "load": "hub.catalog",
     "predict_documents": "predict.command",
+    "train_classifier": "train.command",
     "evaluate_models": "harness.evaluation",
     "audit_tasks": "tasks.audit",
     "load_results": "artifacts.results",

@@ -34,6 +34,13 @@ class Layout:
         return self.root / "results"
 
     @property
+    def baselines(self) -> Path:
+        return self.root / "baselines"
+
+    def errors(self, model: str) -> Path:
+        return self.root / "errors" / model
+
+    @property
     def report(self) -> Path:
         return self.root / "report"
 

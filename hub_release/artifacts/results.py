@@ -7,7 +7,9 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import DamagedFile, InputError
+from hub_release.core.files import hash_value
 from hub_release.core.progress import say_once
 from hub_release.core.records import MANIFEST, FileRecord, Manifest, Stored
 from hub_release.core.settings import Record
@@ -15,6 +17,8 @@ from hub_release.tasks.data import DataRecord
 from hub_release.tasks.kinds import TASK_KINDS, Labels, Metric, TaskKind
 
 _CURRENT = "current.json"
+# What stands for a baseline's weights. Raise its number when its definition changes.
+BASELINES = {name: hash_value([name, version]) for name, version in (("majority", 1), ("tfidf", 1))}
 
 
 class ProtocolRecord(Record):
@@ -49,6 +53,15 @@ class Result(Stored):
     environment: dict[str, str] = {}
     seconds: float
     finished: str
+
+    @property
+    def is_baseline(self) -> bool:
+        return BASELINES.get(self.model) == self.weights and not self.self_reported
+
+    @property
+    def is_constant(self) -> bool:
+        """It gives every row the same answer, although their labels differ."""
+        return len(set(map(str, self.predictions))) == 1 < len(set(map(str, self.gold)))
 
     @model_validator(mode="after")
     def _score_is_that_of_the_predictions(self) -> Self:
@@ -110,6 +123,12 @@ def read_results(folder: Path) -> tuple[list[Result], list[str]]:
             except DamagedFile as error:
                 damaged.append(str(error))
     return results, damaged
+
+
+def with_baselines(results: list[Result], folder: Path) -> list[Result]:
+    """The results, and those of the baselines that `evaluate` scored beside them unasked."""
+    home = Layout(folder).baselines
+    return results + (read_results(home)[0] if home.is_dir() else [])
 
 
 def evaluation_outputs(folders: Iterable[Path]) -> dict[Path, FileRecord]:

@@ -3,9 +3,12 @@
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
+if TYPE_CHECKING:
+    from hub_release.artifacts.heads import ClassScore
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of a table.")]
 Data = Annotated[
@@ -14,7 +17,7 @@ Data = Annotated[
 ]
 TaskNames = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME|FILE", help="Repeat it for several. Without it, the default tasks."),
+    typer.Option(metavar="NAME|FILE|TABLE", help="Repeat it for several. Without it, the default tasks."),
 ]
 SplitChoice = Annotated[
     Literal["paper", "strict"],
@@ -23,6 +26,7 @@ SplitChoice = Annotated[
 TrustRemoteCode = Annotated[
     bool, typer.Option("--trust-remote-code", help="Run code that comes with a model.")
 ]
+Yes = Annotated[bool, typer.Option("--yes", help="Go ahead even if it will take over an hour.")]
 Redo = Annotated[bool, typer.Option("--redo", help="Replace pretraining that is out of date.")]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]|mps", help="Where the model runs.")]
 Precision = Annotated[
@@ -62,3 +66,14 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
     if title:
         print(title)
     Console(width=10_000).print(table)
+
+
+def print_classes(title: str, classes: "Sequence[ClassScore]") -> None:
+    """Each class's scores, with its row of the confusion matrix."""
+    matrix = [f"as {each.label}" for each in classes if each.predicted_as]
+    rows = [
+        [each.label, each.rows, *(f"{value:.1f}" for value in (each.precision, each.recall, each.f1))]
+        + (each.predicted_as or [])
+        for each in classes
+    ]
+    print_table([title, "rows", "precision", "recall", "F1", *matrix], rows, " ")

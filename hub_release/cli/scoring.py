@@ -16,6 +16,8 @@ from hub_release.cli.common import (
     SplitChoice,
     TaskNames,
     TrustRemoteCode,
+    Yes,
+    print_classes,
     print_json,
     print_table,
     runtime_of,
@@ -36,14 +38,19 @@ def evaluate(
     models: Annotated[
         list[str],
         typer.Argument(
-            metavar="MODEL...", help="A released name, a Hub id with an optional @revision, or a folder."
+            metavar="MODEL...",
+            help="A released name, a Hub id with an optional @revision, a folder, majority or tfidf.",
         ),
     ],
     task: TaskNames = None,
+    suite: Annotated[str | None, typer.Option(metavar="paper|extended", help="A set of tasks.")] = None,
     data: Data = None,
     protocol: Annotated[
         str,
-        typer.Option(metavar="NAME|FILE", help="paper (full fine-tuning), probe (a quick look) or a file."),
+        typer.Option(
+            metavar="NAME|FILE",
+            help="paper (full fine-tuning), fast (a quarter of its cost), probe or a file.",
+        ),
     ] = "paper",
     seeds: Annotated[int | None, typer.Option(min=1, help="Runs for each task; 3 under paper.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="In place of the protocol's.")] = None,
@@ -52,7 +59,10 @@ def evaluate(
     save_model: Annotated[
         bool, typer.Option("--save-model", help="Keep each fine-tuned classifier.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Go ahead even if it will take over an hour.")] = False,
+    errors: Annotated[
+        bool, typer.Option("--errors", help="Show scores by class, and write the wrong rows to a file.")
+    ] = False,
+    yes: Yes = False,
     trust_remote_code: TrustRemoteCode = False,
     device: Device = "auto",
     precision: Precision = "auto",
@@ -75,16 +85,25 @@ def evaluate(
         yes=yes,
         trust_remote_code=trust_remote_code,
         runtime=runtime_of(device, precision, micro_batch_tokens),
+        suite=suite,
+        baselines=True,
+        errors=errors,
     )
+    asked = [result for result in results if not result.is_baseline or result.model in models]
     if json:
         keys = {"model", "task", "seed", "score", "metric", "demo"}
-        print_json({"results": [result.model_dump(include=keys) for result in results]})
+        parts = {"results": asked, "baselines": [result for result in results if result.is_baseline]}
+        print_json({name: [each.model_dump(include=keys) for each in part] for name, part in parts.items()})
         return
 
+    from hub_release.harness.mistakes import class_scores
     from hub_release.report.compare import compare_models
 
+    for result in asked if errors else ():
+        seed = f", seed {result.seed}" * (not result.protocol.deterministic)
+        print_classes(f"{result.model} on {result.task}{seed}", class_scores(result))
     _print_scores(results)
-    first, *others = dict.fromkeys(result.model for result in results)
+    first, *others = dict.fromkeys(result.model for result in asked)
     for other in others:
         print()
         print_comparison(compare_models(other, first, results))  # the first model minus the other
@@ -212,12 +231,15 @@ def compare(
     splits: Annotated[
         Literal["paper", "strict"] | None, typer.Option(help="Which scores, if both have them on either.")
     ] = None,
+    suite: Annotated[
+        str | None, typer.Option(metavar="paper|extended", help="Which scores, if both have either suite's.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Test whether model B is better than model A, on each task and on average."""
     from hub_release.report.compare import compare_models
 
-    comparison = compare_models(a, b, results, protocol=protocol, splits=splits)
+    comparison = compare_models(a, b, results, protocol=protocol, splits=splits, suite=suite)
     if as_json:
         print_json(comparison.as_json())
     else:

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
-from torch.nn import functional as F
 
-from hub_release.encoder.checkpoints import label_settings, load_classifier, load_encoder
+from hub_release.artifacts.heads import CHECKSUMS, Checksums
+from hub_release.encoder.checkpoints import label_settings, load_classifier, load_encoder, save_checkpoint
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model, ModelTokenizer
 from hub_release.encoder.tokens import Tokens, token_count
+from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.leakage import Input
 from hub_release.tasks.task import Task
 
@@ -62,22 +64,45 @@ class Features:
         return [row for row in dict.fromkeys(inputs) if row not in self._known]
 
 
-def new_classifier(model: Model, task: Task, seed: int) -> Any:
-    """The encoder under a new head, whose first weights follow from the seed."""
+def new_classifier(model: Model, tasks: Sequence[Task], seed: int) -> Any:
+    """The encoder under a new head, whose first weights follow from the seed.
+
+    Several tasks' logits lie side by side, and are called `task:label`.
+    """
     torch.manual_seed(seed)
-    return load_classifier(model.folder, task.labels, task.rules.problem_type, model.trust_remote_code)
+    labels, kind = tasks[0].labels, tasks[0].rules
+    if len(tasks) > 1:  # a stock pipeline must not take one softmax over all tasks
+        labels = [f"{task.name}:{label}" for task in tasks for label in task.labels]
+        kind = TASK_KINDS["multilabel"]
+    return load_classifier(model.folder, labels, kind.problem_type, model.trust_remote_code)
 
 
-def summed_loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    """Cross-entropy for class ids, and binary cross-entropy for rows of 0 and 1."""
-    if targets.ndim == 2:
-        return F.binary_cross_entropy_with_logits(logits, targets.float(), reduction="sum")
-    return F.cross_entropy(logits, targets, reduction="sum")
+def freeze(classifier: Any, embeddings: bool, layer_share: float) -> None:
+    """Leave the embeddings and the lowest layers as they are. The backward pass then ends above them."""
+    encoder, depth = classifier.base_model, getattr(classifier.config, "num_hidden_layers", 0)
+    if embeddings:
+        getattr(encoder, "embeddings", classifier.get_input_embeddings()).requires_grad_(False)
+    stacks = (
+        part for part in encoder.modules() if isinstance(part, torch.nn.ModuleList) and len(part) == depth
+    )
+    for layer in list(next(stacks, ()))[: int(layer_share * depth)]:
+        layer.requires_grad_(False)
+
+
+@torch.no_grad()
+def divide_logits(classifier: Any, divisors: np.ndarray) -> None:
+    """In the last layer's own weights, so that the checkpoint stays stock."""
+    for parameter in _last_linear(classifier)[1].parameters():
+        parameter.transpose(0, -1).div_(parameter.new_tensor(divisors))
+
+
+def _last_linear(classifier: Any) -> tuple[str, torch.nn.Linear]:
+    return [item for item in classifier.named_modules() if isinstance(item[1], torch.nn.Linear)][-1]
 
 
 def remove_last_layer(classifier: Any) -> tuple[str, LinearHead]:
     """The classifier then outputs what that layer received. Returns the layer's name and its weights."""
-    name, layer = [item for item in classifier.named_modules() if isinstance(item[1], torch.nn.Linear)][-1]
+    name, layer = _last_linear(classifier)
     classifier.set_submodule(name, torch.nn.Identity())
     return name, LinearHead(layer.weight.numpy(force=True), layer.bias.numpy(force=True))
 
@@ -98,3 +123,9 @@ def same_weights(one: Any, other: Any) -> bool:
     return ours.keys() == theirs.keys() and all(
         torch.equal(ours[key].cpu(), theirs[key].cpu()) for key in ours
     )
+
+
+def save_classifier(classifier: Any, tokenizer: ModelTokenizer, folder: Path) -> None:
+    tokenizer.stock.model_max_length = tokenizer.max_length  # so that `truncation=True` cuts as we did
+    save_checkpoint(classifier, tokenizer.stock, folder)
+    Checksums.of_model(folder).write(folder / CHECKSUMS)

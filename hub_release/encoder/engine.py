@@ -159,7 +159,9 @@ class Engine:
     def flops_per_token(self, training: bool) -> int:
         """In the linear layers, which is nearly all of the work on short texts."""
         linear = [module for module in self.model.base_model.modules() if isinstance(module, torch.nn.Linear)]
-        return (6 if training else 2) * sum(module.weight.numel() for module in linear)
+        return sum(
+            (6 if training and part.weight.requires_grad else 2) * part.weight.numel() for part in linear
+        )
 
     def seconds_per_token(self, training: bool) -> float:
         """An estimate, from a moment of matrix multiplication or of the stock model itself."""
@@ -209,7 +211,7 @@ def device_fault(model: Any, device: torch.device) -> str | None:
     family, was_training = _family(model), model.training
     forward = family(model, SdpaAttention, plain_linear, False) if family else PaddedForward(model)
     documents = [made_up(model.config, length) for length in (300, 70, 9)]
-    weight = next(parameter for parameter in model.base_model.parameters() if parameter.ndim == 1)
+    weight = next(each for each in model.base_model.parameters() if each.ndim == 1 and each.requires_grad)
 
     @torch.enable_grad()
     def outcome(on: torch.device) -> list[Tensor]:

@@ -9,17 +9,19 @@ from typing import get_args
 
 from hub_release.artifacts.heads import HEAD
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.models import LocalModel, resolve_model, weights_hash
-from hub_release.artifacts.results import Result, mark_current, model_folder
+from hub_release.artifacts.models import LocalModel, weights_hash
+from hub_release.artifacts.results import BASELINES, Result, mark_current, model_folder
 from hub_release.core.errors import InputError, StepError, suggest
 from hub_release.core.files import exclusive
 from hub_release.core.progress import duration, say
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
+from hub_release.harness.baselines import Baseline, as_model, baseline_outcomes, find_model
+from hub_release.harness.mistakes import ERRORS, write_errors
 from hub_release.harness.runs import Run, TaskLoader
-from hub_release.harness.settings import load_protocol, seed_list, with_epochs
+from hub_release.harness.settings import scoring_protocol, seed_list, with_epochs
 from hub_release.tasks.data import Splits
-from hub_release.tasks.task import default_tasks, load_tasks
+from hub_release.tasks.task import load_tasks, suite_tasks
 
 UNASKED_SECONDS = 3600
 
@@ -38,13 +40,16 @@ def evaluate_models(
     yes: bool = False,
     trust_remote_code: bool = False,
     runtime: Runtime | None = None,
+    suite: str | None = None,
+    baselines: bool = False,
+    errors: bool = False,
 ) -> list[Result]:
     """Score each model on each task with each seed. Results are stored under `out`, and reused from there.
 
     Args:
-        models: Released names, Hub ids or folders.
+        models: Released names, Hub ids, folders, or the baselines `majority` and `tfidf`.
         out: The folder that keeps the results.
-        tasks: Bundled names or task files. By default, the paper's nine.
+        tasks: Bundled names, task files or tables. Without them or a suite, the paper's nine.
         data: A folder that holds `benchmarks/`. Without it, tasks are downloaded.
         protocol: A bundled protocol's name, or a protocol file.
         seeds: How many of the protocol's seeds to run.
@@ -54,23 +59,31 @@ def evaluate_models(
         yes: Go ahead with work that is estimated at over an hour, which otherwise raises InputError.
         trust_remote_code: Run code that comes with a model.
         runtime: Device, precision and memory settings.
+        suite: `paper` or `extended`: its tasks come before `tasks`.
+        baselines: Also score the baselines that `models` lacks. They come last, and are kept apart.
+        errors: Write each model's wrong rows to `out/errors/<model>/errors.csv`.
     """
     if not models or isinstance(models, str | Path):
         raise InputError("Give a list of one or more models to evaluate.")
     if splits not in get_args(Splits):
         raise InputError(f"There are no splits '{splits}'. {suggest(splits, get_args(Splits))}")
-    settings = load_protocol(protocol) if epochs is None else with_epochs(load_protocol(protocol), epochs)
+    settings = (
+        scoring_protocol(protocol) if epochs is None else with_epochs(scoring_protocol(protocol), epochs)
+    )
     chosen_seeds = seed_list(settings, seeds)
     if settings.deterministic and save_model:
         raise InputError(f"The protocol '{settings.name}' fine-tunes no classifier. Leave out --save-model.")
     if settings.deterministic and seeds not in (None, 1):
         say(f"The protocol '{settings.name}' is deterministic, so it runs once and not {seeds} times.")
     loader = TaskLoader(None if data is None else Path(data), splits)
-    all_rows = [loader.rows(task, settings) for task in load_tasks(tasks or default_tasks())]
-    found = [Model(model, runtime, trust_remote_code) for model in resolve_distinct(models)]
-    plans = [
-        [Run(model, rows, settings, seed) for rows in all_rows for seed in chosen_seeds] for model in found
-    ]
+    names = [*suite_tasks(suite), *tasks] if suite else tasks or suite_tasks()
+    all_rows = [loader.rows(task, settings) for task in load_tasks(names)]
+    found = [as_model(model, runtime, trust_remote_code) for model in resolve_distinct(models)]
+
+    def runs_of(model: Model) -> list[Run]:
+        return [Run(model, rows, settings, seed) for rows in all_rows for seed in chosen_seeds]
+
+    plans = list(map(runs_of, found))
     layout = Layout(Path(out))
     _keep_study_names(layout, found)
     with ExitStack() as locks:
@@ -78,12 +91,21 @@ def evaluate_models(
             target = model_folder(layout.results, model.name)
             refusal = f"Another run is making {target}. Wait for it to end, or choose another --out."
             locks.enter_context(exclusive(layout.work / f"evaluate-{target.name}.lock", refusal))
-        return _carry_out(plans, layout.results, save_model, yes)
+        scored = _carry_out(plans, layout.results, save_model, yes)
+        for runs, results in zip(plans, scored, strict=True) if errors else ():
+            path = layout.errors(model_folder(Path(), runs[0].model.name).name) / ERRORS
+            write_errors(path, zip(results, (run.rows.test for run in runs), strict=True))
+            say(f"The wrong rows of {runs[0].model.name} are in {path}")
+    for name in BASELINES if baselines else ():
+        if name not in (model.name for model in found):
+            runs = runs_of(Baseline(name))
+            scored.append(score_model(runs, finished_runs(runs, layout.baselines), layout.baselines))
+    return [result for results in scored for result in results]
 
 
 def resolve_distinct(names: Sequence[str | Path]) -> list[LocalModel]:
     """Each model once. Folders that share a name get as many parents as it takes to tell them apart."""
-    models = list(dict.fromkeys(map(resolve_model, names)))
+    models = list(dict.fromkeys(map(find_model, names)))
     longest = max(len(model.folder.parts) for model in models)
     for depth in range(2, longest + 2):
         counts = Counter(map(_results_name, models))
@@ -104,7 +126,8 @@ def _results_name(model: LocalModel) -> str:
 
 
 def finished_runs(runs: Sequence[Run], results: Path, save_model: bool = False) -> dict[Run, Result]:
-    wanted = [run for run in runs if not save_model or (run.classifier_folder(results) / HEAD).is_file()]
+    saves = save_model and not isinstance(runs[0].model, Baseline)
+    wanted = [run for run in runs if not saves or (run.classifier_folder(results) / HEAD).is_file()]
     return {run: result for run in wanted if (result := run.stored(results))}
 
 
@@ -116,7 +139,9 @@ def score_model(
     mark_current(results, model.name, model.weights_hash)
     for run, result in finished.items():
         run.keep(result, results)
-    if pending := [run for run in runs if run not in finished]:
+    pending = [run for run in runs if run not in finished]
+    made = baseline_outcomes(pending)
+    if pending and not isinstance(model, Baseline):
         from hub_release.harness.fitting import outcomes  # only now, so that reuse needs no torch
 
         made = outcomes(pending, results, save_model)
@@ -129,6 +154,8 @@ def score_model(
         run.keep(known[run], results)
         if outcome.seconds >= 1:
             say(f"  {run}: {outcome.score:.1f}, in {duration(outcome.seconds)}")
+        if known[run].is_constant and not isinstance(model, Baseline):
+            say(f"  Warning: {run} gives every row the same answer, so it has learnt nothing of use.")
     model.forget_tokens()
     return [known[run] for run in runs]
 
@@ -147,17 +174,17 @@ def _keep_study_names(layout: Layout, models: Sequence[Model]) -> None:
             )
 
 
-def _carry_out(plans: list[list[Run]], results: Path, save_model: bool, yes: bool) -> list[Result]:
+def _carry_out(plans: list[list[Run]], results: Path, save_model: bool, yes: bool) -> list[list[Result]]:
     finished = [finished_runs(runs, results, save_model) for runs in plans]
     if reused := sum(map(len, finished)):
         say(f"Reusing {reused} of {sum(map(len, plans))} runs from {results}.")
     pending = [[run for run in runs if run not in done] for runs, done in zip(plans, finished, strict=True)]
-    if any(pending):
-        _check_cost([runs for runs in pending if runs], yes)
+    if costly := [runs for runs in pending if runs and not isinstance(runs[0].model, Baseline)]:
+        _check_cost(costly, yes)
     scored = []
     for runs, done in zip(plans, finished, strict=True):
-        scored += score_model(runs, done, results, save_model)
-        for run in runs if save_model else []:
+        scored.append(score_model(runs, done, results, save_model))
+        for run in runs if save_model and not isinstance(runs[0].model, Baseline) else []:
             say(f"The classifier of {run} is in {run.classifier_folder(results)}")
     return scored
 
@@ -170,6 +197,9 @@ def _check_cost(pending: list[list[Run]], yes: bool) -> None:
         f"{count} {'run' if count == 1 else 'runs'} will take about {duration(seconds)} on this machine."
     )
     if seconds > UNASKED_SECONDS and not yes:
-        quicker = "" if pending[0][0].protocol.deterministic else "--protocol probe, fewer --seeds or "
+        protocol = pending[0][0].protocol
+        quicker = (
+            "" if protocol.deterministic or protocol.name == "fast" else "--protocol fast, fewer --seeds or "
+        )
         raise InputError(f"{estimate} Pass --yes to go ahead, or try {quicker}fewer tasks with --task.")
     say(estimate)

@@ -3,45 +3,65 @@
 import math
 import pickle
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from hub_release.core.errors import StepError
 from hub_release.core.progress import Progress, say
-from hub_release.encoder.classifier import new_classifier, summed_loss
+from hub_release.encoder.classifier import freeze, new_classifier
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.hardware import memory_errors
+from hub_release.encoder.loss import TaskLoss, summed_loss
+from hub_release.encoder.model import Model
 from hub_release.encoder.tokens import Tokens, token_count
 from hub_release.harness.metrics import measure
 from hub_release.harness.runs import Outcome, Run
 from hub_release.harness.settings import FineTuning
 from hub_release.tasks.kinds import Labels
+from hub_release.tasks.task import Task
 
-SAVE_SECONDS = 120.0  # less work than this is not worth writing four copies of the weights
+SAVE_SECONDS = 45.0  # less work than this is not worth writing four copies of the weights
 _STATE_FORMAT = 1
 
 
 class FineTuner:
     """AdamW on a classifier. A batch has the same gradient however it is cut into micro-batches."""
 
-    def __init__(self, engine: Engine, protocol: FineTuning, total_steps: int) -> None:
-        self.engine, self.protocol, self.total_steps = engine, protocol, total_steps
-        self.steps_done = 0
-        self._parameters = [parameter for parameter in engine.model.parameters() if parameter.requires_grad]
-        table = engine.model.get_input_embeddings().weight
+    def __init__(
+        self, engine: Engine, protocol: FineTuning, total_steps: int, losses: Sequence[TaskLoss]
+    ) -> None:
+        self.engine, self.protocol, self.total_steps, self.losses = engine, protocol, total_steps, losses
+        self.steps_done, model = 0, engine.model
+        self._parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        table = model.get_input_embeddings().weight
         table.grad = torch.zeros_like(table) if table.requires_grad else None
-        matrices = [parameter for parameter in self._parameters if parameter.ndim > 1]
-        norms_and_biases = [parameter for parameter in self._parameters if parameter.ndim <= 1]
-        self.optimizer = torch.optim.AdamW(
-            [{"params": matrices}, {"params": norms_and_biases, "weight_decay": 0.0}],
-            lr=protocol.learning_rate,
-            weight_decay=protocol.weight_decay,
-            fused=True,
-        )
+
+        rate, width = protocol.learning_rate, getattr(model.config, "hidden_size", None)
+        if protocol.reference_width and width:
+            rate *= protocol.reference_width / width
+        parts = [(rate, self._parameters)]
+        if protocol.head_learning_rate:
+            encoder = set(model.base_model.parameters())
+            parts = [
+                (rate, [each for each in self._parameters if each in encoder]),
+                (protocol.head_learning_rate, [each for each in self._parameters if each not in encoder]),
+            ]
+        groups = [
+            {
+                "params": [each for each in part if (each.ndim > 1) == matrices],
+                "lr": rate,
+                "weight_decay": decay,
+            }
+            for rate, part in parts
+            for matrices, decay in ((True, protocol.weight_decay), (False, 0.0))
+        ]
+        self.optimizer = torch.optim.AdamW(groups, fused=True)
+        self._peak_rates = [group["lr"] for group in self.optimizer.param_groups]
 
     def step(self, docs: Sequence[Tokens], labels: Labels) -> float:
         """Learn from one whole batch, and return its mean loss."""
@@ -52,8 +72,8 @@ class FineTuner:
                 f"The loss or its gradient is NaN or infinite at step {self.steps_done + 1}. "
                 "Check the model's weights, or lower 'learning_rate' in a protocol file."
             )
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.learning_rate()
+        for group, peak in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
+            group["lr"] = self.learning_rate(peak)
         with memory_errors():
             self.optimizer.step()
         self.optimizer.zero_grad(set_to_none=False)  # freed and allocated each step, they fragment the heap
@@ -61,29 +81,27 @@ class FineTuner:
         return loss
 
     def backward(self, docs: Sequence[Tokens], labels: Labels) -> float:
-        """Add the gradient of the batch's mean loss. Rows of 0 and 1 make the loss multi-label."""
+        """Add the gradient of the batch's mean loss. `labels` has each task's target columns."""
         self.engine.model.train()
-        targets = torch.tensor(labels, device=self.engine.device)
+        targets = torch.tensor(labels, device=self.engine.device).view(len(docs), -1)
 
         def accumulate(batches: list[list[int]]) -> float:
             total = torch.zeros((), device=self.engine.device)
             for indices in batches:
                 logits = self.engine.class_logits([docs[index] for index in indices])
-                loss = summed_loss(logits, targets[indices]) / targets.numel()
+                loss = summed_loss(self.losses, logits, targets[indices]) / len(docs)
                 loss.backward()
                 total += loss.detach()
             return total.item()
 
         return self.engine.within_memory(docs, accumulate)
 
-    def learning_rate(self) -> float:
+    def learning_rate(self, peak: float) -> float:
         """Of the next step: a linear warm-up, and then a linear fall to 0."""
         warmup = math.ceil(self.protocol.warmup_share * self.total_steps)
         if self.steps_done < warmup:
-            return self.protocol.learning_rate * self.steps_done / warmup
-        return (
-            self.protocol.learning_rate * (self.total_steps - self.steps_done) / (self.total_steps - warmup)
-        )
+            return peak * self.steps_done / warmup
+        return peak * (self.total_steps - self.steps_done) / (self.total_steps - warmup)
 
 
 @dataclass
@@ -96,9 +114,15 @@ class _History:
     best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
     seconds: float = 0.0
 
-    def is_over(self, protocol: FineTuning) -> bool:
+    def is_over(self, epochs: int, patience: int | None) -> bool:
         done = len(self.losses)
-        return done == protocol.epochs or done - self.best_epoch == protocol.patience  # early stopping
+        return done == epochs or done - self.best_epoch == patience  # early stopping
+
+
+def classifier_for(model: Model, tasks: Sequence[Task], protocol: FineTuning, seed: int) -> Any:
+    classifier = new_classifier(model, tasks, seed)
+    freeze(classifier, protocol.freeze_embeddings, protocol.frozen_layer_share)
+    return classifier
 
 
 def finetune(run: Run, protocol: FineTuning, work: Path) -> tuple[torch.nn.Module, Outcome]:
@@ -106,46 +130,69 @@ def finetune(run: Run, protocol: FineTuning, work: Path) -> tuple[torch.nn.Modul
     rows, task = run.rows, run.rows.task
     tokenizer = run.model.tokenizer(protocol.max_length)
     train, validation, test = (tokenizer(split.inputs) for split in rows.splits.values())
-    validates = task.can_score(rows.validation.labels)
-    model = new_classifier(run.model, task, run.seed)
+    model = classifier_for(run.model, [task], protocol, run.seed)
     run.model.check_unchanged()
-    engine = Engine(model, run.model.runtime, expected_tokens=protocol.epochs * token_count(train))
-    trainer = FineTuner(engine, protocol, protocol.epochs * math.ceil(len(train) / protocol.batch_size))
+    engine = Engine(model, run.model.runtime, protocol.epochs_for(len(train)) * token_count(train))
 
+    def validate() -> float:
+        return task.score(rows.validation.labels, task.rules.decide(engine.classify(validation)))
+
+    loss = TaskLoss.weighted(task, rows.train.labels, protocol.class_weight_power)
     state = work / f"{run.fingerprint[:16]}-{run.seed}.pt"
-    history = _resume(state, trainer)
-    if not history.best_weights:  # taken now, so that a run which fits its first epoch fits them all
-        _copy_weights(model, history.best_weights)
-    progress = Progress(f"{run}, steps", trainer.total_steps, trainer.steps_done)
-    saved = time.monotonic()
-    started = saved - history.seconds
-    while not history.is_over(protocol):
-        epoch = len(history.losses) + 1
-        history.losses.append(_train_epoch(trainer, train, rows.train.labels, run.seed, epoch, progress))
-        if validates:
-            history.scores.append(
-                task.score(rows.validation.labels, task.rules.decide(engine.classify(validation)))
-            )
-        # The earliest of equal epochs wins. With nothing to validate on, the last one does.
-        history.best_epoch = int(np.argmax(history.scores)) + 1 if validates else epoch
-        if history.best_epoch == epoch:
-            _copy_weights(model, history.best_weights)
-        if time.monotonic() - saved >= SAVE_SECONDS:
-            history.seconds = time.monotonic() - started
-            _save(state, trainer, history)
-            saved = time.monotonic()
-
-    model.load_state_dict(history.best_weights)
-    predictions = task.rules.decide(engine.classify(test))
+    chooser = validate if task.can_score(rows.validation.labels) else None
+    history = fit(engine, protocol, [loss], train, rows.train.labels, run.seed, state, str(run), chooser)
+    started, logits = time.monotonic() - history.seconds, engine.classify(test)
+    predictions = task.rules.decide(logits)
     score = measure(task.kind, rows.test.labels, predictions, len(task.labels))
     state.unlink(missing_ok=True)
     details = {
         "best_epoch": history.best_epoch,
         "validation_scores": history.scores,
         "losses": history.losses,
+        "parameters": model.num_parameters(),
     }
-    seconds = time.monotonic() - started
-    return model, Outcome(predictions, score, tokenizer.max_length, seconds, details, engine.description)
+    seconds, confidence = time.monotonic() - started, task.rules.confidence(logits)
+    return model, Outcome(
+        predictions, score, tokenizer.max_length, seconds, confidence, details, engine.description
+    )
+
+
+def fit(
+    engine: Engine,
+    protocol: FineTuning,
+    losses: Sequence[TaskLoss],
+    docs: list[Tokens],
+    labels: Labels,
+    seed: int,
+    state: Path,
+    name: str,
+    validate: Callable[[], float] | None = None,
+) -> _History:
+    """Leave the engine's model at the epoch that `validate` scores best, or without it at the last."""
+    model, epochs = engine.model, protocol.epochs_for(len(docs))
+    trainer = FineTuner(engine, protocol, epochs * math.ceil(len(docs) / protocol.batch_size), losses)
+    history = _resume(state, trainer)
+    if validate and not history.best_weights:  # taken now, so that a run which fits one epoch fits them all
+        _copy_weights(model, history.best_weights)
+    progress = Progress(f"{name}, steps", trainer.total_steps, trainer.steps_done)
+    saved = time.monotonic()
+    started = saved - history.seconds
+    while not history.is_over(epochs, protocol.patience):
+        history.losses.append(_train_epoch(trainer, docs, labels, seed, len(history.losses) + 1, progress))
+        history.best_epoch = len(history.losses)
+        if validate:
+            history.scores.append(validate())
+            history.best_epoch = int(np.argmax(history.scores)) + 1  # the earliest of equal epochs wins
+            if history.best_epoch == len(history.losses):
+                _copy_weights(model, history.best_weights)
+        history.seconds = time.monotonic() - started
+        if time.monotonic() - saved >= SAVE_SECONDS:
+            _save(state, trainer, history)
+            saved = time.monotonic()
+    if validate:
+        model.load_state_dict(history.best_weights)
+    model.zero_grad()
+    return history
 
 
 def _copy_weights(model: torch.nn.Module, copy: dict[str, torch.Tensor]) -> None:

@@ -5,15 +5,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from hub_release.artifacts.heads import CHECKSUMS, HEAD, Checksums
+from hub_release.artifacts.heads import HEAD
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import model_folder
-from hub_release.encoder.checkpoints import save_checkpoint
-from hub_release.encoder.classifier import Features, last_layer, new_classifier, remove_last_layer
+from hub_release.encoder.classifier import (
+    Features,
+    last_layer,
+    new_classifier,
+    remove_last_layer,
+    save_classifier,
+)
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.tokens import token_count
 from hub_release.harness import probe
-from hub_release.harness.finetune import finetune
+from hub_release.harness.finetune import classifier_for, finetune
 from hub_release.harness.runs import Outcome, Run
 from hub_release.harness.settings import FineTuning, Probe
 
@@ -25,12 +30,15 @@ def estimate_seconds(runs: Sequence[Run]) -> float:
         inputs = [row for run in runs for row in probe.probe_inputs(run.rows)]
         return Features.embeddings(model, protocol.max_length).seconds_for(inputs)
     tokenizer = model.tokenizer(protocol.max_length)
-    engine = Engine(new_classifier(model, runs[0].rows.task, seed=0), model.runtime)
+    engine = Engine(classifier_for(model, [runs[0].rows.task], protocol, seed=0), model.runtime)
     training, inference = (engine.seconds_per_token(training) for training in (True, False))
     seconds = 0.0
     for run in runs:
         train, validation, test = (token_count(tokenizer(split.inputs)) for split in run.rows.splits.values())
-        seconds += protocol.epochs * (train * training + validation * inference) + test * inference
+        seconds += (
+            protocol.epochs_for(len(run.rows.train)) * (train * training + validation * inference)
+            + test * inference
+        )
     return seconds
 
 
@@ -72,7 +80,7 @@ def _fit_last_layers(runs: Sequence[Run], protocol: Probe, folder: Path) -> None
     themselves would not fit into one. The head's score is therefore its own, and not the probe's.
     """
     model = runs[0].model
-    classifier = new_classifier(model, runs[0].rows.task, seed=0).eval()
+    classifier = new_classifier(model, [runs[0].rows.task], seed=0).eval()
     name, _ = remove_last_layer(classifier)
     engine = Engine(classifier, model.runtime.repeatable())
     features = Features(model.tokenizer(protocol.max_length), engine, engine.classify)
@@ -85,8 +93,6 @@ def _fit_last_layers(runs: Sequence[Run], protocol: Probe, folder: Path) -> None
 def _save_head(classifier: Any, run: Run, outcome: Outcome, folder: Path) -> None:
     """The record is written last, so a folder that has one is complete."""
     shutil.rmtree(folder, ignore_errors=True)
-    tokenizer = run.model.tokenizer(run.protocol.max_length).stock
-    tokenizer.model_max_length = outcome.max_length  # so that `truncation=True` cuts as we did
-    save_checkpoint(classifier, tokenizer, folder)
-    Checksums.of_model(folder).write(folder / CHECKSUMS)
-    run.head_record(outcome.score, outcome.max_length).write(folder / HEAD)
+    tokenizer = run.model.tokenizer(run.protocol.max_length)
+    save_classifier(classifier, tokenizer, folder)
+    run.head_record(outcome.score, tokenizer.max_length).write(folder / HEAD)

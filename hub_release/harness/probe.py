@@ -26,12 +26,14 @@ def run_probe(features: Features, rows: TaskData, protocol: Probe) -> tuple[Line
     started, task = time.monotonic(), rows.task
     train, test = np.split(features.of(probe_inputs(rows)), [len(rows.train)])
     head = fit_linear_head(train, rows.train.labels, len(task.labels), protocol.inverse_regularization)
-    predictions = task.rules.decide(head.logits(test))
+    logits = head.logits(test)
+    predictions = task.rules.decide(logits)
     return head, Outcome(
         predictions,
         measure(task.kind, rows.test.labels, predictions, len(task.labels)),
         features.tokenizer.max_length,
         time.monotonic() - started,
+        task.rules.confidence(logits),
         environment=features.engine.description,
     )
 

@@ -7,6 +7,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hub_release.artifacts.heads import HeadRecord
 from hub_release.artifacts.results import Result, result_path
 from hub_release.core.errors import DamagedFile, InputError
@@ -49,8 +51,9 @@ class Outcome:
 
     predictions: Labels
     score: float
-    max_length: int
+    max_length: int | None  # a baseline reads the whole text
     seconds: float
+    confidence: np.ndarray
     details: dict[str, Any] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
 
@@ -104,6 +107,7 @@ class Run:
         return result.model_copy(update=self._description())
 
     def result(self, outcome: Outcome) -> Result:
+        confidence = outcome.confidence.astype(float).round(3).tolist()
         return Result(
             **self._description(),
             fingerprint=self.fingerprint,
@@ -112,7 +116,7 @@ class Run:
             score=outcome.score,
             gold=self.rows.test.labels,
             predictions=outcome.predictions,
-            details={"max_length": outcome.max_length} | outcome.details,
+            details={"max_length": outcome.max_length, "confidence": confidence} | outcome.details,
             environment=_library_versions() | outcome.environment,
             seconds=round(outcome.seconds, 2),
             finished=datetime.now(UTC).isoformat(timespec="seconds"),

@@ -1,15 +1,16 @@
 """Protocols: how an encoder is fitted to a task before it is scored."""
 
+import math
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from hub_release.artifacts.results import ProtocolRecord
-from hub_release.core.bundled import bundled_names, find
+from hub_release.core.bundled import bundled, bundled_names, find
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
-from hub_release.core.settings import Settings, parse
+from hub_release.core.settings import Settings, load, parse
 from hub_release.core.yaml_files import read_lineage, read_yaml
 
 _FOLDER = "eval/protocols"
@@ -54,6 +55,15 @@ class FineTuning(Protocol):
     max_gradient_norm: float = Field(gt=0)
     seeds: list[NonNegativeInt] = Field(min_length=1)
     default_seeds: PositiveInt
+    reference_width: PositiveInt | None = None
+    head_learning_rate: float | None = Field(None, gt=0)
+    class_weight_power: float = Field(0, ge=0, le=1)
+    freeze_embeddings: bool = False
+    frozen_layer_share: float = Field(0, ge=0, lt=1)
+    min_steps: NonNegativeInt = 0
+
+    def epochs_for(self, rows: int) -> int:
+        return max(self.epochs, math.ceil(self.min_steps / math.ceil(rows / self.batch_size)))
 
     @model_validator(mode="after")
     def _seeds_are_usable(self) -> Self:
@@ -62,7 +72,32 @@ class FineTuning(Protocol):
         return self
 
 
-_METHODS: dict[str, type[Protocol]] = {"finetune": FineTuning, "probe": Probe}
+class MultiTask(FineTuning):
+    """One classifier for all tasks at once, as `train` makes it."""
+
+    method: Literal["multitask"]  # type: ignore[assignment]
+
+
+class PredictDefaults(Settings):
+    tasks: list[str]
+    protocol: str
+
+
+_METHODS: dict[str, type[Protocol]] = {"finetune": FineTuning, "probe": Probe, "multitask": MultiTask}
+
+
+def predict_defaults() -> PredictDefaults:
+    return load(PredictDefaults, bundled("eval/predict.yaml"))
+
+
+def scoring_protocol(name_or_path: str | Path, beside: Path = Path()) -> Protocol:
+    protocol = load_protocol(name_or_path, beside)
+    if isinstance(protocol, MultiTask):
+        raise InputError(
+            f"The protocol '{protocol.name}' is for `train` and for a study's 'heads_protocol'. "
+            "To score models on one task at a time, use fast."
+        )
+    return protocol
 
 
 def load_protocol(name_or_path: str | Path, beside: Path = Path()) -> Protocol:
@@ -91,7 +126,7 @@ def with_epochs(protocol: Protocol, epochs: int) -> Protocol:
         raise InputError(f"The protocol '{protocol.name}' does not fine-tune. Leave out --epochs.")
     if epochs == protocol.epochs:
         return protocol
-    changes = {"name": f"{protocol.name}-{epochs}-epoch", "epochs": epochs}
+    changes = {"name": f"{protocol.name}-{epochs}-epoch", "epochs": epochs, "min_steps": 0}
     return parse(FineTuning, protocol.model_dump() | changes, "--epochs")
 
 

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from hub_release.artifacts.heads import HEAD, HeadRecord, check_head
-from hub_release.artifacts.models import LocalModel, model_inputs, resolve_model
+from hub_release.artifacts.models import LocalModel, model_inputs
 from hub_release.artifacts.registry import load_registry
-from hub_release.artifacts.results import model_folder
+from hub_release.artifacts.results import BASELINES, model_folder
 from hub_release.core.errors import DamagedFile
 from hub_release.core.progress import say
 from hub_release.core.records import MANIFEST
 from hub_release.core.steps import Facts, Step
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
+from hub_release.harness.baselines import as_model, find_model
 from hub_release.harness.evaluation import finished_runs, score_model
 from hub_release.harness.runs import VERSION, Run, TaskLoader
 from hub_release.harness.settings import Protocol, seed_list
@@ -45,13 +46,13 @@ def evaluate_step(
 
     @cache
     def planned() -> list[Run]:
-        found = _model(name, model, runtime)
+        found = step_model(name, model, runtime)
         all_rows = [loader.rows(task, protocol) for task in tasks]
         return [Run(found, rows, protocol, seed, demo) for rows in all_rows for seed in chosen_seeds]
 
     def check() -> None:
         _check_tasks(tasks, protocol, loader)
-        if isinstance(model, str):  # a baseline exists already, so it can be tried
+        if isinstance(model, str) and model not in BASELINES:  # it exists already, so it can be tried
             from hub_release.harness.fitting import estimate_seconds
 
             estimate_seconds(planned())
@@ -103,7 +104,7 @@ def heads_step(
     seed, data = seed_list(protocol, 1)[0], loader.data
 
     def run(work: Path) -> Facts:
-        found, before = _model(name, model, runtime), step.manifest()
+        found, before = step_model(name, model, runtime), step.manifest()
         runs = [Run(found, loader.rows(task, protocol), protocol, seed, demo) for task in tasks]
         for run in runs if before and before.upstream == step.upstream() else ():
             _carry_over(run, folder / run.rows.task.name, work / run.rows.task.name)
@@ -133,10 +134,10 @@ def heads_step(
     return step
 
 
-def _model(name: str, model: Step | str, runtime: Runtime) -> Model:
+def step_model(name: str, model: Step | str, runtime: Runtime) -> Model:
     """A step's manifest has the hashes of its checkpoint."""
     if isinstance(model, str):
-        return Model(replace(resolve_model(model), name=name), runtime)
+        return as_model(replace(find_model(model), name=name), runtime)
     manifest = model.manifest()
     hashed = {model.folder / file: record for file, record in manifest.outputs.items()} if manifest else {}
     return Model(LocalModel(name, model.folder), runtime, hashed=hashed)

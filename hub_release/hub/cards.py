@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.heads import TrainedTask, head_records
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.release import Names, hub_id
 from hub_release.artifacts.results import Result, evaluated, model_folder
@@ -106,17 +106,24 @@ def model_card(layout: Layout, names: Names, variant: str) -> str:
     )
 
 
-def head_card(names: Names, variant: str, head: HeadRecord) -> str:
-    encoder = names.home(variant)
-    indexed = _indexed(head.task, head.data, head.metric, head.score, head.protocol.name, head.demo)
+def head_card(names: Names, variant: str, folder: Path) -> str:
+    """Of the head in `folder`, or of one classifier for all tasks."""
+    encoder, repo, heads = names.home(variant), names.head(variant, folder.name), head_records(folder)
+    indexed = [
+        _indexed(head.task, head.data, head.metric, head.score, head.protocol.name, head.demo)
+        for head in heads
+    ]
     metadata = _shared_metadata(names.study) | {
         "library_name": "transformers",
         "pipeline_tag": "text-classification",
         "base_model": encoder and [encoder],
         "base_model_relation": encoder and "finetune",
-        "model-index": [{"name": _bare(names.head(variant, head.task)), "results": [indexed]}],
+        "model-index": [{"name": _bare(repo), "results": indexed}],
     }
-    return render("head", metadata, study=names.study, names=names, variant=variant, head=head)
+    shared = {"study": names.study, "names": names, "variant": variant}
+    if isinstance(heads[0], TrainedTask):
+        return render("classifier", metadata, **shared, repo=repo, heads=heads)
+    return render("head", metadata, **shared, head=heads[0])
 
 
 def dataset_card(names: Names, results: Sequence[Result], table: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from hub_release.artifacts.heads import HEAD, HeadRecord
+from hub_release.artifacts.heads import CLASSIFIER, HEAD
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import is_model_file
 from hub_release.artifacts.release import BENCHMARKS, RELEASE, Benchmarks, Names, ReleaseRecord
@@ -59,7 +59,7 @@ def _heads(layout: Layout, names: Names, variant: str) -> Iterator[Repo]:
     for task in names.study.heads.get(variant, ()):
         folder = layout.heads(variant) / task
         files = _model_files(layout.heads(variant), folder)
-        files[CARD] = Upload.written(head_card(names, variant, HeadRecord.of(folder)))
+        files[CARD] = Upload.written(head_card(names, variant, folder))
         yield Repo(names.head(variant, task), "model", files, folder)
 
 
@@ -68,7 +68,8 @@ def _model_files(step_folder: Path, folder: Path) -> dict[str, Upload]:
     return {
         path.name: Upload.recorded(path, record)
         for path, record in outputs.items()
-        if path.parent == folder and (is_model_file(path.name) or path.name in (HEAD, _SHARD_INDEX))
+        if path.parent == folder
+        and (is_model_file(path.name) or path.name in (HEAD, CLASSIFIER, _SHARD_INDEX))
     }
 
 

@@ -5,20 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hub_release.artifacts.heads import HEAD, HeadRecord, check_head, head_folders
+from hub_release.artifacts.heads import HeadRecord, check_head, head_folders, head_records, record_file
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import LocalModel, is_classifier, read_config, resolve_model
 from hub_release.artifacts.registry import load_registry
 from hub_release.artifacts.release import RELEASE, Names, ReleaseRecord, hub_id, results_repo
 from hub_release.artifacts.study import StudyRecord
-from hub_release.core.bundled import bundled
 from hub_release.core.errors import DamagedFile, InputError, suggest
 from hub_release.core.hub_errors import hub_errors
-from hub_release.core.settings import Settings, load
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.harness.runs import Run, TaskLoader
-from hub_release.harness.settings import Probe, load_protocol
+from hub_release.harness.settings import Probe, load_protocol, predict_defaults
 from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import OnlyIf, Task, load_task, load_tasks
 
@@ -31,11 +29,6 @@ class Labeller:
     stored: list[tuple[Model, HeadRecord | None]] = field(default_factory=list)  # a stranger's has no record
     quick_fit: list[Run] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-
-class QuickFitDefaults(Settings):
-    tasks: list[str]
-    protocol: str
 
 
 FOREIGN_TASK = "label"  # the task of a classifier that has no record
@@ -54,15 +47,14 @@ def find_labeller(
     if not stored:
         found = resolve_model(model)
         labeller.name = found.name
-        if (found.folder / HEAD).is_file() or is_classifier(found.folder):
+        if record_file(found.folder) or is_classifier(found.folder):
             stored = [found]
         else:
             encoder = Model(found, runtime, trust_remote_code)
             stored = [] if protocol else _heads_of(encoder, labeller.notes)
 
     heads: dict[str, tuple[Model, HeadRecord | None]] = {}
-    for head in stored:
-        record = HeadRecord.of(head.folder) if (head.folder / HEAD).is_file() else None
+    for classifier, record in _with_records([Model(head, runtime, trust_remote_code) for head in stored]):
         task = record.task if record else FOREIGN_TASK
         if task in heads:
             raise InputError(
@@ -71,7 +63,7 @@ def find_labeller(
         if record and TASK_KINDS[record.kind].reads_pairs:
             labeller.notes.append(f"{task} is left out: it reads pairs of texts.")
         else:
-            heads[task] = Model(head, runtime, trust_remote_code), record
+            heads[task] = classifier, record
 
     missing = [str(task) for task in tasks if task not in heads]
     if encoder and (missing or not heads):
@@ -89,10 +81,16 @@ def find_labeller(
         conditions = {task: record.only_if for task, (_, record) in heads.items() if record}
         needed = _with_conditions(list(map(str, tasks or heads)), conditions.get)
         labeller.stored = [head for task, head in heads.items() if task in needed]
-    for classifier, record in labeller.stored:
-        if record:
-            check_head(classifier.folder)
+    for folder in dict.fromkeys(classifier.folder for classifier, record in labeller.stored if record):
+        check_head(folder)
     return labeller
+
+
+def _with_records(classifiers: list[Model]) -> Iterator[tuple[Model, HeadRecord | None]]:
+    """Each classifier once for each task that it answers."""
+    for classifier in classifiers:
+        records = head_records(classifier.folder) if record_file(classifier.folder) else [None]
+        yield from ((classifier, record) for record in records)
 
 
 def _with_conditions(tasks: list[str], only_if: Callable[[str], OnlyIf | None]) -> list[str]:
@@ -104,12 +102,12 @@ def _with_conditions(tasks: list[str], only_if: Callable[[str], OnlyIf | None]) 
 def _quick_fit_runs(
     encoder: Model, tasks: Sequence[str | Path], protocol: str | Path | None, data: Path | None
 ) -> list[Run]:
-    defaults = load(QuickFitDefaults, bundled("eval/predict.yaml"))
+    defaults = predict_defaults()
     settings = load_protocol(protocol or defaults.protocol)
     if not isinstance(settings, Probe):
         raise InputError(
             f"The protocol '{settings.name}' fine-tunes, which predict does not. "
-            "Run `hub-release evaluate --save-model`, and give predict the classifier that it saves."
+            "Run `hub-release train`, and give predict the classifier that it saves."
         )
     given = {task.name: task for task in load_tasks(tasks or defaults.tasks)}
 
@@ -130,7 +128,7 @@ def _quick_fit_runs(
 def _quick_fit_notes(encoder: Model) -> Iterator[str]:
     yield (
         f"The labels come from a quick fit, and not from stored task heads: a linear probe on "
-        f"{encoder.name}, which is less accurate than fine-tuning."
+        f"{encoder.name}, which is less accurate than the classifier that `hub-release train` makes."
     )
     architecture = " ".join(read_config(encoder.folder).get("architectures") or ())
     if any((encoder.folder / name).is_file() for name in ("config_setfit.json", "model_head.pkl")):
@@ -156,7 +154,7 @@ def _heads_of(encoder: Model, notes: list[str]) -> list[LocalModel]:
         return []
     heads = []
     for head in candidates:
-        if HeadRecord.of(head.folder).weights == encoder.weights_hash:
+        if head_records(head.folder)[0].weights == encoder.weights_hash:
             heads.append(head)
         else:
             notes.append(f"The head {head.name} is left out: it was made from other weights.")

@@ -1,15 +1,16 @@
 """Labels texts with a model's stored heads, or with a quick fit. `predict` and the Space's demo use it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import compress, groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 from huggingface_hub import constants
 
-from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.heads import HeadRecord, TrainedTask, head_records
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.progress import Progress, duration, say
 from hub_release.core.records import Stored
@@ -47,6 +48,7 @@ class Head:
     record: HeadRecord | None  # a classifier from elsewhere has none
     only_if: OnlyIf | None
     quick_fit: bool = False
+    first_logit: int = 0  # its own follow those of the classifier's earlier tasks
 
     @property
     def note(self) -> str:
@@ -58,10 +60,11 @@ class Head:
         data = "demo rows" if record.demo else "rows"
         scope = f" Only where {self.only_if.task} is '{self.only_if.label}'." if self.only_if else ""
         metric, rows = record.metric.replace("f1", "F1"), record.data.rows
+        how = "cross-validation" if isinstance(record, TrainedTask) and record.cross_validated else "test"
         return (
-            f"{self.name}: {made} on {rows['train']:,} {data}, with a test score of "
+            f"{self.name}: {made} on {rows['train']:,} {data}, with a {how} score of "
             f"{record.score:.1f} {metric} on {rows['test']:,} rows.{scope}"
-        )
+        ) + "".join(f" Warning: {warning}" for warning in getattr(record, "warnings", ()))
 
     def applies(self, known: dict[str, Answer]) -> bool:
         rule = self.only_if
@@ -71,6 +74,7 @@ class Head:
         inputs, tokenizer = [(text, None) for text in texts], self.features.tokenizer
         vectors = self.features.of(inputs)
         logits = self.last_layer.logits(vectors) if self.last_layer else vectors
+        logits = logits[:, self.first_logit : self.first_logit + len(self.labels)]
         chosen = self.kind.indicators(self.kind.decide(logits), len(self.labels))
         for doc, flags, shares in zip(
             tokenizer(inputs), chosen, self.kind.probabilities(logits), strict=True
@@ -85,8 +89,12 @@ class Predictor:
     def __init__(self, labeller: Labeller) -> None:
         self.name, self.notes = labeller.name, list(labeller.notes)
         heads = _quick_heads(labeller.quick_fit) if labeller.quick_fit else []
-        for model, record in labeller.stored:
-            heads.append(_stored_head(model, record, heads))
+        for model, same in groupby(labeller.stored, itemgetter(0)):
+            records = [record for _, record in same]
+            if isinstance(records[0], TrainedTask):
+                heads += _trained_heads(model, {record.task for record in records if record})
+            else:
+                heads.append(_stored_head(model, records[0], heads))
         self.heads = _in_running_order(heads, self.notes)
         self.notes += [head.note for head in self.heads]
 
@@ -117,6 +125,18 @@ def _quick_heads(runs: Sequence[Run]) -> list[Head]:
             Head(task.name, task.rules, task.labels, features, layer, record, task.only_if, quick_fit=True)
         )
     return heads
+
+
+def _trained_heads(model: Model, wanted: Collection[str]) -> Iterator[Head]:
+    """The tasks of one classifier, which one pass answers."""
+    records, first = head_records(model.folder), 0
+    engine = Engine(load_classifier(model.folder, trust_remote_code=model.trust_remote_code), model.runtime)
+    features = Features(model.tokenizer(records[0].max_length), engine, engine.classify)
+    for record in records:
+        if record.task in wanted:
+            kind = TASK_KINDS[record.kind]
+            yield Head(record.task, kind, record.labels, features, None, record, record.only_if, False, first)
+        first += len(record.labels)
 
 
 def _stored_head(model: Model, record: HeadRecord | None, earlier: Sequence[Head]) -> Head:

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from hub_release.artifacts.results import Result, read_results
+from hub_release.artifacts.results import Result, read_results, with_baselines
 from hub_release.core.errors import InputError, suggest
 from hub_release.report import stats
 from hub_release.report.scores import Ranking, Score, row_name, summarize
 from hub_release.report.seed_table import read_seed_table
 from hub_release.report.stats import ALPHA, holm, paired_tests
+from hub_release.tasks.task import DEFAULT_SUITE
 
 AVERAGE = "average"
 _SEEDS_FOR_WILCOXON = 6  # with fewer, its smallest two-sided p is above 0.05
@@ -110,6 +111,7 @@ def compare_models(
     *,
     protocol: str | None = None,
     splits: str | None = None,
+    suite: str | None = None,
 ) -> Comparison:
     """B minus A on each task and on average, with confidence intervals and significance tests.
 
@@ -119,15 +121,18 @@ def compare_models(
         results: A folder of results, a table of scores by seed, or results already loaded.
         protocol: Which scores to use, if both models have them under several protocols.
         splits: `paper` or `strict`, if both models have scores on either.
+        suite: `paper` or `extended`, if both models have completed either.
     """
     if not isinstance(results, str | Path):
-        return _compare_results(a, b, results, "The results", protocol, splits)
+        return _compare_results(a, b, results, "The results", protocol, splits, suite)
     path = Path(results)
     if path.is_dir():
         stored, damaged = read_results(path)
         left_out = [f"Left out: {note}" for note in damaged]
         try:
-            comparison = _compare_results(a, b, stored, str(path), protocol, splits)
+            comparison = _compare_results(
+                a, b, with_baselines(stored, path), str(path), protocol, splits, suite
+            )
         except InputError as error:
             raise InputError(" ".join([str(error), *left_out])) from error
         return replace(comparison, notes=comparison.notes + left_out)
@@ -135,7 +140,7 @@ def compare_models(
         raise InputError(
             f"{path} does not exist. Give the --out of `run` or `evaluate`, or a table of scores."
         )
-    if protocol or splits:
+    if protocol or splits or suite:
         raise InputError(f"{path} is a table, which names no protocol or splits. Leave those options out.")
     scores = read_seed_table(path)
     _check_names(a, b, scores, str(path))
@@ -160,7 +165,13 @@ def _check_names(a: str, b: str, known: Collection[str], origin: str) -> None:
 
 
 def _compare_results(
-    a: str, b: str, results: Sequence[Result], origin: str, protocol: str | None, splits: str | None
+    a: str,
+    b: str,
+    results: Sequence[Result],
+    origin: str,
+    protocol: str | None,
+    splits: str | None,
+    suite: str | None,
 ) -> Comparison:
     _check_names(a, b, sorted(set(map(row_name, results))), origin)
 
@@ -170,7 +181,8 @@ def _compare_results(
 
     def is_wanted(ranking: Ranking) -> bool:
         name = ranking.protocol.name
-        return protocol in (None, name, name.rpartition("@")[0]) and splits in (None, ranking.splits)
+        on_these_rows = splits in (None, ranking.splits) and suite in (None, ranking.suite or DEFAULT_SUITE)
+        return protocol in (None, name, name.rpartition("@")[0]) and on_these_rows
 
     rankings = list(filter(shared_tasks, summarize(each for each in results if row_name(each) in (a, b))))
     if not rankings:
@@ -195,7 +207,8 @@ def _compare_results(
 
 
 def _options(ranking: Ranking) -> str:
-    return f"--protocol {ranking.protocol.name} --splits {ranking.splits}"
+    suite = f" --suite {ranking.suite}" if ranking.suite else ""
+    return f"--protocol {ranking.protocol.name} --splits {ranking.splits}{suite}"
 
 
 def _compare(

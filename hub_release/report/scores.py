@@ -1,7 +1,7 @@
 """Stored results, gathered into rankings whose scores may be set against each other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, stdev
@@ -13,6 +13,7 @@ from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import ProtocolRecord, Result
 from hub_release.report import stats
 from hub_release.tasks.data import DataRecord
+from hub_release.tasks.task import DEFAULT_SUITE, suites
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -84,6 +85,7 @@ class ModelScores:
     self_reported: bool
     tasks: dict[str, Score]
     average: Score | None  # None unless the model has every task of the ranking's `averaged`
+    is_baseline: bool
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ class Ranking:
     averaged: list[str]
     data: dict[str, DataRecord]
     models: dict[str, ModelScores]  # by `row_name`, the best average first
+    suite: str | None = None  # whose tasks are averaged, unless they are the paper's or a study's
 
     @property
     def splits(self) -> str:
@@ -105,7 +108,8 @@ class Ranking:
     def label(self) -> str:
         strict = self.splits == "strict"
         origin = "Demo figures, measured" if self.demo else "Measured"
-        return f"{origin} with the {self.protocol.name} protocol{', on strict splits' * strict}"
+        suite = f", on the {self.suite} suite" if self.suite else ""
+        return f"{origin} with the {self.protocol.name} protocol{suite}{', on strict splits' * strict}"
 
     @property
     def notes(self) -> list[str]:
@@ -120,6 +124,22 @@ class Ranking:
         ]
 
 
+def cautions(ranking: Ranking, names: Iterable[str]) -> list[str]:
+    """Where these models gave every row one answer, or did no better than a baseline."""
+    baselines = [model for model in ranking.models.values() if model.is_baseline]
+    notes = []
+    for name in names:
+        model, found = ranking.models[name], defaultdict(list)
+        for task, score in () if model.is_baseline else model.tasks.items():
+            if any(run.result and run.result.is_constant for run in score.runs.values()):
+                found["gives every row the same answer, in at least one run,"].append(task)
+            for baseline in baselines:
+                if task in baseline.tasks and score.mean <= baseline.tasks[task].mean + 1e-9:
+                    found[f"does not beat {baseline.model}"].append(task)
+        notes += [f"{name} {fault} on {', '.join(tasks)}." for fault, tasks in found.items()]
+    return notes
+
+
 def row_name(result: Result) -> str:
     """A submitted result is never pooled with our own result for a model of that name."""
     return f"{result.model} (self-reported)" if result.self_reported else result.model
@@ -128,13 +148,44 @@ def row_name(result: Result) -> str:
 def summarize(results: Iterable[Result], tasks: Sequence[str] = ()) -> list[Ranking]:
     """One ranking for each protocol and data among `results`, the fullest first.
 
-    An average needs all of `tasks`, or without them every task that some model of the ranking has.
+    An average needs all of `tasks`. Any other suite that a model has completed is a ranking of its own.
     """
     settings = _grouped(
         _newest(results), lambda result: (result.protocol.hash, result.data.splits, result.demo)
     )
     groups = [group for setting in settings.values() for group in _by_data(setting)]
-    return _named_apart([_ranking(group, tasks) for group in sorted(groups, key=_precedence, reverse=True)])
+    groups.sort(key=_precedence, reverse=True)
+    return _named_apart([ranking for group in groups for ranking in _by_suite(group, tasks)])
+
+
+def _by_suite(results: list[Result], wanted: Sequence[str]) -> Iterator[Ranking]:
+    """The first ranking also shows the tasks that are in no average."""
+    scored = [{result.task for result in own} for own in _grouped(results, row_name).values()]
+    averages: dict[str | None, Sequence[str]] = {None: wanted} if wanted else {}
+    for suite, tasks in suites().items():
+        if any(own >= set(tasks) for own in scored) and not (wanted and suite == DEFAULT_SUITE):
+            averages |= (
+                {} if set(tasks) == set(wanted) else {None if suite == DEFAULT_SUITE else suite: tasks}
+            )
+    if not averages:
+        averages[None] = _in_usual_order(_common_tasks(results))
+    counted = {task for tasks in averages.values() for task in tasks}
+    for place, (name, averaged) in enumerate(averages.items()):
+        own = [each for each in results if each.task in averaged or not (place or each.task in counted)]
+        others = {task for other, tasks in averages.items() if other != name for task in tasks}
+        if any(each.task not in others for each in own):
+            yield replace(_ranking(own, averaged), suite=name)
+
+
+def _common_tasks(results: list[Result]) -> set[str]:
+    """Outside a suite, a task joins the average once every model that had an average is scored on it."""
+    counts = Counter(map(row_name, results))
+    scored: dict[str, set[str]] = defaultdict(set)
+    averaged: set[str] = set()
+    for result in sorted(results, key=lambda result: (result.finished, -counts[row_name(result)])):
+        scored[row_name(result)].add(result.task)
+        averaged = set.intersection(*(tasks for tasks in scored.values() if tasks >= averaged))
+    return averaged
 
 
 def _named_apart(rankings: list[Ranking]) -> list[Ranking]:
@@ -200,7 +251,7 @@ def _by_data(results: list[Result]) -> list[list[Result]]:
 def _ranking(results: list[Result], wanted: Sequence[str]) -> Ranking:
     by_task = _grouped(results, lambda result: result.task)
     tasks = [*wanted, *_in_usual_order(set(by_task) - set(wanted))]
-    averaged = list(wanted or tasks)
+    averaged = list(wanted)
     runs: dict[str, dict[str, dict[int, SeedScore]]] = defaultdict(lambda: defaultdict(dict))
     for task in filter(by_task.__contains__, tasks):
         for result, resampled in zip(by_task[task], stats.resample_rows(by_task[task]), strict=True):
@@ -212,7 +263,7 @@ def _ranking(results: list[Result], wanted: Sequence[str]) -> Ranking:
         complete = all(task in scores for task in averaged)
         average = Score.average([scores[task] for task in averaged]) if complete else None
         models[name] = ModelScores(
-            first.model, first.weights, first.source, first.self_reported, scores, average
+            first.model, first.weights, first.source, first.self_reported, scores, average, first.is_baseline
         )
     order = sorted(models, key=lambda name: (-best.mean if (best := models[name].average) else 1, name))
     return Ranking(

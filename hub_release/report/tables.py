@@ -6,7 +6,7 @@ from dataclasses import asdict
 from hub_release.artifacts.registry import Reported
 from hub_release.report.compare import AVERAGE, Comparison, Difference
 from hub_release.report.render import GAP, Cell, ReportTable, interval_text, p_text
-from hub_release.report.scores import Ranking, Score
+from hub_release.report.scores import Ranking, Score, cautions
 
 
 def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[str]]) -> ReportTable:
@@ -33,7 +33,7 @@ def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[
         return [Cell(name), *cells]
 
     rows = {heading: [row(name) for name in names if name in scores] for heading, names in sections.items()}
-    notes = list(ranking.notes)
+    notes = ranking.notes + cautions(ranking, scores)
     if unscored := [name for name in wanted if name not in scores]:
         notes.append(f"Left out, having no scores: {', '.join(unscored)}.")
     if any(row[-1] is None for row in scores.values()):

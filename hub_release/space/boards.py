@@ -8,7 +8,7 @@ from hub_release.artifacts.spreadsheet import csv_text
 from hub_release.artifacts.study import StudyRecord, Variant
 from hub_release.report.compare import AVERAGE
 from hub_release.report.render import Cell
-from hub_release.report.scores import Ranking, Score, summarize
+from hub_release.report.scores import Ranking, Score, cautions, summarize
 from hub_release.space.snapshot import Snapshot
 
 KINDS = {
@@ -17,6 +17,7 @@ KINDS = {
     "lrd": "CX + LRD",
     "merge": "Merge",
     "other": "Other",
+    "baseline": "Baseline",
     "self-reported": "Self-reported",
 }
 
@@ -124,6 +125,7 @@ def _measured(ranking: Ranking, study: StudyRecord | None) -> Board:
     for name, row in scores.items():
         entries = {column: _measured_entry(score, rivals[column]) for column, score in row.items()}
         kind, corpora = _making(study.variants.get(name) if study else None)
+        kind = "baseline" if ranking.models[name].is_baseline else kind
         kind = "self-reported" if ranking.models[name].self_reported else kind
         rows.append(
             BoardRow(name, kind, corpora, entries, "★" if study and name == study.release.recommended else "")
@@ -136,8 +138,8 @@ def _measured(ranking: Ranking, study: StudyRecord | None) -> Board:
         f"F1 in percent{spread}. Intervals come from resampling test rows{resampled}. "
         "Shaded scores tie with the best of their column: the 95% interval of the gap includes zero."
     )
-    notes = list(ranking.notes)
-    if any(model.average is None for model in ranking.models.values()):
+    notes = ranking.notes + cautions(ranking, ranking.models)
+    if ranking.averaged != ranking.tasks or any(model.average is None for model in ranking.models.values()):
         notes.append(f"An average needs a score on each of: {', '.join(ranking.averaged)}.")
     if any(row.kind == "self-reported" for row in rows):
         notes.append("Self-reported scores were sent in by others, and were not measured again.")

@@ -13,7 +13,7 @@ from hub_release.space.pages import static_page
 from hub_release.space.snapshot import Snapshot
 
 # The app imports none of these, and a commit to the Hub should have few files.
-_UNUSED = ("cli", "study", "hub", "corpus", "pretrain", "merge", "_bundled", "__main__.py")
+_UNUSED = ("cli", "study", "hub", "corpus", "pretrain", "merge", "train", "_bundled", "__main__.py")
 _REQUIRED = (
     "chardet", "datasets", "evaluate", "filelock", "fsspec", "ftfy", "huggingface-hub", "jinja2", "lxml",
     "numpy", "pyarrow", "pydantic", "pypdfium2", "pyyaml", "safetensors", "scikit-learn", "scipy",

@@ -8,7 +8,14 @@ from pydantic import Field
 from hub_release.artifacts.heads import head_folders
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.registry import load_registry, load_reported
-from hub_release.artifacts.results import Result, evaluated, load_results, model_folder, read_results
+from hub_release.artifacts.results import (
+    Result,
+    evaluated,
+    load_results,
+    model_folder,
+    read_results,
+    with_baselines,
+)
 from hub_release.artifacts.study import Release, StudyRecord
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
@@ -52,7 +59,11 @@ class Snapshot(Stored):
         own = {name: str(path) for name, path in checkpoints.items() if path.is_dir()}
         analysts = [name for name in own if head_folders(layout.heads(name))]
         return cls(
-            study=study, results=results, models=_from_hub(results) | own, analysts=analysts, damaged=damaged
+            study=study,
+            results=with_baselines(results, folder),
+            models=_from_hub(results) | own,
+            analysts=analysts,
+            damaged=damaged,
         )
 
     @classmethod

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hub_release.artifacts.models import resolve_model
 from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import exclusive, parsing_once
 from hub_release.core.progress import say
 from hub_release.core.settings import load
+from hub_release.harness.baselines import find_model
 from hub_release.study import slurm
 from hub_release.study.base import fetch_composer, located
 from hub_release.study.execution import run_steps, statuses
@@ -157,7 +157,7 @@ def prefetch_study(name_or_path: str | Path) -> list[str]:
     study, fetched = graph.study, []
     models = [study.base.model, study.base.composer.like if study.base.composer else None, *study.baselines]
     for model in filter(None, models):
-        fetched.append(resolve_model(located(model, graph.beside)).source)
+        fetched.append(find_model(located(model, graph.beside)).source)
     if study.base.composer:
         fetched.append(fetch_composer(study.base.composer, graph.beside)[1])
     tasks = [*load_tasks(study.decontaminate_against, graph.beside), *graph.every_task]
@@ -175,7 +175,7 @@ def download_benchmarks() -> list[str]:
     """Each task is also read, so that a fault shows while there is still a network."""
     fetched = []
     for task in map(load_task, bundled_names("eval/tasks")):
-        if task.dataset or task.url:
+        if task.dataset or task.url or task.downloads:
             say(f"Fetching {task.name}")
             record = load_task_data(task, None).record
             fetched.append(f"{task.name}: {record.origin}@{record.revision}")

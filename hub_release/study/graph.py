@@ -1,7 +1,7 @@
 """A study file, expanded into steps. Nothing here downloads, computes or writes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 from pathlib import Path
 from typing import NoReturn
@@ -14,7 +14,7 @@ from hub_release.core.settings import load
 from hub_release.core.steps import Step
 from hub_release.corpus.steps import corpus_step
 from hub_release.harness.runs import TaskLoader
-from hub_release.harness.settings import load_protocol, seed_list
+from hub_release.harness.settings import MultiTask, load_protocol, scoring_protocol, seed_list
 from hub_release.harness.steps import evaluate_step, heads_step
 from hub_release.hub.steps import card_step
 from hub_release.merge.recipes import BASE, MergeRecipe, load_merge_recipe
@@ -25,6 +25,7 @@ from hub_release.report.steps import report_step
 from hub_release.study.base import base_repo, base_step, located
 from hub_release.study.settings import Study
 from hub_release.tasks.task import Task, load_tasks
+from hub_release.train.steps import FOLDER, classifier_step
 
 STUDIES = "training/studies"
 _PHASES: tuple[Phase, ...] = ("cx", "lrd")
@@ -43,7 +44,7 @@ class Graph:
         self.data = self._data_folder(data)
         self._loader = TaskLoader(self.data)
         self.recipe = load_recipe(self.study.pretrain, self.beside)
-        self.protocol = load_protocol(self.study.evaluate.protocol, self.beside)
+        self.protocol = scoring_protocol(self.study.evaluate.protocol, self.beside)
         self.tasks = load_tasks(self.study.evaluate.tasks, self.beside)
 
         self.variants = {BASE: Variant(kind="base")}
@@ -222,11 +223,12 @@ class Graph:
         protocol = load_protocol(
             self.study.evaluate.heads_protocol or self.study.evaluate.protocol, self.beside
         )
-        steps = {}
+        steps, together = {}, isinstance(protocol, MultiTask)
+        make_step: Callable[..., Step] = classifier_step if together else heads_step
         for name, entries in self.study.heads.items():
             tasks = load_tasks(entries, self.beside)
             if name in self.models and tasks:
-                step = heads_step(
+                step = make_step(
                     name,
                     self.models[name],
                     self.layout.heads(name),
@@ -236,7 +238,7 @@ class Graph:
                     demo=self.study.demo,
                     runtime=self.study.compute.runtime,
                 )
-                steps[name] = (step, [task.name for task in tasks])
+                steps[name] = (step, [FOLDER] if together else [task.name for task in tasks])
         return steps
 
     def _record(self, scored: list[str], heads: dict[str, tuple[Step, list[str]]]) -> StudyRecord:

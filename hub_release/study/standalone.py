@@ -23,7 +23,7 @@ from hub_release.study.base import base_step
 from hub_release.study.execution import protect_training, run_steps, statuses
 from hub_release.study.preflight import refuse_foreign_folders
 from hub_release.study.settings import Base
-from hub_release.tasks.task import default_tasks, load_tasks
+from hub_release.tasks.task import load_tasks, suite_tasks
 
 Location = str | Path
 
@@ -100,7 +100,7 @@ def _run_corpus_step(
         out,
         root=Path(),
         beside=Path(),
-        benchmarks=load_tasks(default_tasks() if tasks is None else tasks),
+        benchmarks=load_tasks(suite_tasks() if tasks is None else tasks),
         data=None if data is None else Path(data),
         seeds=seeds,
         workers=workers,

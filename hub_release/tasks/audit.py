@@ -14,7 +14,7 @@ from hub_release.tasks.leakage import exact_duplicates, input_key, similar_pairs
 from hub_release.tasks.rows import read_rows
 from hub_release.tasks.sources import find_source
 from hub_release.tasks.splits import make_splits, shuffle_split
-from hub_release.tasks.task import Task, default_tasks, load_tasks
+from hub_release.tasks.task import Task, load_tasks, suite_tasks
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -73,7 +73,7 @@ def audit_tasks(
         max_length: Rows with more tokens count as truncated.
     """
     folder = None if data is None else Path(data)
-    chosen = load_tasks(default_tasks() if tasks is None else tasks)
+    chosen = load_tasks(suite_tasks() if tasks is None else tasks)
     loaded = [load_task_data(task, folder, splits) for task in chosen]
     try:
         counter = load_token_counter(tokenizer or DEFAULT_TOKENIZER)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
@@ -19,7 +19,7 @@ from hub_release.tasks.task import SPLITS, Task
 
 Splits = Literal["paper", "strict"]
 _DESCRIPTIVE_KEYS = {"title", "description", "citation", "license", "only_if", "local_note", "authors_scored"}
-_REMOTE_KEYS = {"dataset", "config", "revision", "url", "sha256"}
+_REMOTE_KEYS = {"dataset", "config", "revision", "url", "sha256", "downloads"}
 
 
 class DataRecord(Record):
@@ -40,6 +40,20 @@ class Split:
     pairs: list[str] | None
     labels: list[Any]  # a class id for each row, or a list of 0 and 1 for each row
     groups: list[str] | None
+    places: list[tuple[str, int]] = field(default_factory=list, compare=False)  # file and row number
+
+    @classmethod
+    def joined(cls, splits: Sequence["Split"]) -> "Split":
+        def column(name: str) -> list[Any]:
+            return [cell for split in splits for cell in getattr(split, name) or ()]
+
+        return cls(
+            column("texts"),
+            column("pairs") or None,
+            column("labels"),
+            column("groups") or None,
+            column("places"),
+        )
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -52,7 +66,7 @@ class Split:
         def chosen(column: Any) -> Any:
             return column and [column[index] for index in indices]
 
-        return Split(chosen(self.texts), chosen(self.pairs), chosen(self.labels), chosen(self.groups))
+        return Split(*map(chosen, (self.texts, self.pairs, self.labels, self.groups, self.places)))
 
     def rows_sharing_a_group(self, *others: "Split") -> int:
         theirs = {group for other in others for group in other.groups or ()}
@@ -71,6 +85,7 @@ class TaskData:
     test: Split
     record: DataRecord
     demo: bool = False
+    has_own_test: bool = True  # its source has a split to score, which was not drawn here
 
     @property
     def splits(self) -> dict[str, Split]:
@@ -96,7 +111,9 @@ def load_task_data(task: Task, data: Path | None, splits: Splits = "paper") -> T
         dropped_unlabelled=published.dropped,
         notes=[*source.notes, *notes, *_notes(task, made)],
     )
-    return TaskData(task, made["train"], made["validation"], made["test"], record, source.demo)
+    return TaskData(
+        task, made["train"], made["validation"], made["test"], record, source.demo, len(published.rows) > 1
+    )
 
 
 def task_identity(task: Task, data: Path | None) -> dict[str, Any]:
@@ -122,9 +139,13 @@ def cap_rows(data: TaskData, train: int | None, test: int | None) -> TaskData:
     ]
     if not cuts:
         return data
+    return with_splits(data, made, [f"Rows were capped: {', '.join(cuts)}.", *_notes(data.task, made)])
+
+
+def with_splits(data: TaskData, made: Mapping[str, Split], new_notes: list[str]) -> TaskData:
+    """The task with other rows, whose notes replace those about the former ones."""
     outdated = _notes(data.task, data.splits)
-    notes = [note for note in data.record.notes if note not in outdated]
-    notes += [f"Rows were capped: {', '.join(cuts)}.", *_notes(data.task, made)]
+    notes = [note for note in data.record.notes if note not in outdated] + new_notes
     record = data.record.model_copy(
         update={
             "hash": _hash_rows(data.task, made),
@@ -163,6 +184,7 @@ def _as_split(rows: list[Row]) -> Split:
         pairs=[row.pair for row in rows if row.pair] or None,
         labels=[row.label if isinstance(row.label, int) else list(row.label) for row in rows],
         groups=[row.group for row in rows if row.group] or None,
+        places=[row.place for row in rows],
     )
 
 

@@ -9,6 +9,7 @@ TaskKind = Literal["binary", "multiclass", "multilabel", "retrieval"]
 Metric = Literal["f1", "macro-f1"]
 # A class id for each row, or a 0/1 list for each row of a multi-label task.
 Labels = list[int] | list[list[int]]
+_TINY = 1e-12
 
 
 class Multiclass:
@@ -24,8 +25,15 @@ class Multiclass:
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
+    def logits(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.log(probabilities + _TINY)
+
     def decide(self, logits: np.ndarray) -> Labels:
         return logits.argmax(axis=1).tolist()
+
+    def confidence(self, logits: np.ndarray) -> np.ndarray:
+        """The probability of each row's answer."""
+        return self.probabilities(logits).max(axis=1)
 
     def indicators(self, labels: ArrayLike, class_count: int) -> np.ndarray:
         """A row for each example and a column for each class. Raises ValueError for other labels."""
@@ -80,6 +88,12 @@ class Multilabel(Multiclass):
 
     def decide(self, logits: np.ndarray) -> Labels:
         return (logits > 0).astype(int).tolist()
+
+    def logits(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.log((probabilities + _TINY) / (1 - probabilities + _TINY))
+
+    def confidence(self, logits: np.ndarray) -> np.ndarray:
+        return self.probabilities(np.abs(logits)).prod(axis=1)
 
     def indicators(self, labels: ArrayLike, class_count: int) -> np.ndarray:
         flags = np.asarray(labels)

@@ -41,6 +41,11 @@ def read_grade(cell: Any) -> int:
     return grade
 
 
+def are_flags(labels: Sequence[str]) -> bool:
+    """As `[no, yes]` are, however they are spelt."""
+    return {_FLAGS.get(label_key(label)) for label in labels} == {0, 1}
+
+
 def affirms_first(labels: Sequence[str]) -> bool:
     """As `[yes, no]` does, where a 1 could be the second class or a yes."""
     return [_FLAGS.get(label_key(label)) for label in labels] == [1, 0]

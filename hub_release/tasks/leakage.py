@@ -18,6 +18,12 @@ def input_key(row: Input) -> Input:
     return _folded(text), pair and _folded(pair)
 
 
+def letters_key(row: Input) -> Input:
+    """The same for inputs that also differ in accents and punctuation, as cleaned copies of a text do."""
+    text, pair = input_key(row)
+    return _letters(text), pair and _letters(pair)
+
+
 def exact_duplicates(rows: Sequence[Input], others: Sequence[Input]) -> set[int]:
     """The indices of the `rows` that are among `others`."""
     keys = set(map(input_key, others))
@@ -53,6 +59,10 @@ def similar_pairs(rows: Sequence[Input], others: Sequence[Input]) -> tuple[set[i
 
 def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text))) or text
 
 
 def _shingles(row: Input) -> frozenset[int]:

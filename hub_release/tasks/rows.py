@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from hub_release.core.errors import InputError
@@ -23,6 +24,7 @@ class Row(NamedTuple):
     label: Label
     stratum: int | str | None  # what a split keeps in proportion; None for several labels
     group: str | None
+    place: tuple[str, int]  # the file's name, and the row's number as a user sees it
 
     @property
     def input(self) -> Input:
@@ -56,6 +58,7 @@ def _rows_of(table: Table, task: Task, source: Source, unused: UnusedRows) -> It
     text_columns = [table.column(name) for name in (task.text, task.pair) if name]
     label_columns = [table.column(name) for name in task.label_columns]
     group_column = table.column(task.group) if task.group else None
+    file = Path(table.origin).name
     class_names = {**source.class_names, **table.class_names}
     read_label = _label_reader(task, Classes(task.labels, class_names.get(label_columns[0], ())))
     # In one column of names, an empty cell means that no class applies.
@@ -83,7 +86,13 @@ def _rows_of(table: Table, task: Task, source: Source, unused: UnusedRows) -> It
                 ) from error
         texts = [_text(cells[column], place, column) for column in text_columns]
         group = _group(cells[group_column], place, group_column) if group_column else None
-        yield Row(texts[0], texts[1] if task.pair else None, *_label_and_stratum(task, values), group)
+        yield Row(
+            texts[0],
+            texts[1] if task.pair else None,
+            *_label_and_stratum(task, values),
+            group,
+            (file, number),
+        )
 
 
 def _label_reader(task: Task, classes: Classes) -> Callable[[Any], Label]:

@@ -65,6 +65,11 @@ def find_source(task: Task, data: Path | None) -> Source:
                 "Download it, and name its files with 'train' and 'test'."
             )
         return Source(by_split, task.dataset, commit, class_names)
+    if task.downloads:
+        pinned = task.downloads.items()
+        paths = {str(split): [download_url(file.url, file.sha256, file.format)] for split, file in pinned}
+        train = task.downloads["train"]
+        return Source(paths, train.url, f"sha256:{train.sha256.lower()}")
     if task.url:
         path = download_url(task.url, task.sha256)
         unchecked = "The task gives no sha256, so the download was not checked. The revision is its hash."
@@ -150,10 +155,10 @@ def download_dataset(
     return commit, files, names
 
 
-def download_url(url: str, sha256: str | None) -> Path:
+def download_url(url: str, sha256: str | None, table_format: str | None = None) -> Path:
     from huggingface_hub import constants
 
-    name = Path(unquote(urlsplit(url).path)).name
+    name = Path(unquote(urlsplit(url).path)).name + (f".{table_format}" if table_format else "")
     path = Path(constants.HF_ASSETS_CACHE, "hub-release", hash_value(url)[:16], name or "table.csv")
     if path.is_file() and (not sha256 or hash_file(path) == sha256.lower()):
         return path

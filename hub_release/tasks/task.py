@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from hub_release.core.bundled import bundled, find
-from hub_release.core.errors import InputError
+from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import Settings, parse
 from hub_release.core.yaml_files import read_lineage, read_yaml
 from hub_release.readers.formats import is_table
+from hub_release.tasks.inferred import infer_task
 from hub_release.tasks.kinds import TASK_KINDS, Kind, Labels, TaskKind
 from hub_release.tasks.labels import label_key
 
+DEFAULT_SUITE = "paper"
 SPLITS = ("train", "validation", "test")
-_SOURCES = ("train", "dataset", "url")
+_SOURCES = ("train", "dataset", "url", "downloads")
 _SOURCE_KEYS = {
     *SPLITS,
     "dataset",
@@ -24,6 +27,7 @@ _SOURCE_KEYS = {
     "revision",
     "url",
     "sha256",
+    "downloads",
     "local",
     "local_note",
     "authors_scored",
@@ -35,6 +39,14 @@ class OnlyIf(Settings):
 
     task: str
     label: str
+
+
+class Download(Settings):
+    """One split's table, pinned by its address and its checksum."""
+
+    url: str = Field(pattern="^https?://")
+    sha256: str = Field(pattern="^[0-9a-fA-F]{64}$")
+    format: Literal["csv", "tsv", "jsonl", "parquet", "xlsx"] | None = None  # if its suffix does not say
 
 
 class Task(Settings):
@@ -56,6 +68,7 @@ class Task(Settings):
     revision: str | None = None
     url: str | None = None
     sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{64}$")
+    downloads: dict[Literal["train", "validation", "test"], Download] | None = None
     local: str | None = None  # under `benchmarks/`, read instead when --data is given
     local_note: str | None = None  # how that copy differs; it goes into each result
 
@@ -138,15 +151,21 @@ class Task(Settings):
                 raise ValueError(f"'{key}' goes with '{needed}', which is missing")
         given = [key for key in _SOURCES if getattr(self, key)]
         if len(given) > 1 or not (given or self.local):
-            raise ValueError("give exactly one of 'train' (a file), 'dataset' (a Hub id) and 'url'")
+            raise ValueError(
+                "give exactly one of 'train' (a file), 'dataset' (a Hub id), 'url' and 'downloads'"
+            )
+        if self.downloads and "train" not in self.downloads:
+            raise ValueError("'downloads' needs a 'train' split")
         if self.url and not self.url.startswith(("https://", "http://")):
             raise ValueError("'url' must start with https:// or http://. For a file, use 'train'")
         return self
 
 
 def load_task(name_or_path: str | Path, beside: Path = Path()) -> Task:
-    """A bundled task by its name, or a task file whose path is relative to `beside`."""
+    """A bundled task by its name, or a task file or a table whose path is relative to `beside`."""
     path = find("task", name_or_path, "eval/tasks", beside)
+    if is_table(path):
+        return table_task(path)
     content: dict[str, Any] = {}
     for own in read_lineage(path, "task", "eval/tasks", _read_task_file):
         if any(own.get(key) for key in _SOURCES):
@@ -155,6 +174,16 @@ def load_task(name_or_path: str | Path, beside: Path = Path()) -> Task:
             content.pop("local_note", None)
         content |= own
     return parse(Task, content, path)
+
+
+def table_task(
+    path: Path, test: Path | None = None, text_column: str | None = None, label_column: str | None = None
+) -> Task:
+    path, test = path.expanduser(), test and test.expanduser()
+    for file in filter(None, (path, test)):
+        if not file.is_file():
+            raise InputError(f"There is no file {file}. Give a table of texts and their labels.")
+    return parse(Task, infer_task(path, test, text_column, label_column), path)
 
 
 def load_tasks(names: Iterable[str | Path | Task], beside: Path = Path()) -> list[Task]:
@@ -168,13 +197,20 @@ def load_tasks(names: Iterable[str | Path | Task], beside: Path = Path()) -> lis
     return list(tasks.values())
 
 
-def default_tasks() -> list[str]:
-    return read_yaml(bundled("eval/default_tasks.yaml"))["tasks"]
+@cache
+def suites() -> dict[str, list[str]]:
+    return read_yaml(bundled("eval/suites.yaml"))
+
+
+def suite_tasks(suite: str = DEFAULT_SUITE) -> list[str]:
+    if suite not in suites():
+        raise InputError(f"There is no suite '{suite}'. {suggest(suite, suites())}")
+    return list(suites()[suite])
 
 
 def _read_task_file(path: Path) -> dict[str, Any]:
-    if is_table(path) and path.suffix != ".json":
-        raise InputError(f"{path} is a table. A task is a YAML file that names it: see docs/tasks.md.")
+    if is_table(path):
+        raise InputError(f"{path} is a table, which no task can extend. Name it with 'train'.")
     content = read_yaml(path, True)
     files = {split: file for split in SPLITS if isinstance(file := content.get(split), str)}
     return content | {split: path.parent / Path(file).expanduser() for split, file in files.items()}

@@ -7,7 +7,7 @@ import pytest
 from hub_release.corpus.filters.chain import clean
 from hub_release.corpus.filters.decontamination import BenchmarkIndex
 from hub_release.tasks.data import task_passages
-from hub_release.tasks.task import default_tasks, load_task
+from hub_release.tasks.task import load_task, suite_tasks
 from tests.corpus.samples import curate, dropped, prose, texts_of, write_jsonl
 
 DISGUISES = [
@@ -69,7 +69,7 @@ def test_planted_passages_of_every_real_benchmark_are_removed(real_data, tmp_pat
     chance = random.Random(0)
     planted = [
         passage
-        for name in default_tasks()
+        for name in suite_tasks()
         for passage in chance.sample(
             [p for p in task_passages(load_task(name), real_data) if len(letters(p)) >= 24], 42
         )

@@ -8,7 +8,7 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.tasks.audit import Truncation, audit_tasks
 from hub_release.tasks.leakage import similar_pairs
-from hub_release.tasks.task import default_tasks, load_task
+from hub_release.tasks.task import load_task, suite_tasks
 from tests.data.saving import labelled, make_task, save
 from tests.support import run_cli
 
@@ -94,7 +94,7 @@ def test_the_authors_scripts_overlap_on_a_table_of_the_published_size(tmp_path, 
 
 
 def test_strict_splits_leave_no_overlap(tokenizer):
-    tasks, demo = [load_task(name) for name in default_tasks()], bundled("training/demo")
+    tasks, demo = [load_task(name) for name in suite_tasks()], bundled("training/demo")
     assert audit_tasks(tasks[:1], demo, "paper", tokenizer)[0].same_group_in_train > 0
     for found in audit_tasks(tasks, demo, "strict", tokenizer):
         assert not (found.test_rows_in_train or found.near_duplicates_in_train or found.same_group_in_train)

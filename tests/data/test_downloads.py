@@ -4,11 +4,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+import pyarrow
 import pytest
 from huggingface_hub import constants
+from pyarrow import parquet
 
 from hub_release.core.errors import InputError
 from hub_release.tasks.data import load_task_data
+from hub_release.tasks.task import Task
 from tests.data.saving import as_csv, as_parquet, labelled, make_task
 from tests.support import run_cli
 
@@ -132,3 +135,20 @@ def test_a_hub_dataset_records_its_commit_and_then_works_offline(tmp_path, serve
         )
         record = json.loads(done.stdout)["tasks"][0]["data"]
         assert (record["origin"], record["revision"], record["hash"]) == ("lab/claims", COMMIT, local.hash)
+
+
+def test_pinned_splits_give_the_rows_of_their_local_copy(server, tmp_path):
+    (copy := tmp_path / "benchmarks/copy").mkdir(parents=True)
+    downloads = {}
+    for split in ("train", "validation", "test"):
+        table = pyarrow.table({"text": [f"{split} {row}" for row in range(8)], "label": [0, 1] * 4})
+        parquet.write_table(table, copy / f"{split}.parquet")
+        server.files[f"/{split}.pkl"] = content = (copy / f"{split}.parquet").read_bytes()
+        digest = hashlib.sha256(content).hexdigest()
+        downloads[split] = {"url": f"{server.url}/{split}.pkl", "sha256": digest, "format": "parquet"}
+    task = Task(name="t", kind="binary", labels=["no", "yes"], downloads=downloads, local="copy")
+    server.files["/test.pkl"] += b" "
+    with pytest.raises(InputError, match="SHA-256"):
+        load_task_data(task, None)
+    server.files["/test.pkl"] = content
+    assert load_task_data(task, None).record.hash == load_task_data(task, tmp_path).record.hash

@@ -10,7 +10,7 @@ from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.errors import InputError
 from hub_release.tasks.data import load_task_data, task_identity, task_passages
 from hub_release.tasks.sources import task_inputs
-from hub_release.tasks.task import default_tasks, load_task
+from hub_release.tasks.task import load_task, suite_tasks
 from tests.data.saving import WAYS, as_parquet, labelled, make_task, save, write
 
 DEMO = bundled("training/demo")
@@ -118,9 +118,11 @@ def test_a_result_says_when_f1_is_that_of_no(tmp_path):
     assert "F1 is that of the class 'no'" in load_task_data(task, None).record.notes[0]
 
 
-def test_a_table_given_as_a_task_is_explained(tmp_path):
-    with pytest.raises(InputError, match="A task is a YAML file"):
-        load_task(save(tmp_path, "train", labelled([0, 1]), "clean"))
+def test_a_task_cannot_extend_a_table(tmp_path):
+    table = save(tmp_path, "train", labelled([0, 1]), "clean")
+    (tmp_path / "task.yaml").write_text(f"extends: {table.name}")
+    with pytest.raises(InputError, match="is a table"):
+        load_task(tmp_path / "task.yaml")
 
 
 def test_an_empty_label_is_an_error_unless_it_is_dropped_and_counted(tmp_path):
@@ -226,8 +228,8 @@ def test_the_marker_file_makes_data_demo_data(tmp_path):
     assert not load_task_data(make_task(tmp_path / "mine", {"train": labelled([0, 1] * 10)}), tmp_path).demo
 
 
-@pytest.mark.parametrize("name", bundled_names("eval/tasks"))
-def test_each_bundled_task_has_demo_data_with_every_class_and_something_to_learn(name):
+@pytest.mark.parametrize("name", [*suite_tasks(), "environmental_claims"])
+def test_each_task_of_the_paper_has_demo_data_with_every_class_and_something_to_learn(name):
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.linear_model import RidgeClassifier
     from sklearn.metrics import f1_score
@@ -248,10 +250,10 @@ def test_each_bundled_task_has_demo_data_with_every_class_and_something_to_learn
 
 
 def test_the_default_tasks_are_bundled_and_load_nothing_heavy():
-    assert set(bundled_names("eval/tasks")) - set(default_tasks()) == {"environmental_claims"}
+    assert set(bundled_names("eval/tasks")) == {*suite_tasks(), *suite_tasks("extended")}
     code = (
         "import sys; from hub_release.tasks.task import *; from hub_release.tasks.data import task_identity\n"
-        "[task_identity(load_task(name), None) for name in default_tasks()]\n"
+        "[task_identity(load_task(name), None) for name in suite_tasks()]\n"
         "print(*{'pyarrow', 'sklearn', 'openpyxl', 'huggingface_hub'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -21,7 +21,7 @@ from hub_release.pretrain.launch import launch
 from hub_release.pretrain.settings import Compute, Job, load_recipe
 from hub_release.pretrain.trainer import Trainer
 from tests.encoder.test_engine import bert_like, build, documents, gradients, modernbert
-from tests.harness.made_up import write_task
+from tests.harness.made_up import unweighted, write_task
 from tests.support import run_cli
 
 DOCS = documents([40, 33, 30, 21, 12, 9, 9, 4])
@@ -46,7 +46,7 @@ def test_fine_tuning_halves_its_micro_batches_and_keeps_its_gradient(capsys):
     tight, labels = copy.deepcopy(plain), [0, 1] * 4
     run_out_above(tight, 45)
     losses = [
-        FineTuner(Engine(model, WHOLE), load_protocol("paper"), 1).backward(DOCS, labels)
+        FineTuner(Engine(model, WHOLE), load_protocol("paper"), 1, unweighted(2)).backward(DOCS, labels)
         for model in (plain, tight)
     ]
     assert losses[1] == pytest.approx(losses[0])
@@ -72,7 +72,7 @@ def test_a_document_that_never_fits_ends_with_a_message_after_checkpointing_was_
     model = build(hf.AutoModelForSequenceClassification, modernbert())
     run_out_above(model, 35)
     with pytest.raises(StepError, match="too little memory"):
-        FineTuner(Engine(model, WHOLE), load_protocol("paper"), 1).backward(DOCS, [0, 1] * 4)
+        FineTuner(Engine(model, WHOLE), load_protocol("paper"), 1, unweighted(2)).backward(DOCS, [0, 1] * 4)
     assert "gradient checkpointing" in capsys.readouterr().err
 
 
@@ -170,4 +170,6 @@ def test_a_gpu_gives_the_cpus_logits_and_gradients_and_trains(config, device, pr
     assert ("sdpa" in engine.description["engine"]) == (precision == "fp32")
     for exact, other in zip(*found, strict=True):
         assert (exact - other).norm() < (0.1 if precision == "bf16" else 1e-3) * exact.norm()
-    assert np.isfinite(FineTuner(engine, load_protocol("paper"), 1).step(docs, [0, 1, 0, 1, 0]))
+    assert np.isfinite(
+        FineTuner(engine, load_protocol("paper"), 1, unweighted(2)).step(docs, [0, 1, 0, 1, 0])
+    )

@@ -9,6 +9,8 @@ import torch
 import yaml
 from safetensors.torch import load_file, save_file
 
+from hub_release.encoder.loss import TaskLoss
+
 LABELS = {
     "binary": ["no", "yes"],
     "multiclass": ["low", "middle", "high"],
@@ -108,3 +110,7 @@ def stock_logits(folder, texts, pairs=None, max_length=512):
     batch = tokenizer(texts, pairs, padding=True, truncation=True, max_length=max_length, return_tensors="pt")
     with torch.no_grad():
         return model(**batch).logits.numpy()
+
+
+def unweighted(classes, several_labels=False):
+    return [TaskLoss(several_labels, torch.ones(classes))]

@@ -27,6 +27,7 @@ from tests.harness.made_up import (
     make_bert,
     rows_of,
     stock_logits,
+    unweighted,
     write_task,
 )
 
@@ -52,7 +53,9 @@ def test_micro_batches_add_up_to_the_gradient_of_stock_transformers(tiny_model, 
     engine, docs = Engine(ours, Runtime(precision="fp32", micro_batch_tokens=50)), tokenize(tokenizer, texts)
     assert len(engine.micro_batches(docs)) > 2
 
-    loss = FineTuner(engine, load_protocol("paper"), total_steps=1).backward(docs, labels)
+    loss = FineTuner(engine, load_protocol("paper"), 1, unweighted(3, kind == "multilabel")).backward(
+        docs, labels
+    )
     targets = torch.tensor(labels, dtype=torch.float if kind == "multilabel" else torch.long)
     expected = stock(**tokenizer(texts, padding=True, return_tensors="pt"), labels=targets).loss
     expected.backward()
@@ -71,7 +74,7 @@ def test_steps_move_the_weights_as_the_stock_trainers_do(tiny_model, tmp_path):
         brief_finetuning(tmp_path, weight_decay=5.0, warmup_share=0.25, max_gradient_norm=0.5)
     )
     trainer = FineTuner(
-        Engine(ours, Runtime(precision="fp32", micro_batch_tokens=50)), protocol, total_steps=5
+        Engine(ours, Runtime(precision="fp32", micro_batch_tokens=50)), protocol, 5, unweighted(3)
     )
     for _ in range(5):
         trainer.step(tokenize(tokenizer, texts), labels)

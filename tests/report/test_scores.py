@@ -7,6 +7,7 @@ from hub_release.artifacts.registry import load_reported
 from hub_release.core.errors import InputError
 from hub_release.report.scores import summarize
 from hub_release.tasks.kinds import TASK_KINDS
+from hub_release.tasks.task import suite_tasks
 from tests.report.made_up import result, study
 
 
@@ -100,3 +101,27 @@ def test_only_the_papers_study_shows_the_papers_scores():
     assert reported.is_about(reported.study)
     assert not reported.is_about(study({"a": "academic"}, reported.study.tasks))
     assert not reported.is_about(study({"a": "academic"}, ["verdicts"], name=reported.study.name))
+
+
+def test_one_more_task_takes_no_average_away():
+    first = [result(model, task) for model in "ab" for task in ("x", "y")]
+    later = "2026-02-01T00:00:00+00:00"
+    [before], [after] = summarize(first), summarize([*first, result("a", "z", finished=later)])
+    assert after.tasks == ["x", "y", "z"]
+    assert [after.models[name].average.mean for name in "ab"] == [
+        before.models[name].average.mean for name in "ab"
+    ]
+    [both] = summarize([*first, *(result(model, "z", finished=later) for model in "ab")])
+    assert both.averaged == ["x", "y", "z"]
+
+
+def test_each_suite_has_its_own_average():
+    paper, extended = suite_tasks("paper"), suite_tasks("extended")
+    runs = [result("a", task) for task in {*paper, *extended, "mine"}] + [
+        result("b", task) for task in extended
+    ]
+    first, second = summarize(runs)
+    assert (first.tasks, first.averaged, second.tasks) == ([*paper, "mine"], paper, extended)
+    assert first.models["b"].average is None and "extended suite" in second.label
+    assert second.models["b"].average.mean == pytest.approx(np.mean([run.score for run in runs[-7:]]))
+    assert [each.suite for each in summarize(runs[-7:], paper)] == ["extended"]

@@ -1,0 +1,1 @@
+"""One classifier for one or many tasks."""

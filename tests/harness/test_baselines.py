@@ -1,0 +1,73 @@
+import csv
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from sklearn.dummy import DummyClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+
+from hub_release import InputError, compare_models, evaluate_models, load_results
+from hub_release.space.boards import boards_of
+from hub_release.space.snapshot import Snapshot
+from hub_release.tasks.data import load_task_data
+from hub_release.tasks.task import load_task
+from tests.harness.made_up import write_rows, write_task, write_yaml
+from tests.support import run_cli
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel"])
+def test_the_baselines_predict_as_scikit_learn_does(tmp_path, kind):
+    task = write_task(tmp_path, kind, train=61, noise=0.4)
+    majority, tfidf = evaluate_models(["majority", "tfidf"], tmp_path / "out", tasks=[task], protocol="fast")
+    rows = load_task_data(load_task(task), None)
+    solver = LogisticRegression(C=10, class_weight="balanced")
+    stock = make_pipeline(
+        TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), sublinear_tf=True),
+        OneVsRestClassifier(solver) if kind == "multilabel" else solver,
+    )
+    for result, model in ((majority, DummyClassifier()), (tfidf, stock)):
+        expected = model.fit(rows.train.texts, rows.train.labels).predict(rows.test.texts)
+        assert result.predictions == expected.tolist()
+    assert compare_models("majority", "tfidf", tmp_path / "out").average.delta > 0
+
+
+def test_baselines_stand_beside_a_useless_run_which_is_flagged(tiny_model, tmp_path):
+    write_rows(tmp_path / "t.csv", [["text", "label"], *(["=same", "ab"[row % 4 == 0]] for row in range(80))])
+    out = tmp_path / "out"
+    arguments = ["evaluate", tiny_model, "--task", tmp_path / "t.csv", "--protocol", "fast", "--out", out]
+    shown = run_cli(*arguments, "--errors")
+    assert "same answer" in shown.stderr and "tiny gives every row the same answer" in shown.stdout
+    assert "tiny does not beat majority on t." in shown.stdout and "precision" in shown.stdout
+    wrong = list(csv.DictReader((out / "errors/tiny/errors.csv").read_text().splitlines()))
+    assert [(row["text"], row["label"], int(row["row"]) % 4) for row in wrong] == [("'=same", "b", 2)] * 2
+
+    printed = json.loads(run_cli(*arguments, "--json").stdout)
+    assert (
+        [each["model"] for each in printed["results"]]
+        == [each.model for each in load_results(out)]
+        == ["tiny"]
+    )
+    assert [each["model"] for each in printed["baselines"]] == ["majority", "tfidf"]
+    [board] = boards_of(Snapshot.of_folder(out))
+    assert {row.name for row in board.rows if row.kind == "baseline"} == {"majority", "tfidf"}
+
+
+def test_frozen_weights_stay_and_the_others_move(tiny_model, tmp_path):
+    protocol = write_yaml(tmp_path / "half.yaml", extends="fast", frozen_layer_share=0.5, epochs=1)
+    options = {"tasks": [write_task(tmp_path)], "protocol": protocol, "save_model": True}
+    evaluate_models([tiny_model], tmp_path / "out", **options)
+    [saved] = (tmp_path / "out").rglob("model.safetensors")
+    before, after = load_file(tiny_model / "model.safetensors"), load_file(saved)
+    for key in before.keys() & after.keys():
+        assert torch.equal(before[key], after[key]) == (
+            "embeddings" in key or "layers.0." in key or "layers.1." in key
+        ), key
+
+
+def test_the_protocol_of_train_scores_no_model(tiny_model, tmp_path):
+    with pytest.raises(InputError, match="use fast"):
+        evaluate_models([tiny_model], tmp_path, protocol="train")
