@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 NEAR_JACCARD = 0.8
 SHINGLE_WORDS = 3
@@ -31,7 +31,33 @@ def exact_duplicates(rows: Sequence[Input], others: Sequence[Input]) -> set[int]
 
 
 def similar_pairs(rows: Sequence[Input], others: Sequence[Input]) -> tuple[set[int], set[int]]:
-    """The indices on each side whose word 3-grams have a Jaccard of 0.8 or more with a row of the other.
+    """The indices on each side that have a near-duplicate on the other."""
+    matched, matched_others = {}, set()
+    for copies, position in _near_duplicates(rows, others):
+        matched[copies[0]] = copies
+        matched_others.add(position)
+    return {position for copies in matched.values() for position in copies}, matched_others
+
+
+def transliterations(rows: Sequence[Input], others: Sequence[Input]) -> dict[int, int]:
+    """For each of `others` that is one of `rows` but for signs spelt out in ASCII, as EUR, that row."""
+    return {
+        position: copies[0]
+        for copies, position in _near_duplicates(rows, others)
+        if _is_transliterated(
+            *(" ".join(filter(None, row)).split() for row in (rows[copies[0]], others[position]))
+        )
+    }
+
+
+def _is_transliterated(ours: list[str], theirs: list[str]) -> bool:
+    return len(ours) == len(theirs) and all(
+        one == other or one.isascii() != other.isascii() for one, other in zip(ours, theirs, strict=True)
+    )
+
+
+def _near_duplicates(rows: Sequence[Input], others: Sequence[Input]) -> Iterator[tuple[list[int], int]]:
+    """Indices of equal `rows`, and of one of `others`, whose word 3-grams have a Jaccard of 0.8 or more.
 
     Exact duplicates are among them. Pairs must have the same first text. Only `rows` are held in memory.
     """
@@ -46,15 +72,13 @@ def similar_pairs(rows: Sequence[Input], others: Sequence[Input]) -> tuple[set[i
         for shingle in sorted(shingles, key=frequency.__getitem__)[:needed]:
             index[shingle].append(shingles)
 
-    matched, matched_others = set(), set()
     for position, other in enumerate(others):
         theirs = _shingles(other)
-        for ours in {candidate for shingle in theirs for candidate in index.get(shingle, ())}:
+        candidates = {candidate for shingle in theirs for candidate in index.get(shingle, ())}
+        for ours in sorted(candidates, key=lambda candidate: positions[candidate][0]):
             shared = len(ours & theirs)
             if shared / (len(ours) + len(theirs) - shared) >= NEAR_JACCARD:
-                matched.add(ours)
-                matched_others.add(position)
-    return {position for shingles in matched for position in positions[shingles]}, matched_others
+                yield positions[ours], position
 
 
 def _folded(text: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
 from hub_release.tasks.data import Split, TaskData, with_splits
-from hub_release.tasks.leakage import Input, letters_key, similar_pairs
+from hub_release.tasks.leakage import Input, letters_key, similar_pairs, transliterations
 
 VALIDATION_FOLDS = 10  # without cross-validation, one of so many is the validation split
 
@@ -82,8 +82,9 @@ def _merged(splits: Sequence[Split]) -> tuple[list[Input], list[np.ndarray]]:
     members = []
     for rows in splits:
         repeats, own = Counter[Input](), []
-        for row in rows.inputs:
-            key = letters_key(row)
+        same = transliterations(inputs, rows.inputs) if inputs else {}
+        for index, row in enumerate(rows.inputs):
+            key = letters_key(inputs[same[index]] if index in same else row)
             repeats[key] += 1
             own.append(known.setdefault((key, repeats[key]), len(inputs)))
             if own[-1] == len(inputs):

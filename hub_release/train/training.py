@@ -59,7 +59,7 @@ class Training:
         unseen = np.zeros((len(self.docs), self.columns[-1].stop), np.float32)  # logits of held-out examples
         for fold in range(job.folds or 0):
             unseen[self.folds == fold] = self._fold_logits(fold)
-        engine = self._fit(self.trained, "final")
+        engine = self._fit(self.trained, "classifier")
         if not job.folds:
             unseen[~self.trained] = engine.classify(self._docs(~self.trained))
         held = self.folds >= 0 if job.folds else ~self.trained

@@ -58,7 +58,17 @@ def test_the_real_tasks_share_their_examples_and_no_test_paragraph(real_data):
 
     tested = {letters(text) for data in tasks for text in data.test.texts}
     assert not tested & {letters(text) for text, _ in examples.inputs}
-    assert 1280 < len(examples.inputs) < 1400
+    assert 1280 < len(examples.inputs) < 1330
+
+
+def test_a_transliterated_copy_is_the_same_example_and_a_changed_word_is_not(tmp_path):
+    shared = [" ".join(f"w{row}x{word}" for word in range(40)) for row in range(20)]
+    endings = {"a": "rose by €5m", "b": "rose by EUR5m", "c": "fell by €5m"}
+    a, b, c = (
+        task_of(tmp_path, name, [f"{text} {ending}" for text in shared], ["one", "two"])
+        for name, ending in endings.items()
+    )
+    assert [len(pool_examples([a, other], None).inputs) for other in (b, c)] == [20, 40]
 
 
 def test_folds_keep_groups_and_copies_together_and_spread_a_rare_class(tmp_path):
