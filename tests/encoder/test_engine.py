@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from hub_release.artifacts.models import resolve_model
+from hub_release.encoder import hardware
 from hub_release.encoder.checkpoints import load_classifier, load_masked_lm, load_tokenizer
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
@@ -47,7 +48,7 @@ def documents(lengths, vocabulary=99):
 
 
 def stock_inputs(model, docs):
-    ids = pad_sequence([torch.tensor(doc.ids) for doc in docs], True, model.config.pad_token_id)
+    ids = pad_sequence([torch.tensor(doc.ids).long() for doc in docs], True, model.config.pad_token_id)
     mask = pad_sequence([torch.ones(len(doc), dtype=torch.long) for doc in docs], True)
     return {"input_ids": ids.to(model.device), "attention_mask": mask.to(model.device)}
 
@@ -234,7 +235,8 @@ def real_model_and_documents(*lengths, name="answerdotai/ModernBERT-base"):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("lengths", [[1], [127], [128], [129], [100, 30]], ids=str)
-def test_modernbert_base_equals_stock(lengths):
+def test_modernbert_base_equals_stock(lengths, monkeypatch):
+    monkeypatch.setattr(hardware, "prefers_onednn", lambda *_: False)  # see the next test
     folder, docs = real_model_and_documents(*lengths)
     torch.manual_seed(0)
     check_classifier(load_classifier(folder, ["a", "b"]), docs, Runtime(precision="fp32"))
@@ -242,8 +244,29 @@ def test_modernbert_base_equals_stock(lengths):
 
 
 @pytest.mark.slow
-def test_on_modernbert_base_banding_rounds_no_worse_than_stock_s_other_attention():
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize("lengths", [[127], [100, 30]], ids=str)
+def test_on_modernbert_base_onednn_is_about_as_near_to_fp64_as_stock(lengths, monkeypatch):
+    """Its products add up in another order, and this model magnifies that beyond 1e-4."""
+    monkeypatch.setattr(hardware, "prefers_onednn", lambda *_: True)
+    folder, docs = real_model_and_documents(*lengths)
+    torch.manual_seed(0)
+    model = load_classifier(folder, ["a", "b"])
+
+    def gradient(logits):
+        F.cross_entropy(logits, torch.arange(len(docs)) % 2).backward()
+        return torch.cat([part.flatten() for part in gradients(model).values()])
+
+    ours = gradient(Engine(model, Runtime(device="cpu", precision="fp32")).class_logits(docs))
+    stock = gradient(model(**stock_inputs(model, docs)).logits)
+    exact = gradient(model.double()(**stock_inputs(model, docs)).logits)
+    assert (ours - exact).norm() <= 3 * (stock - exact).norm()
+
+
+@pytest.mark.slow
+def test_on_modernbert_base_banding_rounds_no_worse_than_stock_s_other_attention(monkeypatch):
     """Blocks add up in another order, and this model magnifies that beyond 1e-4, as it does stock's own."""
+    monkeypatch.setattr(hardware, "prefers_onednn", lambda *_: False)
     folder, docs = real_model_and_documents(260)
     model, positions = load_masked_lm(folder), np.arange(0, 260, 3)
     engine, inputs = Engine(model, Runtime(precision="fp32")), stock_inputs(model, docs)
