@@ -1,4 +1,4 @@
-# Fine-tuning for at most a quarter of the cost of one seed of `paper`. It is this project's, not the paper's.
+# Fine-tuning for about a quarter of the cost of one seed of `paper`. It is this project's, not the paper's.
 extends: paper
 max_length: 256
 epochs: 3

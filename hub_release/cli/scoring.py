@@ -49,7 +49,7 @@ def evaluate(
         str,
         typer.Option(
             metavar="NAME|FILE",
-            help="paper (full fine-tuning), fast (a quarter of its cost), probe or a file.",
+            help="paper (full fine-tuning), fast (brief fine-tuning), probe or a file.",
         ),
     ] = "paper",
     seeds: Annotated[int | None, typer.Option(min=1, help="Runs for each task; 3 under paper.")] = None,

@@ -152,9 +152,11 @@ def score_model(
             raise StepError(f"{run} failed and has no score. {error}") from error
         known[run] = run.result(outcome)
         run.keep(known[run], results)
+        if isinstance(model, Baseline):
+            continue
         if outcome.seconds >= 1:
             say(f"  {run}: {outcome.score:.1f}, in {duration(outcome.seconds)}")
-        if known[run].is_constant and not isinstance(model, Baseline):
+        if known[run].is_constant:
             say(f"  Warning: {run} gives every row the same answer, so it has learnt nothing of use.")
     model.forget_tokens()
     return [known[run] for run in runs]

@@ -13,9 +13,9 @@ from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.harness.evaluation import UNASKED_SECONDS
 from hub_release.harness.mistakes import ERRORS
-from hub_release.harness.runs import TaskLoader
 from hub_release.harness.settings import FineTuning, load_protocol, predict_defaults
 from hub_release.readers.formats import is_table
+from hub_release.tasks.data import cap_rows, load_task_data
 from hub_release.tasks.task import Task, load_tasks, table_task
 from hub_release.train.examples import pool_examples
 from hub_release.train.job import Job
@@ -65,9 +65,10 @@ def train_classifier(
     if seed is not None and not 0 <= seed < 2**32:
         raise InputError(f"--seed must be from 0 to 2^32 - 1, not {seed}.")
     _check_out(out)
-    loader = TaskLoader(None if data is None else Path(data))
     chosen = _tasks(tasks or predict_defaults().tasks, test, text_column, label_column)
-    examples = pool_examples([loader.rows(task, settings) for task in chosen], folds)
+    loaded = (load_task_data(task, None if data is None else Path(data)) for task in chosen)
+    capped = [cap_rows(rows, settings.max_train_rows, settings.max_test_rows) for rows in loaded]
+    examples = pool_examples(capped, folds)
     found = Model(resolve_model(model), runtime, trust_remote_code)
     job = Job(found, examples, settings, settings.seeds[0] if seed is None else seed, folds)
     with exclusive(out / _LOCK, f"Another run is writing {out}. Wait for it, or choose another --out."):

@@ -42,6 +42,10 @@ def pool_examples(tasks: Sequence[TaskData], folds: int | None) -> Examples:
     kept = [_without(rows, tested) for rows in offered]
     inputs, members = _merged(kept)
     fold_of = _folds(inputs, kept, members, folds or VALIDATION_FOLDS)
+    if folds and 0 < len(set(fold_of)) < folds:
+        raise InputError(
+            f"{len(set(fold_of))} distinct texts or groups cannot fill {folds} folds. Lower --folds."
+        )
     parts = []
     for data, before, rows, examples, used in zip(tasks, offered, kept, members, whole, strict=True):
         if not len(rows) or np.ptp(fold_of[examples]) == 0:
@@ -55,6 +59,11 @@ def pool_examples(tasks: Sequence[TaskData], folds: int | None) -> Examples:
             "validation": rows.take(np.flatnonzero(held).tolist()),
             "test": rows if used else data.test,
         }
+        if not data.task.can_score(splits["test"].labels):
+            raise InputError(
+                f"The test rows of the task {data.task.name} hold no positive one, so any classifier would "
+                "score 0. Add some, or score every row of a table with --folds 5."
+            )
         notes = [
             f"The score is from {folds}-fold cross-validation; the classifier then saw every row."
         ] * used
@@ -106,7 +115,5 @@ def _folds(inputs: list[Input], splits: Sequence[Split], members: list[np.ndarra
             if rows.groups:
                 related.merge(keys[example], first.setdefault(rows.groups[row], keys[example]))
     groups = sorted(related.subsets(), key=lambda group: (max(labels[key] for key in group), min(group)))
-    if count != VALIDATION_FOLDS and 0 < len(groups) < count:
-        raise InputError(f"{len(groups)} distinct texts or groups cannot fill {count} folds. Lower --folds.")
     fold_of = {key: place % count for place, group in enumerate(groups) for key in group}
     return np.array([fold_of[key] for key in keys], int)

@@ -14,7 +14,7 @@ from hub_release.core.progress import say
 from hub_release.encoder.classifier import divide_logits, save_classifier
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.loss import UNLABELLED, TaskLoss
-from hub_release.encoder.tokens import token_count
+from hub_release.encoder.tokens import Tokens, token_count
 from hub_release.harness.baselines import baseline_logits
 from hub_release.harness.finetune import classifier_for, fit
 from hub_release.harness.mistakes import ERRORS, class_scores, write_errors
@@ -62,18 +62,10 @@ class Training:
         engine = self._fit(self.trained, "classifier")
         if not job.folds:
             unseen[~self.trained] = engine.classify(self._docs(~self.trained))
-        held = self.folds >= 0 if job.folds else ~self.trained
-        temperatures, validation_scores = [], []
-        for part, columns in zip(self.parts, self.columns, strict=True):
-            own = np.flatnonzero(held[part.examples]).tolist()
-            task, labels, logits = (
-                part.data.task,
-                part.rows.take(own).labels,
-                unseen[part.examples[own], columns],
-            )
-            temperatures.append(fit_temperature(task, logits, labels))
-            scorable = task.can_score(labels)
-            validation_scores.append(task.score(labels, task.rules.decide(logits)) if scorable else None)
+        calibrated = (
+            self._calibrate(part, unseen[:, own]) for part, own in zip(self.parts, self.columns, strict=True)
+        )
+        temperatures, validation_scores = zip(*calibrated, strict=True)
         divisors = np.repeat(temperatures, [len(task.labels) for task in self.tasks])
         divide_logits(engine.model, divisors)
 
@@ -92,7 +84,14 @@ class Training:
         record.write(folder / CLASSIFIER)
         return record
 
-    def _docs(self, chosen: np.ndarray) -> list[Any]:
+    def _calibrate(self, part: Part, unseen: np.ndarray) -> tuple[float, float | None]:
+        """The task's temperature, and its score on the held-out examples that gave it."""
+        own = np.flatnonzero(bool(self.job.folds) | ~self.trained[part.examples]).tolist()
+        task, labels, logits = part.data.task, part.rows.take(own).labels, unseen[part.examples[own]]
+        score = task.score(labels, task.rules.decide(logits)) if task.can_score(labels) else None
+        return fit_temperature(task, logits, labels), score
+
+    def _docs(self, chosen: np.ndarray) -> list[Tokens]:
         return [self.docs[index] for index in np.flatnonzero(chosen)]
 
     def _fit(self, chosen: np.ndarray, name: str) -> Engine:

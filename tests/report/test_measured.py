@@ -22,7 +22,7 @@ def test_a_score_is_scikit_learns_on_its_predictions_under_a_bundled_protocol(re
     expected = 100 * f1_score(result.gold, result.predictions, zero_division=0, **options)
     assert result.score == pytest.approx(expected)
     assert result.protocol == load_protocol(result.protocol.name).record
-    assert result.source and not (result.demo or result.self_reported)
+    assert (result.source or result.is_baseline) and not (result.demo or result.self_reported)
 
 
 @each_result
@@ -46,6 +46,6 @@ def test_the_manual_gives_each_shipped_score_under_its_model_and_task():
         for name, model in ranking.models.items():
             for task, score in model.tasks.items():
                 named = [
-                    cell for about, cell in cells if name.partition("/")[2] in about and f"`{task}`" in about
+                    cell for about, cell in cells if name.rpartition("/")[2] in about and f"`{task}`" in about
                 ]
                 assert any(cell.startswith(f" {score.mean:.1f}") for cell in named), (name, task)

@@ -90,3 +90,16 @@ def test_a_task_that_is_all_test_text_is_refused(tmp_path):
     other = load_task_data(load_task(write_task(tmp_path, train=30)), None)
     with pytest.raises(InputError, match="binary has too few texts"):
         pool_examples([other, task_of(tmp_path, "a", [f"text {n}" for n in range(30)], texts)], None)
+
+
+def test_a_class_too_rare_for_a_test_split_is_scored_by_folds(tmp_path):
+    write_rows(tmp_path / "t.csv", [["text", "label"], *([f"text {n}", int(n < 2)] for n in range(100))])
+    data = load_task_data(load_task(tmp_path / "t.csv"), None)
+    with pytest.raises(InputError, match="--folds 5"):
+        pool_examples([data], None)
+    assert sum(pool_examples([data], 5).parts[0].data.test.labels) == 2
+
+
+def test_more_folds_than_texts_are_refused(tmp_path):
+    with pytest.raises(InputError, match="cannot fill 10 folds"):
+        pool_examples([task_of(tmp_path, "a", list("abcdefgh"), ["y", "z"])], 10)
