@@ -107,7 +107,7 @@ def _quick_fit_runs(
     if not isinstance(settings, Probe):
         raise InputError(
             f"The protocol '{settings.name}' fine-tunes, which predict does not. "
-            "Run `hub-release train`, and give predict the classifier that it saves."
+            "Run `hub-release train`, or `evaluate --save-model`, and give predict the classifier."
         )
     given = {task.name: task for task in load_tasks(tasks or defaults.tasks)}
 

@@ -112,7 +112,7 @@ def test_folders_of_one_name_are_told_apart(tiny_model, task, tmp_path):
 def test_over_an_hour_needs_yes(mine, task, tmp_path, monkeypatch):
     monkeypatch.setattr(Engine, "seconds_per_token", lambda self, training: 10.0 if training else 0.0)
     options = {"tasks": [task], "protocol": brief_finetuning(tmp_path, epochs=3)}
-    with pytest.raises(InputError, match=r"1 run will take about 1\.\d h.*--yes.*--protocol probe"):
+    with pytest.raises(InputError, match=r"1 run will take about 1\.\d h.*--yes.*--protocol fast"):
         evaluate_models([mine], tmp_path / "out", **options)
     assert not (tmp_path / "out" / "results").exists()
     done = evaluate_models([mine], tmp_path / "out", yes=True, **options)
