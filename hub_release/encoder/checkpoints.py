@@ -166,6 +166,8 @@ def disk_errors() -> Iterator[None]:
 def _rewrite(path: Path, change: Any, *arguments: Any) -> None:
     content = json.loads(path.read_text(encoding="utf-8"))
     change(content, *arguments)
+    if "id2label" in content:  # as text, 10 would be sorted before 2
+        content["id2label"] = {int(index): label for index, label in content["id2label"].items()}
     path.write_text(json.dumps(content, indent=2, sort_keys=True) + "\n", encoding="utf-8")
 
 

@@ -196,3 +196,10 @@ def test_a_studys_heads_can_be_one_published_classifier(demo_run, tmp_path):
         run_cli("publish", out, "--namespace", "maintainer", env=environment)
         run_cli("predict", "maintainer/demo-soup", report, "--out", tmp_path / "hub", env=environment)
     assert read_csv(tmp_path / "hub/paragraphs.csv") == read_csv(tmp_path / "local/paragraphs.csv")
+
+
+def test_more_than_ten_labels_are_saved_in_the_order_of_their_logits(tiny_model, tmp_path):
+    write_rows(tmp_path / "t.csv", [["text", "label"], *([f"text {row}", row % 12] for row in range(48))])
+    train_classifier(tiny_model, tmp_path / "out", tasks=[tmp_path / "t.csv"], protocol=brief(tmp_path))
+    saved = json.loads((tmp_path / "out/config.json").read_text())["id2label"]
+    assert list(saved.items()) == [(str(index), str(index)) for index in range(12)]
