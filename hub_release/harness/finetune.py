@@ -113,6 +113,7 @@ class _History:
     best_epoch: int = 0
     best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
     seconds: float = 0.0
+    cpu_seconds: float = 0.0  # summed over threads; other programs add little to it
 
     def is_over(self, epochs: int, patience: int | None) -> bool:
         done = len(self.losses)
@@ -141,7 +142,8 @@ def finetune(run: Run, protocol: FineTuning, work: Path) -> tuple[torch.nn.Modul
     state = work / f"{run.fingerprint[:16]}-{run.seed}.pt"
     chooser = validate if task.can_score(rows.validation.labels) else None
     history = fit(engine, protocol, [loss], train, rows.train.labels, run.seed, state, str(run), chooser)
-    started, logits = time.monotonic() - history.seconds, engine.classify(test)
+    started, cpu_started = time.monotonic() - history.seconds, time.process_time() - history.cpu_seconds
+    logits = engine.classify(test)
     predictions = task.rules.decide(logits)
     score = measure(task.kind, rows.test.labels, predictions, len(task.labels))
     state.unlink(missing_ok=True)
@@ -150,6 +152,7 @@ def finetune(run: Run, protocol: FineTuning, work: Path) -> tuple[torch.nn.Modul
         "validation_scores": history.scores,
         "losses": history.losses,
         "parameters": model.num_parameters(),
+        "cpu_seconds": round(time.process_time() - cpu_started, 2),
     }
     seconds, confidence = time.monotonic() - started, task.rules.confidence(logits)
     return model, Outcome(
@@ -176,7 +179,7 @@ def fit(
         _copy_weights(model, history.best_weights)
     progress = Progress(f"{name}, steps", trainer.total_steps, trainer.steps_done)
     saved = time.monotonic()
-    started = saved - history.seconds
+    started, cpu_started = saved - history.seconds, time.process_time() - history.cpu_seconds
     while not history.is_over(epochs, protocol.patience):
         history.losses.append(_train_epoch(trainer, docs, labels, seed, len(history.losses) + 1, progress))
         history.best_epoch = len(history.losses)
@@ -185,7 +188,7 @@ def fit(
             history.best_epoch = int(np.argmax(history.scores)) + 1  # the earliest of equal epochs wins
             if history.best_epoch == len(history.losses):
                 _copy_weights(model, history.best_weights)
-        history.seconds = time.monotonic() - started
+        history.seconds, history.cpu_seconds = time.monotonic() - started, time.process_time() - cpu_started
         if time.monotonic() - saved >= SAVE_SECONDS:
             _save(state, trainer, history)
             saved = time.monotonic()
