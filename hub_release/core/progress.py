@@ -4,7 +4,10 @@ import sys
 import time
 from functools import cache
 
+from hub_release.core.errors import InputError
+
 _QUIET_SECONDS = 15.0
+UNASKED_SECONDS = 3600
 
 
 def say(message: str) -> None:
@@ -21,6 +24,14 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def announce_cost(work: str, seconds: float, yes: bool, cheaper: str) -> None:
+    """Say how long the work will take, and refuse over an hour of it unless the user agreed."""
+    estimate = f"{work} will take about {duration(seconds)} on this machine."
+    if seconds > UNASKED_SECONDS and not yes:
+        raise InputError(f"{estimate} Pass --yes to go ahead, or try {cheaper}.")
+    say(estimate)
 
 
 def size(count: float) -> str:

@@ -1,18 +1,17 @@
 """The baselines `majority` and `tfidf`, which are scored as models are. They need no torch."""
 
 import time
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from hub_release.artifacts.models import LocalModel, resolve_model
-from hub_release.artifacts.results import BASELINES
+from hub_release.artifacts.results import BASELINES, Result, mark_current
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.harness.runs import Outcome, Run
-from hub_release.tasks.data import Split
+from hub_release.tasks.data import Split, TaskData
 from hub_release.tasks.leakage import Input
 from hub_release.tasks.task import Task
 
@@ -40,15 +39,28 @@ def as_model(found: LocalModel, runtime: Runtime | None, trust_remote_code: bool
     return Baseline(str(found.folder)) if is_baseline else Model(found, runtime, trust_remote_code)
 
 
-def baseline_outcomes(runs: Sequence[Run]) -> Iterator[Outcome]:
-    """Nothing in a baseline is random, so a task's seeds share one fit."""
-    for _, same_task in groupby(runs, lambda run: run.rows.task.name):
-        run, *others = same_task
-        started, task, test = time.monotonic(), run.rows.task, run.rows.test
-        logits = baseline_logits(run.model.name, task, run.rows.train, test.inputs)
-        predictions, seconds = task.rules.decide(logits), time.monotonic() - started
-        score, confidence = task.score(test.labels, predictions), task.rules.confidence(logits)
-        yield from [Outcome(predictions, score, None, seconds, confidence)] * (1 + len(others))
+def score_baseline(runs: Sequence[Run], results: Path) -> list[Result]:
+    """The results of one baseline's runs, in order. Nothing in it is random, so seeds share one fit."""
+    name = runs[0].model.name
+    mark_current(results, name, runs[0].model.weights_hash)
+    outcomes: dict[str, Outcome] = {}
+    scored = []
+    for run in runs:
+        task = run.rows.task.name
+        if not (result := run.stored(results)):
+            outcomes[task] = outcomes.get(task) or _outcome(name, run.rows)
+            result = run.result(outcomes[task])
+        run.keep(result, results)
+        scored.append(result)
+    return scored
+
+
+def _outcome(name: str, rows: TaskData) -> Outcome:
+    started, task = time.monotonic(), rows.task
+    logits = baseline_logits(name, task, rows.train, rows.test.inputs)
+    predictions, seconds = task.rules.decide(logits), time.monotonic() - started
+    score = task.score(rows.test.labels, predictions)
+    return Outcome(predictions, score, None, seconds, task.rules.confidence(logits))
 
 
 def baseline_logits(name: str, task: Task, train: Split, inputs: Sequence[Input]) -> np.ndarray:

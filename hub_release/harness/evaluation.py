@@ -13,17 +13,15 @@ from hub_release.artifacts.models import LocalModel, weights_hash
 from hub_release.artifacts.results import BASELINES, Result, mark_current, model_folder
 from hub_release.core.errors import InputError, StepError, suggest
 from hub_release.core.files import exclusive
-from hub_release.core.progress import duration, say
+from hub_release.core.progress import announce_cost, duration, say
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.baselines import Baseline, as_model, baseline_outcomes, find_model
+from hub_release.harness.baselines import Baseline, as_model, find_model, score_baseline
 from hub_release.harness.mistakes import ERRORS, write_errors
 from hub_release.harness.runs import Run, TaskLoader
 from hub_release.harness.settings import scoring_protocol, seed_list, with_epochs
 from hub_release.tasks.data import Splits
 from hub_release.tasks.task import load_tasks, suite_tasks
-
-UNASKED_SECONDS = 3600
 
 
 def evaluate_models(
@@ -67,9 +65,9 @@ def evaluate_models(
         raise InputError("Give a list of one or more models to evaluate.")
     if splits not in get_args(Splits):
         raise InputError(f"There are no splits '{splits}'. {suggest(splits, get_args(Splits))}")
-    settings = (
-        scoring_protocol(protocol) if epochs is None else with_epochs(scoring_protocol(protocol), epochs)
-    )
+    settings = scoring_protocol(protocol)
+    if epochs is not None:
+        settings = with_epochs(settings, epochs)
     chosen_seeds = seed_list(settings, seeds)
     if settings.deterministic and save_model:
         raise InputError(f"The protocol '{settings.name}' fine-tunes no classifier. Leave out --save-model.")
@@ -83,7 +81,6 @@ def evaluate_models(
     def runs_of(model: Model) -> list[Run]:
         return [Run(model, rows, settings, seed) for rows in all_rows for seed in chosen_seeds]
 
-    plans = list(map(runs_of, found))
     layout = Layout(Path(out))
     _keep_study_names(layout, found)
     with ExitStack() as locks:
@@ -91,15 +88,16 @@ def evaluate_models(
             target = model_folder(layout.results, model.name)
             refusal = f"Another run is making {target}. Wait for it to end, or choose another --out."
             locks.enter_context(exclusive(layout.work / f"evaluate-{target.name}.lock", refusal))
-        scored = _carry_out(plans, layout.results, save_model, yes)
-        for runs, results in zip(plans, scored, strict=True) if errors else ():
-            path = layout.errors(model_folder(Path(), runs[0].model.name).name) / ERRORS
-            write_errors(path, zip(results, (run.rows.test for run in runs), strict=True))
-            say(f"The wrong rows of {runs[0].model.name} are in {path}")
-    for name in BASELINES if baselines else ():
-        if name not in (model.name for model in found):
-            runs = runs_of(Baseline(name))
-            scored.append(score_model(runs, finished_runs(runs, layout.baselines), layout.baselines))
+        encoders = {model: runs_of(model) for model in found if not isinstance(model, Baseline)}
+        by_model = _score_encoders(encoders, layout.results, save_model, yes)
+        scored = [by_model.get(model) or score_baseline(runs_of(model), layout.results) for model in found]
+        for model, results in zip(found, scored, strict=True) if errors else ():
+            path = layout.errors(model_folder(Path(), model.name).name) / ERRORS
+            write_errors(path, zip(results, (run.rows.test for run in runs_of(model)), strict=True))
+            say(f"The wrong rows of {model.name} are in {path}")
+    # These need no lock, since every run that shares `out` writes the same predictions, atomically.
+    unasked = [name for name in BASELINES if baselines and name not in (model.name for model in found)]
+    scored += [score_baseline(runs_of(Baseline(name)), layout.baselines) for name in unasked]
     return [result for results in scored for result in results]
 
 
@@ -126,8 +124,7 @@ def _results_name(model: LocalModel) -> str:
 
 
 def finished_runs(runs: Sequence[Run], results: Path, save_model: bool = False) -> dict[Run, Result]:
-    saves = save_model and not isinstance(runs[0].model, Baseline)
-    wanted = [run for run in runs if not saves or (run.classifier_folder(results) / HEAD).is_file()]
+    wanted = [run for run in runs if not save_model or (run.classifier_folder(results) / HEAD).is_file()]
     return {run: result for run in wanted if (result := run.stored(results))}
 
 
@@ -140,8 +137,7 @@ def score_model(
     for run, result in finished.items():
         run.keep(result, results)
     pending = [run for run in runs if run not in finished]
-    made = baseline_outcomes(pending)
-    if pending and not isinstance(model, Baseline):
+    if pending:
         from hub_release.harness.fitting import outcomes  # only now, so that reuse needs no torch
 
         made = outcomes(pending, results, save_model)
@@ -152,8 +148,6 @@ def score_model(
             raise StepError(f"{run} failed and has no score. {error}") from error
         known[run] = run.result(outcome)
         run.keep(known[run], results)
-        if isinstance(model, Baseline):
-            continue
         if outcome.seconds >= 1:
             say(f"  {run}: {outcome.score:.1f}, in {duration(outcome.seconds)}")
         if known[run].is_constant:
@@ -176,17 +170,19 @@ def _keep_study_names(layout: Layout, models: Sequence[Model]) -> None:
             )
 
 
-def _carry_out(plans: list[list[Run]], results: Path, save_model: bool, yes: bool) -> list[list[Result]]:
-    finished = [finished_runs(runs, results, save_model) for runs in plans]
-    if reused := sum(map(len, finished)):
-        say(f"Reusing {reused} of {sum(map(len, plans))} runs from {results}.")
-    pending = [[run for run in runs if run not in done] for runs, done in zip(plans, finished, strict=True)]
-    if costly := [runs for runs in pending if runs and not isinstance(runs[0].model, Baseline)]:
-        _check_cost(costly, yes)
-    scored = []
-    for runs, done in zip(plans, finished, strict=True):
-        scored.append(score_model(runs, done, results, save_model))
-        for run in runs if save_model and not isinstance(runs[0].model, Baseline) else []:
+def _score_encoders(
+    plans: dict[Model, list[Run]], results: Path, save_model: bool, yes: bool
+) -> dict[Model, list[Result]]:
+    finished = {model: finished_runs(runs, results, save_model) for model, runs in plans.items()}
+    if reused := sum(map(len, finished.values())):
+        say(f"Reusing {reused} of {sum(map(len, plans.values()))} runs from {results}.")
+    pending = [[run for run in runs if run not in finished[model]] for model, runs in plans.items()]
+    if any(pending):
+        _check_cost(list(filter(None, pending)), yes)
+    scored = {}
+    for model, runs in plans.items():
+        scored[model] = score_model(runs, finished[model], results, save_model)
+        for run in runs if save_model else []:
             say(f"The classifier of {run} is in {run.classifier_folder(results)}")
     return scored
 
@@ -194,14 +190,7 @@ def _carry_out(plans: list[list[Run]], results: Path, save_model: bool, yes: boo
 def _check_cost(pending: list[list[Run]], yes: bool) -> None:
     from hub_release.harness.fitting import estimate_seconds
 
-    seconds, count = sum(map(estimate_seconds, pending)), sum(map(len, pending))
-    estimate = (
-        f"{count} {'run' if count == 1 else 'runs'} will take about {duration(seconds)} on this machine."
-    )
-    if seconds > UNASKED_SECONDS and not yes:
-        protocol = pending[0][0].protocol
-        quicker = (
-            "" if protocol.deterministic or protocol.name == "fast" else "--protocol fast, fewer --seeds or "
-        )
-        raise InputError(f"{estimate} Pass --yes to go ahead, or try {quicker}fewer tasks with --task.")
-    say(estimate)
+    count, protocol = sum(map(len, pending)), pending[0][0].protocol
+    is_quick = protocol.deterministic or protocol.name == "fast"
+    cheaper = f"{'--protocol fast, fewer --seeds or ' * (not is_quick)}fewer tasks with --task"
+    announce_cost(f"{count} run{'s' * (count > 1)}", sum(map(estimate_seconds, pending)), yes, cheaper)

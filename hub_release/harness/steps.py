@@ -18,7 +18,7 @@ from hub_release.core.records import MANIFEST
 from hub_release.core.steps import Facts, Step
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.baselines import as_model, find_model
+from hub_release.harness.baselines import Baseline, as_model, find_model, score_baseline
 from hub_release.harness.evaluation import finished_runs, score_model
 from hub_release.harness.runs import VERSION, Run, TaskLoader
 from hub_release.harness.settings import Protocol, seed_list
@@ -59,7 +59,10 @@ def evaluate_step(
 
     def run(folder: Path) -> Facts:
         runs = planned()
-        score_model(runs, finished_runs(runs, results), results)
+        if isinstance(runs[0].model, Baseline):
+            score_baseline(runs, results)
+        else:
+            score_model(runs, finished_runs(runs, results), results)
         marker = [path.name for path in folder.glob("*.json") if path.name != MANIFEST]  # of current weights
         files = marker + [run.path(results).relative_to(folder).as_posix() for run in runs]
         return {

@@ -159,22 +159,24 @@ def summarize(results: Iterable[Result], tasks: Sequence[str] = ()) -> list[Rank
 
 
 def _by_suite(results: list[Result], wanted: Sequence[str]) -> Iterator[Ranking]:
-    """The first ranking also shows the tasks that are in no average."""
+    """A ranking for each set of averaged tasks. The first also shows the tasks that are in no average."""
+    averages = _averages(results, wanted)
+    uncounted = {result.task for result in results}.difference(*averages.values())
+    for place, (suite, averaged) in enumerate(averages.items()):
+        own = [each for each in results if each.task in averaged or (place == 0 and each.task in uncounted)]
+        elsewhere = {task for other, tasks in averages.items() if other != suite for task in tasks}
+        if any(each.task not in elsewhere for each in own):
+            yield replace(_ranking(own, averaged), suite=None if suite == DEFAULT_SUITE else suite)
+
+
+def _averages(results: list[Result], wanted: Sequence[str]) -> dict[str, Sequence[str]]:
+    """The tasks of each suite that some model has completed. `wanted` takes the default suite's place."""
     scored = [{result.task for result in own} for own in _grouped(results, row_name).values()]
-    averages: dict[str | None, Sequence[str]] = {None: wanted} if wanted else {}
+    averages: dict[str, Sequence[str]] = {DEFAULT_SUITE: wanted} if wanted else {}
     for suite, tasks in suites().items():
-        if any(own >= set(tasks) for own in scored) and not (wanted and suite == DEFAULT_SUITE):
-            averages |= (
-                {} if set(tasks) == set(wanted) else {None if suite == DEFAULT_SUITE else suite: tasks}
-            )
-    if not averages:
-        averages[None] = _in_usual_order(_common_tasks(results))
-    counted = {task for tasks in averages.values() for task in tasks}
-    for place, (name, averaged) in enumerate(averages.items()):
-        own = [each for each in results if each.task in averaged or not (place or each.task in counted)]
-        others = {task for other, tasks in averages.items() if other != name for task in tasks}
-        if any(each.task not in others for each in own):
-            yield replace(_ranking(own, averaged), suite=name)
+        if set(tasks) != set(wanted) and any(own >= set(tasks) for own in scored):
+            averages.setdefault(suite, tasks)
+    return averages or {DEFAULT_SUITE: _in_usual_order(_common_tasks(results))}
 
 
 def _common_tasks(results: list[Result]) -> set[str]:

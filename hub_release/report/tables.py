@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from hub_release.artifacts.registry import Reported
-from hub_release.report.compare import AVERAGE, Comparison, Difference
+from hub_release.report.compare import Comparison
+from hub_release.report.conclusions import AVERAGE, Difference
 from hub_release.report.render import GAP, Cell, ReportTable, interval_text, p_text
 from hub_release.report.scores import Ranking, Score, cautions
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from hub_release.artifacts.registry import Reported, load_reported
 from hub_release.artifacts.spreadsheet import csv_text
 from hub_release.artifacts.study import StudyRecord, Variant
-from hub_release.report.compare import AVERAGE
+from hub_release.report.conclusions import AVERAGE
 from hub_release.report.render import Cell
 from hub_release.report.scores import Ranking, Score, cautions, summarize
 from hub_release.space.snapshot import Snapshot

@@ -8,10 +8,9 @@ from hub_release.artifacts.heads import CLASSIFIER, Classifier, check_head
 from hub_release.artifacts.models import is_model_file, resolve_model
 from hub_release.core.errors import InputError
 from hub_release.core.files import exclusive
-from hub_release.core.progress import duration, say
+from hub_release.core.progress import announce_cost, say
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.evaluation import UNASKED_SECONDS
 from hub_release.harness.mistakes import ERRORS
 from hub_release.harness.settings import FineTuning, load_protocol, predict_defaults
 from hub_release.readers.formats import is_table
@@ -114,13 +113,8 @@ def _train(job: Job, out: Path, yes: bool) -> Classifier:
     from hub_release.train.training import Training  # only now, so that a mistake is reported at once
 
     training, new = Training(job, out / _WORK), out / _WORK / "new"
-    seconds = training.estimate_seconds()
-    estimate = f"Training on {len(job.examples.inputs):,} texts will take about {duration(seconds)} here."
-    if seconds > UNASKED_SECONDS and not yes:
-        raise InputError(
-            f"{estimate} Pass --yes to go ahead, or try a smaller model, or fewer rows or folds."
-        )
-    say(estimate)
+    work = f"Training on {len(job.examples.inputs):,} texts"
+    announce_cost(work, training.estimate_seconds(), yes, "a smaller model, or fewer rows or folds")
     record = training.run(new)
     for path in sorted(new.iterdir(), key=lambda path: path.name == CLASSIFIER):  # the record comes last
         path.replace(out / path.name)

@@ -39,7 +39,8 @@ def pool_examples(tasks: Sequence[TaskData], folds: int | None) -> Examples:
         Split.joined([data.train, data.validation, *[data.test] * used])
         for data, used in zip(tasks, whole, strict=True)
     ]
-    kept = [_without(rows, tested) for rows in offered]
+    leaked = _among_tested(list(dict.fromkeys(row for rows in offered for row in rows.inputs)), tested)
+    kept = [rows.take([at for at, row in enumerate(rows.inputs) if row not in leaked]) for rows in offered]
     inputs, members = _merged(kept)
     fold_of = _folds(inputs, kept, members, folds or VALIDATION_FOLDS)
     if folds and 0 < len(set(fold_of)) < folds:
@@ -73,15 +74,15 @@ def pool_examples(tasks: Sequence[TaskData], folds: int | None) -> Examples:
     return Examples(inputs, fold_of, parts)
 
 
-def _without(rows: Split, tested: Sequence[Input]) -> Split:
-    """Copies of a text differ in their cleaning, so near-duplicates go too, as do pairs that hold one."""
-    keys, inputs = set(map(letters_key, tested)), rows.inputs
+def _among_tested(inputs: Sequence[Input], tested: Sequence[Input]) -> set[Input]:
+    """Copies of a text differ in their cleaning, so near-duplicates count too, as do pairs that hold one."""
+    keys = set(map(letters_key, tested))
     _, similar = similar_pairs(tested, inputs)
 
     def is_tested(row: Input) -> bool:
         return any(letters_key(form) in keys for form in {row, *((text, None) for text in row if text)})
 
-    return rows.take([index for index, row in enumerate(inputs) if not (index in similar or is_tested(row))])
+    return {row for index, row in enumerate(inputs) if index in similar or is_tested(row)}
 
 
 def _merged(splits: Sequence[Split]) -> tuple[list[Input], list[np.ndarray]]:
