@@ -10,7 +10,7 @@ BENCH_DATA := $(if $(DATA),--data $(DATA))
 # What `evaluate`, `predict` and `serve` use must call nothing that Windows lacks.
 ON_WINDOWS := $(addprefix hub_release/,cli space report predict harness encoder artifacts tasks readers core)
 
-.PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-curation
+.PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-curation bench-predict
 
 install: .venv/.installed
 
@@ -35,13 +35,18 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy --platform win32 --cache-dir .win32_cache --follow-imports silent $(ON_WINDOWS)
 	$(BIN)/lint-imports
 
-bench: bench-engine bench-curation
+bench: bench-engine bench-curation bench-predict
 
 bench-engine: .venv/.installed
 	$(BIN)/python -m benchmarks.engine $(BENCH_DATA)
 
 bench-curation: .venv/.installed-bench
 	$(BIN)/python benchmarks/curation.py $(BENCH_DATA)
+
+bench-predict: .venv/.installed-bench
+	$(BIN)/python -m benchmarks.reading $(BENCH_DATA)
+	$(BIN)/python -m benchmarks.findings $(BENCH_DATA) --model sentence-transformers/all-MiniLM-L6-v2
+	$(BIN)/python -m benchmarks.predict $(BENCH_DATA) $(if $(CLASSIFIER),--classifier $(CLASSIFIER))
 
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

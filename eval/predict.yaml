@@ -3,3 +3,4 @@
 # These tasks label the same paragraphs, so each training text is embedded once for all of them.
 tasks: [detection, sentiment, specificity, commitments, tcfd]
 protocol: quick
+findings: climate   # eval/findings/climate.yaml; --findings replaces it

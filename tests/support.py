@@ -15,3 +15,13 @@ def run_cli(*arguments, status=0, env=None, cwd=None):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def documents_in(path, **options):
+    from hub_release.predict.inputs import read_file
+
+    return [document for part in read_file(path, **options).parts for document in part]
+
+
+def body_of(path, **options):
+    return [paragraph.text for document in documents_in(path, **options) for paragraph in document.body]

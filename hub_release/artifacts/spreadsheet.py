@@ -1,17 +1,23 @@
-"""CSV files that are safe to open in a spreadsheet: a text cell never becomes a formula."""
+"""CSV and Excel files that are safe to open in a spreadsheet: a text cell never becomes a formula."""
 
 import codecs
 import csv
 import io
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hub_release.core.files import write_atomically
 
+Row = TypeVar("Row", bound=Sequence[object])
+
+_EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
+_WIDTHS = {"text": 100, "note": 140, "question": 50, "file": 40, "finding": 28}
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
@@ -43,3 +49,52 @@ def _inert(cell: object) -> object:
         return cell
     text = str(cell)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+class Workbook:
+    """Sheets that are written row by row, so that memory does not grow with them."""
+
+    def __init__(self, book: Any) -> None:
+        self._book, self.notes = book, list[str]()
+        self._header = book.add_format({"bold": True, "bg_color": "#e6ecef"})
+        self._wrapped = book.add_format({"text_wrap": True, "valign": "top"})
+        self._plain = book.add_format({"valign": "top"})
+
+    def through(self, name: str, columns: Sequence[str], rows: Iterable[Row]) -> Iterator[Row]:
+        """The rows, each of which is added to a new sheet as it is taken."""
+        sheet, number, is_cut = self._book.add_worksheet(name), 0, False
+        for place, column in enumerate(columns):
+            style = self._wrapped if column in _WIDTHS else self._plain
+            sheet.set_column(place, place, _WIDTHS.get(column, len(column) + 4), style)
+            sheet.write_string(0, place, column, self._header)
+        sheet.freeze_panes(1, 0)
+        for number, row in enumerate(rows, 1):
+            for place, cell in enumerate(row):
+                if isinstance(cell, int | float):
+                    sheet.write_number(number, place, cell)
+                elif cell:
+                    is_cut |= len(str(cell)) > _EXCEL_CHARACTERS
+                    sheet.write_string(number, place, _as_plain_string(str(cell)))
+            yield row
+        sheet.autofilter(0, 0, min(number, _EXCEL_ROWS - 1), len(columns) - 1)
+        if is_cut or number >= _EXCEL_ROWS:
+            self.notes.append(f"The sheet '{name}' is cut at Excel's limits. {name}.csv is whole.")
+
+
+def _as_plain_string(text: str) -> str:
+    """XlsxWriter takes a string between <r> and </r> for formatted XML."""
+    return f"{text} " if text.startswith("<r>") and text.endswith("</r>") else text
+
+
+@contextmanager
+def workbook(path: Path) -> Iterator[Workbook]:
+    import xlsxwriter
+
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as spool:
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": spool, "use_zip64": True})
+        book.set_properties({"created": datetime(2000, 1, 1)})  # so that equal tables give equal files
+        yield Workbook(book)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from hub_release import __version__
-from hub_release.cli import auditing, releasing, scoring, stages, studies, training, use
+from hub_release.cli import auditing, predicting, releasing, scoring, stages, studies, training, use
 from hub_release.core.errors import HubReleaseError
 from hub_release.core.signals import Stopped, on_stop, stop_now
 
@@ -27,7 +27,7 @@ class _Commands(TyperGroup):
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (use, training, scoring, auditing, studies, releasing, stages):
+for module in (use, predicting, training, scoring, auditing, studies, releasing, stages):
     app.add_typer(module.app)
 
 

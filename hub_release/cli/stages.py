@@ -40,7 +40,7 @@ SettingsFile = Annotated[
 def curate(
     inputs: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="INPUT...", help="Files and folders: XML, PDF, text, tables."),
+        typer.Argument(metavar="INPUT...", help="Files and folders: XML, PDF, Word, HTML, text, tables."),
     ] = None,
     *,
     out: Out,

@@ -1,4 +1,4 @@
-"""`list`, `download` and `predict`."""
+"""`list` and `download`."""
 
 import os
 from dataclasses import asdict
@@ -11,15 +11,9 @@ from typing import Annotated
 import typer
 
 from hub_release.cli.common import (
-    Data,
-    Device,
     Json,
-    MicroBatchTokens,
-    Precision,
-    TrustRemoteCode,
     print_json,
     print_table,
-    runtime_of,
 )
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say, size
@@ -112,51 +106,3 @@ def _fill_cache(name: str, to: Path | None, as_json: bool) -> None:
         print("\n".join(fetched) or "Nothing needs downloading.")
     if fetched:
         say(f"To work offline, set HF_HUB_OFFLINE=1{f' and HF_HOME={to.resolve()}' if to else ''}.")
-
-
-@command()
-def predict(
-    model: Annotated[
-        str,
-        typer.Argument(metavar="MODEL", help="An encoder, a folder of task heads, or a sequence classifier."),
-    ],
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="PDFs, text, tables or folders.")],
-    out: Annotated[Path, typer.Option(help="The folder for paragraphs.csv and summary.csv.")],
-    data: Data = None,
-    task: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME|FILE", help="Only this task; repeat it for several."),
-    ] = None,
-    protocol: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME|FILE", help="Fit new heads by this probe protocol; `probe` uses all rows."
-        ),
-    ] = None,
-    text_column: Annotated[str | None, typer.Option(help="In tables, if it is not obvious.")] = None,
-    trust_remote_code: TrustRemoteCode = False,
-    device: Device = "auto",
-    precision: Precision = "auto",
-    micro_batch_tokens: MicroBatchTokens = None,
-    json: Json = False,
-) -> None:
-    """Label each paragraph of documents, and sum the labels up for each document."""
-    from hub_release.predict.command import PARAGRAPHS, SUMMARY, predict_documents
-
-    done = predict_documents(
-        model,
-        inputs,
-        out,
-        data=data,
-        tasks=task or (),
-        protocol=protocol,
-        text_column=text_column,
-        trust_remote_code=trust_remote_code,
-        runtime=runtime_of(device, precision, micro_batch_tokens),
-    )
-    if json:
-        print_json(done.model_dump(mode="json"))
-        return
-    print(*done.notes, *(f"Skipped: {cause}" for cause in done.skipped.values()), sep="\n")
-    print(f"Paragraphs: {done.paragraphs:,}, in {out / PARAGRAPHS}")
-    print(f"Documents: {done.documents:,}, in {out / SUMMARY}")

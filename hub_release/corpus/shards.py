@@ -30,6 +30,7 @@ Shard = Callable[[], Iterable[Part]]
 
 PART_BYTES = 2_000_000
 MOST_PARTS_OF_PARQUET = 32  # each part reads the file's footer again
+_NOT_FOR_CORPORA = ("navigation", "contents", "garbled")
 _SHORTEST_SENTENCE = 8  # words
 
 
@@ -169,13 +170,13 @@ def _read_row_groups(
 
 
 def read_bodies(path: Path, max_file_mb: float = MAX_FILE_MB) -> dict[str, str]:
-    """The documents in a PDF, XML or text file, without references, declarations or figures' labels."""
+    """The documents in a file that is no table, without references, declarations or figures' labels."""
     bodies = {}
     for prose in read_prose(path, max_file_mb):
-        blocks = [text for _, text in prose.blocks]
+        blocks = [piece.text for piece in prose.pieces if piece.role not in _NOT_FOR_CORPORA]
         if path.suffix.lower() not in XML_SUFFIXES:
             blocks = list(without_back_matter(blocks))
-        if prose.blocks:
+        if prose.pieces:
             bodies[prose.name] = "\n\n".join(_without_fragments(blocks) if prose.pages else blocks)
     if not bodies:
         raise InputError(f"{path} holds no text.")

@@ -81,6 +81,7 @@ class MultiTask(FineTuning):
 class PredictDefaults(Settings):
     tasks: list[str]
     protocol: str
+    findings: str
 
 
 _METHODS: dict[str, type[Protocol]] = {"finetune": FineTuning, "probe": Probe, "multitask": MultiTask}

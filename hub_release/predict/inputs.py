@@ -1,53 +1,31 @@
-"""The paragraphs of the files that a user names."""
+"""The documents in the files that a user names."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
-from hub_release.core.progress import Progress, say
+from hub_release.predict.documents import Document, FileFacts, Paragraph
 from hub_release.readers.formats import is_table, open_table
-from hub_release.readers.paragraphs import SENTENCE_ENDS, LongParagraph, read_prose, split_paragraphs
+from hub_release.readers.paragraphs import (
+    LAID_OUT_SUFFIXES,
+    LongParagraph,
+    read_prose,
+    split_paragraphs,
+    text_pieces,
+)
+from hub_release.readers.pieces import Piece, add_lead_ins, mark_sections
 from hub_release.readers.repair import printable
-from hub_release.readers.table import UnusedRows, table_texts
+from hub_release.readers.table import UnusedRows, cell_text, choose_text_column, why_not_text
 
-_SENTENCE_WORDS, _PASSAGE_WORDS, _WORD_SHARE = 6, 12, 2 / 3
-
-
-@dataclass(frozen=True, slots=True)
-class InputDocument:
-    file: str
-    row: int | None  # each row of a table is a document
-    paragraphs: list[tuple[int | None, str]]  # page and text
-    pages: int | None = None
-    fragments: int = 0
+_PARAGRAPHS_A_PART = 1000
 
 
-def read_documents(
-    files: Mapping[str, Path], text_column: str | None = None
-) -> tuple[list[InputDocument], dict[str, str], list[str]]:
-    """The documents, why each file that gave none was skipped, and a note of each table's unused rows."""
-    documents, skipped, notes = [], {}, []
-    progress = Progress("reading files", len(files))
-    for name, path in files.items():
-        unused = UnusedRows()
-        try:
-            found = _rows(name, path, text_column, unused) if is_table(path) else [read_document(name, path)]
-            documents += found
-            notes += [f"{name}: {unused}"] * bool(unused)
-        except Exception as error:  # whatever a reader makes of one odd file, the others are labelled
-            unforeseen = f"{path} could not be read ({type(error).__name__}: {error})."
-            cause = str(error) if isinstance(error, InputError) else unforeseen
-            skipped[name] = printable(cause).replace(printable(str(path)), name)
-            say(f"Skipped: {skipped[name]}")
-        progress.advance()
-    if not documents:
-        raise InputError(
-            f"Every file was skipped, so there is nothing to label. {next(iter(skipped.values()))}"
-        )
-    return documents, skipped, notes
+class InputFile(NamedTuple):
+    facts: FileFacts
+    parts: Iterator[list[Document]]  # a table comes in several, so that it is never in memory whole
 
 
 def named_files(inputs: Sequence[Path], ignored: Collection[Path] = ()) -> dict[str, Path]:
@@ -68,36 +46,74 @@ def named_files(inputs: Sequence[Path], ignored: Collection[Path] = ()) -> dict[
     return {printable(name if distinct else path.as_posix()): path for name, path in found.values()}
 
 
-def read_document(name: str, path: Path, max_pages: float = math.inf) -> InputDocument:
-    """A PDF, XML or text file."""
+def read_file(path: Path, text_column: str | None = None, max_pages: float = math.inf) -> InputFile:
+    """Any fault of the file is raised here, and not while its parts are taken."""
+    if is_table(path):
+        return _read_table(path, [text_column] if text_column else [])
     parts = read_prose(path, max_pages=max_pages)
+    pieces = [piece for part in parts for piece in part.pieces]
     try:
-        found = [
-            (page, text) for part in parts for page, block in part.blocks for text in split_paragraphs(block)
-        ]
+        if path.suffix.lower() in LAID_OUT_SUFFIXES:
+            pieces = [_checked(piece) for piece in pieces]
+        else:
+            pieces = [piece for block in pieces for piece in text_pieces(block.text)]
     except LongParagraph as error:
         raise InputError(f"{path} has {error}. Put empty lines between its paragraphs.") from error
-    kept = [(page, text) for page, text in found if page is None or _is_prose(text)]
-    if not kept:
+    mark_sections(pieces)
+    add_lead_ins(pieces)
+    document = Document([Paragraph(piece.in_context, piece.page, piece.role) for piece in pieces])
+    if not document.body and parts[0].garbled_pages:
+        raise InputError(f"{path} has a garbled text layer, which cannot be read. Run OCR on it first.")
+    if not document.body:
         raise InputError(f"{path} has no paragraph of text.")
-    return InputDocument(name, None, kept, parts[0].pages, fragments=len(found) - len(kept))
+    return InputFile(
+        FileFacts(parts[0].pages, parts[0].empty_pages, parts[0].garbled_pages), iter([[document]])
+    )
 
 
-def _rows(name: str, path: Path, text_column: str | None, unused: UnusedRows) -> list[InputDocument]:
-    columns, documents = [text_column] if text_column else [], []
-    for row, text in table_texts(open_table(path, columns), columns, unused):
-        try:
-            documents.append(InputDocument(name, row, [(None, part) for part in split_paragraphs(text)]))
-        except LongParagraph as error:
-            unused.add(row, f"{error},")
-    if not documents:
+def _checked(piece: Piece) -> Piece:
+    piece.text = " ".join(split_paragraphs(piece.text))
+    return piece
+
+
+def _read_table(path: Path, named: Sequence[str]) -> InputFile:
+    table = open_table(path, named)
+    column, unused = choose_text_column(table, named), UnusedRows()
+
+    def documents(unused: UnusedRows) -> Iterator[Document]:
+        for row, cells in table.rows():
+            try:
+                if cause := why_not_text(cell := cells.pop(column, None)):
+                    unused.add(row, cause)
+                elif texts := split_paragraphs(cell_text(cell)):
+                    others = {printable(key): printable(cell_text(value)) for key, value in cells.items()}
+                    yield Document(list(map(Paragraph, texts)), row, others)
+            except LongParagraph as error:
+                unused.add(row, f"{error},")
+
+    columns, count = dict[str, str](), 0
+    for document in documents(unused):
+        columns |= document.cells  # a JSON record may bring new keys
+        count += 1
+    if not count:
         raise InputError(f"{path} has no paragraph of text. {unused or ''}".strip())
-    return documents
+    facts = FileFacts(columns=list(columns), unused_rows=str(unused or ""))
+    return InputFile(facts, _in_parts(documents(UnusedRows())))
 
 
-def _is_prose(text: str) -> bool:
-    """A PDF's headings, captions and table rows are not what heads are trained on."""
-    pieces = text.split()
-    words = sum(any(map(str.isalpha, piece)) for piece in pieces)
-    enough = _SENTENCE_WORDS if text.endswith(SENTENCE_ENDS) else _PASSAGE_WORDS
-    return words >= max(enough, len(pieces) * _WORD_SHARE)
+def _in_parts(documents: Iterator[Document]) -> Iterator[list[Document]]:
+    part, size = [], 0
+    for document in documents:
+        part.append(document)
+        if (size := size + len(document.paragraphs)) >= _PARAGRAPHS_A_PART:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
+
+
+def why_skipped(error: Exception, name: str, path: Path) -> str:
+    unforeseen = f"{path} could not be read ({type(error).__name__}: {error})."
+    return printable(str(error) if isinstance(error, InputError) else unforeseen).replace(
+        printable(str(path)), name
+    )

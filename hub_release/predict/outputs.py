@@ -1,60 +1,81 @@
-"""The two tables that `predict` writes."""
+"""The files that `predict` writes. They are replaced together, or not at all."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hub_release.artifacts.spreadsheet import write_csv
-from hub_release.predict.inputs import InputDocument
-from hub_release.predict.predictor import Answer, Head, Predictor
+from hub_release.artifacts.spreadsheet import workbook, write_csv
+from hub_release.core.errors import InputError
+from hub_release.core.files import replace_together
+from hub_release.predict.record import Prediction, UsedHead
+from hub_release.predict.report import Report
+from hub_release.predict.tables import Tables
+from hub_release.predict.trust import TOY
 
-_DIGITS = 4
-_PLACE_COLUMNS = ("file", "row", "page", "text")
+if TYPE_CHECKING:
+    from hub_release.predict.predictor import Predictor
+
+REPORT, WORKBOOK, RECORD = "report.html", "report.xlsx", "predict.json"
+_TABLES = [f"{name}.csv" for name in ("findings", "targets", "answers", "summary", "paragraphs")]
+_OUTPUTS = [RECORD, REPORT, WORKBOOK, *_TABLES]
+_NEW = ".predict.new"
 
 
-def write_tables(
-    predictor: Predictor, documents: Sequence[InputDocument], paragraphs: Path, summary: Path
-) -> int:
-    """Label the documents, writing each paragraph as it comes. Returns how many were truncated."""
-    heads, totals, truncated = predictor.heads, [], 0
-    answers = predictor.label([text for document in documents for _, text in document.paragraphs])
-
-    def rows() -> Iterator[list[object]]:
-        nonlocal truncated
-        for document in documents:
-            own = list(islice(answers, len(document.paragraphs)))
-            truncated += sum(any(answer.truncated for answer in known.values()) for known in own)
-            for (page, text), known in zip(document.paragraphs, own, strict=True):
-                yield [document.file, document.row, page, text, *_paragraph_cells(heads, known)]
-            counts = [cell for head in heads for cell in _summary_cells(head, own)]
-            totals.append(
-                [document.file, document.row, document.pages, len(own), document.fragments, *counts]
+def earlier_outputs(out: Path, writes_answers: bool) -> list[str]:
+    """What an earlier run wrote. Any other file that this run would replace is refused."""
+    ours = [RECORD, *Prediction.read(out / RECORD).files] if (out / RECORD).exists() else []
+    for name in _OUTPUTS:
+        is_foreign = (out / name).is_dir() or ((out / name).exists() and name not in ours)
+        if is_foreign and (writes_answers or name != "answers.csv"):
+            raise InputError(
+                f"{out / name} is not this command's output and would be lost. Choose another --out."
             )
+    return [name for name in _OUTPUTS if name in ours]
 
-    by_paragraph, by_document = (
-        list(_PLACE_COLUMNS),
-        ["file", "row", "pages", "paragraphs", "fragments_skipped"],
+
+def replace_outputs(out: Path, earlier: Sequence[str], tables: Tables, predictor: "Predictor") -> Prediction:
+    new = out / _NEW
+    shutil.rmtree(new, ignore_errors=True)
+    new.mkdir()
+    try:
+        record = _write_outputs(new, tables, predictor)
+        try:
+            replace_together(new, out, dict.fromkeys([RECORD, *earlier, *record.files]))
+        except PermissionError as error:
+            raise InputError(f"{error.filename} cannot be replaced. Close it, and run again.") from error
+    finally:
+        shutil.rmtree(new, ignore_errors=True)
+    return record
+
+
+def _write_outputs(folder: Path, tables: Tables, predictor: "Predictor") -> Prediction:
+    labelling, report, sheets = tables.labelling, Report(tables), tables.sheets()
+    notes = [TOY] * predictor.is_toy + predictor.notes
+    notes += [note for file in labelling.files for note in file.facts.notes(file.name)]
+    documents, paragraphs, cut = tables.totals()
+    if cut:
+        notes.append(f"{cut:,} of {paragraphs:,} paragraphs are too long, and are labelled by their start.")
+    with workbook(folder / WORKBOOK) as book:
+        if predictor.is_toy:
+            list(book.through("warning", ["note"], [[TOY]]))
+        for name, sheet in sheets.items():
+            rows = book.through(name, sheet.columns, report.watching(name, sheet))
+            write_csv(folder / f"{name}.csv", sheet.columns, rows)
+        notes += book.notes
+        list(book.through("notes", ["note"], [[note] for note in (*notes, *labelling.skipped.values())]))
+    record = Prediction(
+        model=predictor.name,
+        notes=notes,
+        heads=[UsedHead(task=h.name, quick_fit=h.quick_fit, record=h.record) for h in predictor.heads],
+        documents=documents,
+        pages=sum(file.facts.pages or 0 for file in labelling.files),
+        paragraphs=paragraphs,
+        skipped=labelling.skipped,
+        findings=tables.findings,
+        targets={file.name: report.target_counts[file.name] for file in labelling.files},
+        files=[REPORT, WORKBOOK, *(f"{name}.csv" for name in sheets)],
     )
-    for head in heads:
-        by_paragraph.append(f"{head.name}_label" if head.name in _PLACE_COLUMNS else head.name)
-        by_paragraph += [f"{head.name}_p_{label}" for label in head.labels]
-        by_document += [f"{head.name}_{what}_{label}" for what in ("n", "share") for label in head.labels]
-    write_csv(paragraphs, by_paragraph, rows())
-    write_csv(summary, by_document, totals)
-    return truncated
-
-
-def _paragraph_cells(heads: Sequence[Head], known: dict[str, Answer]) -> Iterator[object]:
-    for head in heads:
-        answer = known.get(head.name)
-        yield answer and "; ".join(answer.labels)
-        yield from (answer and round(answer.probabilities[label], _DIGITS) for label in head.labels)
-
-
-def _summary_cells(head: Head, answers: Sequence[dict[str, Answer]]) -> list[object]:
-    """Counts, and then shares of the paragraphs that the task applies to."""
-    given = [known[head.name].labels for known in answers if head.name in known]
-    counts = Counter(label for labels in given for label in labels)
-    shares = [round(counts[label] / len(given), _DIGITS) if given else None for label in head.labels]
-    return [*(counts[label] for label in head.labels), *shares]
+    report.write(folder / REPORT, record, predictor.is_toy)
+    record.write(folder / RECORD)
+    return record

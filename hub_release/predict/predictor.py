@@ -1,4 +1,4 @@
-"""Labels texts with a model's stored heads, or with a quick fit. `predict` and the Space's demo use it."""
+"""Labels texts with a model's stored heads, or with a quick fit."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -21,19 +21,14 @@ from hub_release.encoder.model import Model
 from hub_release.harness.probe import probe_inputs, run_probe
 from hub_release.harness.runs import Run
 from hub_release.harness.settings import Probe
-from hub_release.predict.finding import FOREIGN_TASK, Labeller
+from hub_release.predict.documents import Answer, Answers
+from hub_release.predict.labeller import FOREIGN_TASK, Labeller
 from hub_release.tasks.kinds import TASK_KINDS, Kind
 from hub_release.tasks.task import OnlyIf
 
 _UNRECORDED_MAX_LENGTH = 512
-_TEXTS_AT_ONCE = 2000
-
-
-@dataclass(frozen=True)
-class Answer:
-    labels: list[str]  # one, or any number for a multi-label task
-    probabilities: dict[str, float]  # of every label of the task
-    truncated: bool  # the text filled the head's length, so its end may not have been read
+_TEXTS_AT_ONCE = 250
+_FEWEST_PARAMETERS = 2_000_000  # of a model that is no toy
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +61,7 @@ class Head:
             f"{record.score:.1f} {metric} on {rows['test']:,} rows.{scope}"
         ) + "".join(f" Warning: {warning}" for warning in getattr(record, "warnings", ()))
 
-    def applies(self, known: dict[str, Answer]) -> bool:
+    def applies(self, known: Answers) -> bool:
         rule = self.only_if
         return rule is None or (rule.task in known and rule.label in known[rule.task].labels)
 
@@ -98,12 +93,20 @@ class Predictor:
         self.heads = _in_running_order(heads, self.notes)
         self.notes += [head.note for head in self.heads]
 
-    def label(self, texts: Sequence[str]) -> Iterator[dict[str, Answer]]:
+    @property
+    def is_toy(self) -> bool:
+        return any(
+            (head.record and head.record.demo)
+            or head.features.engine.model.num_parameters() < _FEWEST_PARAMETERS
+            for head in self.heads
+        )
+
+    def label(self, texts: Sequence[str]) -> Iterator[Answers]:
         """For each text, the answer of each task that applies to it. Memory does not grow with the texts."""
         progress = Progress("paragraphs", len(texts))
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             batch = texts[start : start + _TEXTS_AT_ONCE]
-            answers: list[dict[str, Answer]] = [{} for _ in batch]
+            answers: list[Answers] = [{} for _ in batch]
             for head in self.heads:
                 if any(wanted := list(map(head.applies, answers))):
                     found = head.answers(list(compress(batch, wanted)))

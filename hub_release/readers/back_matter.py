@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 _NUMBER = r"[#\s]*(?:(?:\d+|[ivx]+|appendix \w)[.:]?\s+)?"
-_REFERENCES = re.compile(
+REFERENCES = re.compile(
     _NUMBER + r"(?:references?(?: cited| and notes| list)?|bibliography|(?:literature|works) cited)[.:]?",
     re.IGNORECASE,
 )
@@ -39,7 +39,7 @@ _WORDS_PER_MARK_IN_PROSE = 16
 
 def is_back_matter(heading: str) -> bool:
     heading = " ".join(heading.split())
-    return bool(_REFERENCES.fullmatch(heading) or _DECLARATIONS.fullmatch(heading))
+    return bool(REFERENCES.fullmatch(heading) or _DECLARATIONS.fullmatch(heading))
 
 
 def without_back_matter(paragraphs: Iterable[str]) -> Iterator[str]:
@@ -49,7 +49,7 @@ def without_back_matter(paragraphs: Iterable[str]) -> Iterator[str]:
     for paragraph in paragraphs:
         first_line = paragraph.partition("\n")[0].strip()
         if len(first_line) <= _LONGEST_HEADING and is_back_matter(first_line):
-            in_references = bool(_REFERENCES.fullmatch(first_line))
+            in_references = bool(REFERENCES.fullmatch(first_line))
             in_declaration, heading = not in_references, None
         elif _NOTICE.match(paragraph) or _is_affiliation(paragraph):
             continue

@@ -1,4 +1,4 @@
-"""Paragraphs from PDF, XML and text files, and from plain text."""
+"""The pieces of PDF, Word, HTML, XML and text files, and the paragraphs of plain text."""
 
 import math
 import re
@@ -9,16 +9,23 @@ from typing import NamedTuple
 from hub_release.core.errors import InputError
 from hub_release.core.text import read_text
 from hub_release.readers.articles import read_articles
+from hub_release.readers.markup import read_html, read_word
 from hub_release.readers.pdf import read_pdf
+from hub_release.readers.pieces import Piece
 from hub_release.readers.repair import printable
 from hub_release.readers.table import MAX_TEXT_CHARACTERS
 
 XML_SUFFIXES = (".xml", ".nxml")
-_PROSE_SUFFIXES = (".pdf", *XML_SUFFIXES, ".txt", ".md")
+_HTML_SUFFIXES = (".html", ".htm", ".xhtml")
+LAID_OUT_SUFFIXES = (".pdf", ".docx", *_HTML_SUFFIXES)  # their pieces have roles
+PROSE_SUFFIXES = (*LAID_OUT_SUFFIXES, *XML_SUFFIXES, ".txt", ".md")
 MAX_FILE_MB = 200
 
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n\s*")
-SENTENCE_ENDS = (".", "!", "?", '."', ".”")
+_HEADING = re.compile(r"(#{1,6}) (.*)")
+_ITEM = re.compile(r"( {0,12})(?:[-*•▪●]|(\d{1,2}[.)]))[ \t]")
+_OWN_LINE = re.compile(r"\n(?=#{1,6} | {0,12}(?:[-*•▪●]|\d{1,2}[.)])[ \t])")
+_SENTENCE_ENDS = (".", "!", "?", '."', ".”")
 
 
 class LongParagraph(ValueError):
@@ -26,29 +33,53 @@ class LongParagraph(ValueError):
 
 
 class Prose(NamedTuple):
-    """A PDF, an XML article or a text file."""
+    """One document that is not a table's row."""
 
     name: str
-    blocks: Sequence[tuple[int | None, str]]  # each with the page on which it starts
+    pieces: list[Piece]
     pages: int | None = None
+    empty_pages: Sequence[int] = ()
+    garbled_pages: Sequence[int] = ()
 
 
 def read_prose(path: Path, max_file_mb: float = MAX_FILE_MB, max_pages: float = math.inf) -> list[Prose]:
     """The documents in a file. Only XML holds several, which are named `FILE#N`."""
     suffix = path.suffix.lower()
-    if suffix not in _PROSE_SUFFIXES:
-        raise InputError(f"{path} has an unknown format. Convert it to PDF, XML, text or a table.")
+    if suffix not in PROSE_SUFFIXES:
+        raise InputError(
+            f"{path} has an unknown format. Convert it to PDF, .docx, HTML, XML, text or a table."
+        )
     try:
         _check_size(path, max_file_mb)
         if suffix == ".pdf":
             return [Prose(path.name, *read_pdf(path, max_pages))]
+        if suffix in LAID_OUT_SUFFIXES:
+            return [Prose(path.name, read_html(path) if suffix in _HTML_SUFFIXES else read_word(path))]
         articles = read_articles(path) if suffix in XML_SUFFIXES else [_blocks(read_text(path))]
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     return [
-        Prose(path.name + f"#{number}" * (len(articles) > 1), [(None, text) for text in blocks])
+        Prose(path.name + f"#{number}" * (len(articles) > 1), list(map(Piece, blocks)))
         for number, blocks in enumerate(articles, 1)
     ]
+
+
+def text_pieces(block: str) -> list[Piece]:
+    """The paragraphs of plain text, with Markdown's headings and list items told apart."""
+    pieces = []
+    for part in _OWN_LINE.split(block):
+        if heading := _HEADING.match(part):
+            pieces += [
+                Piece(text, None, "heading", -len(heading[1])) for text in split_paragraphs(heading[2])
+            ]
+            part = part[heading.end() :]
+        if item := _ITEM.match(part):
+            marker = f"{len(item[1])}{'1' if item[2] else '-'}"
+            text = " ".join((part if item[2] else part[item.end() :]).split())
+            pieces += [Piece(text, marker=marker) for text in split_paragraphs(text)]
+        else:
+            pieces += map(Piece, split_paragraphs(part))
+    return pieces
 
 
 def split_paragraphs(text: str) -> list[str]:
@@ -56,7 +87,7 @@ def split_paragraphs(text: str) -> list[str]:
     paragraphs = []
     for block in _blocks(printable(text).replace("\0", "")):
         lines = block.split("\n")
-        ends = [line.rstrip().endswith(SENTENCE_ENDS) for line in lines[:-1]]
+        ends = [line.rstrip().endswith(_SENTENCE_ENDS) for line in lines[:-1]]
         paragraphs += lines if 2 * sum(ends) > len(ends) else [block]
     if (longest := max(map(len, paragraphs), default=0)) > MAX_TEXT_CHARACTERS:
         raise LongParagraph(

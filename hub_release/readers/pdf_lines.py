@@ -1,56 +1,247 @@
-"""Prints a PDF's lines and their places as JSON. It runs as a process of its own, so that a file
-that crashes PDFium, or never finishes, takes nothing else with it."""
+"""A PDF page's lines, from the places of its glyphs, whatever the order in which they are stored."""
 
 import ctypes
-import json
-import statistics
-import sys
-from collections.abc import Iterator
-from pathlib import Path
+import math
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-_HYPHENS = "\x02\ufffe"  # PDFium puts one for a hyphen and the line break after it
+UNREADABLE = "\ufffd"  # stands for a glyph that its font does not map to a character
+BULLETS = "•▪■●◦‣○□❑➢➤►▶✓✔·›»→"
+ENUMERATOR = r"\(?(?:\d{1,2}|[a-z]|[ivx]{2,4})\)|(?:\d{1,2}|[a-z]|[ivx]{2,4})\."
+_LONE_MARKER = re.compile(rf"[{BULLETS}{UNREADABLE}*†‡–—−o§-]|{ENUMERATOR}")
+_MARK_SIGNS = "*†‡"
+_UNIT_OR_TEN = re.compile(r"(?:(?<![^\W\d])(?:[kcdN]?m|ft|mi)|(?P<ten>(?<![\d.,])10))$")
+_SPACES = " \t\r\n\xa0\u2002\u2003\u2009\u202f"
+# Gaps, in multiples of the type size. Between the two, a gap may be a justified space or a gutter.
+_WORD_GAP, _WIDEST_SPACE = 0.75, 2.6
 
 
-def _lines(page: pdfium.PdfPage) -> Iterator[tuple[str, float, float, float, float, float]]:
-    """Text, left, right, baseline, type size, and the baseline as a share of the page's height."""
-    text = page.get_textpage()
-    _, bottom, _, top = page.get_bbox()
-    codes = (raw.FPDFText_GetUnicode(text.raw, index) for index in range(text.count_chars()))
-    characters = "".join(chr(code) if 0 < code <= sys.maxunicode else " " for code in codes) + "\n"
-    start = 0
-    for end, character in enumerate(characters):
-        if character != "\n" and character not in _HYPHENS:
+class Glyph(NamedTuple):
+    text: str  # with a space before it, if it follows one
+    left: float
+    right: float
+    baseline: float
+    size: float
+    font: str
+    raised: bool  # a digit that is drawn above its own baseline
+    index: int
+
+
+@dataclass(eq=False)
+class Line:
+    """Text on one baseline, without a wide gap. It is turned upright, and its y axis points up."""
+
+    glyphs: list[Glyph] = field(repr=False)
+    left: float
+    right: float
+    baseline: float
+    size: float
+    text: str = ""
+    fonts: frozenset[str] = frozenset()
+    marker: str = ""  # a bullet or a number that stands apart at its start
+
+
+class Layer(NamedTuple):
+    """The lines of a page that run in one direction."""
+
+    lines: list[Line]
+    width: float
+    height: float
+
+
+class _Frame:
+    """Turns the page by quarter turns, so that text in that direction reads from left to right."""
+
+    def __init__(self, page: pdfium.PdfPage, quarters: int) -> None:
+        self._turn, self._corner = (-1j) ** quarters, 0j
+        left, bottom, right, top = self.box(*page.get_bbox())  # the crop box
+        self._corner, self.width, self.height = complex(left, bottom), right - left, top - bottom
+
+    def point(self, x: float, y: float) -> complex:
+        return complex(x, y) * self._turn - self._corner
+
+    def box(self, left: float, bottom: float, right: float, top: float) -> tuple[float, float, float, float]:
+        a, b = self.point(left, bottom), self.point(right, top)
+        return min(a.real, b.real), min(a.imag, b.imag), max(a.real, b.real), max(a.imag, b.imag)
+
+
+def page_layers(page: pdfium.PdfPage) -> list[Layer]:
+    """The layer with the most text comes first. Slanted text, such as a watermark, is in none."""
+    page.set_rotation(0)
+    frames, glyphs = [_Frame(page, quarters) for quarters in range(4)], defaultdict(list)
+    for frame, glyph in _glyphs(page.get_textpage(), frames):
+        glyphs[frame].append(glyph)
+    layers = []
+    for frame, own in sorted(glyphs.items(), key=lambda item: -len(item[1])):
+        lines = _merged(_runs(own))
+        for line in lines:
+            _spell(line)
+        _mark_drawn_bullets(lines, page, frame)
+        layers.append(Layer([line for line in lines if line.text], frame.width, frame.height))
+    return layers
+
+
+def _glyphs(text: pdfium.PdfTextPage, frames: Sequence[_Frame]) -> Iterator[tuple[_Frame, Glyph]]:
+    x, y, box, space, reached = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF(), "", 0.0
+    styles: dict[int | None, tuple[int | None, float, str]] = {}
+    for index in range(text.count_chars()):
+        character = _character(text, index)
+        if character in _SPACES:
+            space += character
             continue
-        inked = [index for index in range(start, end) if not characters[index].isspace()]
-        if inked:
-            # The median of a few characters is not misled by a superscript.
-            places = [_place(text, index) for index in inked[:: max(1, len(inked) // 7)]]
-            baseline, size = (statistics.median_low(values) for values in zip(*places, strict=True))
-            left, right = text.get_charbox(inked[0])[0], text.get_charbox(inked[-1])[2]
-            line = characters[start:end].strip() + ("" if character == "\n" else "\ufffe")
-            yield line, left, right, baseline, size, (baseline - bottom) / max(top - bottom, 1)
-        start = end + 1
+        owner = ctypes.cast(raw.FPDFText_GetTextObject(text.raw, index), ctypes.c_void_p).value
+        quarters, size, font = styles.get(owner) or styles.setdefault(owner, _style(text, index))
+        if quarters is None:
+            continue
+        frame = frames[quarters]
+        raw.FPDFText_GetCharOrigin(text.raw, index, x, y)
+        raw.FPDFText_GetLooseCharBox(text.raw, index, box)
+        left, _, right, _ = frame.box(box.left, box.bottom, box.right, box.top)
+        baseline = frame.point(x.value, y.value).imag
+        if right >= 0 and left <= frame.width and 0 <= baseline <= frame.height:
+            raised = character.isdigit() and frame.box(*text.get_charbox(index))[1] > baseline + 0.25 * size
+            # PDFium breaks the line after a superscript, whether or not a space follows.
+            is_apart = bool(space.strip("\r\n")) or (bool(space) and left - reached > 0.12 * size)
+            yield frame, Glyph(" " * is_apart + character, left, right, baseline, size, font, raised, index)
+        space, reached = "", right
 
 
-def _place(text: pdfium.PdfTextPage, index: int) -> tuple[float, float]:
-    matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
+def _character(text: pdfium.PdfTextPage, index: int) -> str:
+    code = raw.FPDFText_GetUnicode(text.raw, index)
+    character = chr(code) if code < 0x110000 else UNREADABLE
+    if character in "\xad‐‑" or (code in (2, 0xFFFE) and raw.FPDFText_IsHyphen(text.raw, index)):
+        return "-"
+    is_known = character in _SPACES or unicodedata.category(character) not in ("Cc", "Co", "Cn")
+    return character if is_known else UNREADABLE
+
+
+def _style(text: pdfium.PdfTextPage, index: int) -> tuple[int | None, float, str]:
+    """The direction in quarter turns, the type size and the font's name."""
+    matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(128)
     raw.FPDFText_GetMatrix(text.raw, index, matrix)
-    raw.FPDFText_GetCharOrigin(text.raw, index, x, y)
-    return y.value, abs(raw.FPDFText_GetFontSize(text.raw, index) * complex(matrix.c, matrix.d))
+    raw.FPDFText_GetFontInfo(text.raw, index, name, len(name), None)
+    scale = raw.FPDFText_GetFontSize(text.raw, index)
+    quarters = math.atan2(matrix.b * scale, matrix.a * scale) / (math.pi / 2)
+    size = abs(scale * complex(matrix.c, matrix.d))
+    is_straight = abs(quarters - round(quarters)) < 0.1 and size > 0
+    font = name.value.decode("latin-1").rpartition("+")[2]  # each subset of a font has its own prefix
+    return round(quarters) % 4 if is_straight else None, size, font
 
 
-def main(path: Path, max_pages: float) -> None:
-    try:
-        document = pdfium.PdfDocument(path)
-        pages = [list(_lines(page)) for page in document] if len(document) <= max_pages else []
-        json.dump({"count": len(document), "pages": pages}, sys.stdout)
-    except pdfium.PdfiumError as error:
-        locked = getattr(error, "err_code", None) in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
-        json.dump({"error": "encrypted" if locked else "broken"}, sys.stdout)
+def _runs(glyphs: Sequence[Glyph]) -> list[Line]:
+    """Glyphs that follow each other in the file and on the page. A run that is drawn twice counts once."""
+    runs: list[Line] = []
+    for glyph in glyphs:
+        run = runs[-1] if runs else None
+        if run and _follows(run, glyph):
+            run.glyphs.append(glyph)
+            run.left, run.right = min(run.left, glyph.left), max(run.right, glyph.right)
+            if glyph.size > 1.2 * run.size:  # it began with a superscript
+                run.baseline, run.size = glyph.baseline, glyph.size
+        else:
+            runs.append(Line([glyph], glyph.left, glyph.right, glyph.baseline, glyph.size))
+    places: dict[tuple[str, int], list[Line]] = defaultdict(list)
+    for run in runs:
+        key = "".join(glyph.text for glyph in run.glyphs).replace(" ", "")
+        cell, near = round(run.baseline / 2), min(0.2 * run.size, (run.right - run.left) / 2)
+        earlier = (other for step in (-1, 0, 1) for other in places.get((key, cell + step), ()))
+        if not any(abs(other.left - run.left) < near for other in earlier):
+            places[key, cell].append(run)
+    return [run for same in places.values() for run in same]
 
 
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), float(sys.argv[2]))
+def _follows(run: Line, glyph: Glyph) -> bool:
+    last, size = run.glyphs[-1], max(run.size, glyph.size)
+    if abs(glyph.baseline - run.baseline) > 0.55 * size or size > 2.2 * min(run.size, glyph.size):
+        return False
+    if glyph.left >= last.left - 0.3 * size:
+        return glyph.left - last.right < _WORD_GAP * size
+    return unicodedata.bidirectional(glyph.text[-1]) in ("R", "AL") and run.left - glyph.right < size
+
+
+def _merged(runs: list[Line]) -> list[Line]:
+    """Join the runs of each baseline, except across a gutter. The lines come from the top down."""
+    rows: list[list[Line]] = []
+    for run in sorted(runs, key=lambda run: -run.baseline):
+        if not rows or rows[-1][0].baseline - run.baseline > 0.5 * min(run.size, rows[-1][0].size) + 0.5:
+            rows.append([])
+        rows[-1].append(run)
+    starts = [sorted(run.left for run in row) for row in rows]
+
+    def starts_column(place: int, run: Line) -> bool:
+        nearby = starts[max(0, place - 4) : place] + starts[place + 1 : place + 5]
+        return any(
+            bisect_left(lefts, run.left - 0.7) < bisect_right(lefts, run.left + 0.7) for lefts in nearby
+        )
+
+    lines: list[Line] = []
+    for place, row in enumerate(rows):
+        first, *others = sorted(row, key=lambda run: run.left)
+        lines.append(first)
+        for run in others:
+            line, size = lines[-1], max(lines[-1].size, run.size)
+            gap, start = (run.left - line.right) / size, "".join(g.text for g in line.glyphs[:6]).strip()
+            in_order = run.glyphs[0].index - line.glyphs[-1].index in (1, 2, 3)
+            is_worded = len(run.glyphs) > 4 and any(glyph.text[-1].isalpha() for glyph in run.glyphs)
+            is_marker = _LONE_MARKER.fullmatch(start) or (start.isdigit() and len(start) < 4 and in_order)
+            if is_marker and gap < 3.5 and is_worded and (line.size < 1.4 * run.size or not start.isdigit()):
+                line.marker = start
+            elif size > 2.2 * min(line.size, run.size) or not (
+                -0.5 < gap < _WORD_GAP
+                or (0 < gap < _WIDEST_SPACE and in_order and not starts_column(place, run))
+            ):
+                lines.append(run)
+                continue
+            if gap > 0.15:
+                run.glyphs[0] = run.glyphs[0]._replace(text=f" {run.glyphs[0].text[-1]}")
+            line.glyphs += run.glyphs
+            line.right = run.right
+    return lines
+
+
+def _spell(line: Line) -> None:
+    """Set the line's text, without footnote marks, and its prevailing style."""
+    line.baseline, line.size = Counter((g.baseline, g.size) for g in line.glyphs).most_common(1)[0][0]
+    line.fonts = frozenset(glyph.font for glyph in line.glyphs if glyph.text[-1].isalnum())
+
+    def is_superscript(glyph: Glyph) -> bool:
+        return glyph.raised or (
+            glyph.size < 0.9 * line.size and glyph.baseline > line.baseline + 0.15 * line.size
+        )
+
+    text = ""
+    for raised, group in groupby(line.glyphs, is_superscript):
+        part = "".join(glyph.text for glyph in group)
+        if not (raised and re.fullmatch(rf"[ (\[]*[\d{_MARK_SIGNS}][\d{_MARK_SIGNS},– ()\[\]]*", part)):
+            text += part
+        elif not text:
+            text, line.marker = part + " " * (part.strip() in _MARK_SIGNS), part.strip()
+        elif power := _UNIT_OR_TEN.search(text):
+            text += f"^{part}" if power["ten"] else part if part in ("2", "3") else ""
+    line.text, line.glyphs = " ".join(text.split()), []
+
+
+def _mark_drawn_bullets(lines: Sequence[Line], page: pdfium.PdfPage, frame: _Frame) -> None:
+    """A small shape just before a line is its bullet."""
+    dots = []
+    for shape in page.get_objects([raw.FPDF_PAGEOBJ_PATH], max_depth=1):
+        left, bottom, right, top = frame.box(*shape.get_bounds())
+        if 1 < right - left < 12 and 0.4 < (top - bottom) / (right - left) < 2:
+            dots.append(((bottom + top) / 2, left, right))
+    dots.sort()
+    for line in lines:
+        low, high = (bisect_left(dots, (line.baseline + rise * line.size,)) for rise in (0.05, 0.65))
+        if not line.marker and any(
+            0 < line.left - right < 2.2 * line.size and right - left < 0.75 * line.size
+            for _, left, right in dots[low:high]
+        ):
+            line.marker = "•"

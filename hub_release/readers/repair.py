@@ -3,7 +3,8 @@
 import html
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
+from functools import cache
 from itertools import pairwise
 
 import ftfy
@@ -25,6 +26,8 @@ _ADDRESS = r"""(?:(?:https?|ftp)://|\bwww\.)[^\s<>"“”]*[^\s<>"“”.,;:!?)\
 _LINK = re.compile(rf"[(<\[]{_ADDRESS}[)>\]]|{_ADDRESS}", re.IGNORECASE)
 _LETTERS = re.compile(r"[^\W\d_]+")
 _WORD_OR_COMPOUND = re.compile(rf"[^\W\d_]+(?:[-{LINE_END_HYPHEN}][^\W\d_]+)*")
+_HYPHENATED_PREFIXES = ("non", "self")
+_SUFFIXES = ("ing", "ion", "ions", "able", "ability", "less", "ness")  # the dictionary has them as words
 _BLANK_LINES = re.compile(r"\n\n\n+")
 
 
@@ -73,8 +76,11 @@ def _repair_characters(text: str, unusual: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def dehyphenator(document: str) -> Callable[[str], str]:
-    """A function that joins words broken at LINE_END_HYPHEN, judged by how `document` spells them."""
+def dehyphenator(document: str, use_dictionary: bool = False) -> Callable[[str], str]:
+    """A function that joins words broken at LINE_END_HYPHEN, judged by how `document` spells them.
+
+    Where that says nothing, an English dictionary can tell a compound from a broken word.
+    """
     spellings = set(_WORD_OR_COMPOUND.findall(document.lower()))
     spellings = {spelling for spelling in spellings if LINE_END_HYPHEN not in spelling}
     words = {word for spelling in spellings for word in spelling.split("-")}
@@ -85,7 +91,12 @@ def dehyphenator(document: str) -> Callable[[str], str]:
         before, after = before.lower(), after.lower()
         if before + after in words:
             return False
-        return f"{before}-{after}" in spellings or all(len(w) > 2 and w in words for w in (before, after))
+        if f"{before}-{after}" in spellings or (before in _HYPHENATED_PREFIXES and len(after) > 4):
+            return True
+        known = _english() if use_dictionary else ()
+        if before + after in known or after in _SUFFIXES:
+            return False
+        return all(len(word) > 2 and (word in words or word in known) for word in (before, after))
 
     def mend(text: str) -> str:
         pieces = text.split(LINE_END_HYPHEN)
@@ -97,6 +108,13 @@ def dehyphenator(document: str) -> Callable[[str], str]:
         return "".join(mended)
 
     return mend
+
+
+@cache
+def _english() -> Container[str]:
+    from spellchecker import SpellChecker
+
+    return SpellChecker().word_frequency.dictionary
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 
 from hub_release.core.errors import HubReleaseError, InputError
-from hub_release.predict.inputs import read_document
+from hub_release.predict.inputs import read_file
 from hub_release.readers.paragraphs import split_paragraphs
 from hub_release.space.pages import render
 from hub_release.space.snapshot import Snapshot
@@ -46,7 +46,9 @@ def fill_masks(models: list[tuple[str, str]], text: str) -> str:
 def analyse(model: str, data: Path | None, text: str, pdf: Path | None) -> str:
     try:
         paragraphs = (
-            read_document(pdf.name, pdf, MAX_PDF_PAGES).paragraphs if pdf else _pasted_paragraphs(text)
+            [(p.page, p.text) for p in next(read_file(pdf, None, MAX_PDF_PAGES).parts)[0].body]
+            if pdf
+            else _pasted_paragraphs(text)
         )
         predictor = _predictor(model, data)
         shown = paragraphs[:MAX_PARAGRAPHS]
@@ -67,7 +69,7 @@ def analyse(model: str, data: Path | None, text: str, pdf: Path | None) -> str:
 
 @lru_cache(maxsize=1)
 def _predictor(model: str, data: Path | None) -> "Predictor":
-    from hub_release.predict.finding import find_labeller
+    from hub_release.predict.labeller import find_labeller
     from hub_release.predict.predictor import Predictor
 
     return Predictor(find_labeller(model, data))

@@ -1,10 +1,12 @@
 """Made-up documents, and ways to write and read them."""
 
+import io
 import json
 import random
 import subprocess
 import sys
 import time
+import zipfile
 from contextlib import contextmanager
 
 import pyarrow.parquet
@@ -72,16 +74,21 @@ def killed_afterwards(*arguments):
         process.wait()
 
 
-def pdf_bytes(pages, trailer=""):
-    """A PDF in Helvetica. Each page is a list of (x, y, size, text)."""
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", "", "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>"]
+def pdf_bytes(pages, trailer="", boxes="/MediaBox[0 0 600 800]"):
+    """A PDF in Helvetica. Each page is a list of (x, y, size, text), and of drawing commands."""
+    objects = [
+        "<</Type/Catalog/Pages 2 0 R>>",
+        "",
+        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>",
+    ]
     for lines in pages:
-        content = "\n".join(f"BT /F {size} Tf {x} {y} Td ({text}) Tj ET" for x, y, size, text in lines)
+        content = "\n".join(
+            line if isinstance(line, str) else "BT /F {2} Tf {0} {1} Td ({3}) Tj ET".format(*line)
+            for line in lines
+        )
         objects.append(f"<</Length {len(content)}>>\nstream\n{content}\nendstream")
         resources = "/Resources<</Font<</F 3 0 R>>>>"
-        objects.append(
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]{resources}/Contents {len(objects)} 0 R>>"
-        )
+        objects.append(f"<</Type/Page/Parent 2 0 R{boxes}{resources}/Contents {len(objects)} 0 R>>")
     kids = " ".join(f"{5 + 2 * page} 0 R" for page in range(len(pages)))
     objects[1] = f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"
     text, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
@@ -89,4 +96,21 @@ def pdf_bytes(pages, trailer=""):
         table += f"{len(text):010} 00000 n \n"
         text += f"{number} 0 obj\n{body}\nendobj\n"
     end = f"trailer\n<</Size {len(objects) + 1}/Root 1 0 R{trailer}>>\nstartxref\n{len(text)}\n%%EOF"
-    return (text + table + end).encode()
+    return (text + table + end).encode("cp1252")
+
+
+def word_bytes(paragraphs):
+    """A Word file. Each paragraph is (the name of its style, text)."""
+    space = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+    body = "".join(
+        f'<w:p><w:pPr><w:pStyle w:val="{style}"/></w:pPr><w:r><w:t>{text}</w:t></w:r></w:p>'
+        for style, text in paragraphs
+    )
+    styles = "".join(
+        f'<w:style w:type="paragraph" w:styleId="{style}"><w:name w:val="{style}"/></w:style>'
+        for style in dict(paragraphs)
+    )
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", f"<w:document {space}><w:body>{body}</w:body></w:document>")
+        archive.writestr("word/styles.xml", f"<w:styles {space}>{styles}</w:styles>")
+    return content.getvalue()

@@ -36,7 +36,7 @@ def read_body(path):
 
 
 def texts(path):
-    return [text for prose in read_prose(path) for _, text in prose.blocks]
+    return [piece.text for prose in read_prose(path) for piece in prose.pieces]
 
 
 def test_jats_keeps_the_body_in_order_and_reads_no_other_file(tmp_path):
@@ -78,7 +78,10 @@ def test_a_pdf_loses_its_running_lines_and_references(tmp_path):
         "The ice on the lake has been getting thinner in every winter since records began, and the "
         "fishing season has shortened along with it."
     )
-    assert read_prose(path)[0].blocks[:2] == [(1, whole), (2, "References")]
+    assert [(piece.page, piece.text) for piece in read_prose(path)[0].pieces[:2]] == [
+        (1, whole),
+        (2, "References"),
+    ]
     assert read_body(path) == whole
 
 
@@ -130,9 +133,8 @@ def words(text):
 @pytest.mark.parametrize("name", ["PMC10808424", "PMC9135278"])
 def test_a_real_pdf_matches_its_xml_twin(real_data, tmp_path, name):
     xml, printed = (real_data / "corpus/academic" / path for path in (f"jats/{name}.xml", f"pdf/{name}.pdf"))
-    sections = "body/sec[not(@sec-type='ref-list' or @sec-type='associated-data' or @sec-type='ack')]"
-    expected = words(" ".join(etree.parse(xml).xpath(f"{sections}//p//text()[not(ancestor::tex-math)]")))
-    assert (words(read_body(printed)) & expected).total() >= 0.9 * expected.total()
+    expected = words(read_body(xml))
+    assert (words(read_body(printed)) & expected).total() >= 0.99 * expected.total()
     assert dropped(curate([xml, printed], tmp_path / "out", kind="academic")) == {"near duplicates": 1}
 
 

@@ -8,10 +8,11 @@ import pytest
 from hub_release import curate_corpus
 from hub_release.core.errors import InputError
 from hub_release.core.text import read_text
-from hub_release.predict.inputs import read_documents
+from hub_release.predict.inputs import read_file
 from hub_release.readers.formats import open_table
 from hub_release.tasks.data import load_task_data
 from tests.data.saving import as_excel, as_parquet, labelled, make_task, write
+from tests.support import body_of
 
 FIRST, LAST = "We cut emissions at all of our plants.", "The board met and agreed on the plan."
 FILES = {
@@ -34,8 +35,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_predict_and_curate_name_the_rows_without_a_text(tmp_path, name):
     path, named = write(tmp_path / name, FILES[name][0]), f"{name}: 2 rows were left out: {FILES[name][1]}."
-    documents, _, notes = read_documents({name: path})
-    assert ([document.paragraphs[0][1] for document in documents], notes) == ([FIRST, LAST], [named])
+    assert (body_of(path), read_file(path).facts.notes(name)) == ([FIRST, LAST], [named])
     sheet = curate_corpus(path, tmp_path / "out", kind="web", tasks=[], keywords=None)
     assert (sheet.documents, [skipped.cause for skipped in sheet.skipped]) == (2, [named])
 
@@ -56,21 +56,16 @@ def test_a_task_does_not_lose_a_late_row_with_other_keys(tmp_path):
         load_task_data(task, None)
 
 
-def texts(path):
-    return [text for document in read_documents({path.name: path})[0] for _, text in document.paragraphs]
-
-
 @pytest.mark.parametrize("first", ["Net zero by 2050", "Cut emissions"])
-def test_a_first_text_is_not_taken_for_the_header(tmp_path, capsys, first):
-    with pytest.raises(InputError, match="Every file was skipped"):
-        texts(write(tmp_path / "t.csv", f"{first}\nCut scope 1 emissions\nPlant more trees\n"))
-    assert "in a header row" in capsys.readouterr().err
+def test_a_first_text_is_not_taken_for_the_header(tmp_path, first):
+    with pytest.raises(InputError, match=r"no obvious text column.*in a header row"):
+        body_of(write(tmp_path / "t.csv", f"{first}\nCut scope 1 emissions\nPlant more trees\n"))
 
 
 @pytest.mark.parametrize("header", ["comment", "Customer feedback"])
 def test_one_column_may_hold_a_comma_in_every_row(tmp_path, header):
     lines = ["Yes, we cut all emissions", "No, the board met twice", "Well, floods are rising fast"]
-    assert texts(write(tmp_path / "t.csv", "\n".join([header, *lines]))) == lines
+    assert body_of(write(tmp_path / "t.csv", "\n".join([header, *lines]))) == lines
 
 
 def test_styled_cells_far_to_the_right_are_no_rows(tmp_path):
@@ -86,7 +81,7 @@ def test_an_xml_entity_stays_in_its_sentence(tmp_path):
     declared = '<!ENTITY kind "Corp"><!ENTITY co "Acme &kind;">'
     body = "<article><body><p>&co; cut emissions &ndash; by &z.odd;.</p></body></article>"
     path = write(tmp_path / "a.xml", f'<!DOCTYPE article SYSTEM "jats.dtd" [{declared}]>{body}')
-    assert texts(path) == ["Acme Corp cut emissions – by &z.odd;."]
+    assert body_of(path) == ["Acme Corp cut emissions – by &z.odd;."]
 
 
 @pytest.mark.parametrize(
@@ -102,8 +97,8 @@ def test_an_xml_entity_stays_in_its_sentence(tmp_path):
     ],
 )
 def test_input_past_a_limit_is_named(tmp_path, name, content, message):
-    files = {name: write(tmp_path / name, content()), "b.txt": write(tmp_path / "b.txt", FIRST)}
-    assert message in read_documents(files)[1][name]
+    with pytest.raises(InputError, match=message):
+        body_of(write(tmp_path / name, content()))
 
 
 def test_an_encoding_that_is_not_a_utf_is_named(tmp_path, capsys):
@@ -115,4 +110,4 @@ def test_an_encoding_that_is_not_a_utf_is_named(tmp_path, capsys):
 
 def test_a_lone_column_of_numbers_is_not_the_text(tmp_path):
     with pytest.raises(InputError, match="no obvious text column"):
-        texts(write(tmp_path / "t.csv", "id\n1\n2\n"))
+        body_of(write(tmp_path / "t.csv", "id\n1\n2\n"))

@@ -1,6 +1,9 @@
 import csv
 import json
+import shutil
 from collections import Counter
+from functools import partial
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -8,15 +11,13 @@ from typer.testing import CliRunner
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError
 from hub_release.predict.command import predict_documents
-from hub_release.predict.inputs import named_files, read_documents
+from hub_release.predict.inputs import named_files
+from hub_release.predict.predictor import Predictor
 from tests.corpus.samples import pdf_bytes
 from tests.harness.made_up import write_rows
+from tests.support import body_of
 
 SENTENCE = "We will reach net zero in all of our plants by the year that the board has set for it."
-
-
-def read(inputs, **options):
-    return read_documents(named_files(inputs), **options)[:2]
 
 
 def read_csv(path):
@@ -47,7 +48,10 @@ def test_the_command_writes_tables_that_agree_with_the_files_and_each_other(stud
     out = inbox / "out"
     command = ["predict", str(study.checkpoint("soup")), str(inbox), "--out", str(out)]
     shown = CliRunner().invoke(app, command, catch_exceptions=False).stdout
-    paragraphs, summary = read_csv(out / "paragraphs.csv"), read_csv(out / "summary.csv")
+    *paragraphs, heading, sentence, figures = read_csv(out / "paragraphs.csv")
+    paragraphs, summary = [*paragraphs, sentence], read_csv(out / "summary.csv")
+    assert [(row["role"], row["topic"]) for row in (heading, figures)] == [("heading", ""), ("fragment", "")]
+    assert [row["id"] for row in paragraphs] == ["", "", "", "7", "7", "8", ""]
 
     assert "Skipped: broken.pdf" in shown and "Skipped: photo.png" in shown and "test score" in shown
     assert [(row["file"], row["row"], row["page"], row["text"]) for row in paragraphs] == [
@@ -92,8 +96,8 @@ def test_files_of_one_name_are_told_apart_and_none_is_read_twice(tmp_path):
     for year in ("2023", "2024"):
         (tmp_path / year).mkdir()
         (tmp_path / year / "report.txt").write_text(f"The report of {year}.")
-    documents, _ = read([tmp_path / "2023", tmp_path / "2024", tmp_path / "2023" / "report.txt"])
-    assert [document.file.split("/")[-2] for document in documents] == ["2023", "2024"]
+    names = named_files([tmp_path / "2023", tmp_path / "2024", tmp_path / "2023" / "report.txt"])
+    assert [name.split("/")[-2] for name in names] == ["2023", "2024"]
 
 
 @pytest.mark.parametrize(
@@ -105,26 +109,23 @@ def test_files_of_one_name_are_told_apart_and_none_is_read_twice(tmp_path):
 )
 def test_wrapped_text_and_a_line_for_each_paragraph_read_alike(tmp_path, content):
     (tmp_path / "notes.txt").write_bytes(content.encode())
-    [document], _ = read([tmp_path / "notes.txt"])
-    texts = [text for _, text in document.paragraphs]
+    texts = body_of(tmp_path / "notes.txt")
     assert texts == ["Floods threaten two of our plants.", "The board met.", "Profits rose."]
 
 
-def test_a_reader_that_fails_unforeseen_costs_only_its_file(inbox, monkeypatch):
+def test_a_reader_that_fails_unforeseen_costs_only_its_file(study, inbox, monkeypatch):
     monkeypatch.setattr("hub_release.readers.paragraphs.read_pdf", lambda *_: 1 / 0)
-    documents, skipped = read([inbox / "report.pdf", inbox / "notes.txt"])
-    assert [document.file for document in documents] == ["notes.txt"]
-    assert skipped["report.pdf"].startswith("report.pdf could not be read (ZeroDivisionError")
+    done = predict_documents(study.heads("soup"), [inbox / "report.pdf", inbox / "notes.txt"], inbox / "out")
+    assert list(done.findings) == ["notes.txt"]
+    assert done.skipped["report.pdf"].startswith("report.pdf could not be read (ZeroDivisionError")
 
 
-def test_a_text_column_can_be_named(tmp_path, capsys):
+def test_a_text_column_can_be_named(tmp_path):
     table = tmp_path / "answers.csv"
     write_rows(table, [["who", "said"], ["Plant A", "We cut our emissions."]])
-    with pytest.raises(InputError, match="Every file was skipped"):
-        read([table])
-    assert "said" in capsys.readouterr().err
-    [document], _ = read([table], text_column="said")
-    assert document.paragraphs == [(None, "We cut our emissions.")]
+    with pytest.raises(InputError, match="'who', 'said'"):
+        body_of(table)
+    assert body_of(table, text_column="said") == ["We cut our emissions."]
 
 
 def test_bad_input_stops_before_the_model_is_looked_at(tmp_path):
@@ -137,16 +138,96 @@ def test_bad_input_stops_before_the_model_is_looked_at(tmp_path):
         predict_documents("no-such-model", [tmp_path], tmp_path)
 
 
-def test_real_reports_give_whole_paragraphs_with_their_pages(real_data):
-    documents, skipped = read([real_data / "corpus" / "reports"])
-    assert not skipped and [document.pages for document in documents] == [27, 34]
-    for document in documents:
-        pages, texts = zip(*document.paragraphs, strict=True)
-        assert len(set(pages)) > 0.8 * document.pages
-        assert sum(text.endswith((".", ":")) for text in texts) > 0.6 * len(texts)
-
-
 def test_a_mistyped_model_is_noticed_before_any_document_is_read(inbox, tmp_path, capsys):
     with pytest.raises(InputError, match="no released model or folder 'suop'"):
         predict_documents("suop", [inbox], tmp_path / "out")
     assert "Skipped" not in capsys.readouterr().err
+
+
+@pytest.fixture
+def labelled(monkeypatch):
+    """The texts that reach the model."""
+    texts, label = [], Predictor.label
+
+    def recording(self, batch):
+        if "stop here" in batch and "stop here" not in texts:
+            texts.append("stop here")
+            raise KeyboardInterrupt
+        texts.extend(batch)
+        return label(self, batch)
+
+    monkeypatch.setattr(Predictor, "label", recording)
+    return texts
+
+
+def outputs(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+
+
+def test_a_stopped_run_goes_on_and_a_new_file_is_the_only_one_labelled(
+    study, tmp_path, labelled, monkeypatch
+):
+    monkeypatch.setattr("hub_release.predict.inputs._PARAGRAPHS_A_PART", 2)
+    (inbox := tmp_path / "in").mkdir()
+    (inbox / "a.txt").write_text("a 1")
+    write_rows(inbox / "b.csv", [["text"], ["b 0"], ["b 1"], ["stop here"]])
+    run = partial(predict_documents, study.heads("soup"), [inbox])
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / "out")
+    assert outputs(tmp_path / "out") == {}
+    (inbox / "c.txt").write_text("c 1")
+    run(tmp_path / "out")
+    assert labelled == ["a 1", "b 0", "b 1", "stop here", "stop here", "c 1"]
+    run(tmp_path / "at once")
+    assert outputs(tmp_path / "out") == outputs(tmp_path / "at once")
+
+    labelled.clear()
+    (inbox / "a.txt").write_text("a changed")
+    (inbox / "c.txt").unlink()
+    run(tmp_path / "out")
+    assert labelled == ["a changed"] and b"c 1" not in (tmp_path / "out/.predict.sqlite").read_bytes()
+
+
+def test_another_model_or_a_damaged_store_labels_again(study, tmp_path, labelled):
+    (text := tmp_path / "a.txt").write_text("a 1")
+    for task in ("topic", "nature"):
+        predict_documents(study.heads("soup") / task, [text], tmp_path / "out")
+    (tmp_path / "out/.predict.sqlite").write_bytes(b"no database" * 100)
+    predict_documents(study.heads("soup") / "nature", [text], tmp_path / "out")
+    assert labelled == ["a 1"] * 3
+
+
+@pytest.mark.parametrize(
+    ("fails_on", "error"),
+    [(".predict.new/report.html", OSError(28, "full")), ("out/summary.csv", PermissionError())],
+)
+def test_outputs_are_replaced_together_or_not_at_all(study, tmp_path, monkeypatch, fails_on, error):
+    (text := tmp_path / "a.txt").write_text("a 1")
+    predict_documents(study.heads("soup"), [text], tmp_path / "out", ask=["What of a?"])
+    before, replace = outputs(tmp_path / "out"), Path.replace
+
+    def failing(source, target):
+        if target.as_posix().endswith(fails_on) and source.suffix != ".old":
+            raise error
+        return replace(source, target)
+
+    text.write_text("b 0")
+    with monkeypatch.context() as patch, pytest.raises((OSError, InputError)):
+        patch.setattr(Path, "replace", failing)
+        predict_documents(study.heads("soup"), [text], tmp_path / "out")
+    assert outputs(tmp_path / "out") == before
+    predict_documents(study.heads("soup"), [text], tmp_path / "out")
+    assert before.keys() - outputs(tmp_path / "out").keys() == {"answers.csv"}
+
+
+def test_an_output_folder_of_format_1_is_replaced_but_a_users_own_report_is_not(study, tmp_path):
+    (text := tmp_path / "a.txt").write_text("a 1")
+    (out := tmp_path / "out").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "promises/stored/predict.json", out)
+    for name in ("summary.csv", "report.html", "answers.csv"):
+        (out / name).write_text("before")
+    with pytest.raises(InputError, match=r"report\.html is not this command's"):
+        predict_documents(study.heads("soup"), [text], out)
+    (out / "report.html").unlink()
+    predict_documents(study.heads("soup"), [text], out)
+    assert (len(read_csv(out / "summary.csv")), (out / "answers.csv").read_text()) == (1, "before")

@@ -13,7 +13,7 @@ from hub_release.core.errors import InputError
 from hub_release.core.records import MANIFEST
 from hub_release.encoder.engine import Engine
 from hub_release.harness.evaluation import evaluate_models
-from hub_release.predict.finding import find_labeller
+from hub_release.predict.labeller import find_labeller
 from hub_release.predict.masks import fill_mask
 from hub_release.predict.predictor import Predictor
 from hub_release.tasks.data import load_task_data

@@ -13,8 +13,8 @@ from hub_release.core.errors import InputError
 from hub_release.core.records import Manifest
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.synthesis.generation import Generation
-from hub_release.predict.command import Prediction
 from hub_release.predict.predictor import QuickFit
+from hub_release.predict.record import Prediction
 from hub_release.pretrain.state import Position
 from hub_release.pretrain.tokenizing import TokenHeader
 from hub_release.space.snapshot import Snapshot
@@ -42,7 +42,10 @@ KINDS = {
 
 @pytest.mark.parametrize("path", sorted(STORED.iterdir()), ids=lambda path: path.name)
 def test_a_file_of_format_1_opens_whole(path):
-    assert KINDS[path.name].read(path).model_dump(mode="json") == json.loads(path.read_bytes())
+    kind, stored = KINDS[path.name], json.loads(path.read_bytes())
+    opened = kind.read(path).model_dump(mode="json")
+    assert {key: opened[key] for key in stored} == stored | {"format": kind.FORMAT}
+    assert opened.keys() == stored.keys() or kind.FORMAT > 1
 
 
 def test_a_raised_format_is_written_and_an_earlier_one_migrated(tmp_path):

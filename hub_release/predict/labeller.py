@@ -12,6 +12,7 @@ from hub_release.artifacts.registry import load_registry
 from hub_release.artifacts.release import RELEASE, Names, ReleaseRecord, hub_id, results_repo
 from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import DamagedFile, InputError, suggest
+from hub_release.core.files import hash_value
 from hub_release.core.hub_errors import hub_errors
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
@@ -29,6 +30,18 @@ class Labeller:
     stored: list[tuple[Model, HeadRecord | None]] = field(default_factory=list)  # a stranger's has no record
     quick_fit: list[Run] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def identity(self) -> str:
+        """A hash of all that decides the labels."""
+        stored = [
+            [model.weights_hash, model.definition_hash, model.runtime.precision, record and record.identity()]
+            for model, record in self.stored
+        ]
+        fitted = [
+            [run.fingerprint, run.rows.task.name, repr(run.rows.task.only_if)] for run in self.quick_fit
+        ]
+        return hash_value([stored, fitted])
 
 
 FOREIGN_TASK = "label"  # the task of a classifier that has no record

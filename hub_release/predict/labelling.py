@@ -1,0 +1,98 @@
+"""Reads files on all cores, labels them one by one, and keeps each in the store."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from hub_release import __version__
+from hub_release.core.errors import InputError
+from hub_release.core.files import hash_file, hash_value
+from hub_release.core.progress import Progress, say
+from hub_release.predict.documents import Document, FileFacts
+from hub_release.predict.inputs import InputFile, read_file, why_skipped
+from hub_release.predict.store import Store
+
+if TYPE_CHECKING:
+    from hub_release.predict.predictor import Predictor
+
+_VERSION = 1  # raise it when the same file and model would give other stored documents
+_MOST_READERS = 8
+
+
+class LabelledFile(NamedTuple):
+    name: str
+    facts: FileFacts
+    key: str
+
+
+@dataclass
+class Labelling:
+    store: Store
+    predictor: Callable[[], "Predictor"]  # it is loaded only once a file has been read
+    model_identity: str
+    text_column: str | None
+    max_pages: float = math.inf
+    files: list[LabelledFile] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)  # why, by file
+
+    def run(self, paths: Mapping[str, Path]) -> None:
+        finished, progress, reused = self.store.finished(), Progress("files", len(paths)), 0
+        for name, reading in self._read_ahead(paths, set(finished)):
+            try:
+                key, found = reading.result()
+            except Exception as error:  # whatever a reader makes of one odd file, the others are labelled
+                self.skipped[name] = why_skipped(error, name, paths[name])
+                say(f"Skipped: {self.skipped[name]}")
+            else:
+                if found:
+                    self._label(key, found)
+                reused += not found
+                self.files.append(LabelledFile(name, found.facts if found else finished[key], key))
+            progress.advance(note=name)
+        if not self.files:
+            cause = next(iter(self.skipped.values()))
+            raise InputError(f"Every file was skipped, so there is nothing to label. {cause}")
+        if reused:
+            say(f"Reused the labels of {reused:,} of {len(self.files):,} files.")
+
+    def documents(self, file: LabelledFile) -> Iterator[Document]:
+        return self.store.documents(file.key)
+
+    def _read_ahead(
+        self, paths: Mapping[str, Path], finished: set[str]
+    ) -> Iterator[tuple[str, Future[tuple[str, InputFile | None]]]]:
+        """Threads suffice, since each PDF is read in a process of its own."""
+
+        def read(path: Path) -> tuple[str, InputFile | None]:
+            reader = [_VERSION, __version__, path.suffixes[-2:], self.text_column]
+            key = hash_value([reader, self.model_identity, hash_file(path)])
+            return key, None if key in finished else read_file(path, self.text_column, self.max_pages)
+
+        workers = min(os.cpu_count() or 1, _MOST_READERS)
+        pool, waiting = ThreadPoolExecutor(workers), deque[tuple[str, Future[tuple[str, InputFile | None]]]]()
+        try:
+            for name, path in paths.items():
+                waiting.append((name, pool.submit(read, path)))
+                if len(waiting) > workers:
+                    yield waiting.popleft()
+            yield from waiting
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _label(self, key: str, file: InputFile) -> None:
+        progress = Progress("rows")
+        for number, documents in enumerate(file.parts):
+            if not self.store.has_part(key, number):
+                body = [paragraph for document in documents for paragraph in document.body]
+                answers = self.predictor().label([paragraph.text for paragraph in body])
+                for paragraph, own in zip(body, answers, strict=True):
+                    paragraph.answers = own
+                self.store.add_part(key, number, documents)
+            if documents[0].row:
+                progress.advance(len(documents))
+        self.store.finish(key, file.facts)

@@ -1,0 +1,71 @@
+"""How far to trust each task's labels, in plain words."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from hub_release.artifacts.heads import HeadRecord, TrainedTask
+from hub_release.core.bundled import bundled_names
+from hub_release.tasks.task import load_task
+
+if TYPE_CHECKING:
+    from hub_release.predict.predictor import Head
+
+TOY = (
+    "WARNING: this is a demo model, a toy. Its labels and the findings from them mean nothing, whatever its "
+    "scores say. Make a real one with `hub-release train`."
+)
+_GRADES = {90: "Reliable", 75: "Fairly reliable", 60: "Rough", 0: "Unreliable"}  # from this F1 up
+
+
+def title(head: "Head") -> str:
+    return head.record.title if head.record else head.name
+
+
+def grade(head: "Head", is_toy: bool) -> str:
+    record = head.record
+    if is_toy or record is None:
+        return "Toy" if is_toy else "Untested"
+    score = record.score
+    if record.protocol.deterministic or (isinstance(record, TrainedTask) and score <= record.baseline):
+        score = min(score, 74)
+    return next(word for lowest, word in _GRADES.items() if score >= lowest)
+
+
+def sentences(head: "Head", titles: Mapping[str, str]) -> Iterator[str]:
+    record = head.record
+    if record is None:
+        yield "This is the model's own classifier. No test score is known for it."
+        return
+    yield from _description(record)
+    if head.only_if:
+        yield f"It is asked only where {titles[head.only_if.task]} is “{head.only_if.label}”."
+    texts = f"{record.data.rows['test']:,} {'demo ' * record.demo}texts that it had not seen"
+    yield f"On {texts}, it scores {record.score:.0f} out of 100 (F1)."
+    if isinstance(record, TrainedTask):
+        yield (
+            f"Other such texts might give {record.low:.0f} to {record.high:.0f}, and a simple classifier "
+            f"of word counts scores {record.baseline:.0f}."
+        )
+        yield from record.warnings
+    if record.protocol.deterministic:
+        yield (
+            "It is a quick, linear fit that weighs all labels equally. On whole documents it may give a rare "
+            "label many times too often, which that score does not show."
+        )
+
+
+def by_label(head: "Head") -> Iterator[str]:
+    """Precision and recall, where the record has them."""
+    for each in head.record.classes if isinstance(head.record, TrainedTask) else ():
+        if each.rows:
+            yield (
+                f"When it says “{each.label}” it is right {each.precision:.0f}% of the time, and it finds "
+                f"{each.recall:.0f}% of such texts."
+            )
+
+
+def _description(record: HeadRecord) -> Iterator[str]:
+    if record.task in bundled_names("eval/tasks"):
+        task = load_task(record.task)
+        if (task.title, task.labels) == (record.title, record.labels) and task.description:
+            yield task.description

@@ -1,0 +1,217 @@
+"""Reports as they are really laid out. All text here is model-written."""
+
+import random
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from hub_release.core.errors import InputError
+from hub_release.corpus.shards import read_bodies
+from hub_release.predict.inputs import read_file
+from tests.corpus.samples import pdf_bytes, word_bytes
+from tests.support import body_of, documents_in
+
+TEXTS = [
+    "The harbour cranes now run on power from the grid, and the old diesel sets were sold in the autumn.",
+    "A dry summer cut the output of both our dams, so we bought more gas than the budget had allowed for.",
+    "Every new depot gets panels on its roof, and the first of them has already paid back its whole cost.",
+    "The canteen was rebuilt during the winter, and it now has seats for all who work on the night shift.",
+]
+
+
+def lines(text, x=50, y=700, size=10, width=46):
+    wrapped = textwrap.wrap(text, width) if isinstance(text, str) else text
+    return [(x, y - 1.2 * size * row, size, line) for row, line in enumerate(wrapped)]
+
+
+COLUMNS = [
+    line for at, text in enumerate(TEXTS) for line in lines(text, 50 + 270 * (at // 2), 700 - 48 * (at % 2))
+]
+
+
+@pytest.fixture
+def pdf(tmp_path):
+    def write(*pages, **options):
+        (path := tmp_path / "report.pdf").write_bytes(pdf_bytes(pages, **options))
+        return path
+
+    return write
+
+
+def roles(path):
+    return [(each.role, each.text) for each in documents_in(path)[0].paragraphs]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "flag"),
+    [
+        ("1 0 0 1 0 0", 180),
+        ("0 1 -1 0 800 0", 90),
+        ("-1 0 0 -1 800 800", 0),
+        ("0 -1 1 0 0 800", 0),
+        ("0 1 -1 0 800 0", 270),
+    ],
+)
+def test_any_rotation_of_the_page_or_the_text(pdf, matrix, flag):
+    assert body_of(pdf([f"{matrix} cm", *COLUMNS], boxes=f"/MediaBox[0 0 800 800]/Rotate {flag}")) == TEXTS
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_lines_in_any_stored_order(pdf, seed):
+    row_by_row = sorted(COLUMNS, key=lambda line: -line[1])
+    assert body_of(pdf(random.Random(seed).sample(COLUMNS, len(COLUMNS)) if seed else row_by_row)) == TEXTS
+
+
+def test_text_drawn_twice_outside_the_crop_box_or_slanted_counts_once_or_not_at_all(pdf):
+    shadow = [(x + 0.4, y - 0.4, size, text) for x, y, size, text in COLUMNS]
+    watermark = "BT /F 10 Tf 0.7 0.7 -0.7 0.7 60 640 Tm (This is only a draft of the report.) Tj ET"
+    page = [*COLUMNS, *lines(TEXTS[0], y=100), *shadow, watermark]
+    assert body_of(pdf(page, boxes="/MediaBox[0 0 600 800]/CropBox[0 300 600 800]")) == TEXTS
+
+
+def test_a_paragraph_goes_on_in_the_next_column_and_not_from_another_page(pdf):
+    title = [(50, 200, 10, "Money spent on the cranes and the dams in the year just ended")]
+    first, *rest = textwrap.wrap(TEXTS[0], 50)
+    assert body_of(pdf(title, [*lines(rest, 320), *lines([first])], lines(TEXTS[1])))[-2:] == TEXTS[:2]
+
+
+def test_a_capital_after_an_unfinished_block_is_no_evidence(pdf):
+    unfinished = TEXTS[0].removesuffix(" in the autumn.") + " last autumn for scrap"
+    assert body_of(pdf([*lines(unfinished, width=53), *lines(TEXTS[1], 320, width=53)])) == [
+        unfinished,
+        TEXTS[1],
+    ]
+
+
+@pytest.mark.parametrize("x, y", [(50, 676), (320, 700)], ids=["below", "next column"])
+def test_a_dash_in_a_sentence_is_no_bullet(pdf, x, y):
+    start = ["Our ships burn most of the fuel that we", "buy, so their goal is the hardest of them all"]
+    assert body_of(pdf([*lines(start), (x, y, 10, "– no fossil fuel by 2041.")])) == [
+        " ".join(start) + " – no fossil fuel by 2041."
+    ]
+
+
+def test_compounds_keep_their_hyphens_and_broken_words_lose_them(pdf):
+    text = [
+        "The fleet has a plan for its electri-",
+        "fication with a full and evidence-",
+        "based budget for the years 2031-",
+        "2034, and a yearly and strict self-",
+        "assessment of all of its short-",
+        "and long-term costs of replace-",
+        "ment.",
+    ]
+    assert body_of(pdf(lines(text))) == [
+        "The fleet has a plan for its electrification with a full and evidence-based budget for the years "
+        "2031-2034, and a yearly and strict self-assessment of all of its short- and long-term costs "
+        "of replacement."
+    ]
+
+
+@pytest.mark.parametrize("markers", ["•••", "–––", ["a)", "b)", "c)"], ["1.", "2.", "3."], None])
+def test_each_list_item_has_its_lead_in(pdf, markers):
+    items, page = ["halve our freight by road", "plant hedges", "sell the last coal barge"], []
+    for row, item in enumerate(items):
+        y = 686 - 13 * row
+        page += [
+            (56, y, 10, markers[row].replace(")", r"\)")) if markers else f"60 {y + 2} 3 3 re f",
+            (74, y, 10, item),
+        ]
+    found = roles(pdf([(50, 700, 10, "By 2032 we will:"), *page]))
+    kept = [f"{marker} " * (len(marker) > 1) for marker in markers or "•••"]
+    assert found == [("lead-in", "By 2032 we will:")] + [
+        ("body", f"By 2032 we will: {marker}{item}") for marker, item in zip(kept, items, strict=True)
+    ]
+
+
+def test_running_lines_on_all_four_sides_are_dropped(pdf):
+    margins = [(50, 780, 8, "Harbour Group"), (50, 20, 8, "Yearly review"), (4, 688, 10, "Fleet")]
+    margins.append("BT /F 10 Tf 0 -1 1 0 585 700 Tm (Our people and places) Tj ET")
+    assert roles(pdf(*([*margins, *lines(text, 90)] for text in TEXTS))) == [("body", text) for text in TEXTS]
+
+
+def test_marks_footnotes_tables_contents_and_glossaries(pdf):
+    marked = "BT /F 10 Tf 50 500 Td (We shut the yard in 2020) Tj /F 6 Tf 4 Ts (11) Tj"
+    marked += " /F 10 Tf 0 Ts ( and sold 90 m) Tj"
+    marked += " /F 6 Tf 4 Ts (2) Tj /F 10 Tf 0 Ts ( of it.) Tj ET"
+    note = "11 The yard had stood empty for some years before that."
+    table = [(x, 400, 10, cell) for x, cell in ((50, "Fuel burnt"), (200, "31.5"), (260, "28.0"))]
+    page = [(50, 730, 16, "Our sites"), *COLUMNS, marked, *table, (50, 120, 7, note)]
+    contents = [(50, 700, 16, "Contents"), (50, 660, 10, "Our sites"), (400, 660, 10, "2")]
+    glossary = [
+        (50, 700, 16, "Glossary"),
+        *lines(TEXTS[0], y=670),
+        (50, 500, 16, "Outlook"),
+        *lines(TEXTS[1], y=470),
+    ]
+    assert roles(pdf(contents, page, glossary)) == [
+        ("heading", "Contents"),
+        ("contents", "Our sites 2"),
+        ("heading", "Our sites"),
+        *(("body", text) for text in TEXTS),
+        ("body", "We shut the yard in 2020 and sold 90 m2 of it."),
+        ("table", "Fuel burnt 31.5 28.0"),
+        ("footnote", note),
+        ("heading", "Glossary"),
+        ("glossary", TEXTS[0]),
+        ("heading", "Outlook"),
+        ("body", TEXTS[1]),
+    ]
+
+
+def test_pages_without_usable_text_are_named(pdf):
+    shifted = "".join(chr((ord(c) - 94) % 26 + 65) if c.islower() else c for c in TEXTS[1])
+    holes = r"Our o\001ce \002oor was \003tted with e\001cient lights in the spring."
+    path = pdf(lines(TEXTS[0]), [], [], lines(shifted), lines([holes]))
+    assert body_of(path) == TEXTS[:1]
+    empty, garbled = read_file(path).facts.notes("a.pdf")
+    assert "pages 2–3" in empty and "pages 4–5" in garbled
+    with pytest.raises(InputError, match="garbled"):
+        body_of(pdf(lines(shifted)))
+
+
+HTML = f"""<!doctype html><title>Plans</title><style>p {{color: red}}</style>
+<nav><a href="/">Home</a></nav>
+<h1>Our sites</h1><div>{TEXTS[0][:20]}<b>{TEXTS[0][20:]}</b><sup><a href="#n">1</a></sup></div>
+<p hidden>Unseen.<p>By 2032 we will:<ul><li>plant hedges<li><p>sell the café</ul><script>alert("No.")</script>"""
+WORD = [("heading 1", "Our sites"), ("Normal", TEXTS[0]), ("Normal", "By 2032 we will:")]
+WORD += [("List Bullet", "plant hedges"), ("List Bullet", "sell the café")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.html", HTML.encode()),
+        ("a.HTM", HTML.encode("utf-16")),
+        ("a.docx", word_bytes(WORD)),
+        ("a.md", f"# Our sites\n{TEXTS[0]}\n\nBy 2032 we will:\n- plant hedges\n- sell the\n  café".encode()),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_word_html_and_markdown_read_alike_and_can_be_curated(tmp_path, name, content):
+    (path := tmp_path / name).write_bytes(content)
+    assert body_of(path) == [TEXTS[0], "By 2032 we will: plant hedges", "By 2032 we will: sell the café"]
+    assert ("heading", "Our sites") in roles(path)
+    assert TEXTS[0] in read_bodies(path)[name] and "Home" not in read_bodies(path)[name]
+
+
+def test_a_broken_or_swollen_word_file_is_refused(tmp_path):
+    for content, cause in (
+        (b"PK no more", "not a readable Word"),
+        (word_bytes([("Normal", " " * 51_000_000)]), "limit"),
+    ):
+        (tmp_path / "a.docx").write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            body_of(tmp_path / "a.docx")
+
+
+def test_a_real_report_counts_its_body_and_not_its_notes(real_data):
+    [report] = documents_in(next(Path(real_data, "corpus/reports").glob("BHP*")))
+    pages = {each.page for each in report.body}
+    assert pages == set(range(4, 23)) - {
+        6,
+        9,
+    }  # not the contents, the legal page, two figures or the glossary
+    assert sum(each.role == "footnote" for each in report.paragraphs) > 75
+    assert sum(each.text.endswith((".", ":")) for each in report.body) > 0.8 * len(report.body)
