@@ -26,11 +26,10 @@ from hub_release.encoder.checkpoints import load_classifier, load_encoder, load_
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.loss import TaskLoss
 from hub_release.encoder.runtime import Runtime
-from hub_release.encoder.tokens import Tokens, token_count
+from hub_release.encoder.tokens import Masked, Tokens, token_count
 from hub_release.harness import finetune
 from hub_release.harness.finetune import FineTuner
 from hub_release.harness.settings import load_protocol
-from hub_release.pretrain.batches import Masked
 from hub_release.pretrain.settings import load_recipe
 from hub_release.pretrain.trainer import Trainer as Pretrainer
 from hub_release.tasks.data import load_task_data

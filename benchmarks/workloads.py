@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
-from hub_release.encoder.tokens import Tokens, tokenize
-from hub_release.pretrain.batches import Masked, mask
+from hub_release.encoder.tokens import Masked, Tokens, tokenize
+from hub_release.pretrain.batches import mask
 from hub_release.pretrain.tokenizing import TokenHeader
 from hub_release.readers.formats import open_table
 from hub_release.readers.table import text_column

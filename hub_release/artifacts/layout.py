@@ -26,6 +26,9 @@ class Layout:
     def heads(self, variant: str) -> Path:
         return self.root / "heads" / variant
 
+    def verdict(self, variant: str) -> Path:
+        return self.root / "verdicts" / variant
+
     def card(self, variant: str) -> Path:
         return self.root / "cards" / variant
 

@@ -7,12 +7,14 @@ from fnmatch import fnmatchcase
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hub_release.artifacts.registry import load_registry
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import hash_file, hash_value
 from hub_release.core.hub_errors import HUB_ID, hub_errors
+
+ModelKind = Literal["masked-lm", "classifier", "encoder", "other"]
 
 # As transformers prefers them: safetensors first, and a whole file before shards.
 _WEIGHT_FORMATS = (
@@ -116,6 +118,16 @@ def is_classifier(folder: Path) -> bool:
     return any(
         name.endswith("ForSequenceClassification") for name in read_config(folder).get("architectures") or ()
     )
+
+
+def model_kind(folder: Path) -> ModelKind:
+    """What its head does. A configuration that names no class is taken for a masked language model's."""
+    if is_classifier(folder):
+        return "classifier"
+    name = (read_config(folder).get("architectures") or ["ForMaskedLM"])[0]
+    if name.endswith(("ForMaskedLM", "ForPreTraining", "WithLMHeadModel")):
+        return "masked-lm"
+    return "encoder" if name.endswith("Model") and "Head" not in name else "other"
 
 
 def has_adapter(folder: Path) -> bool:

@@ -45,15 +45,16 @@ class Names:
         return _repo(self.study.name, "leaderboard", self.namespace)
 
     def is_released(self, variant: str) -> bool:
-        """All are, but for a base that the Hub already has in stock form."""
-        is_base = self.study.variants[variant].kind == "base"
-        return not is_base or self.study.base_converted or self.study.base is None
+        """All are, but for those that the Hub already has in stock form."""
+        return self._origin(variant) is None
 
     def home(self, variant: str) -> str | None:
         """Where on the Hub a variant is found, whoever released it."""
-        if self.is_released(variant):
-            return self.model(variant)
-        return hub_id(self.study.base)
+        return self.model(variant) if self.is_released(variant) else hub_id(self._origin(variant))
+
+    def _origin(self, name: str) -> str | None:
+        variant = self.study.variants[name]
+        return self.study.base if variant.kind == "base" and not self.study.base_converted else variant.source
 
 
 def _repo(study: str, suffix: str, namespace: str | None) -> str:
@@ -69,7 +70,7 @@ def hub_id(source: str | None) -> str | None:
 class ReleaseRecord(Stored):
     """In every repository: the SHA-256 of each other file that the release put there."""
 
-    study: str
+    study: str  # empty for a model that was published by itself
     tag: str
     files: dict[str, str]
 

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from hub_release.core.records import Stored
 from hub_release.core.settings import Settings
 
@@ -28,10 +30,11 @@ class CorpusRecord(Settings):
 
 
 class Variant(Settings):
-    kind: Literal["base", "cx", "lrd", "merge"]
+    kind: Literal["base", "cx", "lrd", "merge", "outside"]
     corpora: list[str] = []
     parents: list[str] = []  # the variants whose weights it was made from
     extra: bool = False
+    source: str | None = Field(None, exclude_if=lambda source: source is None)  # an outside one's Hub id
 
 
 class StudyRecord(Stored):

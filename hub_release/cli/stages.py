@@ -202,20 +202,49 @@ def pretrain(
 @command()
 def merge(
     recipe: Annotated[
-        str, typer.Argument(help="A bundled recipe, such as soup or ties-0.5, or mergekit YAML.")
+        str, typer.Argument(help="A bundled recipe, such as soup, ties-0.5 or search, or mergekit YAML.")
     ],
     out: Annotated[Path, typer.Option(help="The merged checkpoint's folder.")],
     models: Annotated[list[str] | None, typer.Argument(help="Unless the recipe names its own.")] = None,
     base: Annotated[str | None, typer.Option(help="The model that they were trained from.")] = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|FILE", help="For search: a task that the weights should suit."),
+    ] = None,
+    data: Data = None,
     json: Json = False,
 ) -> None:
-    """Merge checkpoints with mergekit."""
+    """Merge checkpoints with mergekit. `merge search` finds the weights for your tasks."""
     from hub_release.core.records import Manifest
     from hub_release.study.standalone import merge_models
 
-    checkpoint = merge_models(recipe, models or (), out=out, base=base)
+    checkpoint = merge_models(recipe, models or (), out=out, base=base, tasks=task or (), data=data)
     facts = Manifest.of(checkpoint).facts
-    if json:
-        print_json({"checkpoint": str(checkpoint), **facts})
-    else:
-        print(f"{checkpoint}\n{facts['formula']}")
+    search = facts.get("search", {})
+    if json:  # a search's `weights` are those of its sources, and not a hash
+        print_json({"checkpoint": str(checkpoint), **facts, **search})
+        return
+    print(f"{checkpoint}\n{facts['formula']}")
+    if search:
+        _print_search(facts["sources"], search)
+
+
+def _print_search(sources: list[str], search: dict[str, Any]) -> None:
+    def shown(value: float | None) -> str:
+        return "-" if value is None else f"{value:.4g}"
+
+    by_source = zip(sources, search["weights"], search["alone"], search["without"], strict=True)
+    rows = [
+        [name, f"{weight:.2f}", shown(alone), shown(without)] for name, weight, alone, without in by_source
+    ]
+    title = (
+        f"\nThe {search['measure']} of {', '.join(search['tasks'])}, over {search['candidates']} candidates:"
+    )
+    print_table(["source", "weight", "alone", "the merge without it"], rows, title)
+    named = {"The merge": search["best"], "the uniform soup": search["soup"], "the base": search["base"]}
+    print(
+        "\n"
+        + "; ".join(f"{name}: {shown(value)}" for name, value in named.items() if value is not None)
+        + "."
+    )
+    print("These rows chose the weights, so they flatter the merge. `evaluate` scores it on test rows.")

@@ -4,12 +4,16 @@ import shlex
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from hub_release.cli.common import Data, Json, Redo, print_json, print_table
+from hub_release.core.errors import InputError
 from hub_release.core.progress import size
+
+if TYPE_CHECKING:
+    from hub_release.study.commands import StudyRun
 
 app = typer.Typer()
 command = partial(app.command, rich_help_panel="Studies")
@@ -37,13 +41,30 @@ def run(
 
     done = run_study(study, out=out, data=data, until=until, extras=extras, redo=redo, executor=executor)
     if json:
-        print_json({"out": str(done.out), "ran": done.ran})
+        verdicts = [verdict.model_dump(mode="json") for verdict in done.verdicts]
+        print_json({"out": str(done.out), "ran": done.ran, "verdicts": verdicts})
         return
     steps = "1 step" if len(done.ran) == 1 else f"{len(done.ran)} steps"
     print(f"Ran {steps} in {done.out}." if done.ran else f"Nothing to do in {done.out}.")
     if until is None:
+        _print_verdict(done)
         print(f"Tables and figures: {done.out / 'report'}")
-        print(f"Leaderboard: hub-release serve {shlex.quote(str(done.out))}")
+        if any(verdict.scores for verdict in done.verdicts):
+            print(f"Leaderboard: hub-release serve {shlex.quote(str(done.out))}")
+
+
+def _print_verdict(done: "StudyRun") -> None:
+    """In full for the recommended model, or else the last one made."""
+    from hub_release.artifacts.layout import Layout
+    from hub_release.report.verdicts import verdict_table
+
+    study, by_model = Layout(done.out).study(), {verdict.model: verdict for verdict in done.verdicts}
+    verdict = by_model.get(study.release.recommended or "", done.verdicts[-1])
+    table, origin = verdict_table(verdict), "demo figures" if study.demo else "measured"
+    print_table(table.columns, table.rows, f"\nVerdict ({origin})")
+    better = [name for name, each in by_model.items() if each.is_better]
+    print(f"\n{verdict.sentence}")
+    print(f"Shown to be better than the base: {', '.join(better) or 'none'}, of {len(by_model)} models.\n")
 
 
 @command()
@@ -77,14 +98,35 @@ def plan(
 
 @command()
 def init(
-    study: Annotated[str, typer.Argument(help="The bundled study to start from: demo, pilot or paper.")],
+    study: Annotated[str, typer.Argument(help="adapt, or a bundled study to copy: demo, pilot or paper.")],
     folder: Annotated[Path, typer.Argument(help="Where to write study.yaml and its files.")],
+    corpus: Annotated[Path | None, typer.Option(metavar="FOLDER", help="For adapt: the documents.")] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="For adapt: a masked language model. Default: ModernBERT-base."),
+    ] = None,
+    hours: Annotated[
+        float | None, typer.Option(help="For adapt: how long to pretrain here. Default: 1.")
+    ] = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|FILE", help="For adapt: a task to score; repeat it for several."),
+    ] = None,
 ) -> None:
-    """Copy a bundled study, with its recipes, to edit."""
-    from hub_release.study.commands import copy_study
+    """Write a study that adapts a model to your documents, or copy a bundled one to edit."""
+    from hub_release.study.adapting import write_adaptation
+    from hub_release.study.copying import copy_study
 
-    file = copy_study(study, folder)
-    print(f"Wrote {file}. Edit it, then: hub-release plan {shlex.quote(str(file))}")
+    if study == "adapt":
+        if corpus is None:
+            raise InputError("`init adapt` needs --corpus: the folder of documents.")
+        file = write_adaptation(folder, corpus, base, hours, task or ())
+        print(f"Wrote {file}. Now: hub-release run {shlex.quote(str(file))}")
+    elif corpus or base or task or hours is not None:
+        raise InputError("--corpus, --base, --hours and --task go with `init adapt`.")
+    else:
+        file = copy_study(study, folder)
+        print(f"Wrote {file}. Edit it, then: hub-release plan {shlex.quote(str(file))}")
 
 
 def _count(tokens: int | None) -> str:

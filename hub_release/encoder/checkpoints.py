@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import transformers
 
-from hub_release.artifacts.models import base_folder, is_classifier, read_config
+from hub_release.artifacts.models import base_folder, model_kind, read_config
 from hub_release.core.errors import HubReleaseError, InputError, first_line
 from hub_release.encoder.adapters import without_adapter
 
@@ -137,11 +137,15 @@ def _reset(model: Any, head: torch.nn.Module) -> None:
                 torch.nn.init.zeros_(module.bias)
 
 
+def load_as_saved(folder: Path, trust_remote_code: bool = False) -> Any:
+    """The classifier or the masked language model that the checkpoint is, or else its bare encoder."""
+    loaders: dict[str, Any] = {"classifier": load_classifier, "masked-lm": load_masked_lm}
+    return loaders.get(model_kind(folder), load_encoder)(folder, trust_remote_code=trust_remote_code)
+
+
 def load_stock(folder: Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
-    """The classifier if the checkpoint is one, or else the masked language model, and the tokenizer."""
-    loader = load_classifier if is_classifier(folder) else load_masked_lm
-    model = loader(folder, trust_remote_code=trust_remote_code)
-    return model.eval(), load_tokenizer(folder, trust_remote_code)
+    """The model, ready to be used, and its tokenizer."""
+    return load_as_saved(folder, trust_remote_code).eval(), load_tokenizer(folder, trust_remote_code)
 
 
 def save_checkpoint(model: Any, tokenizer: Any, folder: Path) -> None:

@@ -21,6 +21,13 @@ class Tokens:
         return len(self.ids)
 
 
+@dataclass(frozen=True, eq=False)
+class Masked:
+    tokens: Tokens
+    positions: np.ndarray
+    targets: np.ndarray
+
+
 def tokenize(
     tokenizer: Any, texts: Sequence[str], pairs: Sequence[str] | None = None, max_length: int = 512
 ) -> list[Tokens]:

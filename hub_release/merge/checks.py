@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from mergekit.merge_methods import registry
 from safetensors import SafetensorError, safe_open
 
-from hub_release.artifacts.models import has_adapter, read_config
+from hub_release.artifacts.models import has_adapter, model_kind, read_config
 from hub_release.core.errors import InputError, suggest
-from hub_release.encoder.checkpoints import load_tokenizer
+from hub_release.encoder.checkpoints import disk_errors, load_as_saved, load_tokenizer
 from hub_release.merge.recipes import MergeRecipe
 
 
@@ -41,26 +42,81 @@ def check_recipe(name: str, recipe: MergeRecipe) -> None:
             raise InputError(f"{where}: '{entry.model}' has no weight. Add one under `parameters`.")
 
 
-def check_models(paths: Mapping[str, Path]) -> None:
-    """They must have the same tensors, all finite, and the same vocabulary."""
+def plain_models(paths: Mapping[str, Path], scratch: Path) -> dict[str, Path]:
+    """The models with the same tensors in safetensors files, each checked. Some may be copies in `scratch`.
+
+    Checkpoints from elsewhere hold pickles, old names or unused heads, which loading and saving removes.
+    """
+    _check_alike(paths)
+    own = dict(load_as_saved(next(iter(paths.values()))).named_parameters())
+    names = [_tensor_names(folder) for folder in paths.values()]
+    plain = dict(paths)
+    if not (own.keys() <= names[0] and all(each == names[0] for each in names)):
+        for place, (name, folder) in enumerate(paths.items()):
+            torch.manual_seed(0)  # a missing pooler is drawn at random
+            plain[name] = scratch / str(place)
+            with disk_errors():
+                load_as_saved(folder).save_pretrained(plain[name])
+    _check_tensors(plain)
+    return plain
+
+
+def _check_alike(paths: Mapping[str, Path]) -> None:
     (first, folder), *others = paths.items()
-    shapes, vocabulary = _shapes(first, folder), load_tokenizer(folder).get_vocab()
+    for name, own in paths.items():
+        if has_adapter(own):
+            raise InputError(
+                f"{own} holds an adapter, which mergekit would ignore. Merge it into its base first."
+            )
+        if model_kind(own) == "other":
+            raise InputError(
+                f"{name} is a {_architecture(own)}. Masked language models, bare encoders and sequence "
+                "classifiers can be merged."
+            )
+    vocabulary = load_tokenizer(folder).get_vocab()
     for name, other in others:
         refusal = f"{first} and {name} cannot be merged"
-        if _architecture(folder) != _architecture(other):
+        if _shape(folder) != _shape(other):
             raise InputError(
                 f"{refusal}: one is a {_architecture(folder)} and the other a {_architecture(other)}. "
-                "Merge models that were trained from one base."
+                "Merge models of one kind, that were trained from one base."
             )
+        if labels_of(folder) != labels_of(other):
+            raise InputError(
+                f"{refusal}: their labels are {labels_of(folder)} and {labels_of(other)}. "
+                "Merge classifiers that have the same labels in the same order."
+            )
+        if load_tokenizer(other).get_vocab() != vocabulary:
+            raise InputError(f"{refusal}: their vocabularies differ. Merge models that share a tokenizer.")
+
+
+def _check_tensors(paths: Mapping[str, Path]) -> None:
+    (first, folder), *others = paths.items()
+    shapes = _shapes(first, folder)
+    for name, other in others:
         own = _shapes(name, other)
         for key in sorted(shapes.keys() | own.keys()):
             if shapes.get(key) != own.get(key):
                 raise InputError(
-                    f"{refusal}: {key} is {shapes.get(key, 'missing')} in one and {own.get(key, 'missing')} "
-                    "in the other. Merge models that were trained from one base."
+                    f"{first} and {name} cannot be merged: {key} is {shapes.get(key, 'missing')} in one and "
+                    f"{own.get(key, 'missing')} in the other. Merge models that were trained from one base."
                 )
-        if load_tokenizer(other).get_vocab() != vocabulary:
-            raise InputError(f"{refusal}: their vocabularies differ. Merge models that share a tokenizer.")
+
+
+def labels_of(folder: Path) -> list[str]:
+    """A classifier's, in the order of its logits. transformers does not store the default two."""
+    if model_kind(folder) != "classifier":
+        return []
+    labels = read_config(folder).get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
+    return [str(labels[key]) for key in sorted(labels, key=int)]
+
+
+def is_same_shape(one: Path, other: Path) -> bool:
+    return (_shape(one), labels_of(one)) == (_shape(other), labels_of(other))
+
+
+def _shape(folder: Path) -> tuple[str, object]:
+    return model_kind(folder), read_config(folder).get("model_type")
 
 
 def delta_norm(folder: Path, base: Path) -> float:
@@ -72,18 +128,19 @@ def delta_norm(folder: Path, base: Path) -> float:
 
 
 def tensors(folder: Path) -> Iterator[tuple[str, torch.Tensor]]:
-    if has_adapter(folder):
-        raise InputError(
-            f"{folder} holds an adapter, which mergekit would ignore. Merge it into its base first."
-        )
-    files = sorted(folder.glob("model*.safetensors"))
-    if not files:
-        raise InputError(f"{folder} has no safetensors weights. Load it in transformers and save it again.")
-    for file in files:
+    for weights in _opened(folder):
+        for key in weights.keys():  # noqa: SIM118 (it is no dict)
+            yield key, weights.get_tensor(key)
+
+
+def _tensor_names(folder: Path) -> set[str]:
+    return {key for weights in _opened(folder) for key in weights.keys()}  # noqa: SIM118
+
+
+def _opened(folder: Path) -> Iterator[Any]:
+    for file in sorted(folder.glob("model*.safetensors")):
         try:
-            with safe_open(file, "pt") as weights:
-                for key in weights.keys():  # noqa: SIM118 (it is no dict)
-                    yield key, weights.get_tensor(key)
+            yield safe_open(file, "pt")
         except SafetensorError as error:
             raise InputError(f"{file} is damaged ({error}). Restore it, or make it again.") from error
 

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -16,29 +16,41 @@ from mergekit.merge import MergeOptions, run_merge
 from hub_release.artifacts.models import weights_hash
 from hub_release.core.errors import StepError
 from hub_release.core.steps import Facts
-from hub_release.encoder.checkpoints import disk_errors, load_masked_lm, load_tokenizer, save_checkpoint
-from hub_release.merge.checks import check_models, delta_norm, tensors
-from hub_release.merge.recipes import BASE, MergeRecipe, MergeSource, formula
+from hub_release.encoder.checkpoints import (
+    disk_errors,
+    load_as_saved,
+    load_tokenizer,
+    save_checkpoint,
+)
+from hub_release.merge.checks import delta_norm, is_same_shape, plain_models, tensors
+from hub_release.merge.recipes import BASE, MergeRecipe, formula
+from hub_release.merge.search import search_weights
+from hub_release.tasks.data import TaskData
 
 RECIPE_FILE = "mergekit_config.yml"
 
 
-def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path) -> Facts:
+def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequence[TaskData] = ()) -> Facts:
     """`paths` has a folder for each model that the recipe names, and for `base` if that is known."""
-    check_models(paths)
-    sources = [entry.model for entry in recipe.models]
-    base = paths.get(recipe.base_model or BASE)
-    norms = {name: delta_norm(paths[name], base) for name in sources} if base else {}
-    if recipe.sources and recipe.sources.weights == "inverse-norm":
-        recipe = _weighed_by_inverse_norm(recipe, norms)
-    config = recipe.for_mergekit(paths)
-    (out / RECIPE_FILE).write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
-
+    sources, base = [entry.model for entry in recipe.models], recipe.base_model or BASE
     like = paths[sources[0]]
-    model = load_masked_lm(like)
-    with tempfile.TemporaryDirectory(dir=out) as raw, disk_errors():
-        _run_mergekit(config, recipe.seed, raw)
-        _take_weights(model, dict(tensors(Path(raw))))
+    if base in paths and base not in sources and not (recipe.needs_base or is_same_shape(paths[base], like)):
+        paths = {name: paths[name] for name in sources}  # such as the encoder below some classifiers
+    with tempfile.TemporaryDirectory(dir=out) as scratch, disk_errors():
+        plain, facts = plain_models(paths, Path(scratch)), {}
+        norms = {name: delta_norm(plain[name], plain[base]) for name in sources} if base in plain else {}
+        if recipe.sources and recipe.sources.weights == "inverse-norm":
+            recipe = recipe.weighted(_inverse_norms(norms))
+        if recipe.searches:
+            facts["search"] = search_weights(
+                {name: plain[name] for name in sources}, plain.get(base), like, tasks
+            )
+            recipe = recipe.weighted(dict(zip(sources, facts["search"]["weights"], strict=True)))
+        config = yaml.safe_dump(recipe.for_mergekit(paths), sort_keys=False)
+        (out / RECIPE_FILE).write_text(config, encoding="utf-8")
+        model, raw = load_as_saved(plain[sources[0]]), Path(scratch, "merged")
+        _run_mergekit(recipe.for_mergekit(plain), recipe.seed, str(raw))
+        _take_weights(model, dict(tensors(raw)))
         save_checkpoint(model, load_tokenizer(like), out)
     return {
         "weights": weights_hash(out),
@@ -48,17 +60,14 @@ def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path) -> Facts:
         "sources": sources,
         "recipe": recipe.for_mergekit(),
         "delta_norms": norms,
-    }
+    } | facts
 
 
-def _weighed_by_inverse_norm(recipe: MergeRecipe, norms: Mapping[str, float]) -> MergeRecipe:
+def _inverse_norms(norms: Mapping[str, float]) -> dict[str, float]:
     if unchanged := [name for name, norm in norms.items() if norm == 0]:
         raise StepError(f"{unchanged[0]} equals the base, so it has no inverse norm. Leave it out.")
     total = sum(1 / norm for norm in norms.values())
-    entries = [
-        MergeSource(model=name, parameters={"weight": 1 / norm / total}) for name, norm in norms.items()
-    ]
-    return recipe.model_copy(update={"models": entries})
+    return {name: 1 / norm / total for name, norm in norms.items()}
 
 
 def _run_mergekit(config: dict[str, Any], seed: int, out: str) -> None:

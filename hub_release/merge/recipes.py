@@ -20,7 +20,7 @@ class Sources(Settings):
     ALWAYS_FINGERPRINTED = ("phase", "weights", "leave_one_out")
 
     phase: Literal["cx", "lrd"] = "lrd"
-    weights: Literal["mean", "inverse-norm"] | float | dict[str, float] = 1.0
+    weights: Literal["mean", "inverse-norm", "search"] | float | dict[str, float] = 1.0
     leave_one_out: bool = False
 
 
@@ -49,8 +49,16 @@ class MergeRecipe(Settings):
     def needs_base(self) -> bool:
         return bool(self.base_model or (self.sources and self.sources.weights == "inverse-norm"))
 
+    @property
+    def searches(self) -> bool:
+        return bool(self.sources and self.sources.weights == "search")
+
+    def weighted(self, weights: Mapping[str, float]) -> "MergeRecipe":
+        entries = [MergeSource(model=name, parameters={"weight": weight}) for name, weight in weights.items()]
+        return self.model_copy(update={"models": entries})
+
     def with_models(self, models: Mapping[str, str]) -> "MergeRecipe":
-        """`models` maps each corpus to its checkpoint. Inverse-norm weights must wait for the weights."""
+        """`models` maps each corpus to its checkpoint. Weights that depend on them come later."""
         weights = self.sources.weights if self.sources else 1.0
         if isinstance(weights, dict) and (unweighted := [name for name in models if name not in weights]):
             raise InputError(
@@ -85,6 +93,8 @@ def load_merge_recipe(name: str | Path, beside: Path = Path()) -> tuple[str, Mer
         raise InputError(
             f"{path}: `linear` would average the base_model in. Remove it, or list it in `models`."
         )
+    if recipe.searches and recipe.merge_method != "linear":
+        raise InputError(f"{path}: weights can only be searched for with `merge_method: linear`.")
     return path.stem, recipe
 
 
@@ -127,7 +137,7 @@ def formula(recipe: MergeRecipe) -> str:
 
 
 def _sum(symbol: str, weights: dict[str, Any]) -> str:
-    return " + ".join(f"{_factor(weight)}{symbol}({model})" for model, weight in weights.items())
+    return " + ".join(f"{_factor(weight)}{symbol}({model})" for model, weight in weights.items() if weight)
 
 
 def _factor(value: float) -> str:

@@ -192,6 +192,8 @@ def _published_heads(model: Model) -> list[LocalModel]:
     except DamagedFile:  # somebody else's model
         return []
     study_name, tag = release.study, release.tag
+    if not study_name:
+        return []
     repo_id = str(hub_id(model.source))
     namespace = repo_id.partition("/")[0]
     dataset = results_repo(study_name, namespace)

@@ -2,24 +2,16 @@
 run, or one with more processes, sees exactly the same."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from hub_release.encoder.tokens import Tokens
+from hub_release.encoder.tokens import Masked, Tokens
 from hub_release.pretrain.settings import PhaseSettings, check_batch_fits
 from hub_release.pretrain.tokenizing import Examples, TokenHeader
 
 _STREAMS = {"constant": 1, "1-sqrt": 2, "heldout": 3}
 _ORDER, _MASKS = 1, 2
-
-
-@dataclass(frozen=True, eq=False)
-class Masked:
-    tokens: Tokens
-    positions: np.ndarray
-    targets: np.ndarray
 
 
 def mask(ids: np.ndarray, header: TokenHeader, rate: float, random: np.random.Generator) -> Masked:
@@ -42,8 +34,12 @@ class Mixture:
         self._starts = np.cumsum([0, *map(len, self._parts)])
         self._epoch, self._order = -1, np.empty(0)
         self._steps_per_epoch = int(self._starts[-1]) // settings.batch_size
-        self.steps = self._steps_per_epoch * settings.epochs
         check_batch_fits(list(folders), int(self._starts[-1]), settings.batch_size)
+        size = sum(corpus.tokens for corpus in self._parts)
+        self.tokens = settings.tokens or size * (settings.epochs or 1)
+        self.epochs = self.tokens / size
+        batches = settings.tokens and self.epochs * self._starts[-1] / settings.batch_size
+        self.steps = max(1, round(batches or self._steps_per_epoch * self.epochs))
 
     def batch(self, step: int) -> list[Masked]:
         epoch, place = divmod(step, self._steps_per_epoch)

@@ -24,6 +24,8 @@ from hub_release.pretrain.settings import Job
 from hub_release.pretrain.tracking import Tracking
 from hub_release.pretrain.trainer import Trainer, learning_rate
 
+_MOST_USEFUL_EPOCHS = 4
+
 
 def train(job: Job) -> Facts:
     """Every process calls this. The main one writes the checkpoint and returns its facts."""
@@ -50,10 +52,14 @@ class _Run:
         self.settings = job.recipe.phase(job.phase)
         self.mixture = Mixture(job.tokens, self.settings)
         self.model = load_masked_lm(job.start)
-        tokens = self.settings.epochs * sum(corpus.tokens for corpus in self.mixture.corpora.values())
-        engine = Engine(self.model, job.compute.runtime, tokens // accelerator.num_processes)
+        engine = Engine(self.model, job.compute.runtime, self.mixture.tokens // accelerator.num_processes)
         self.trainer = Trainer(engine, self.settings, accelerator)
         self.stop_signals: list[int] = []
+
+        if self.settings.tokens and self.mixture.epochs > _MOST_USEFUL_EPOCHS:
+            self._say(
+                f"  That is {self.mixture.epochs:.0f} epochs, which may overfit. More documents would help."
+            )
 
         with accelerator.main_process_first():  # which clears damaged states
             resumed = state.resume(job.state, job.out.name, self.model, self.trainer.optimizer)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from hub_release.core.bundled import find
 from hub_release.core.errors import InputError
@@ -23,6 +23,7 @@ class TokenSettings(Settings):
     max_tokens: PositiveInt | None = None  # a corpus's sample for training
     heldout_share: Rate = 0.002
     max_heldout_tokens: PositiveInt = 2_000_000
+    hold_out: Literal["documents", "examples"] = "documents"  # a few long documents cannot spare a whole one
 
 
 class Optimisation(Settings):
@@ -38,14 +39,25 @@ class Optimisation(Settings):
     seed: NonNegativeInt = 17
 
 
-class Constant(Settings):
-    epochs: PositiveInt
+class Length(Settings):
+    """How long a phase is."""
+
+    epochs: PositiveInt | None = None
+    tokens: PositiveInt | None = None  # about so many are seen, however many epochs that takes
+
+    @model_validator(mode="after")
+    def _is_given_once(self) -> Self:
+        if (self.epochs is None) == (self.tokens is None):
+            raise ValueError("give exactly one of 'epochs' and 'tokens'")
+        return self
+
+
+class Constant(Length):
     warmup_share: Share = 0
     save_every_steps: PositiveInt = 3_000
 
 
-class Decay(Settings):
-    epochs: PositiveInt
+class Decay(Length):
     final_factor: Share = 1e-3
     save_every_steps: PositiveInt = 1_000
 
@@ -59,7 +71,8 @@ class PhaseSettings(Optimisation):
     )  # fmt: skip
 
     schedule: Literal["constant", "1-sqrt"]
-    epochs: PositiveInt
+    epochs: PositiveInt | None = None
+    tokens: PositiveInt | None = None
     warmup_share: Share = 0
     final_factor: float = 1
 

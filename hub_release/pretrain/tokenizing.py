@@ -81,6 +81,8 @@ def tokenize_corpus(corpus: Path, model: Path, settings: TokenSettings, out: Pat
 
     sizes, chances = np.array(lengths), np.array(draws)
     spans = np.column_stack([np.cumsum(sizes) - sizes, sizes])
+    if settings.hold_out == "examples":
+        chances = np.random.default_rng(0).random(len(sizes))
     # However small the corpus, one document is held out.
     heldout = chances <= max(settings.heldout_share, chances.min(initial=1))
     if heldout.all():

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.hardware import has_compiler, memory_errors
-from hub_release.pretrain.batches import Masked
+from hub_release.encoder.tokens import Masked
 from hub_release.pretrain.settings import Optimisation, PhaseSettings
 
 

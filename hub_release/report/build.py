@@ -10,6 +10,7 @@ from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import Result, load_results
 from hub_release.artifacts.spreadsheet import write_csv
 from hub_release.artifacts.study import StudyRecord
+from hub_release.artifacts.verdicts import Verdict, verdicts_in
 from hub_release.core.errors import InputError
 from hub_release.core.files import write_atomically
 from hub_release.report import items
@@ -17,11 +18,12 @@ from hub_release.report.items import LeftOut, ReportItem
 from hub_release.report.render import latex_table, markdown_table
 from hub_release.report.scores import summarize
 from hub_release.report.tables import reported_table, score_table
+from hub_release.report.verdicts import verdicts_table
 
 INDEX = "README.md"
 _MARK = "<!-- hub-release report, format 1 -->"
 _OUR_FILE = re.compile(
-    r"(table-(2|3|4|10)|scores(-\d+)?|reported)\.(md|csv|tex)|figure-[23]\.(md|csv|tex|png|pdf)"
+    r"(table-(2|3|4|10)|scores(-\d+)?|verdicts|reported)\.(md|csv|tex)|figure-[23]\.(md|csv|tex|png|pdf)"
 )
 
 
@@ -29,9 +31,10 @@ def report_folder(folder: Path) -> dict[str, str | None]:
     """Write `folder/report` from the --out of `run` or `evaluate`. Returns what `write_report` does."""
     layout = Layout(folder)
     results = load_results(folder)
-    if not results:
-        raise InputError(f"{folder} holds no results. Give the --out of `run` or `evaluate`.")
     study = layout.study() if layout.study_file.is_file() else None
+    verdicts = verdicts_in(map(layout.verdict, study.variants if study else ()))
+    if not (results or verdicts):
+        raise InputError(f"{folder} holds no results. Give the --out of `run` or `evaluate`.")
     index = layout.report / INDEX
     if not (index.is_file() and _MARK.encode() in index.read_bytes()):
         for path in sorted(layout.report.glob("*")):
@@ -40,16 +43,22 @@ def report_folder(folder: Path) -> dict[str, str | None]:
                     f"{path} is not from a report of hub-release and would be lost. Move it away."
                 )
     try:
-        return write_report(layout, study, results, layout.report)
+        return write_report(layout, study, results, verdicts, layout.report)
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         raise InputError(f"{layout.report} cannot be written: {error.strerror}. Report on a copy.") from error
 
 
 def write_report(
-    layout: Layout, study: StudyRecord | None, results: Sequence[Result], out: Path
+    layout: Layout,
+    study: StudyRecord | None,
+    results: Sequence[Result],
+    verdicts: Sequence[Verdict],
+    out: Path,
 ) -> dict[str, str | None]:
     """For each item's name, None if it was written and otherwise why it was left out."""
     made, left_out = _make_items(layout, study, results)
+    if study and any(verdict.losses or verdict.scores for verdict in verdicts):
+        made = {"verdicts": ReportItem(verdicts_table(verdicts, study.demo))} | made
     page = [_MARK, f"# {escape(study.title if study else 'Report')}"]
     if study and study.release.limits:
         page.append("\n".join(f"- {escape(limit)}" for limit in study.release.limits))

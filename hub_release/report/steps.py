@@ -6,20 +6,22 @@ from pathlib import Path
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import evaluated
 from hub_release.artifacts.study import StudyRecord
+from hub_release.artifacts.verdicts import verdicts_in
 from hub_release.core.steps import Facts, Step
 
 
 def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> Step:
-    """`needs` are the study's evaluation steps, and any others whose weights the report reads."""
+    """`needs` are the study's evaluation and verdict steps."""
 
     def run(folder: Path) -> Facts:
         from hub_release.report.build import write_report
 
         results = evaluated(step.folder for step in needs if step.kind == "evaluate")
-        outcome = write_report(layout, study, results, folder)
+        verdicts = verdicts_in(step.folder for step in needs if step.kind == "verdict")
+        outcome = write_report(layout, study, results, verdicts, folder)
         return {"left_out": {name: why for name, why in outcome.items() if why}}
 
     settings = study.identity(include={"name", "demo", "variants", "tasks", "protocol"})
     settings["corpora"] = [[name, corpus.kind] for name, corpus in study.corpora.items()]
     settings |= {"title": study.title, "limits": study.release.limits}
-    return Step("report", version=4, folder=layout.report, run=run, settings=settings, needs=needs)
+    return Step("report", version=5, folder=layout.report, run=run, settings=settings, needs=needs)

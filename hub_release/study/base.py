@@ -1,4 +1,4 @@
-"""The step that brings the base model into a run, as a stock fp32 checkpoint."""
+"""The steps that bring the base and other finished models into a run, as stock fp32 checkpoints."""
 
 from functools import partial
 from pathlib import Path
@@ -28,8 +28,8 @@ def base_repo(base: Base, beside: Path) -> str | None:
     return released.repo_id if released else name
 
 
-def base_step(base: Base, beside: Path, folder: Path) -> Step:
-    """Files count by their content, and never by their path."""
+def base_step(base: Base, beside: Path, folder: Path, name: str = "base", pretrains: bool = True) -> Step:
+    """Files count by their content, and never by their path. Only a masked language model `pretrains`."""
     settings = base.identity()
     inputs = {"vocabulary": VOCABULARY} if base.tiny else {}
     if base.model and Path(model := located(base.model, beside)).is_absolute():
@@ -38,7 +38,7 @@ def base_step(base: Base, beside: Path, folder: Path) -> Step:
         settings["composer"]["like"], inputs = None, model_inputs("like", Path(like))
     if base.composer and not base.composer.repo:
         settings["composer"]["file"], inputs["file"] = None, beside / base.composer.file
-    return Step("base", 1, folder, partial(_make, base, beside), settings=settings, inputs=inputs)
+    return Step(name, 1, folder, partial(_make, base, beside, pretrains), settings=settings, inputs=inputs)
 
 
 def fetch_composer(composer: Composer, beside: Path) -> tuple[Path, str | None]:
@@ -55,8 +55,8 @@ def fetch_composer(composer: Composer, beside: Path) -> tuple[Path, str | None]:
     return file, f"{composer.repo}@{commit}"
 
 
-def _make(base: Base, beside: Path, out: Path) -> Facts:
-    from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save_checkpoint
+def _make(base: Base, beside: Path, pretrains: bool, out: Path) -> Facts:
+    from hub_release.encoder.checkpoints import load_as_saved, load_masked_lm, load_tokenizer, save_checkpoint
     from hub_release.encoder.composer import convert_composer
 
     source = None
@@ -67,11 +67,12 @@ def _make(base: Base, beside: Path, out: Path) -> Facts:
         convert_composer(file, resolve_model(located(base.composer.like, beside)).folder, out)
     elif base.model:
         found = resolve_model(located(base.model, beside))
-        save_checkpoint(load_masked_lm(found.folder), load_tokenizer(found.folder), out)
+        model = (load_masked_lm if pretrains else load_as_saved)(found.folder)
+        save_checkpoint(model, load_tokenizer(found.folder), out)
         source = found.source
     return {
         "weights": weights_hash(out),
-        "parameters": load_masked_lm(out).num_parameters(),
+        "parameters": load_as_saved(out).num_parameters(),
         "source": source,
         "converted": base.composer is not None,
     }

@@ -1,28 +1,24 @@
-"""Plans, runs and copies a study, and fetches a study or the benchmarks for a machine that is offline."""
+"""Plans and runs a study, and fetches a study or the benchmarks for a machine that is offline."""
 
-import re
-import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from hub_release.core.bundled import bundled, bundled_names
+from hub_release.artifacts.verdicts import Verdict, verdicts_in
+from hub_release.core.bundled import bundled_names
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import exclusive, parsing_once
 from hub_release.core.progress import say
-from hub_release.core.settings import load
 from hub_release.harness.baselines import find_model
 from hub_release.study import slurm
 from hub_release.study.base import fetch_composer, located
 from hub_release.study.execution import run_steps, statuses
-from hub_release.study.graph import STUDIES, Graph
+from hub_release.study.graph import Graph
 from hub_release.study.preflight import costs, disk_needed, pending_steps
-from hub_release.study.settings import Study
 from hub_release.tasks.data import load_task_data
 from hub_release.tasks.task import load_task, load_tasks
 
 _EXECUTORS = ("local", "slurm")
-_RECIPE, _DATA = "recipes/pretrain.yaml", "data"
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,7 @@ class Plan:
 class StudyRun:
     out: Path
     ran: list[str]  # the names of the steps that were not done before
+    verdicts: list[Verdict] = field(default_factory=list)  # of the variants that were judged
 
 
 @parsing_once()
@@ -109,53 +106,26 @@ def run_study(
             say("This is a demo: its data is model-written, and its figures say nothing about real models.")
         if executor == "slurm" and pending:
             slurm.run_on_cluster(graph, pending, redo)
-            return StudyRun(layout.root, [step.name for step in pending])
-        return StudyRun(layout.root, run_steps(pending, layout.work, redo))
+            ran = [step.name for step in pending]
+        else:
+            ran = run_steps(pending, layout.work, redo)
+    return StudyRun(layout.root, ran, verdicts_in(step.folder for step in steps if step.kind == "verdict"))
 
 
 def _path(path: str | Path | None) -> Path | None:
     return None if path is None else Path(path).expanduser()
 
 
-def copy_study(name: str, folder: Path) -> Path:
-    """Returns the new study file."""
-    if name not in bundled_names(STUDIES):
-        raise InputError(f"There is no bundled study '{name}'. {suggest(name, bundled_names(STUDIES))}")
-    source = bundled(STUDIES) / f"{name}.yaml"
-    study, text = load(Study, source), source.read_text(encoding="utf-8")
-    copies = {_RECIPE: bundled(f"training/pretrain/{study.pretrain}.yaml")}
-    # Its own name, or it would run into the bundled study's folder and repositories.
-    own_name = "-".join(re.findall("[A-Za-z0-9]+", folder.resolve().name))[:50].strip("-") or "study"
-    text = _with_value(_with_value(text, "name", f'"{own_name}"'), "pretrain", _RECIPE)
-    if study.data:
-        copies[_DATA] = source.parent / study.data
-        text = _with_value(text, "data", _DATA)
-    if source.with_suffix("").is_dir():  # the study's own tasks and protocols
-        copies[name] = source.with_suffix("")
-
-    file = folder / "study.yaml"
-    for target in (file, *(folder / relative for relative in copies)):
-        if target.exists():
-            raise InputError(f"{target} exists and would be overwritten. Choose another folder.")
-    try:
-        for relative, original in copies.items():
-            (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-            (shutil.copytree if original.is_dir() else shutil.copyfile)(original, folder / relative)
-        file.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from error
-    return file
-
-
-def _with_value(text: str, key: str, value: str) -> str:
-    return re.sub(rf"^{key}: \S+", f"{key}: {value}", text, flags=re.MULTILINE)
-
-
 def prefetch_study(name_or_path: str | Path) -> list[str]:
     """Fill the Hub's cache with the study's models and tasks, and say what was fetched."""
     graph = Graph(name_or_path)
     study, fetched = graph.study, []
-    models = [study.base.model, study.base.composer.like if study.base.composer else None, *study.baselines]
+    models = [
+        study.base.model,
+        study.base.composer.like if study.base.composer else None,
+        *study.baselines,
+        *study.checkpoints.values(),
+    ]
     for model in filter(None, models):
         fetched.append(find_model(located(model, graph.beside)).source)
     if study.base.composer:

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import NoReturn
 
 from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.results import BASELINES, Result
 from hub_release.artifacts.study import CorpusRecord, StudyRecord, Variant
 from hub_release.core.bundled import bundled, find
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import load
 from hub_release.core.steps import Step
 from hub_release.corpus.steps import corpus_step
-from hub_release.harness.runs import TaskLoader
+from hub_release.harness.baselines import Baseline, score_baseline
+from hub_release.harness.runs import Run, TaskLoader
 from hub_release.harness.settings import MultiTask, load_protocol, scoring_protocol, seed_list
 from hub_release.harness.steps import evaluate_step, heads_step
 from hub_release.hub.steps import card_step
@@ -23,7 +25,8 @@ from hub_release.pretrain.settings import Phase, load_recipe
 from hub_release.pretrain.steps import pretrain_step, tokenize_step, variant_name
 from hub_release.report.steps import report_step
 from hub_release.study.base import base_repo, base_step, located
-from hub_release.study.settings import Study
+from hub_release.study.settings import Base, Study
+from hub_release.study.verdicts import verdict_step
 from hub_release.tasks.task import Task, load_tasks
 from hub_release.train.steps import FOLDER, classifier_step
 
@@ -43,12 +46,15 @@ class Graph:
         self.layout = Layout((out or Path("runs", self.study.name)).expanduser().resolve())
         self.data = self._data_folder(data)
         self._loader = TaskLoader(self.data)
-        self.recipe = load_recipe(self.study.pretrain, self.beside)
+        self.recipe = load_recipe(self.study.pretrain or "paper", self.beside)  # unused without corpora
         self.protocol = scoring_protocol(self.study.evaluate.protocol, self.beside)
         self.tasks = load_tasks(self.study.evaluate.tasks, self.beside)
 
         self.variants = {BASE: Variant(kind="base")}
-        self.models = {BASE: base_step(self.study.base, self.beside, self.layout.checkpoint(BASE))}
+        pretrains = bool(self.study.corpora)
+        self.models = {
+            BASE: base_step(self.study.base, self.beside, self.layout.checkpoint(BASE), BASE, pretrains)
+        }
         self._skipped: list[str] = []  # extras that were not asked for, which other keys may still name
         self.corpora = self._corpus_steps()
         self.tokens = {
@@ -56,13 +62,20 @@ class Graph:
             for name, corpus in self.corpora.items()
         }
         self._add_pretraining()
+        self._add_checkpoints()
         self._add_merges()
         self._check_variant_names()
         scoring, heads = self._evaluate_steps(), self._heads_steps()
         self.record = self._record(list(scoring), heads)
+        verdicts = self._verdict_steps(scoring)
         cards = [
-            card_step(self.layout, self.record, name, [step, scoring[name]])
-            for name, step in self.models.items()
+            card_step(
+                self.layout,
+                self.record,
+                name,
+                [of[name] for of in (self.models, scoring, verdicts) if name in of],
+            )
+            for name in self.models
         ]
         base, *trained = self.models.values()
         self.steps = [
@@ -72,7 +85,8 @@ class Graph:
             *trained,
             *scoring.values(),
             *(step for step, _ in heads.values()),
-            report_step(self.layout, self.record, list(scoring.values())),
+            *verdicts.values(),
+            report_step(self.layout, self.record, [*scoring.values(), *verdicts.values()]),
             *cards,
         ]
 
@@ -141,6 +155,12 @@ class Graph:
                 self._add(name, step, Variant(kind=phase, corpora=list(tokens), parents=[parent]))
                 parent = name
 
+    def _add_checkpoints(self) -> None:
+        for name, model in self.study.checkpoints.items():
+            given = Base(model=model)
+            step = base_step(given, self.beside, self.layout.checkpoint(name), f"checkpoint:{name}", False)
+            self._add(name, step, Variant(kind="outside", source=base_repo(given, self.beside)))
+
     def _add_merges(self) -> None:
         for index, entry in enumerate([*self.study.merges, *self.study.extras]):
             extra = index >= len(self.study.merges)
@@ -148,11 +168,15 @@ class Graph:
                 if extra and not self.extras:
                     self._skipped.append(name)
                     continue
+                if recipe.searches and not self.tasks:
+                    self._refuse(
+                        f"the merge '{name}' searches for weights that suit 'evaluate.tasks'. Add one."
+                    )
                 sources = [entry.model for entry in recipe.models]
                 needed = dict.fromkeys([*sources, recipe.base_model or BASE])
                 self._require_variants(needed, f"the merge '{name}'", self.models)
                 models = {model: self.models[model] for model in needed}
-                step = merge_step(name, recipe, models, self.layout.checkpoint(name))
+                step = merge_step(name, recipe, models, self.layout.checkpoint(name), self.tasks, self.data)
                 seen = {corpus for source in sources for corpus in self.variants[source].corpora}
                 corpora = [corpus for corpus in self.study.corpora if corpus in seen]
                 self._add(name, step, Variant(kind="merge", corpora=corpora, parents=sources, extra=extra))
@@ -162,10 +186,11 @@ class Graph:
             yield name, recipe
             return
         singles = {corpus: variant_name([corpus], recipe.sources.phase) for corpus in self.study.corpora}
+        singles |= {name: name for name in self.study.checkpoints}
         fewest = 3 if recipe.sources.leave_one_out else 2
         if len(singles) < fewest:
             self._refuse(
-                f"the merge '{name}' needs {fewest} corpora or more. Add a corpus, or remove the merge."
+                f"the merge '{name}' needs {fewest} corpora or checkpoints. Add one, or remove the merge."
             )
         if not recipe.sources.leave_one_out:
             yield name, recipe.with_models(singles)
@@ -217,7 +242,33 @@ class Graph:
                 runtime=self.study.compute.runtime,
             )
             for name, (model, written) in models.items()
+            if self.tasks
         }
+
+    def _verdict_steps(self, scoring: dict[str, Step]) -> dict[str, Step]:
+        return {
+            name: verdict_step(
+                self.layout,
+                name,
+                [self.models[BASE], step],
+                {corpus: self.tokens[corpus] for corpus in self.variants[name].corpora},
+                [scoring[BASE], scoring[name]] if scoring else [],
+                self._baseline_results,
+                self.recipe.phase("cx"),
+                self.study.compute.runtime,
+            )
+            for name, step in self.models.items()
+            if name != BASE
+        }
+
+    def _baseline_results(self) -> list[Result]:
+        rows = [self._loader.rows(task, self.protocol) for task in self.tasks]
+        seeds = seed_list(self.protocol, self.study.evaluate.seeds)
+        plans = [
+            [Run(baseline, own, self.protocol, seed, self.study.demo) for own in rows for seed in seeds]
+            for baseline in map(Baseline, BASELINES)
+        ]
+        return [result for runs in plans for result in score_baseline(runs, self.layout.baselines)]
 
     def _heads_steps(self) -> dict[str, tuple[Step, list[str]]]:
         protocol = load_protocol(

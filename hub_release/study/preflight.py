@@ -41,12 +41,12 @@ def costs(graph: Graph) -> dict[Step, Cost]:
         tokens = _corpus_tokens(graph, name)
         found[corpus] = Cost(tokens, int((tokens or 0) * _PARQUET_BYTES_PER_TOKEN))
         found[graph.tokens[name]] = Cost(tokens, int((tokens or 0) * _ID_BYTES_PER_TOKEN))
-        trained_on[name] = tokens and min(tokens, graph.recipe.tokens.max_tokens or tokens)
+        trained_on[name] = tokens and min(tokens, graph.tokens[name].settings["max_tokens"] or tokens)
     for name, step in graph.models.items():
         variant = graph.variants[name]
         sizes = [trained_on[corpus] for corpus in variant.corpora]
-        seen = None
-        if step.kind == "pretrain" and None not in sizes:
+        seen = step.settings.get("tokens") if step.kind == "pretrain" else None
+        if step.kind == "pretrain" and not seen and None not in sizes:
             seen = sum(filter(None, sizes)) * step.settings["epochs"]
         found[step] = Cost(seen, int(weights * (1 + _MOMENTS * (variant.kind == "cx"))))
     for step in graph.steps:

@@ -14,6 +14,7 @@ from hub_release.pretrain.settings import Compute
 # A hyphen would make mixtures' names ambiguous: is a-s-cx of one corpus or two?
 CorpusName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,19}$")]
 MAX_CORPORA_IN_EVERY_MIXTURE = 6
+_RESOURCES_OF = {"card": "report", "checkpoint": "base", "verdict": "evaluate"}
 
 
 class Composer(Settings):
@@ -44,7 +45,7 @@ class Base(Settings):
 
 class Evaluation(Settings):
     protocol: str = "paper"
-    tasks: list[str] = Field(min_length=1)
+    tasks: list[str] = []
     seeds: PositiveInt | None = None  # default: the protocol's
     seeds_for: dict[str, PositiveInt] = {}
     heads_protocol: str | None = None  # default: `protocol`
@@ -79,7 +80,7 @@ class Slurm(Settings):
     report: Resources = Resources()  # and the cards
 
     def resources(self, kind: str) -> Resources:
-        own: Resources = getattr(self, "report" if kind == "card" else kind)
+        own: Resources = getattr(self, _RESOURCES_OF.get(kind, kind))
         return self.default.model_copy(update=own.model_dump(exclude_unset=True))
 
     @model_validator(mode="after")
@@ -95,18 +96,29 @@ class Study(Settings):
     data: str | None = None  # the default of --data, from this file's folder
     base: Base
     baselines: list[str] = []
-    corpora: dict[CorpusName, CorpusSettings] = Field(min_length=1)
+    corpora: dict[CorpusName, CorpusSettings] = {}
+    checkpoints: dict[CorpusName, str] = {}  # finished models, in place of corpora
     expected_tokens: dict[str, PositiveFloat] = {}  # for `plan`, until a corpus is built
     mixtures: list[Annotated[list[str], Field(min_length=1)]] | None = Field(None, min_length=1)
     decontaminate_against: list[str] = []
-    pretrain: str
+    pretrain: str | None = None
     merges: list[str] = []
     extras: list[str] = []
-    evaluate: Evaluation
+    evaluate: Evaluation = Evaluation()
     heads: dict[str, list[str]] = {}
     release: Release = Release()
     compute: Compute = Compute()
     slurm: Slurm = Slurm()
+
+    @model_validator(mode="after")
+    def _has_corpora_or_checkpoints(self) -> Self:
+        if bool(self.corpora) == bool(self.checkpoints):
+            raise ValueError("give exactly one of 'corpora' and 'checkpoints'")
+        if self.corpora and not self.pretrain:
+            raise ValueError("the key 'pretrain' is missing")
+        if self.checkpoints and self.pretrain:
+            raise ValueError("'pretrain' has no effect without 'corpora'. Remove it")
+        return self
 
     @model_validator(mode="after")
     def _names_known_corpora(self) -> Self:

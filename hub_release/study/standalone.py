@@ -158,7 +158,13 @@ def pretrain_model(
 
 
 def merge_models(
-    recipe: str | Path, models: Sequence[str | Path] = (), *, out: str | Path, base: str | Path | None = None
+    recipe: str | Path,
+    models: Sequence[str | Path] = (),
+    *,
+    out: str | Path,
+    base: str | Path | None = None,
+    tasks: Sequence[str | Path] = (),
+    data: str | Path | None = None,
 ) -> Path:
     """Merge checkpoints with mergekit. Returns the merged checkpoint's folder.
 
@@ -167,12 +173,18 @@ def merge_models(
         models: Names, Hub ids or folders, unless the recipe names its own.
         out: The merged checkpoint's folder.
         base: The model that they were trained from, for a recipe that works on task vectors.
+        tasks: For the recipe `search`: the tasks that the weights should suit.
+        data: A folder that holds `benchmarks/`. Without it, tasks are downloaded.
     """
     name, settings = load_merge_recipe(recipe)
     if settings.sources and (len(models) < 2 or settings.sources.leave_one_out):
         raise InputError(
             f"Give two models or more to merge, and a recipe that makes one merge (not '{name}')."
         )
+    if tasks and not settings.searches:
+        raise InputError(f"The recipe '{name}' has no use for --task. Leave it out, or use `merge search`.")
+    if settings.searches and not tasks:
+        raise InputError(f"The recipe '{name}' searches for weights that suit some tasks. Give --task.")
     if settings.models and models:
         raise InputError(f"The recipe '{name}' names its own models. Give no others.")
     listed = [base if base and entry.model == BASE else entry.model for entry in settings.models]
@@ -200,6 +212,13 @@ def merge_models(
     settings = settings.model_copy(
         update={"models": entries, "base_model": settings.base_model and base_name}
     )
-    step = merge_step(name, settings, paths, Path(out).expanduser())
+    step = merge_step(
+        name,
+        settings,
+        paths,
+        Path(out).expanduser(),
+        load_tasks(tasks) if tasks else (),
+        None if data is None else Path(data),
+    )
     run_alone(step)
     return step.folder

@@ -14,9 +14,9 @@ from hub_release.encoder import engine as engines
 from hub_release.encoder import hardware
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
+from hub_release.encoder.tokens import Masked
 from hub_release.harness.finetune import FineTuner
 from hub_release.harness.settings import load_protocol
-from hub_release.pretrain.batches import Masked
 from hub_release.pretrain.launch import launch
 from hub_release.pretrain.settings import Compute, Job, load_recipe
 from hub_release.pretrain.trainer import Trainer

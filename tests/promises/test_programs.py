@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hub_release.study.commands import copy_study
+from hub_release.study.copying import copy_study
 from tests.promises import interface
 
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())

@@ -21,7 +21,7 @@ import json, pydantic._internal._model_construction as building
 create = building.ModelMetaclass.__new__
 def with_a_key(meta, name, bases, namespace, **options):
     # Slurm's keys are kinds of step, and a phase takes its keys from PhaseSettings.
-    if name not in ("Slurm", "Constant", "Decay") and any(base.__name__ == "Settings" for base in bases):
+    if name not in ("Slurm", "Length") and any(base.__name__ == "Settings" for base in bases):
         namespace.setdefault("__annotations__", {})["added_later"] = int
         namespace["added_later"] = 7
     return create(meta, name, bases, namespace, **options)

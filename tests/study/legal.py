@@ -6,7 +6,7 @@ import random
 
 import yaml
 
-from hub_release.study.commands import copy_study
+from hub_release.study.copying import copy_study
 from tests.corpora import write_recipe
 
 PARTIES = ["the tenant", "the landlord", "the buyer", "the seller", "the court", "the guarantor", "the agent"]

@@ -12,7 +12,7 @@ import yaml
 import hub_release
 from hub_release import InputError, load_results, plan_study, run_study
 from hub_release.core.files import hash_file
-from hub_release.study.commands import copy_study
+from hub_release.study.copying import copy_study
 from tests.support import run_cli
 
 MIXTURES = ["a", "s", "f", "a-s", "a-f", "s-f", "a-s-f"]

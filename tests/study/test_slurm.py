@@ -9,7 +9,7 @@ import pytest
 
 from hub_release import InputError, load_results, plan_study, run_study
 from hub_release.core.records import Manifest
-from hub_release.study.commands import copy_study
+from hub_release.study.copying import copy_study
 from tests.study.legal import legal_study
 from tests.support import run_cli
 

@@ -1,0 +1,183 @@
+"""Searches for the weights of a linear merge. Candidates are merged in memory, and see no test row."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hub_release.artifacts.models import model_kind, read_config
+from hub_release.core.errors import InputError, StepError
+from hub_release.core.progress import Progress
+from hub_release.core.steps import Facts
+from hub_release.encoder.checkpoints import load_as_saved, load_tokenizer
+from hub_release.encoder.engine import Engine
+from hub_release.encoder.masked_loss import MAX_LENGTH, fixed_masks, summed_losses, target_counts
+from hub_release.encoder.model import max_positions
+from hub_release.encoder.tokens import tokenize
+from hub_release.merge.checks import labels_of, tensors
+from hub_release.tasks.data import TaskData
+
+Weights = tuple[float, ...]
+Cost = tuple[float, ...]  # lower is better; a later entry breaks a tie
+_SAMPLE_TOKENS = 12_000
+_STEPS = (0.3, 0.15)
+_CANDIDATES_A_SOURCE = 8  # at most
+
+
+def search_weights(
+    sources: Mapping[str, Path], base: Path | None, like: Path, tasks: Sequence[TaskData]
+) -> Facts:
+    """`like` holds the tokenizer. The facts give each source's value alone, and the winner's without it."""
+    first, kind = next(iter(sources.values())), model_kind(like)
+    if kind not in ("masked-lm", "classifier"):
+        raise InputError("Bare encoders have no loss or score to search by. Merge them with `soup`.")
+    engine, tokenizer = Engine(load_as_saved(first).requires_grad_(False)), load_tokenizer(like)
+    limit = max_positions(read_config(first)) or MAX_LENGTH
+    judge = (
+        _validation_score(engine, tokenizer, limit, tasks, labels_of(first))
+        if kind == "classifier"
+        else _training_loss(engine, tokenizer, limit, tasks)
+    )
+    states, known = [dict(tensors(folder)) for folder in sources.values()], dict[Weights, Cost]()
+    progress = Progress("candidates")
+
+    def cost(weights: Weights) -> Cost:
+        if weights not in known:
+            _mix(engine.model, states, weights)
+            known[weights] = judge()
+            progress.advance()
+        return known[weights]
+
+    def value(found: Cost) -> float | None:
+        return abs(found[0]) if math.isfinite(found[0]) else None
+
+    count = len(sources)
+    best = best_weights(cost, count)
+    facts = {
+        "weights": list(best),
+        "measure": "validation score" if kind == "classifier" else "loss on training text",
+        "tasks": [rows.task.name for rows in tasks],
+        "best": value(cost(best)),
+        "soup": value(cost(_uniform(count))),
+        "alone": [value(cost(_alone(best, place))) for place in range(count)],
+        "without": [value(cost(_without(best, place))) for place in range(count)],
+        "candidates": len(known),
+    }
+    if base:
+        _mix(engine.model, [dict(tensors(base))], (1.0,))
+    return facts | {"base": value(judge()) if base else None}
+
+
+def best_weights(cost: Callable[[Weights], Cost], count: int) -> Weights:
+    """A pattern search on the simplex, from the best of the soup, each source and each soup without one."""
+    soup = _uniform(count)
+    starts = [soup, *(move(soup, place) for move in (_without, _alone) for place in range(count))]
+    best, tried = min(starts, key=cost), set(starts)
+    for step in _STEPS:
+        start = None
+        while start != best:
+            start = best
+            for candidate in _neighbours(start, step):
+                if len(tried) < _CANDIDATES_A_SOURCE * count:
+                    tried.add(candidate)
+                    best = min(best, candidate, key=cost)
+    # A source that adds nothing is dropped.
+    while (better := min(best, *(_without(best, place) for place in range(count)), key=cost)) != best:
+        best = better
+    return best
+
+
+def _uniform(count: int) -> Weights:
+    return _normalised(np.ones(count))
+
+
+def _alone(weights: Weights, place: int) -> Weights:
+    return _moved(weights, place, 1)
+
+
+def _neighbours(weights: Weights, step: float) -> Iterator[Weights]:
+    return (_moved(weights, place, step) for place in range(len(weights)))
+
+
+def _moved(weights: Weights, place: int, share: float) -> Weights:
+    """That share of the way to one source alone."""
+    return _normalised((1 - share) * np.array(weights) + share * np.eye(len(weights))[place])
+
+
+def _without(weights: Weights, place: int) -> Weights:
+    others = 1 - np.eye(len(weights))[place]
+    return _normalised(others * weights if (others * weights).any() else others)
+
+
+def _normalised(values: np.ndarray) -> Weights:
+    return tuple((values / values.sum()).round(4).tolist())
+
+
+def _mix(model: Any, states: Sequence[Mapping[str, torch.Tensor]], weights: Weights) -> None:
+    for name, parameter in model.named_parameters():
+        parameter.zero_()
+        for state, weight in zip(states, weights, strict=True):
+            parameter.add_(state[name].to(parameter.device), alpha=weight / sum(weights))
+
+
+def _training_loss(
+    engine: Engine, tokenizer: Any, limit: int, tasks: Sequence[TaskData]
+) -> Callable[[], Cost]:
+    """Each task has an equal share of the sample."""
+    examples = [
+        example
+        for rows in tasks
+        for texts in [[text for row in rows.train.inputs for text in row if text]]
+        for example in fixed_masks(tokenizer, texts, _SAMPLE_TOKENS / len(tasks), limit)
+    ]
+
+    def loss() -> Cost:
+        mean = summed_losses(engine, examples).sum() / target_counts(examples).sum()
+        return (float(mean) if np.isfinite(mean) else math.inf,)
+
+    return loss
+
+
+def _validation_score(
+    engine: Engine, tokenizer: Any, limit: int, tasks: Sequence[TaskData], labels: list[str]
+) -> Callable[[], Cost]:
+    """The mean score. It moves in steps, so the squared error of the probabilities breaks its ties."""
+    prepared = []
+    for rows in tasks:
+        split = rows.validation
+        if not rows.task.can_score(split.labels):
+            raise InputError(
+                f"The task {rows.task.name} has no validation rows that can be scored. Add some."
+            )
+        docs = tokenize(tokenizer, split.texts, split.pairs, limit)
+        prepared.append((rows.task, docs, split.labels, _logit_columns(rows, labels)))
+
+    def score() -> Cost:
+        scores, errors = [], []
+        for task, docs, gold, columns in prepared:
+            try:
+                logits = engine.classify(docs)[:, columns]
+            except StepError:  # they are not finite
+                return (math.inf,)
+            scores.append(task.score(gold, task.rules.decide(logits)))
+            errors.append(
+                np.square(task.rules.probabilities(logits) - task.rules.indicators(gold, len(columns))).mean()
+            )
+        return -float(np.mean(scores)), float(np.mean(errors))
+
+    return score
+
+
+def _logit_columns(rows: TaskData, labels: list[str]) -> list[int]:
+    task = rows.task
+    unnamed = [f"LABEL_{place}" for place in range(len(labels))] if len(labels) == len(task.labels) else []
+    for names in ([f"{task.name}:{label}" for label in task.labels], task.labels, unnamed):
+        if names and set(names) <= set(labels):
+            return list(map(labels.index, names))
+    raise InputError(
+        f"The classifiers' labels, {labels}, lack those of the task {task.name}, {task.labels}. "
+        "Give a --task that they were trained on."
+    )

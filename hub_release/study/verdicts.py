@@ -1,0 +1,65 @@
+"""The step that sets one of a study's models beside the base."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.results import Result, evaluated
+from hub_release.artifacts.verdicts import VERDICT
+from hub_release.core.records import Manifest
+from hub_release.core.steps import Facts, Step
+from hub_release.encoder.runtime import Runtime
+from hub_release.merge.recipes import BASE
+from hub_release.pretrain.settings import PhaseSettings
+
+if TYPE_CHECKING:
+    from hub_release.report.verdicts import Losses
+
+_MOST_TOKENS = 100_000  # of each corpus's held-out text
+
+
+def verdict_step(
+    layout: Layout,
+    name: str,
+    models: Sequence[Step],
+    tokens: Mapping[str, Step],
+    scoring: Sequence[Step],
+    baselines: Callable[[], list[Result]],
+    masking: PhaseSettings,
+    runtime: Runtime,
+) -> Step:
+    """`models` make the base and the variant, and `scoring` scores them if the study has tasks."""
+
+    def run(work: Path) -> Facts:
+        from hub_release.report.scores import summarize
+        from hub_release.report.verdicts import judge
+
+        losses = _heldout_losses([step.folder for step in models], tokens, masking, runtime) if tokens else {}
+        ranking = summarize(evaluated(step.folder for step in scoring) + baselines())[0] if scoring else None
+        verdict = judge(name, Manifest.of(models[1].folder).facts["weights"], BASE, losses, ranking)
+        verdict.write(work / VERDICT)
+        return {"is_better": verdict.is_better}
+
+    settings = masking.model_dump(include={"heldout_mask_rate", "seed"}) if tokens else {}
+    needs = [*models, *tokens.values(), *scoring]
+    return Step(f"verdict:{name}", 1, layout.verdict(name), run, settings=settings, needs=needs)
+
+
+def _heldout_losses(
+    models: Sequence[Path], tokens: Mapping[str, Step], masking: PhaseSettings, runtime: Runtime
+) -> "dict[str, Losses]":
+    from hub_release.encoder.checkpoints import load_masked_lm
+    from hub_release.encoder.engine import Engine
+    from hub_release.encoder.masked_loss import summed_losses, target_counts
+    from hub_release.pretrain.batches import heldout_batches
+    from hub_release.report.verdicts import Losses
+
+    engines, losses = [Engine(load_masked_lm(folder), runtime) for folder in models], {}
+    for corpus, step in tokens.items():
+        every = 1 + Manifest.of(step.folder).facts["heldout_tokens"] // _MOST_TOKENS
+        held = [example for batch in heldout_batches(step.folder, masking) for example in batch]
+        if examples := [example for example in held[::every] if len(example.targets)]:
+            base, own = (summed_losses(engine, examples) for engine in engines)
+            losses[corpus] = Losses(base, own, target_counts(examples))
+    return losses

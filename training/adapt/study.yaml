@@ -1,0 +1,22 @@
+# One base model, adapted to one folder of documents. docs/studies.md explains each key.
+name: adapted
+base: answerdotai/ModernBERT-base
+
+corpora:
+  docs:
+    kind: academic        # drops references and declarations
+    description: The documents that the model was adapted to
+    sources: [documents]
+    language: null        # keep every language
+    min_tokens: 0
+
+pretrain: recipes/pretrain.yaml
+decontaminate_against: []
+
+evaluate:
+  protocol: fast
+  tasks: []
+
+release:
+  license: apache-2.0     # check that the base model and the documents allow it
+  limits: []
