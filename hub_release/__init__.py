@@ -27,6 +27,8 @@ _HOMES = {
     "pretrain_model": "study.standalone",
     "merge_models": "study.standalone",
     "publish_study": "hub.publish",
+    "publish_model": "hub.publish",
+    "verify_model": "hub.verify",
     "verify_release": "hub.verify",
     "submit_results": "hub.submit",
     "Runtime": "encoder.runtime",

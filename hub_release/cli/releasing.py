@@ -8,34 +8,61 @@ from typing import Annotated, Literal
 import typer
 
 from hub_release.cli.common import Json, print_json, print_table
-from hub_release.core.errors import StepError
+from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import size
 
 app = typer.Typer()
 command = partial(app.command, rich_help_panel="Releasing")
 
-RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out of a finished `run`.")]
-Namespace = Annotated[str, typer.Option(help="The Hub user or organisation that owns the release.")]
+RunFolder = Annotated[
+    Path, typer.Argument(metavar="DIR", help="The --out of a finished `run`, or one model's folder.")
+]
+Namespace = Annotated[
+    str | None, typer.Option(help="For a study: the Hub user or organisation that owns it.")
+]
+RepoName = Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="For one model: its repository.")]
 Tag = Annotated[str, typer.Option(help="The tag that pins this release in every repository.")]
+
+
+def _check_target(folder: Path, namespace: str | None, repo: str | None) -> None:
+    if (namespace is None) == (repo is None):
+        raise InputError("Give --namespace for a study's folder, or --repo OWNER/NAME for one model's.")
+    if namespace and (folder / "config.json").is_file():
+        raise InputError(
+            f"{folder} is one model, and not a study. Give --repo OWNER/NAME in place of --namespace."
+        )
 
 
 @command("publish")
 def publish_command(
     folder: RunFolder,
-    namespace: Namespace,
+    namespace: Namespace = None,
+    repo: RepoName = None,
     public: Annotated[bool, typer.Option("--public", help="Let anyone see it. Else it is private.")] = False,
     tag: Tag = "v1.0",
     space: Annotated[
         Literal["gradio", "static", "none"],
         typer.Option(help="The Hub charges for a Gradio Space. The static page is free, and has no demo."),
     ] = "gradio",
+    results: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For one model's card: the --out of `evaluate`.")
+    ] = None,
+    license: Annotated[str | None, typer.Option(help="For one model's card, such as apache-2.0.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list, with no token.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Release a study's models, heads, results and leaderboard on the Hub. Run it again to resume."""
-    from hub_release.hub.publish import publish_study
+    """Release one model, or a study with its results and leaderboard, on the Hub. Run it again to resume."""
+    from hub_release.hub.publish import publish_model, publish_study
 
-    done = publish_study(folder, namespace, public=public, tag=tag, space=space, dry_run=dry_run)
+    _check_target(folder, namespace, repo)
+    if repo:
+        done = publish_model(
+            folder, repo, results=results, license=license, public=public, tag=tag, dry_run=dry_run
+        )
+    elif results or license:
+        raise InputError("--results and --license go with --repo. A study has its own scores and licence.")
+    else:
+        done = publish_study(folder, namespace or "", public=public, tag=tag, space=space, dry_run=dry_run)
     if as_json:
         print_json(asdict(done))
         return
@@ -44,24 +71,33 @@ def publish_command(
     ]
     print_table(("repository", "type", "files", "size", "status"), rows)
     total = size(sum(repo.bytes for repo in done.repos))
-    print(f"\n{len(rows)} {'public' if public else 'private'} repositories, {total}, with the tag {tag}.")
-    print(f"Collection: {done.collection}" if done.collection else "A dry run: nothing was uploaded.")
+    count = (
+        f"{len(rows)} {'public' if public else 'private'} {'repositories' if len(rows) > 1 else 'repository'}"
+    )
+    print(f"\n{count}, {total}, with the tag {tag}.")
+    if dry_run or done.collection:
+        print("A dry run: nothing was uploaded." if dry_run else f"Collection: {done.collection}")
 
 
 @command("verify")
 def verify_command(
     folder: RunFolder,
-    namespace: Namespace,
+    namespace: Namespace = None,
+    repo: RepoName = None,
     tag: Tag = "v1.0",
     space: Annotated[
         Literal["gradio", "static", "none"], typer.Option(help="As given to `publish`.")
     ] = "gradio",
     as_json: Json = False,
 ) -> None:
-    """Download a release again, compare it with the run's hashes, and check each model's logits."""
-    from hub_release.hub.verify import verify_release
+    """Download a release again, compare it with the local hashes, and check each model's logits."""
+    from hub_release.hub.verify import verify_model, verify_release
 
-    repos = verify_release(folder, namespace, tag=tag, space=space)
+    _check_target(folder, namespace, repo)
+    if repo:
+        repos = verify_model(folder, repo, tag=tag)
+    else:
+        repos = verify_release(folder, namespace or "", tag=tag, space=space)
     failed = [repo for repo in repos if repo.problems]
     if as_json:
         print_json({"ok": not failed, "repos": [asdict(repo) for repo in repos]})

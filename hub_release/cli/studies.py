@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 command = partial(app.command, rich_help_panel="Studies")
 
-Study = Annotated[str, typer.Argument(help="demo, pilot, paper, or the path of a study file.")]
+Study = Annotated[str, typer.Argument(help="demo, pilot, small, paper, or the path of a study file.")]
 Out = Annotated[Path | None, typer.Option(help="The run's folder. Default: runs/<the study's name>.")]
 Extras = Annotated[bool, typer.Option("--extras", help="Add the merges listed under `extras`.")]
 
@@ -98,7 +98,9 @@ def plan(
 
 @command()
 def init(
-    study: Annotated[str, typer.Argument(help="adapt, or a bundled study to copy: demo, pilot or paper.")],
+    study: Annotated[
+        str, typer.Argument(help="adapt, or a bundled study to copy: demo, pilot, small or paper.")
+    ],
     folder: Annotated[Path, typer.Argument(help="Where to write study.yaml and its files.")],
     corpus: Annotated[Path | None, typer.Option(metavar="FOLDER", help="For adapt: the documents.")] = None,
     base: Annotated[

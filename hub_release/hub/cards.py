@@ -1,20 +1,24 @@
 """The cards of a release: a checkpoint's history, the metadata, and the values for the templates."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from hub_release.artifacts.heads import TrainedTask, head_records
+from hub_release.artifacts.heads import HeadRecord, TrainedTask, head_records
 from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.models import model_kind, read_config
 from hub_release.artifacts.release import Names, hub_id
 from hub_release.artifacts.results import Result, evaluated, model_folder
+from hub_release.artifacts.snippets import DESCRIPTIONS, snippet
 from hub_release.artifacts.study import MASK, StudyRecord, Variant
+from hub_release.artifacts.verdicts import verdicts_in
 from hub_release.core.records import Manifest
 from hub_release.hub.templates import render
-from hub_release.report.scores import summarize
+from hub_release.report.scores import Ranking, summarize
 from hub_release.tasks.data import DataRecord
+
+PIPELINES = {"masked-lm": "fill-mask", "classifier": "text-classification", "encoder": "feature-extraction"}
 
 
 @dataclass(frozen=True)
@@ -76,22 +80,21 @@ def model_card(layout: Layout, names: Names, variant: str) -> str:
     history = History.of(layout, study, variant)
     rankings = summarize(history.results, study.tasks)
     metrics = {result.task: result.metric for result in history.results}
-    example = study.release.example.replace(MASK, _mask_token(layout.checkpoint(variant)))
+    kind = model_kind(layout.checkpoint(variant))
+    example = study.release.example.replace(MASK, mask_token(layout.checkpoint(variant)))
+    weights = history.own.facts["weights"]
+    verdicts = [each for each in verdicts_in([layout.verdict(variant)]) if each.weights == weights]
+    place = (names.model(variant), names.tag) if names.namespace else (f"checkpoints/{variant}", None)
     merged = history.own.variant.kind == "merge"
     parents = history.own.facts["sources"] if merged else history.own.variant.parents
     base_models = list(filter(None, map(names.home, parents)))
-    indexed = [
-        _indexed(task, ranking.data[task], metrics[task], score.mean, ranking.protocol.name, ranking.demo)
-        for ranking in rankings
-        for model in ranking.models.values()
-        for task, score in model.tasks.items()
-    ]
+    indexed = indexed_scores(rankings, metrics)
     metadata = _shared_metadata(study, ["merge", "mergekit"] if merged else []) | {
         "library_name": "transformers",
-        "pipeline_tag": "fill-mask",
+        "pipeline_tag": PIPELINES.get(kind),
         "base_model": base_models,
         "base_model_relation": base_models and ("merge" if merged else "finetune"),
-        "widget": [{"text": example}],
+        "widget": [{"text": example}] * (kind == "masked-lm"),
         "model-index": indexed and [{"name": _bare(names.model(variant)), "results": indexed}],
     }
     return render(
@@ -102,17 +105,17 @@ def model_card(layout: Layout, names: Names, variant: str) -> str:
         history=history,
         rankings=rankings,
         metrics=metrics,
-        example=example,
+        what=DESCRIPTIONS[kind],
+        model_kind=kind,
+        snippet=snippet(kind, *place, example),
+        verdict=verdicts[0] if verdicts else None,
     )
 
 
 def head_card(names: Names, variant: str, folder: Path) -> str:
     """Of the head in `folder`, or of one classifier for all tasks."""
     encoder, repo, heads = names.home(variant), names.head(variant, folder.name), head_records(folder)
-    indexed = [
-        _indexed(head.task, head.data, head.metric, head.score, head.protocol.name, head.demo)
-        for head in heads
-    ]
+    indexed = indexed_heads(heads)
     metadata = _shared_metadata(names.study) | {
         "library_name": "transformers",
         "pipeline_tag": "text-classification",
@@ -120,7 +123,12 @@ def head_card(names: Names, variant: str, folder: Path) -> str:
         "base_model_relation": encoder and "finetune",
         "model-index": [{"name": _bare(repo), "results": indexed}],
     }
-    shared = {"study": names.study, "names": names, "variant": variant}
+    shared = {
+        "study": names.study,
+        "names": names,
+        "variant": variant,
+        "snippet": snippet("classifier", repo, names.tag, heads=heads),
+    }
     if isinstance(heads[0], TrainedTask):
         return render("classifier", metadata, **shared, repo=repo, heads=heads)
     return render("head", metadata, **shared, head=heads[0])
@@ -145,6 +153,22 @@ def _shared_metadata(study: StudyRecord, own_tags: Sequence[str] = ()) -> dict[s
     }
 
 
+def indexed_scores(rankings: Sequence[Ranking], metrics: Mapping[str, str]) -> list[dict]:
+    return [
+        _indexed(task, ranking.data[task], metrics[task], score.mean, ranking.protocol.name, ranking.demo)
+        for ranking in rankings
+        for model in ranking.models.values()
+        for task, score in model.tasks.items()
+    ]
+
+
+def indexed_heads(heads: Sequence[HeadRecord]) -> list[dict]:
+    return [
+        _indexed(each.task, each.data, each.metric, each.score, each.protocol.name, each.demo)
+        for each in heads
+    ]
+
+
 def _indexed(task: str, data: DataRecord, metric: str, value: float, protocol: str, demo: bool) -> dict:
     """One entry of `model-index`. Only rows that came from the Hub are credited to a dataset there."""
     on_hub = hub_id(data.origin) if data.revision else None
@@ -157,8 +181,13 @@ def _indexed(task: str, data: DataRecord, metric: str, value: float, protocol: s
     }
 
 
-def _mask_token(checkpoint: Path) -> str:
-    token = json.loads((checkpoint / "tokenizer_config.json").read_bytes()).get("mask_token", MASK)
+def mask_token(checkpoint: Path) -> str:
+    """As the tokenizer's files name it. Old ones leave it to their family's default."""
+    files = [
+        name for name in ("tokenizer_config.json", "special_tokens_map.json") if (checkpoint / name).is_file()
+    ]
+    default = "<mask>" if "roberta" in read_config(checkpoint).get("model_type", "") else MASK
+    token = next(filter(None, (read_config(checkpoint, name).get("mask_token") for name in files)), default)
     return token["content"] if isinstance(token, dict) else token
 
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -11,7 +10,7 @@ from typing import Literal
 from hub_release.artifacts.heads import CLASSIFIER, HEAD
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import is_model_file
-from hub_release.artifacts.release import BENCHMARKS, RELEASE, Benchmarks, Names, ReleaseRecord
+from hub_release.artifacts.release import BENCHMARKS, Benchmarks, Names
 from hub_release.artifacts.results import evaluated, evaluation_outputs, model_folder
 from hub_release.artifacts.spreadsheet import csv_text
 from hub_release.artifacts.study import StudyRecord
@@ -21,32 +20,31 @@ from hub_release.core.hub_errors import hub_errors
 from hub_release.core.records import MANIFEST, Manifest
 from hub_release.hub.cards import dataset_card, head_card, model_card
 from hub_release.hub.steps import CARD
-from hub_release.hub.uploads import Repo, Upload, refuse_local_paths
+from hub_release.hub.uploads import Repo, Upload, check_tag, refuse_local_paths
 
 SpaceKind = Literal["gradio", "static", "none"]
-_SHARD_INDEX, _SCORES = "model.safetensors.index.json", "scores.csv"
+_SCORES = "scores.csv"
 _SCORE_COLUMNS = ("model", "task", "protocol", "seed", "metric", "score", "test_rows", "demo", "weights")
-_TAG = re.compile(r"(?!main$|[0-9a-f]{40}$|.*\.lock$)[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*")
 
 
 @parsing_once()
 def release_contents(layout: Layout, namespace: str, tag: str, space: SpaceKind) -> list[Repo]:
     """Every repository of the release, each after those that it refers to. It needs no network."""
-    if len(tag) > 64 or not _TAG.fullmatch(tag):
-        raise InputError(f"'{tag}' cannot be a release's tag. Give --tag a name such as v1.1.")
+    check_tag(tag)
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", namespace, re.ASCII):
         raise InputError(f"'{namespace}' is not a namespace. Give the name of a Hub user or organisation.")
     names = Names(layout.study(), namespace, tag)
     variants = finished_variants(layout, names.study)
     repos = [_model(layout, names, variant) for variant in variants if names.is_released(variant)]
     repos += [head for variant in variants for head in _heads(layout, names, variant)]
-    repos.append(_dataset(layout, names, variants))
-    if space != "none":
+    if names.study.tasks:
+        repos.append(_dataset(layout, names, variants))
+    if names.study.tasks and space != "none":
         repos.append(_space(layout, names, variants, static=space == "static"))
     _check_names(repos)
     for repo in repos:
         refuse_local_paths(repo.repo_id, repo.files)
-    return [_with_record(repo, names.study.name, tag) for repo in repos]
+    return [repo.with_record(names.study.name, tag) for repo in repos]
 
 
 def _model(layout: Layout, names: Names, variant: str) -> Repo:
@@ -69,7 +67,7 @@ def _model_files(step_folder: Path, folder: Path) -> dict[str, Upload]:
         path.name: Upload.recorded(path, record)
         for path, record in outputs.items()
         if path.parent == folder
-        and (is_model_file(path.name) or path.name in (HEAD, CLASSIFIER, _SHARD_INDEX))
+        and (is_model_file(path.name) or path.name in (HEAD, CLASSIFIER, "model.safetensors.index.json"))
     }
 
 
@@ -120,12 +118,6 @@ def _check_names(repos: list[Repo]) -> None:
             raise InputError(f"Two models of this study would both be {name}. Rename a variant or a task.")
 
 
-def _with_record(repo: Repo, study: str, tag: str) -> Repo:
-    files = dict(sorted(repo.files.items()))
-    record = ReleaseRecord(study=study, tag=tag, files={name: file.sha256 for name, file in files.items()})
-    return replace(repo, files=files | {RELEASE: Upload.written(record.as_bytes())})
-
-
 def finished_variants(layout: Layout, study: StudyRecord) -> list[str]:
     """The variants to release: all of them, but for extras that were never made."""
     variants = [
@@ -137,7 +129,9 @@ def finished_variants(layout: Layout, study: StudyRecord) -> list[str]:
     _refuse_twins(checkpoints)
     contents = {manifest.step: manifest.content for manifest in checkpoints.values()}
     for name in variants:
-        folders = [layout.checkpoint(name), model_folder(layout.results, name)]
+        folders = [layout.checkpoint(name), *[model_folder(layout.results, name)] * bool(study.tasks)]
+        if layout.verdict(name).is_dir():  # a run of an earlier release has none
+            folders.append(layout.verdict(name))
         if study.heads.get(name):
             folders.append(layout.heads(name))
         for folder in folders:

@@ -1,4 +1,4 @@
-"""Releases a finished study: its models, heads, results, Space and collection."""
+"""Releases a finished study, with its models, heads, results, Space and collection, or one model."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +16,7 @@ from hub_release.core.errors import HubReleaseError, StepError
 from hub_release.core.progress import say, size
 from hub_release.hub.client import log_in, with_retries
 from hub_release.hub.contents import SpaceKind, release_contents
+from hub_release.hub.single import files_left_out, model_repo
 from hub_release.hub.uploads import Remote, Repo, RepoType
 
 Status = Literal["planned", "published", "unchanged"]
@@ -37,7 +38,7 @@ class Publication:
     repos: list[PublishedRepo]
     tag: str
     public: bool
-    collection: str | None  # its address; a dry run has none
+    collection: str | None  # its address; a dry run has none, nor has one model
 
 
 def publish_study(
@@ -87,6 +88,37 @@ def publish_study(
     collection = with_retries("the collection", partial(collect, repos))
     statuses: list[Status] = ["unchanged" if before else "published" for before in released]
     return Publication(list(map(_published, repos, statuses)), tag, public, collection)
+
+
+def publish_model(
+    folder: str | Path,
+    repo: str,
+    *,
+    results: str | Path | None = None,
+    license: str | None = None,
+    public: bool = False,
+    tag: str = DEFAULT_TAG,
+    dry_run: bool = False,
+) -> Publication:
+    """Release one model's folder, with a card. Call it again after any failure: it sends only what is missing.
+
+    Args:
+        folder: A checkpoint from `train_classifier`, a merge or pretraining, or one made elsewhere.
+        repo: The repository, as OWNER/NAME.
+        results: The `out` of an evaluation. The card takes the scores of exactly these weights from it.
+        license: The Hub's id of the weights' licence, such as `apache-2.0`.
+        public, tag, dry_run: As for `publish_study`.
+    """
+    contents = model_repo(Path(folder), repo, tag, None if results is None else Path(results), license)
+    if left_out := files_left_out(contents):
+        say(f"These stay on this machine: {left_out}")
+    status: Status = "planned"
+    if not dry_run:
+        remote = Remote(log_in("publish")[0], contents, tag, public, "none")
+        status = "unchanged" if with_retries(_named(contents), remote.is_released) else "published"
+        if status == "published":
+            with_retries(_named(contents), remote.release)
+    return Publication([_published(contents, status)], tag, public, None)
 
 
 def _named(repo: Repo) -> str:

@@ -16,7 +16,7 @@ _TEMPLATES = ("model_cards/model.md.jinja", "model_cards/parts")
 
 
 def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[Step]) -> Step:
-    """`needs` are the steps that make and score the checkpoint."""
+    """`needs` are the steps that make, score and judge the checkpoint."""
 
     def check() -> None:
         if study.release.example.count(MASK) != 1:
@@ -37,7 +37,7 @@ def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[
     }
     return Step(
         f"card:{variant}",
-        2,
+        3,
         layout.card(variant),
         run,
         settings=settings,

@@ -1,6 +1,5 @@
 """Fills the templates in model_cards/. Every value is escaped, unless a filter has made it Markdown."""
 
-import json
 import re
 from functools import cache
 from typing import Any
@@ -12,6 +11,7 @@ import yaml
 from hub_release.artifacts.markdown import Markdown, escape
 from hub_release.core.bundled import bundled
 from hub_release.core.progress import duration
+from hub_release.report.verdicts import against_tfidf, verdict_table
 
 TEMPLATES = "model_cards"
 
@@ -37,11 +37,6 @@ def _block(text: str, language: str) -> Markdown:
 def _fence(text: str, shortest: int) -> str:
     """More backticks than any run of them in the text."""
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _literal(value: str) -> Markdown:
-    """A Python string on one line, so that it cannot end the code block around it."""
-    return Markdown(json.dumps(value, ensure_ascii=False))
 
 
 def _link(label: str, path: str | None) -> Markdown:
@@ -73,14 +68,15 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(
+        against_tfidf=against_tfidf,
         block=_block,
         code=_code,
         duration=duration,
         link=_link,
-        literal=_literal,
         number="{:,}".format,
         score="{:.1f}".format,
         setting=_setting,
+        verdict_table=verdict_table,
         yaml=_yaml,
     )
     return environment

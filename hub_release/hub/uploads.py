@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
@@ -17,7 +17,17 @@ from hub_release.core.records import FileRecord
 RepoType = Literal["model", "dataset", "space"]
 _ABSOLUTE_PATH = re.compile(r"(?:file://|(?<![\w:/.~<>)}*-]))(/[\w.-]+)/[\w./-]+")
 # Source code names system files, and a vocabulary may hold anything.
-_UNSCANNED = ("*.py", "*.safetensors", "*.model", "*.codes", "tokenizer.json", "vocab.*", "merges.txt")
+_UNSCANNED = (
+    "*.py",
+    "*.safetensors",
+    "*.bin",
+    "*.model",
+    "*.codes",
+    "tokenizer.json",
+    "vocab.*",
+    "merges.txt",
+)
+_TAG = re.compile(r"(?!main$|[0-9a-f]{40}$|.*\.lock$)[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*")
 GIT_ATTRIBUTES = ".gitattributes"
 _PUT_IN_NEW_REPOSITORIES = {"README.md", "index.html", "style.css"}  # by the Hub itself
 
@@ -63,6 +73,18 @@ class Repo:
     def size(self) -> int:
         return sum(file.size for file in self.files.values())
 
+    def with_record(self, study: str, tag: str) -> Self:
+        files = dict(sorted(self.files.items()))
+        record = ReleaseRecord(
+            study=study, tag=tag, files={name: file.sha256 for name, file in files.items()}
+        )
+        return replace(self, files=files | {RELEASE: Upload.written(record.as_bytes())})
+
+
+def check_tag(tag: str) -> None:
+    if len(tag) > 64 or not _TAG.fullmatch(tag):
+        raise InputError(f"'{tag}' cannot be a release's tag. Give --tag a name such as v1.1.")
+
 
 def refuse_local_paths(repo_id: str, files: Mapping[str, Upload]) -> None:
     """A path tells strangers of this machine and its users, and is of no use to them."""
@@ -73,7 +95,7 @@ def refuse_local_paths(repo_id: str, files: Mapping[str, Upload]) -> None:
             if len(found[1]) < 256 and Path(found[1]).is_dir():
                 raise InputError(
                     f"{name} for {repo_id} would show the local path {found[0]}. Nothing was uploaded. "
-                    "Take the path out of the study, task or protocol file that gives it, and run again."
+                    "Take the path out of that file, or of the study, task or protocol file that gives it."
                 )
 
 
@@ -127,7 +149,7 @@ class Remote:
         if RELEASE not in state.files and (foreign := sorted(state.files.keys() - _PUT_IN_NEW_REPOSITORIES)):
             raise InputError(
                 f"{name} holds files that hub-release did not publish, such as {foreign[0]}. "
-                "Choose another --namespace, or rename that repository."
+                "Choose another --namespace or --repo, or rename that repository."
             )
         return state
 

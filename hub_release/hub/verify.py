@@ -1,4 +1,4 @@
-"""Downloads a release again, and holds it against the run that it came from."""
+"""Downloads a release again, and holds it against the run or the folder that it came from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,13 +13,14 @@ from huggingface_hub.utils import disable_progress_bars
 
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.release import DEFAULT_TAG, RELEASE, SUBMITTED, Names, ReleaseRecord
-from hub_release.artifacts.study import StudyRecord
+from hub_release.artifacts.study import Release
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under, hash_file
 from hub_release.core.hub_errors import LOG_IN
 from hub_release.core.progress import say
 from hub_release.hub.client import with_retries
 from hub_release.hub.contents import SpaceKind, release_contents
+from hub_release.hub.single import model_repo
 from hub_release.hub.uploads import Repo, RepoType
 
 
@@ -43,8 +44,19 @@ def verify_release(
     layout = Layout(Path(folder))
     study = layout.study()
     repos = release_contents(layout, namespace, tag, "none")
-    if space != "none":  # no step makes its files, so it is held against its own release.json
+    if study.tasks and space != "none":  # no step makes its files, so it is held against its own release.json
         repos.append(Repo(Names(study, namespace).space, "space", {}))
+    missing = f"{namespace} has no release {tag} of '{study.name}'. Check --namespace and --tag."
+    return _verify(repos, study.name, tag, study.release.example, missing)
+
+
+def verify_model(folder: str | Path, repo: str, *, tag: str = DEFAULT_TAG) -> list[CheckedRepo]:
+    """As `verify_release`, for the one repository that `publish_model` made from this folder."""
+    missing = f"{repo} has no release {tag}. Check --repo and --tag."
+    return _verify([model_repo(Path(folder), repo, tag)], "", tag, Release().example, missing)
+
+
+def _verify(repos: list[Repo], study: str, tag: str, example: str, missing: str) -> list[CheckedRepo]:
     api = HfApi()
     commits = [
         with_retries(
@@ -53,15 +65,14 @@ def verify_release(
         for repo in repos
     ]
     if not any(commits):
-        raise InputError(
-            f"{namespace} has no release {tag} of '{study.name}'. Check --namespace and --tag. "
-            f"If it is private: {LOG_IN}"
-        )
+        raise InputError(f"{missing} If it is private: {LOG_IN}")
     checked = []
     for number, (repo, commit) in enumerate(zip(repos, commits, strict=True), start=1):
         say(f"[{number}/{len(repos)}] {repo.repo_id}")
         problems = (
-            _problems(api, repo, commit, study, tag) if commit else [f"it has no tag {tag}, or is gone"]
+            _problems(api, repo, commit, study, tag, example)
+            if commit
+            else [f"it has no tag {tag}, or is gone"]
         )
         checked.append(CheckedRepo(repo.repo_id, repo.repo_type, commit, problems))
     return checked
@@ -74,7 +85,7 @@ def _commit(api: HfApi, repo: Repo, tag: str) -> str | None:
         return None
 
 
-def _problems(api: HfApi, repo: Repo, commit: str, study: StudyRecord, tag: str) -> list[str]:
+def _problems(api: HfApi, repo: Repo, commit: str, study: str, tag: str, example: str) -> list[str]:
     # The user's cache would answer in the Hub's place, and would grow by the whole release.
     with TemporaryDirectory() as cache, disable_progress_bars():
         fetch = partial(
@@ -86,8 +97,8 @@ def _problems(api: HfApi, repo: Repo, commit: str, study: StudyRecord, tag: str)
             ignore_patterns=f"results/{SUBMITTED}--*",
         )
         copy = Path(with_retries(f"the {repo.repo_type} {repo.repo_id}", fetch))
-        problems = list(_file_problems(repo, copy, study.name, tag))
-        if repo.checkpoint and (problem := _logit_problem(repo.checkpoint, copy, study.release.example)):
+        problems = list(_file_problems(repo, copy, study, tag))
+        if repo.checkpoint and (problem := _logit_problem(repo.checkpoint, copy, example)):
             problems.append(problem)
     return problems
 
@@ -129,13 +140,13 @@ def _logit_problem(checkpoint: Path, copy: Path, text: str) -> str | None:
     if not found.isfinite().all():
         return "its logits are not all finite"
     if expected.shape != found.shape:
-        return "its logits have another shape than the run's"
+        return "its logits have another shape than the original's"
     gap = (found - expected).abs().max()
-    return None if gap <= 1e-4 else f"its logits differ from the run's by up to {gap:.2g}"
+    return None if gap <= 1e-4 else f"its logits differ from the original's by up to {gap:.2g}"
 
 
 def _logits(folder: Path, text: str) -> Any:
     from hub_release.encoder.checkpoints import load_stock
 
     model, tokenizer = load_stock(folder)
-    return model.requires_grad_(False)(**tokenizer(text, truncation=True, return_tensors="pt")).logits
+    return model.requires_grad_(False)(**tokenizer(text, truncation=True, return_tensors="pt"))[0]

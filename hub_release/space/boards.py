@@ -16,6 +16,7 @@ KINDS = {
     "cx": "CX",
     "lrd": "CX + LRD",
     "merge": "Merge",
+    "outside": "Given",
     "other": "Other",
     "baseline": "Baseline",
     "self-reported": "Self-reported",

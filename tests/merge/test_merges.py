@@ -162,7 +162,7 @@ def test_a_mergekit_recipe_may_list_its_base(models, tiny_model, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda tensors: tensors.pop("head.norm.weight"), "head.norm.weight is .* missing"),
+        (lambda tensors: tensors.pop("head.norm.weight"), "missing .* head.norm.weight"),
         (lambda tensors: tensors["head.dense.weight"][3].fill_(torch.nan), "head.dense.weight holds NaN"),
     ],
 )

@@ -25,7 +25,7 @@ def test_a_public_name_takes_and_gives_what_it_did(name):
 @pytest.mark.parametrize("command", RELEASED["options"])
 def test_a_command_keeps_its_options_and_requires_no_new_one(command):
     then, now = set(RELEASED["options"][command]), set(interface.options()[command])
-    assert then <= now
+    assert {option.removesuffix(" required") for option in then - now} <= now
     assert not any(option.endswith("required") for option in now - then)
 
 

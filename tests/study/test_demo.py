@@ -58,7 +58,7 @@ def test_changing_one_corpus_makes_stale_only_what_depends_on_it(demo_run, tmp_p
     (tmp_path / "demo/data/corpus/web/new.txt").write_text("The climate of the valley is warming quickly.")
     plan = {step.name: step for step in plan_study(study, out=out).steps}
     affected = [name for name in VARIANTS if "f" in name.split("-") or name in MERGES]
-    expected = {f"{kind}:{name}" for name in affected for kind in ("evaluate", "card")}
+    expected = {f"{kind}:{name}" for name in affected for kind in ("evaluate", "verdict", "card")}
     expected |= {f"{'merge' if name in MERGES else 'pretrain'}:{name}" for name in affected}
     expected |= {"curate:f", "tokenize:f", "heads:soup", "report"}
     assert {name for name, step in plan.items() if not step.done} == expected
@@ -89,7 +89,7 @@ def test_the_paper_s_plan_needs_no_download_and_writes_nothing(tmp_path):
     assert not any(step["done"] for step in steps.values()) and not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["demo", "pilot", "paper"])
+@pytest.mark.parametrize("name", ["demo", "pilot", "small", "paper"])
 def test_a_copied_study_has_the_steps_of_the_bundled_one(name, tmp_path):
     copied = plan_study(copy_study(name, tmp_path), out=tmp_path / "run")
     assert [step.name for step in copied.steps] == [

@@ -1,0 +1,57 @@
+"""Python that a reader can copy to run a model with stock transformers. Users' text goes in as literals."""
+
+import json
+from collections.abc import Sequence
+
+from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.models import ModelKind
+
+DESCRIPTIONS: dict[ModelKind, str] = {
+    "masked-lm": "A masked language model",
+    "classifier": "A text classifier",
+    "encoder": "A text encoder",
+    "other": "A transformers model",
+}
+_TEXT = "Your paragraph goes here."
+
+
+def snippet(
+    kind: ModelKind, model: str, revision: str | None, example: str = "", heads: Sequence[HeadRecord] = ()
+) -> str:
+    """`example` holds the mask of a masked language model. Without one, a model is used as an encoder."""
+    where = _literal(model) + (f", revision={_literal(revision)}" if revision else "")
+    if kind == "classifier":
+        return _classifying(where, heads)
+    if kind == "masked-lm" and example:
+        return f"""from transformers import pipeline
+
+fill = pipeline("fill-mask", model={where})
+for guess in fill({_literal(example)}):
+    print(guess["token_str"], round(guess["score"], 3))"""
+    return f"""from transformers import AutoModel, AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained({where})
+model = AutoModel.from_pretrained({where})
+states = model(**tokenizer({_literal(_TEXT)}, return_tensors="pt")).last_hidden_state
+print(states.mean(dim=1).shape)  # one vector for the text"""
+
+
+def _classifying(where: str, heads: Sequence[HeadRecord]) -> str:
+    start = (
+        f'from transformers import pipeline\n\nclassify = pipeline("text-classification", model={where})\n'
+    )
+    if len(heads) > 1:
+        return f"""{start}answers = classify({_literal(_TEXT)}, top_k=None, function_to_apply="none", truncation=True)
+logits = {{answer["label"]: answer["score"] for answer in answers}}
+for task, takes_several in {[(head.task, head.kind == "multilabel") for head in heads]!r}:
+    own = [label for label in logits if label.startswith(f"{{task}}:")]
+    print([label for label in own if logits[label] > 0] if takes_several else max(own, key=logits.get))"""
+    pair = {"text": "Your question goes here?", "text_pair": "Your passage goes here."}
+    text = json.dumps(pair if heads and heads[0].kind == "retrieval" else _TEXT)
+    limit = f", max_length={heads[0].max_length}" if heads else ""
+    return f"{start}text = {text}\nprint(classify(text, top_k=None, truncation=True{limit}))"
+
+
+def _literal(value: str) -> str:
+    """A Python string on one line."""
+    return json.dumps(value, ensure_ascii=False)

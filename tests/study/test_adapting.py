@@ -1,0 +1,111 @@
+"""Studies of one folder of documents and of finished checkpoints, and their verdicts."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from typer.testing import CliRunner
+
+from hub_release import InputError, publish_study, run_study
+from hub_release.cli.main import app
+from hub_release.core.records import Manifest
+from hub_release.report.scores import summarize
+from hub_release.report.verdicts import Losses, judge
+from hub_release.study import adapting
+from tests.corpus.samples import prose
+from tests.harness.made_up import write_task, write_yaml
+from tests.merge.test_merges import family
+from tests.report.made_up import result
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def test_one_document_and_no_task_run_to_a_release_within_the_budget(tiny_model, tmp_path, monkeypatch):
+    assert adapting._tokens_a_second(tiny_model, 50) > 0
+    monkeypatch.setattr(adapting, "_tokens_a_second", lambda *_: 1000)
+    (corpus := tmp_path / "my: docs").mkdir()
+    (corpus / "a.txt").write_text("\n\n".join(prose(seed, 20) for seed in range(200)))
+    command("init", "adapt", tmp_path / "mine", "--corpus", corpus, "--base", tiny_model, "--hours", 0.01)
+    shown = command("run", tmp_path / "mine/study.yaml", "--out", out := tmp_path / "run")
+    facts = [Manifest.of(out / "checkpoints" / name).facts for name in ("docs-cx", "docs-lrd")]
+    assert sum(each["tokens_seen"] for each in facts) == pytest.approx(36_000, rel=0.1)
+
+    verdict = run_study(tmp_path / "mine/study.yaml", out=out).verdicts[-1]
+    [loss] = verdict.losses
+    assert (loss.base, loss.own) == pytest.approx(
+        (facts[0]["heldout_loss"]["docs"]["before"], facts[1]["heldout_loss"]["docs"]["after"]), abs=1e-4
+    )
+    for page in (
+        shown,
+        (out / "report/README.md").read_text(),
+        (out / "cards/docs-lrd/README.md").read_text(),
+    ):
+        assert verdict.sentence in page
+    assert "lab/mine-docs-lrd" in [repo.repo_id for repo in publish_study(out, "lab", dry_run=True).repos]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [([], "needs --corpus"), (["--corpus", "nowhere"], "holds no PDF")]
+)
+def test_adapting_needs_documents(tmp_path, options, cause):
+    with pytest.raises(InputError, match=cause):
+        command("init", "adapt", tmp_path / "mine", *options)
+
+
+def test_a_study_merges_scores_and_releases_finished_checkpoints(tiny_model, tmp_path):
+    study = write_yaml(
+        tmp_path / "study.yaml",
+        name="given",
+        base=str(tiny_model),
+        checkpoints={folder.name: folder.name for folder in family(tiny_model, tmp_path)[:2]},
+        merges=["soup", "search"],
+        evaluate={"protocol": "probe", "tasks": [write_task(tmp_path, noise=0.5).name]},
+        release={"recommended": "soup"},
+    )
+    done = run_study(study, out=tmp_path / "run", until="verdict:soup")
+    assert [(each.model, each.is_better, each.scores[0].tfidf > 0) for each in done.verdicts] == [
+        ("soup", False, True)
+    ]
+    assert "merge:search" in run_study(study, out=tmp_path / "run").ran
+    assert "not shown to be better than the base" in (tmp_path / "run/cards/soup/README.md").read_text()
+    assert "lab/given-soup" in [
+        repo.repo_id for repo in publish_study(tmp_path / "run", "lab", dry_run=True).repos
+    ]
+
+
+@pytest.mark.parametrize(
+    ("skill", "seeds", "is_better", "says"),
+    [
+        (0.9, 3, True, "scores better"),
+        (0.1, 3, False, "scores worse"),
+        (0.5, 3, False, "not shown"),
+        (0.9, 1, False, "one seed"),
+    ],
+)
+def test_only_a_clear_gain_is_called_one(skill, seeds, is_better, says):
+    runs = [
+        result(name, task, seed, skill=own)
+        for name, own in (("base", 0.5), ("new", skill))
+        for task in "xy"
+        for seed in range(seeds)
+    ]
+    verdict = judge("new", "", "base", {}, summarize(runs)[0])
+    assert verdict.is_better == is_better and says in verdict.sentence
+
+
+def test_the_interval_of_a_loss_is_scipys_paired_bootstrap():
+    random = np.random.default_rng(0)
+    counts = random.integers(5, 40, 200)
+    base = counts * random.uniform(1, 4, 200)
+    own = base + counts * random.normal(-0.1, 0.3, 200)
+    expected = stats.bootstrap(
+        (own - base, counts),
+        lambda gaps, sizes: gaps.sum() / sizes.sum(),
+        paired=True,
+        method="percentile",
+        n_resamples=2000,
+        rng=0,
+    ).confidence_interval
+    verdict = judge("new", "", "base", {"a": Losses(base, own, counts)}, None)
+    assert verdict.losses[0].interval == pytest.approx(tuple(expected), abs=0.005) and verdict.is_better
