@@ -42,7 +42,7 @@ def labelling(classifier, texts):
         pipe(texts[-2:], truncation=True)
         stock += seconds(lambda: pipe(texts, batch_size=16, truncation=True))  # noqa: B023
     print(
-        f"labelling {len(texts)} paragraphs on {torch.get_num_threads()} threads, {len(predictor.heads)} tasks:"
+        f"labelling {len(texts)} paragraphs, {torch.get_num_threads()} threads, {len(predictor.heads)} tasks:"
     )
     print(f"  stock {stock:.1f} s, ours {ours:.1f} s, {stock / ours:.1f}× the speed")
 

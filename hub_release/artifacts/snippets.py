@@ -41,7 +41,8 @@ def _classifying(where: str, heads: Sequence[HeadRecord]) -> str:
         f'from transformers import pipeline\n\nclassify = pipeline("text-classification", model={where})\n'
     )
     if len(heads) > 1:
-        return f"""{start}answers = classify({_literal(_TEXT)}, top_k=None, function_to_apply="none", truncation=True)
+        return f"""{start}text = {_literal(_TEXT)}
+answers = classify(text, top_k=None, function_to_apply="none", truncation=True)
 logits = {{answer["label"]: answer["score"] for answer in answers}}
 for task, takes_several in {[(head.task, head.kind == "multilabel") for head in heads]!r}:
     own = [label for label in logits if label.startswith(f"{{task}}:")]

@@ -34,7 +34,7 @@ class Variant(Settings):
     corpora: list[str] = []
     parents: list[str] = []  # the variants whose weights it was made from
     extra: bool = False
-    source: str | None = Field(None, exclude_if=lambda source: source is None)  # an outside one's Hub id
+    source: str | None = Field(default=None, exclude_if=lambda source: source is None)  # its Hub id
 
 
 class StudyRecord(Stored):

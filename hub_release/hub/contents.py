@@ -162,8 +162,11 @@ def _unfinished(cause: str) -> InputError:
 
 
 def _refuse_twins(checkpoints: dict[str, Manifest]) -> None:
+    """A search may end at a source or at the soup. That is its result, and its card says so."""
     first_with: dict[str, str] = {}
     for name, manifest in checkpoints.items():
+        if "search" in manifest.facts:
+            continue
         twin = first_with.setdefault(manifest.facts["weights"], name)
         if twin != name:
             raise InputError(

@@ -100,7 +100,7 @@ def publish_model(
     tag: str = DEFAULT_TAG,
     dry_run: bool = False,
 ) -> Publication:
-    """Release one model's folder, with a card. Call it again after any failure: it sends only what is missing.
+    """Release one model's folder, with a card. Call it again after a failure: it sends only what is missing.
 
     Args:
         folder: A checkpoint from `train_classifier`, a merge or pretraining, or one made elsewhere.

@@ -37,9 +37,9 @@ from hub_release.report.verdicts import judge
 # Besides the weights. No pattern here can match a table, a log or a file of secrets.
 _ALLOWED = (
     "config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-    "vocab.txt", "vocab.json", "merges.txt", "spiece.model", "spm.model", "tokenizer.model", "sentencepiece*.model",
-    "bpe.codes", "model.safetensors.index.json", "pytorch_model.bin.index.json", HEAD, CLASSIFIER, "LICEN[SC]E",
-    "LICEN[SC]E.md", "LICEN[SC]E.txt", "modules.json", "sentence_bert_config.json",
+    "vocab.txt", "vocab.json", "merges.txt", "bpe.codes", "spiece.model", "spm.model", "tokenizer.model",
+    "sentencepiece*.model", "model.safetensors.index.json", "pytorch_model.bin.index.json", HEAD, CLASSIFIER,
+    "LICEN[SC]E", "LICEN[SC]E.md", "LICEN[SC]E.txt", "modules.json", "sentence_bert_config.json",
     "config_sentence_transformers.json", "1_Pooling/config.json",
 )  # fmt: skip
 _CONFIGURATIONS = ("config.json", "tokenizer_config.json")
@@ -64,9 +64,8 @@ def model_repo(
     files = _model_files(folder)
     own_card = folder / CARD
     if own_card.is_file() and _OUR_CARD not in own_card.read_bytes():
-        say(
-            f"{own_card} is kept as the card{', so --results and --license add nothing' * bool(results or license)}."
-        )
+        unused = ", so --results and --license add nothing" if results or license else ""
+        say(f"{own_card} is kept as the card{unused}.")
         files[CARD] = Upload.written(own_card.read_bytes())
     else:
         weights = weights_hash(folder, lambda file: files[file.name].sha256)
@@ -146,7 +145,7 @@ def _card(
     rankings, metrics = summarize(own), {result.task: result.metric for result in own}
     of_base = [each for each in known if each.weights == base_weights or (base and each.source == base)]
     example = Release().example.replace(MASK, mask_token(folder)) if kind == "masked-lm" else ""
-    is_demo = any(each.demo for each in (*heads, *own))
+    is_demo = any(head.demo for head in heads) or any(result.demo for result in own)
     indexed, parents = (
         indexed_heads(heads) + indexed_scores(rankings, metrics),
         list(filter(None, homes.values())),
@@ -184,7 +183,7 @@ def _card(
 
 
 def _base(folder: Path, manifest: Manifest | None) -> tuple[str | None, str | None]:
-    """The name of the model that this one was made from, and the hash of its weights, as far as they are known."""
+    """The name and the weights' hash of the model that this one was made from, if they are known."""
     if (folder / CLASSIFIER).is_file():
         record = Classifier.read(folder / CLASSIFIER)
         return record.source or record.model, None

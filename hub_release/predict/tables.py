@@ -129,7 +129,8 @@ class Tables:
                 ]
                 best = best_passages(self.questions, [text for _, text, _ in body], self.embeddings)
                 for question, places in zip(self.questions, best, strict=True):
-                    yield from ([file.name, question, rank, *body[at]] for rank, at in enumerate(places, 1))
+                    for rank, at in enumerate(places, 1):
+                        yield [file.name, question, rank, *body[at]]
 
         return Sheet(["file", "question", "rank", "page", "text", "row"], rows())
 

@@ -197,7 +197,7 @@ def _continues(block: Block, line: Line, usual_leading: float) -> bool:
 
 def in_reading_order(blocks: list[Block]) -> list[Block]:
     """A recursive XY cut, which reads a column to its end unless a new section starts across the page."""
-    ordered, waiting = [], [blocks]
+    ordered, waiting = list[Block](), [blocks]
     while waiting:
         group = waiting.pop()
         bands = _parts(group, lambda block: (-block.top, -block.bottom))

@@ -33,7 +33,7 @@ class Glyph(NamedTuple):
     size: float
     font: str
     raised: bool  # a digit that is drawn above its own baseline
-    index: int
+    order: int  # its place in the page's stored text
 
 
 @dataclass(eq=False)
@@ -190,7 +190,7 @@ def _merged(runs: list[Line]) -> list[Line]:
         for run in others:
             line, size = lines[-1], max(lines[-1].size, run.size)
             gap, start = (run.left - line.right) / size, "".join(g.text for g in line.glyphs[:6]).strip()
-            in_order = run.glyphs[0].index - line.glyphs[-1].index in (1, 2, 3)
+            in_order = run.glyphs[0].order - line.glyphs[-1].order in (1, 2, 3)
             is_worded = len(run.glyphs) > 4 and any(glyph.text[-1].isalpha() for glyph in run.glyphs)
             is_marker = _LONE_MARKER.fullmatch(start) or (start.isdigit() and len(start) < 4 and in_order)
             if is_marker and gap < 3.5 and is_worded and (line.size < 1.4 * run.size or not start.isdigit()):

@@ -44,7 +44,7 @@ def judge(
     is_better = (
         _is_clear(difference) and difference.delta > 0 if difference else bool(gaps) and _side(gaps[-1]) < 0
     )
-    sentence = f"{model} {', and '.join(clauses) or 'was not compared with the base'}"
+    sentence = f"{model} {'; it '.join(clauses) or 'was not compared with the base'}"
     return Verdict(
         model=model,
         weights=weights,
@@ -109,9 +109,7 @@ def _about_scores(difference: Difference, gap: Gap, base_was_named: bool, determ
         finding = "scores better" if difference.delta > 0 else "scores worse"
     figures = f"{difference.delta:+.1f} points, 95% interval {interval_text(difference.interval, '+')}"
     one_seed = "; one seed cannot show it" * (difference.seeds == 1 and not deterministic)
-    below = ", nor does it beat TF-IDF" if gap.tfidf is not None and gap.own <= gap.tfidf else ""
-    if below and _is_clear(difference):
-        below = ", and is no better than TF-IDF"
+    below = ", and is no better than TF-IDF" * (gap.tfidf is not None and gap.own <= gap.tfidf)
     return f"{finding}{' than the base' * (not base_was_named)} on the tasks ({figures}{one_seed}){below}"
 
 

@@ -21,7 +21,7 @@ from hub_release import (
 from hub_release.encoder.checkpoints import load_encoder, load_tokenizer, save_checkpoint
 from tests.harness.made_up import brief_finetuning, write_task
 from tests.hub.stand_in import Fault
-from tests.hub.support import edit_json, snippet_of
+from tests.hub.support import edit_json, run_python, snippet_of
 from tests.merge.test_merges import family
 from tests.support import run_cli
 
@@ -62,7 +62,7 @@ def released(hub, folder, **options):
     assert repo.private and len(hub.requests("POST .*/commit/")) == 1
     assert [checked.problems for checked in verify_model(folder, "lab/model")] == [[]]
     files = repo.files("v1.0")
-    exec(snippet_of(files["README.md"].decode()), {})
+    print(run_python(snippet_of(files["README.md"].decode())))
     return files
 
 

@@ -174,7 +174,8 @@ def test_pages_without_usable_text_are_named(pdf):
 HTML = f"""<!doctype html><title>Plans</title><style>p {{color: red}}</style>
 <nav><a href="/">Home</a></nav>
 <h1>Our sites</h1><div>{TEXTS[0][:20]}<b>{TEXTS[0][20:]}</b><sup><a href="#n">1</a></sup></div>
-<p hidden>Unseen.<p>By 2032 we will:<ul><li>plant hedges<li><p>sell the café</ul><script>alert("No.")</script>"""
+<p hidden>Unseen.<p>By 2032 we will:<ul><li>plant hedges<li><p>sell the café</ul>
+<script>alert("No.")</script>"""
 WORD = [("heading 1", "Our sites"), ("Normal", TEXTS[0]), ("Normal", "By 2032 we will:")]
 WORD += [("List Bullet", "plant hedges"), ("List Bullet", "sell the café")]
 
