@@ -1,6 +1,7 @@
 """Model references, and the one list of the files that make up a model."""
 
 import json
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -8,6 +9,8 @@ from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
+
+from safetensors import SafetensorError, safe_open
 
 from hub_release.artifacts.registry import load_registry
 from hub_release.core.errors import InputError, suggest
@@ -222,3 +225,15 @@ def _snapshot(repo_id: str, commit: str, wanted: list[str]) -> Path:
         return Path(fetch(local_files_only=True))
     except (errors.CachedRepoTreeNotFoundError, errors.LocalEntryNotFoundError):
         return Path(fetch())
+
+
+def parameter_count(folder: Path) -> int:
+    """From the headers of its safetensors files. It is 0 if there are none, or one is damaged."""
+    count = 0
+    try:
+        for path in folder.glob("model*.safetensors"):
+            with safe_open(path, "numpy") as file:
+                count += sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+    except SafetensorError:
+        return 0
+    return count

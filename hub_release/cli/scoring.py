@@ -198,12 +198,21 @@ def serve(
         int | None, typer.Option(min=1, max=65535, help="By default, the first free one from 7860.")
     ] = None,
     data: Data = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DIR", help="A classifier of your own for the demo; repeat it for several."),
+    ] = None,
 ) -> None:
     """Show the leaderboard and the demo in a browser, on this machine only."""
+    from hub_release.predict.labeller import find_labeller
     from hub_release.space.snapshot import Snapshot
 
     snapshot = Snapshot.of_folder(folder) if folder else Snapshot.of_release()
+    names = [find_labeller(each, data).name for each in model or ()]
+    own = {
+        name if names.count(name) == 1 else each: each for name, each in zip(names, model or (), strict=True)
+    }
     # Gradio takes seconds to import, which a bad folder need not wait for.
     from hub_release.space.app import launch
 
-    launch(snapshot, "127.0.0.1", port, data)
+    launch(snapshot, "127.0.0.1", port, data, own)

@@ -2,7 +2,9 @@
 
 import sys
 import time
+from collections.abc import Callable
 from functools import cache
+from typing import ClassVar
 
 from hub_release.core.errors import InputError
 
@@ -45,6 +47,8 @@ def size(count: float) -> str:
 class Progress:
     """Plain lines, now and then, which read as well in a job's log as in a terminal."""
 
+    listeners: ClassVar[list[Callable[["Progress"], None]]] = []  # told of every advance
+
     def __init__(self, label: str, total: int | None = None, done: int = 0) -> None:
         self.label, self.total, self.done = label, total, done
         self._first = done
@@ -52,6 +56,8 @@ class Progress:
 
     def advance(self, count: int = 1, note: str = "") -> None:
         self.done += count
+        for listener in self.listeners:
+            listener(self)
         now = time.monotonic()
         if now - self._shown < _QUIET_SECONDS or self.done in (self._first, self.total):
             return

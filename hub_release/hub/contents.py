@@ -98,7 +98,7 @@ def _space(layout: Layout, names: Names, variants: list[str], static: bool) -> R
     repos = {variant: names.model(variant) for variant in variants if names.is_released(variant)}
     with TemporaryDirectory() as scratch:
         folder = Path(scratch, "space")
-        write_space(layout, folder, static=static, repos=repos, revision=names.tag)
+        write_space(layout, folder, static=static, repos=repos, revision=names.tag, dataset=names.dataset)
         files = {
             path.relative_to(folder).as_posix(): Upload.written(path.read_bytes())
             for path in files_under(folder)

@@ -24,6 +24,10 @@ _VERSION = 1  # raise it when the same file and model would give other stored do
 _MOST_READERS = 8
 
 
+class NothingToLabel(InputError):
+    """No file could be read. The message names a file, and never its folder."""
+
+
 class LabelledFile(NamedTuple):
     name: str
     facts: FileFacts
@@ -56,7 +60,7 @@ class Labelling:
             progress.advance(note=name)
         if not self.files:
             cause = next(iter(self.skipped.values()))
-            raise InputError(f"Every file was skipped, so there is nothing to label. {cause}")
+            raise NothingToLabel(f"Every file was skipped, so there is nothing to label. {cause}")
         if reused:
             say(f"Reused the labels of {reused:,} of {len(self.files):,} files.")
 

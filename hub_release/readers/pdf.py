@@ -30,6 +30,18 @@ class Pdf(NamedTuple):
 
 
 def read_pdf(path: Path, max_pages: float = math.inf) -> Pdf:
+    content = _from_worker(path, max_pages)
+    if content["pages"] > max_pages:
+        raise InputError(f"{path} has {content['pages']} pages, over the limit of {max_pages}.")
+    return Pdf(**content | {"pieces": [Piece(**piece) for piece in content["pieces"]]})
+
+
+def page_count(path: Path) -> int:
+    """It reads no page, and so is quick."""
+    return int(_from_worker(path, max_pages=-1)["pages"])
+
+
+def _from_worker(path: Path, max_pages: float) -> dict[str, Any]:
     command = [sys.executable, "-P", "-c", _WORKER, str(PACKAGE.parent), str(path), str(max_pages)]
     try:
         done = subprocess.run(command, capture_output=True, timeout=MAX_SECONDS)
@@ -44,9 +56,7 @@ def read_pdf(path: Path, max_pages: float = math.inf) -> Pdf:
     content = json.loads(done.stdout)
     if "error" in content:
         raise InputError(f"{path} {_FAILURES[content['error']]}")
-    if content["pages"] > max_pages:
-        raise InputError(f"{path} has {content['pages']} pages, over the limit of {max_pages}.")
-    return Pdf(**content | {"pieces": [Piece(**piece) for piece in content["pieces"]]})
+    return dict(content)
 
 
 def work(path: str, max_pages: str) -> None:

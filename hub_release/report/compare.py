@@ -1,7 +1,8 @@
 """Is model B better than model A? Paired differences, their tests, and what they allow one to say."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +83,48 @@ def compare_in(ranking: Ranking, a: str, b: str) -> Comparison:
     _check_names(a, b, ranking.models, "This ranking")
     first, second = ranking.models[a].tasks, ranking.models[b].tasks
     return _compare(a, b, first, second, ranking.averaged, ranking.label, ranking)
+
+
+def ties(ranking: Ranking, a: str, b: str) -> Callable[[str], bool]:
+    """Whether `compare_in` tests the gap on a task, or on average, and finds it unclear. It runs few tests."""
+    deterministic = ranking.protocol.deterministic
+    tests = _Tests(
+        _paired(a, b, ranking.models[a].tasks, ranking.models[b].tasks, deterministic)[0], deterministic
+    )
+
+    def is_tie(column: str) -> bool:
+        if column == AVERAGE:
+            return (p := tests.p_average(ranking.averaged)) is not None and p >= ALPHA
+        if column not in tests.pairs or (p := tests.p(column)) is None or p * len(tests.pairs) < ALPHA:
+            return False  # Holm's correction multiplies p by the number of tasks at most
+        return p >= ALPHA or tests.corrected()[column] >= ALPHA
+
+    return is_tie
+
+
+class _Tests:
+    """The p-values that decide: of the t test over seeds, or of a permutation test if there are no seeds."""
+
+    def __init__(self, pairs: Mapping[str, Pair], deterministic: bool) -> None:
+        self.pairs, self.deterministic = pairs, deterministic
+        self._null = cache(lambda task: _null_distribution(*pairs[task]))
+
+    def p(self, task: str) -> float | None:
+        return self._p(self.pairs[task], [task])
+
+    def p_average(self, tasks: Sequence[str]) -> float | None:
+        complete = all(task in self.pairs for task in tasks)
+        means = _paired_averages([self.pairs[task] for task in tasks])[0] if complete else None
+        return self._p(means, tasks) if means else None
+
+    def corrected(self) -> dict[str, float]:
+        """After Holm's correction, for each task that can be tested."""
+        return holm({task: p for task in self.pairs if (p := self.p(task)) is not None})
+
+    def _p(self, pair: Pair, tasks: Sequence[str]) -> float | None:
+        if not self.deterministic:
+            return stats.t_test(_gaps_by_seed(*pair))
+        return stats.p_value(pair[1].mean - pair[0].mean, np.mean(list(map(self._null, tasks)), 0))
 
 
 def _check_names(a: str, b: str, known: Collection[str], origin: str) -> None:
@@ -165,19 +208,13 @@ def _compare(
 
     differences = {task: _difference(task, *pair, has_rows) for task, pair in pairs.items()}
     average = _difference(AVERAGE, *means, has_rows) if means else None
-    evidence = {task: difference.p_t for task, difference in differences.items()}
-    p_average = average.p_t if average else None
-    if deterministic:
-        null = {task: _null_distribution(*pair) for task, pair in pairs.items()}
-        evidence = {task: stats.p_value(differences[task].delta, null[task]) for task in pairs}
-        if average:
-            p_average = stats.p_value(average.delta, np.mean([null[task] for task in averaged], 0))
-
-    for task, p in holm({task: p for task, p in evidence.items() if p is not None}).items():
+    tests = _Tests(pairs, deterministic)
+    corrected, p_average = tests.corrected(), tests.p_average(averaged)
+    for task, p in corrected.items():
         differences[task] = replace(differences[task], p_holm=None if deterministic else p, clear=p < ALPHA)
     if average and p_average is not None:
         average = replace(average, clear=p_average < ALPHA)
-    untested = [task for task, p in [*evidence.items(), (AVERAGE, p_average)] if p is None]
+    untested = [task for task in pairs if task not in corrected] + [AVERAGE] * (p_average is None)
     tasks = list(differences.values())
     notes += _method_notes(tasks, average, deterministic, has_rows)
     return Comparison(
@@ -221,12 +258,16 @@ def _paired_averages(pairs: Sequence[Pair]) -> tuple[Pair | None, list[str]]:
 
 
 def _difference(task: str, first: Score, second: Score, has_rows: bool) -> Difference:
-    by_seed = np.array([second.runs[seed].score - first.runs[seed].score for seed in first.runs])
+    by_seed = _gaps_by_seed(first, second)
     p_t, p_w = paired_tests(by_seed)
     interval = second.interval_above(first) if has_rows or len(by_seed) > 1 else None
     return Difference(
         task, first.mean, second.mean, second.mean - first.mean, interval, len(by_seed), p_t, p_w
     )
+
+
+def _gaps_by_seed(first: Score, second: Score) -> np.ndarray:
+    return np.array([second.runs[seed].score - first.runs[seed].score for seed in first.runs])
 
 
 def _null_distribution(first: Score, second: Score) -> np.ndarray:

@@ -61,6 +61,10 @@ class Score:
         return list(self.runs)
 
     @property
+    def results(self) -> list[Result]:
+        return [run.result for run in self.runs.values() if run.result]
+
+    @property
     def sd(self) -> float | None:
         """The sample standard deviation over seeds, which one run does not have."""
         return stdev(run.score for run in self.runs.values()) if len(self.runs) > 1 else None
@@ -104,6 +108,15 @@ class Ranking:
     def splits(self) -> str:
         return next(iter(self.data.values())).splits
 
+    def result_of(self, task: str) -> Result:
+        """Any one result on a task of `data`. All have the same labels and test rows."""
+        return next(
+            result
+            for model in self.models.values()
+            if task in model.tasks
+            for result in model.tasks[task].results
+        )
+
     @property
     def label(self) -> str:
         strict = self.splits == "strict"
@@ -131,7 +144,7 @@ def cautions(ranking: Ranking, names: Iterable[str]) -> list[str]:
     for name in names:
         model, found = ranking.models[name], defaultdict(list)
         for task, score in () if model.is_baseline else model.tasks.items():
-            if any(run.result and run.result.is_constant for run in score.runs.values()):
+            if any(result.is_constant for result in score.results):
                 found["gives every row the same answer, in at least one run,"].append(task)
             for baseline in baselines:
                 if task in baseline.tasks and score.mean <= baseline.tasks[task].mean + 1e-9:

@@ -118,10 +118,19 @@ def paired_tests(differences: np.ndarray) -> tuple[float | None, float | None]:
     # Rounded, since 70.3 - 70.1 and 50.3 - 50.1 must tie.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         p_w = float(stats.wilcoxon(differences.round(9)).pvalue)
+    return t_test(differences), p_w
+
+
+def t_test(differences: np.ndarray) -> float | None:
+    """Two-sided p of the paired t test."""
+    from scipy.special import stdtr
+
+    if (count := len(differences)) > 1 and np.abs(differences).max() < _ROUNDING:
+        return 1.0
     # With no spread t is infinite. That says that the seed changed nothing, not that the gap is certain.
     if np.ptp(differences) < _ROUNDING:
-        return None, p_w
-    return float(stats.ttest_1samp(differences, 0).pvalue), p_w
+        return None
+    return float(2 * stdtr(count - 1, -abs(differences.mean()) / differences.std(ddof=1) * np.sqrt(count)))
 
 
 def holm(p_values: Mapping[str, float]) -> dict[str, float]:

@@ -1,66 +1,119 @@
-"""The Gradio app that `serve` and the Space run."""
+"""The Gradio server that `serve` and the Space run."""
 
 import os
+import time
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import Any
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # read when gradio is imported
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import gradio as gr
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
 
-from hub_release.core.errors import InputError
+from hub_release.core.errors import InputError, first_line
+from hub_release.core.progress import say
 from hub_release.space.boards import boards_of
-from hub_release.space.demo import MAX_PDF_MB, add_demo
-from hub_release.space.leaderboard_tab import add_leaderboard
-from hub_release.space.pages import TEMPLATES, render
+from hub_release.space.demo import MAX_MB, Demo
+from hub_release.space.page import app_page, comparison
 from hub_release.space.snapshot import Snapshot
+from hub_release.space.submissions import newest_commit, with_submissions
 
-MAX_WAITING = 8
-_KEEP_UPLOADS_SECONDS = 600
+REFRESH_SECONDS = 600
 
 
-def build_app(snapshot: Snapshot, data: Path | None = None) -> gr.Blocks:
-    cleaning = (_KEEP_UPLOADS_SECONDS, _KEEP_UPLOADS_SECONDS)
-    with gr.Blocks(
-        title=snapshot.title, analytics_enabled=False, fill_width=True, delete_cache=cleaning
-    ) as app:
-        gr.HTML(render("header", snapshot))
-        with gr.Tabs(elem_id="sections"):
-            with gr.Tab("Leaderboard"):
-                add_leaderboard(boards_of(snapshot), list(snapshot.study.corpora) if snapshot.study else [])
-            if snapshot.models:
-                with gr.Tab("Demo"):
-                    add_demo(snapshot, data)
-    return app.queue(max_size=MAX_WAITING, api_open=False)
+class Leaderboard:
+    """The page is made once, and again whenever the release's dataset changes."""
+
+    def __init__(self, snapshot: Snapshot, demo: dict[str, Any] | None) -> None:
+        self.snapshot, self.demo = snapshot, demo
+        self._show(snapshot)
+
+    def _show(self, snapshot: Snapshot) -> None:
+        boards = boards_of(snapshot)
+        self._html, self._boards = app_page(snapshot, boards, self.demo), {each.key: each for each in boards}
+
+    def page(self) -> HTMLResponse:
+        return HTMLResponse(self._html)
+
+    def compare(self, board: str, a: str, b: str) -> dict[str, Any]:
+        if board not in self._boards:
+            raise InputError("This board has changed. Load the page again.")
+        return comparison(self._boards[board], a, b)
+
+    def follow(self, dataset: str) -> None:
+        shown = None
+        while True:
+            try:
+                if (commit := newest_commit(dataset)) != shown:
+                    results = with_submissions(self.snapshot.results, dataset, commit)
+                    self._show(self.snapshot.model_copy(update={"results": results}))
+                    shown = commit
+            except Exception as error:  # whatever the Hub does, the page stays as it was
+                say(f"The submissions in {dataset} could not be read: {first_line(error)}.")
+            time.sleep(REFRESH_SECONDS)
+
+
+def build_app(
+    snapshot: Snapshot, home: Path, data: Path | None = None, own: Mapping[str, str] = {}
+) -> gr.Server:
+    server = gr.Server(docs_url=None, redoc_url=None, openapi_url=None)
+    demo = Demo(snapshot, own, data, home) if snapshot.models or own else None
+    leaderboard = Leaderboard(snapshot, demo.form if demo else None)
+    server.get("/")(leaderboard.page)
+    server.get("/compare")(leaderboard.compare)
+    if demo:
+        server.include_router(demo.routes)
+    server.add_exception_handler(InputError, lambda _, error: _refusal(str(error)))
+    server.middleware("http")(_refuse_large)
+    if snapshot.dataset:
+        Thread(target=leaderboard.follow, args=[snapshot.dataset], daemon=True).start()
+    return server
+
+
+def _refusal(message: str) -> Response:
+    return JSONResponse({"state": "failed", "message": message}, 400)
+
+
+async def _refuse_large(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+    """Before any of it is stored. A body that does not state its length could have any."""
+    if (
+        "transfer-encoding" in request.headers
+        or int(request.headers.get("content-length", 0)) > (MAX_MB + 1) * 10**6
+    ):
+        return _refusal(f"An upload must state its size, and may have up to {MAX_MB} MB.")
+    return await answer(request)
 
 
 def launch(
-    snapshot: Snapshot, host: str | None = None, port: int | None = None, data: Path | None = None
+    snapshot: Snapshot,
+    host: str | None = None,
+    port: int | None = None,
+    data: Path | None = None,
+    own: Mapping[str, str] = {},
 ) -> None:
     """Serve until stopped. Without `host` Gradio binds to loopback, or to the address that a Space sets."""
-    fonts = [gr.themes.Font(name) for name in ("system-ui", "sans-serif")]
-    theme = gr.themes.Base(primary_hue="teal", neutral_hue="slate", font=fonts, font_mono=fonts).set(
-        color_accent="*primary_600", button_primary_background_fill="*primary_700", layout_gap="*spacing_xl"
-    )
-    app = build_app(snapshot, data)
-    try:
-        _, address, _ = app.launch(
-            server_name=host,
-            server_port=port,
-            share=False,
-            ssr_mode=False,
-            max_file_size=f"{MAX_PDF_MB}mb",
-            footer_links=[],
-            run_history=False,
-            enable_monitoring=False,
-            theme=theme,
-            css_paths=[TEMPLATES / "style.css", TEMPLATES / "app.css"],
-            quiet=True,
-            prevent_thread_lock=True,
-        )
-    except OSError as error:
-        raise InputError(
-            f"Port {port or 7860} is in use, or closed to this user. Choose another --port."
-        ) from error
-    print(f"The leaderboard is at {address}", flush=True)
-    app.block_thread()
+    with TemporaryDirectory(prefix="hub-release-demo-", ignore_cleanup_errors=True) as home:
+        server = build_app(snapshot, Path(home), data, own)
+        try:
+            app, address, _ = server.launch(
+                server_name=host,
+                server_port=port,
+                share=False,
+                ssr_mode=False,
+                max_file_size=1,  # Gradio's own route for uploads is not used
+                run_history=False,
+                enable_monitoring=False,
+                quiet=True,
+                prevent_thread_lock=True,
+            )
+        except OSError as error:
+            raise InputError(
+                f"Port {port or 7860} is in use, or closed to this user. Choose another --port."
+            ) from error
+        print(f"The leaderboard is at {address}", flush=True)
+        app.get_blocks().block_thread()

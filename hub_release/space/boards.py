@@ -1,55 +1,43 @@
 """A board: scores that may be ranked together. Reported and measured ones never share one."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from statistics import fmean
 
 from hub_release.artifacts.registry import Reported, load_reported
-from hub_release.artifacts.spreadsheet import csv_text
-from hub_release.artifacts.study import StudyRecord, Variant
+from hub_release.core.errors import InputError
+from hub_release.report.compare import compare_in, ties
 from hub_release.report.conclusions import AVERAGE
-from hub_release.report.render import Cell
+from hub_release.report.render import ReportTable
 from hub_release.report.scores import Ranking, Score, cautions, summarize
+from hub_release.report.tables import comparison_table, reported_comparison_table
+from hub_release.space.profiles import Profile, measured_profile, reported_profile
 from hub_release.space.snapshot import Snapshot
-
-KINDS = {
-    "base": "Base",
-    "cx": "CX",
-    "lrd": "CX + LRD",
-    "merge": "Merge",
-    "outside": "Given",
-    "other": "Other",
-    "baseline": "Baseline",
-    "self-reported": "Self-reported",
-}
 
 
 @dataclass(frozen=True)
 class BoardScore:
     mean: float
     sd: float | None
-    interval: tuple[float, float] | None
     rank: int  # equal scores share one
-    leads: bool  # it is the best, or cannot be told from the best
-
-    def __str__(self) -> str:
-        return str(Cell.of(self.mean, self.sd))
+    interval: tuple[float, float] | None = None
+    ties: bool = False  # `compare` tests it against the best, and cannot tell the two apart
+    weak: bool = False  # it does not beat a baseline
+    cpu_seconds: float | None = None  # of one seed's fine-tuning
 
 
 @dataclass(frozen=True)
 class BoardRow:
     name: str
-    kind: str
-    corpora: list[str]
+    profile: Profile
     entries: dict[str, BoardScore]  # by column; a gap has none
-    marks: str
-
-    @property
-    def label(self) -> str:
-        return f"{self.name} {self.marks}".strip()
 
 
 @dataclass(frozen=True)
 class Board:
+    key: str  # in a view's address
     label: str
     origin: str  # reported, measured or demo
     columns: list[str]  # the average, if any model has one, and then the tasks
@@ -58,62 +46,38 @@ class Board:
     notes: list[str]
     ranking: Ranking | None  # reported scores have none, and so no intervals or tests
 
-    def view(
-        self, column: str, search: str = "", kinds: Collection[str] = KINDS, corpus: str = ""
-    ) -> list[BoardRow]:
-        """The rows that pass the filters, the best in `column` first and gaps last."""
-        rows = [
-            row
-            for row in self.rows
-            if search.strip().casefold() in row.name.casefold()
-            and row.kind in kinds
-            and (not corpus or corpus in row.corpora)
-        ]
-        return sorted(rows, key=lambda row: -row.entries[column].mean if column in row.entries else 1)
-
-    def csv(self, rows: Iterable[BoardRow]) -> str:
-        parts = ("", "_sd", "_low", "_high")
-        header = [
-            "model",
-            "kind",
-            "origin",
-            "protocol",
-            *(name + part for name in self.columns for part in parts),
-        ]
-        protocol = self.ranking.protocol.name if self.ranking else None
-        lines = []
-        for row in rows:
-            numbers = [number for column in self.columns for number in _numbers(row.entries.get(column))]
-            lines.append([row.name, row.kind, self.origin, protocol, *numbers])
-        return csv_text(header, lines)
-
-
-def _numbers(entry: BoardScore | None) -> list[float | None]:
-    numbers = [entry.mean, entry.sd, *(entry.interval or (None, None))] if entry else [None] * 4
-    return [None if number is None else round(number, 3) for number in numbers]
+    def comparison(self, a: str, b: str) -> ReportTable:
+        """What `hub-release compare` gives, which averages the tasks that both have if either lacks one."""
+        if a == b or not {a, b} <= {row.name for row in self.rows}:
+            raise InputError("Choose two different models.")
+        if (ranking := self.ranking) is None:
+            return reported_comparison_table(load_reported(), a, b)
+        shared = [task for task in ranking.models[a].tasks if task in ranking.models[b].tasks]
+        notes = []
+        if shared and not set(ranking.averaged) <= set(shared):
+            ranking = replace(ranking, averaged=shared)
+            notes.append(f"This average is over {', '.join(shared)}, and is not the board's.")
+        return comparison_table(f"A is {a}, B is {b}", [compare_in(ranking, a, b)], notes)
 
 
 def boards_of(snapshot: Snapshot) -> list[Board]:
     study = snapshot.study
-    rankings = summarize(snapshot.results, study.tasks if study else ())
-    if study:
-        rankings.sort(key=lambda ranking: ranking.protocol.name != study.protocol)
-    boards = [_measured(ranking, study) for ranking in rankings]
-    for board in boards:
-        board.notes.extend(f"Left out: {note}" for note in snapshot.damaged)
+    rankings = summarize(snapshot.results, snapshot.averaged or (study.tasks if study else ()))
+    first = study.protocol if study and snapshot.was_run else None
+    # Fine-tuning says more than a probe does.
+    rankings.sort(key=lambda each: (each.protocol.name != first, each.protocol.deterministic))
+    boards = [_measured(ranking, snapshot) for ranking in rankings]
     if study and (reported := load_reported()).is_about(study):
-        was_run = any(result.model in study.variants for result in snapshot.results)
-        boards.insert(len(boards) if was_run else 0, _reported(reported))
-    labels = [board.label for board in boards]
-    return [
-        replace(board, label=f"{board.label} ({earlier + 1})")
-        if (earlier := labels[:place].count(board.label))
-        else board
-        for place, board in enumerate(boards)
-    ]
+        boards.insert(len(boards) if snapshot.was_run else 0, _reported(reported))
+    seen = Counter[str]()
+    for place, board in enumerate(boards):
+        seen[board.key] += 1
+        if (count := seen[board.key]) > 1:
+            boards[place] = replace(board, key=f"{board.key}-{count}", label=f"{board.label} ({count})")
+    return boards
 
 
-def _measured(ranking: Ranking, study: StudyRecord | None) -> Board:
+def _measured(ranking: Ranking, snapshot: Snapshot) -> Board:
     scores = {
         name: ({AVERAGE: model.average} if model.average else {}) | model.tasks
         for name, model in ranking.models.items()
@@ -121,67 +85,93 @@ def _measured(ranking: Ranking, study: StudyRecord | None) -> Board:
     columns = [
         column for column in (AVERAGE, *ranking.tasks) if any(column in row for row in scores.values())
     ]
-    rivals = {column: [row[column] for row in scores.values() if column in row] for column in columns}
-    rows = []
-    for name, row in scores.items():
-        entries = {column: _measured_entry(score, rivals[column]) for column, score in row.items()}
-        kind, corpora = _making(study.variants.get(name) if study else None)
-        kind = "baseline" if ranking.models[name].is_baseline else kind
-        kind = "self-reported" if ranking.models[name].self_reported else kind
-        rows.append(
-            BoardRow(name, kind, corpora, entries, "★" if study and name == study.release.recommended else "")
-        )
+    entries: dict[str, dict[str, BoardScore]] = {name: {} for name in scores}
+    tests = cache(partial(ties, ranking))
+    for column in columns:
+        rivals = {name: row[column] for name, row in scores.items() if column in row}
+        for name, entry in _column(ranking, column, rivals, tests).items():
+            entries[name][column] = entry
+    rows = [
+        BoardRow(name, measured_profile(ranking.models[name], snapshot), entries[name]) for name in scores
+    ]
+    for row in rows:
+        row.profile.cautions += cautions(ranking, [row.name])
 
-    spread, resampled = (
-        ("", "") if ranking.protocol.deterministic else (" ± standard deviation over seeds", " and seeds")
-    )
+    deterministic = ranking.protocol.deterministic
+    has_seeds = any(entry.sd is not None for row in rows for entry in row.entries.values())
     legend = (
-        f"F1 in percent{spread}. Intervals come from resampling test rows{resampled}. "
-        "Shaded scores tie with the best of their column: the 95% interval of the gap includes zero."
+        f"F1 in percent, above its 95% interval over test rows{' and seeds' * has_seeds}. Bold is the best. "
     )
-    notes = ranking.notes + cautions(ranking, ranking.models)
+    legend += (
+        "A shaded score ties with it: Compare tests the gap, and finds it unclear."
+        if deterministic or has_seeds
+        else "One seed cannot show that a lead is real, so no tie is marked."
+    )
+    notes = ranking.notes + [f"Left out: {note}" for note in snapshot.damaged]
     if ranking.averaged != ranking.tasks or any(model.average is None for model in ranking.models.values()):
-        notes.append(f"An average needs a score on each of: {', '.join(ranking.averaged)}.")
-    if any(row.kind == "self-reported" for row in rows):
-        notes.append("Self-reported scores were sent in by others, and were not measured again.")
-    return Board(ranking.label, "demo" if ranking.demo else "measured", columns, rows, legend, notes, ranking)
-
-
-def _measured_entry(score: Score, column: Sequence[Score]) -> BoardScore:
-    best = max(column, key=lambda rival: rival.mean)
-    leads = score.mean == best.mean or best.interval_above(score)[0] <= 0
-    return BoardScore(
-        score.mean, score.sd, score.interval, _rank(score.mean, [rival.mean for rival in column]), leads
+        notes.insert(0, f"An average needs a score on each of: {', '.join(ranking.averaged)}.")
+    key = "-".join(
+        filter(None, [ranking.protocol.name, ranking.suite, "strict" * (ranking.splits == "strict")])
     )
+    origin = "demo" if ranking.demo else "measured"
+    return Board(key, ranking.label, origin, columns, rows, legend, notes, ranking)
+
+
+def _column(
+    ranking: Ranking,
+    column: str,
+    scores: dict[str, Score],
+    tests: Callable[[str, str], Callable[[str], bool]],
+) -> dict[str, BoardScore]:
+    means = {name: score.mean for name, score in scores.items()}
+    best, ranks = max(means, key=means.__getitem__), _ranks(means.values())
+    floor = max((mean for name, mean in means.items() if ranking.models[name].is_baseline), default=-1)
+    entries = {}
+    for name, score in scores.items():
+        model = ranking.models[name]
+        parts = [model.tasks[task] for task in ranking.averaged] if column == AVERAGE else [score]
+        entries[name] = BoardScore(
+            score.mean,
+            score.sd,
+            ranks[score.mean],
+            score.interval,
+            ties=name != best and tests(best, name)(column),
+            weak=not model.is_baseline and score.mean <= floor + 1e-9,
+            cpu_seconds=_cpu_seconds(parts),
+        )
+    return entries
+
+
+def _cpu_seconds(scores: Sequence[Score]) -> float | None:
+    by_task = [[result.details.get("cpu_seconds", 0) for result in score.results] for score in scores]
+    known = all(isinstance(each, int | float) and 0 < each < 1e12 for seconds in by_task for each in seconds)
+    return sum(map(fmean, by_task)) if known else None
 
 
 def _reported(reported: Reported) -> Board:
     scores = {name: {AVERAGE: model.average} | model.scores for name, model in reported.models.items()}
-    rows = []
-    for name, model in reported.models.items():
-        entries = {}
-        for column, (mean, sd) in scores[name].items():
-            rank = _rank(mean, [row[column].mean for row in scores.values()])
-            entries[column] = BoardScore(mean, sd, None, rank, rank == 1)
-        marks = "★" * (name == reported.study.release.recommended) + "†" * bool(model.cautions)
-        rows.append(BoardRow(name, *_making(reported.study.variants.get(name)), entries, marks))
+    columns = [AVERAGE, *reported.study.tasks]
+    ranks = {column: _ranks(row[column].mean for row in scores.values()) for column in columns}
+    rows = [
+        BoardRow(
+            name,
+            reported_profile(name, reported),
+            {column: BoardScore(mean, sd, ranks[column][mean]) for column, (mean, sd) in row.items()},
+        )
+        for name, row in scores.items()
+    ]
     legend = (
         "F1 in percent ± standard deviation over seeds, as the paper prints them; none was measured here. "
-        "A shaded score is the highest of its column. There are no intervals, and a small gap may be noise."
+        "Bold is the highest. There are no intervals, and a small gap may be noise."
     )
     notes = [
         f'These are scores of the authors\' own checkpoints, from "{reported.source}".',
         *reported.cautions,
-        *(f"† {caution}" for caution in reported.model_cautions),
     ]
-    return Board(
-        "Reported by the paper", "reported", [AVERAGE, *reported.study.tasks], rows, legend, notes, None
-    )
+    return Board("reported", "Reported by the paper", "reported", columns, rows, legend, notes, None)
 
 
-def _rank(mean: float, column: Iterable[float]) -> int:
-    return 1 + sum(round(rival, 1) > round(mean, 1) for rival in column)
-
-
-def _making(variant: Variant | None) -> tuple[str, list[str]]:
-    return (variant.kind, variant.corpora) if variant else ("other", [])
+def _ranks(means: Iterable[float]) -> dict[float, int]:
+    """Scores that are shown alike share a rank."""
+    ordered, first = sorted(means, reverse=True), dict[float, int]()
+    return {mean: first.setdefault(round(mean, 1), place) for place, mean in enumerate(ordered, 1)}

@@ -9,25 +9,31 @@ import yaml
 from hub_release.artifacts.layout import Layout
 from hub_release.core.bundled import PACKAGE, bundled
 from hub_release.core.files import files_under, write_atomically
-from hub_release.space.pages import static_page
+from hub_release.space.page import static_page
 from hub_release.space.snapshot import Snapshot
 
 # The app imports none of these, and a commit to the Hub should have few files.
 _UNUSED = ("cli", "study", "hub", "corpus", "pretrain", "merge", "train", "_bundled", "__main__.py")
 _REQUIRED = (
     "chardet", "datasets", "evaluate", "filelock", "fsspec", "ftfy", "huggingface-hub", "jinja2", "lxml",
-    "numpy", "pyarrow", "pydantic", "pypdfium2", "pyyaml", "safetensors", "scikit-learn", "scipy",
-    "tokenizers", "transformers",
+    "mammoth", "numpy", "psutil", "pyarrow", "pydantic", "pypdfium2", "pyspellchecker", "pyyaml",
+    "safetensors", "scikit-learn", "scipy", "tokenizers", "transformers", "xlsxwriter",
 )  # fmt: skip
 _CPU_TORCH = "https://download.pytorch.org/whl/cpu"  # the default build brings gigabytes of CUDA
 _CODE = (".py", ".html", ".css", ".js")
 
 
 def write_space(
-    layout: Layout, folder: Path, *, static: bool, repos: dict[str, str], revision: str | None
+    layout: Layout,
+    folder: Path,
+    *,
+    static: bool,
+    repos: dict[str, str],
+    revision: str | None,
+    dataset: str | None = None,
 ) -> None:
     """Write a Space's root into `folder`. `repos` maps variants to the repositories that the demo loads."""
-    snapshot = Snapshot.to_publish(layout, repos, revision)
+    snapshot = Snapshot.to_publish(layout, repos, revision, dataset)
     write_atomically(folder / "README.md", _readme(snapshot, static))
     if static:
         write_atomically(folder / "index.html", static_page(snapshot))

@@ -1,137 +1,187 @@
-"""The app's demo: masks filled side by side, and labels for a text or a PDF. Models load on first use."""
+"""The demo's routes: `predict`'s report for uploaded documents, and masks filled side by side.
 
-from collections import Counter
-from functools import lru_cache
+Input is checked as it arrives, so that a refusal never waits for a model.
+"""
+
+import math
+import re
+import secrets
+import shutil
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
-import gradio as gr
+from fastapi import APIRouter, File, Form, UploadFile
+from fastapi.responses import FileResponse
 
-from hub_release.core.errors import HubReleaseError, InputError
-from hub_release.predict.inputs import read_file
-from hub_release.readers.paragraphs import split_paragraphs
-from hub_release.space.pages import render
+from hub_release.artifacts.study import MASK
+from hub_release.core.errors import InputError
+from hub_release.predict.inputs import read_file, why_skipped
+from hub_release.predict.questions import all_questions
+from hub_release.readers.pdf import page_count
+from hub_release.space.jobs import KEPT_SECONDS, Job, Jobs
 from hub_release.space.snapshot import Snapshot
 
-if TYPE_CHECKING:
-    from hub_release.predict.predictor import Predictor
-
-MAX_MASKED_CHARACTERS = 1_000
-MAX_PASTED_CHARACTERS = 20_000
-MAX_PDF_MB = 10
-MAX_PDF_PAGES = 150
-MAX_PARAGRAPHS = 100
-_USE_PREDICT = "For longer documents, use the command hub-release predict."
-# One request at a time, whichever button sent it, bounds the memory that models take.
-_IN_TURN: dict[str, Any] = {"api_visibility": "private", "concurrency_id": "models", "concurrency_limit": 1}
+MAX_FILES, MAX_PAGES, MAX_MB = 5, 200, 50  # of one request, in all
+MAX_TEXT_MB = 5  # of a file that is no PDF, since it is read to be counted
+MAX_CHARACTERS = 1_000  # of a sentence, or of the questions
+_CHARACTERS_A_PAGE = 3_000
+_SUFFIXES = (".pdf", ".docx", ".html", ".htm", ".txt", ".md")
+_USE_PREDICT = "For more, install hub-release and use its predict command."
+Text = Annotated[str, Form()]
 
 
-def fill_masks(models: list[tuple[str, str]], text: str) -> str:
-    """A card of likely words for each (name, MODEL). One that fails does not hide the others."""
-    if len(text) > MAX_MASKED_CHARACTERS:
-        return render("problem", f"The text is over {MAX_MASKED_CHARACTERS:,} characters. Shorten it.")
-    if text.count("[MASK]") != 1:
-        return render("problem", "Write [MASK] once, where the missing word is.")
-    from hub_release.predict.masks import fill_mask
+class Demo:
+    def __init__(self, snapshot: Snapshot, own: Mapping[str, str], data: Path | None, home: Path) -> None:
+        """`own` are the classifiers of `serve --model`, by name. Jobs keep their files under `home`."""
+        self.snapshot, self.own, self.data, self.home = snapshot, own, data, home
+        self.analysts = {
+            **own,
+            **{name: snapshot.models[name] for name in snapshot.analysts if name not in own},
+        }
+        self.jobs, self.routes = Jobs(), APIRouter(prefix="/demo")
+        self.routes.post("/report")(self.report)
+        self.routes.post("/mask")(self.mask)
+        self.routes.get("/{key}")(self.status)
+        self.routes.post("/{key}/ask")(self.ask)
+        self.routes.post("/{key}/cancel")(self.cancel)
+        self.routes.get("/{key}/{name}")(self.download)
 
-    cards: list[tuple[str, list[tuple[str, float]], str]] = []
-    for name, model in models:
+    @property
+    def form(self) -> dict[str, Any]:
+        """What the page offers."""
+        names, recommended = list(self.snapshot.models), self.snapshot.release.recommended
+        second = recommended if recommended in names else next(reversed(names), None)
+        first = "base" if "base" in names else next((name for name in names if name != second), second)
+        return {
+            "analysts": list(self.analysts),
+            "analyst": next(iter(self.own), recommended),
+            "models": names,
+            "pair": [first, second],
+            "suffixes": _SUFFIXES,
+            "max_bytes": MAX_MB * 10**6,
+            "max_characters": MAX_CHARACTERS,
+            "limits": f"Up to {MAX_FILES} files, with {MAX_PAGES} pages and {MAX_MB} MB in all. "
+            f"They are deleted {KEPT_SECONDS // 60} minutes after the work ends.",
+        }
+
+    def report(
+        self,
+        model: Text,
+        text: Text = "",
+        questions: Text = "",
+        files: Annotated[list[UploadFile] | None, File()] = None,
+    ) -> dict[str, Any]:
+        request = {"name": model, "model": _chosen(model, self.analysts), "ask": _questions(questions)}
+
+        def job_in(folder: Path) -> Job:
+            paths = _saved(files or [], text, folder / "in")
+            _check_length(paths)
+            title = f"{', '.join(path.name for path in paths)}, labelled by {model}"
+            return Job(folder, title, request | {"folder": str(folder), "data": self.data and str(self.data)})
+
+        return self._start(job_in)
+
+    def mask(self, first: Text, second: Text, sentence: Text = "") -> dict[str, Any]:
+        if len(sentence) > MAX_CHARACTERS:
+            raise InputError(f"The sentence is over {MAX_CHARACTERS:,} characters. Shorten it.")
+        if sentence.count(MASK) != 1:
+            raise InputError(f"Write {MASK} once, where the missing word is.")
+        models = [(name, _chosen(name, self.snapshot.models)) for name in dict.fromkeys([first, second])]
+        return self._start(lambda folder: Job(folder, sentence, {"models": models, "sentence": sentence}))
+
+    def ask(self, key: str, questions: Text = "") -> dict[str, Any]:
+        """The same documents again, whose labels are reused."""
+        job = self.jobs.find(key)
+        if job.state != "done" or "ask" not in job.request or not questions.strip():
+            raise InputError("Write a question, once the report is there.")
+        request = job.request | {"ask": _questions("\n".join([questions, *job.request["ask"]]))}
+
+        def job_in(folder: Path) -> Job:
+            shutil.copytree(job.folder, folder)
+            return Job(folder, job.title, request | {"folder": str(folder)})
+
+        return self._start(job_in)
+
+    def status(self, key: str) -> dict[str, Any]:
+        job = self.jobs.find(key)
+        return {"id": key} | {
+            name: getattr(job, name) for name in ("title", "state", "message", "share", "result")
+        }
+
+    def cancel(self, key: str) -> dict[str, Any]:
+        self.jobs.find(key).end("cancelled", "Cancelled.")
+        return self.status(key)
+
+    def download(self, key: str, name: str) -> FileResponse:
+        job = self.jobs.find(key)
+        if not isinstance(job.result, dict) or name not in job.result["files"]:
+            raise InputError("This result has no such file.")
+        return FileResponse(job.folder / "out" / name)
+
+    def _start(self, job_in: Callable[[Path], Job]) -> dict[str, Any]:
+        folder = self.home / secrets.token_hex(16)
         try:
-            cards.append((name, fill_mask(model, text), ""))
-        except HubReleaseError as error:
-            cards.append((name, [], str(error)))
-    return render("fillings", cards)
+            self.jobs.add(job_in(folder))
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        return self.status(folder.name)
 
 
-def analyse(model: str, data: Path | None, text: str, pdf: Path | None) -> str:
-    try:
-        paragraphs = (
-            [(p.page, p.text) for p in next(read_file(pdf, None, MAX_PDF_PAGES).parts)[0].body]
-            if pdf
-            else _pasted_paragraphs(text)
-        )
-        predictor = _predictor(model, data)
-        shown = paragraphs[:MAX_PARAGRAPHS]
-        answers = list(predictor.label([text for _, text in shown]))
-    except HubReleaseError as error:
-        return render("problem", str(error).replace(str(pdf), pdf.name) if pdf else str(error))
-    counts: dict[str, Counter[str]] = {}
-    for by_task in answers:
-        for task, answer in by_task.items():
-            counts.setdefault(task, Counter()).update(answer.labels)
-    notes = list(predictor.notes)
-    if len(shown) < len(paragraphs):
-        notes.insert(
-            0, f"Only the first {len(shown)} of {len(paragraphs)} paragraphs were read. {_USE_PREDICT}"
-        )
-    return render("analysis", list(zip(shown, answers, strict=True)), counts, notes)
+def _chosen(name: str, offered: Mapping[str, str]) -> str:
+    if name not in offered:
+        raise InputError("Choose one of the models in the list.")
+    return offered[name]
 
 
-@lru_cache(maxsize=1)
-def _predictor(model: str, data: Path | None) -> "Predictor":
-    from hub_release.predict.labeller import find_labeller
-    from hub_release.predict.predictor import Predictor
-
-    return Predictor(find_labeller(model, data))
+def _questions(text: str) -> list[str]:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"The questions are over {MAX_CHARACTERS:,} characters in all. {_USE_PREDICT}")
+    return all_questions([line for line in text.splitlines() if line.strip()], None)
 
 
-def _pasted_paragraphs(text: str) -> list[tuple[int | None, str]]:
-    if len(text) > MAX_PASTED_CHARACTERS:
-        raise InputError(f"The text is over {MAX_PASTED_CHARACTERS:,} characters. {_USE_PREDICT}")
-    if not text.strip():
-        raise InputError("Paste a text, or upload a PDF.")
-    return [(None, paragraph) for paragraph in split_paragraphs(text)]
+def _saved(files: Sequence[UploadFile], text: str, folder: Path) -> list[Path]:
+    if len(files) > MAX_FILES:
+        raise InputError(f"There are {len(files)} files, over the limit of {MAX_FILES}. {_USE_PREDICT}")
+    folder.mkdir(parents=True)
+    if text.strip():
+        (folder / "Pasted text.txt").write_bytes(text.encode())
+    for file in files:
+        given = Path(re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", file.filename or "").lstrip("._~$"))
+        if given.suffix.lower() not in _SUFFIXES:
+            raise InputError(
+                f"{given.name} is not one of the files that the demo reads: {', '.join(_SUFFIXES)}."
+            )
+        path = folder / f"{given.stem.encode()[:200].decode(errors='ignore')}{given.suffix}"
+        if path.exists():
+            raise InputError(f"Two files are called {path.name}. Rename one.")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file.file, copy)
+    if not (paths := sorted(folder.iterdir())):
+        raise InputError("Choose a document, or paste a text.")
+    return paths
 
 
-def add_demo(snapshot: Snapshot, data: Path | None) -> None:
-    with gr.Tab("Fill a mask"):
-        _add_mask_filling(snapshot)
-    with gr.Tab("Analyse a document"):
-        if snapshot.analysts:
-            _add_analysis(snapshot, data)
-        else:
-            gr.HTML(
-                render("problem", "No model here has task heads. A study makes those listed under `heads`.")
+def _check_length(paths: Sequence[Path]) -> None:
+    pages = 0
+    for path in paths:
+        try:
+            pages += _pages(path)
+        except Exception as error:  # whatever a reader makes of an odd file, the visitor is told which
+            raise InputError(why_skipped(error, path.name, path)) from error
+        if pages > MAX_PAGES:
+            raise InputError(
+                f"With {path.name} there are {pages:,} pages, over the limit of {MAX_PAGES}. {_USE_PREDICT}"
             )
 
 
-def _add_mask_filling(snapshot: Snapshot) -> None:
-    names = list(snapshot.models)
-    second = _recommended(snapshot, names)
-    first = "base" if "base" in names else next((name for name in names if name != second), second)
-    limit = f"Write [MASK] once, in up to {MAX_MASKED_CHARACTERS:,} characters. A model loads on first use."
-    text = gr.Textbox(snapshot.release.example, label="Sentence", info=limit, lines=2)
-    with gr.Row():
-        pair = [
-            gr.Dropdown(names, value=first, label="First model"),
-            gr.Dropdown(names, value=second, label="Second model"),
-        ]
-    button = gr.Button("Fill the mask", variant="primary")
-    output = gr.HTML(min_height=120, elem_id="fillings")
-
-    def fill(text: str, *chosen: str) -> str:
-        return fill_masks([(name, snapshot.models[name]) for name in chosen if name], text)
-
-    button.click(fill, [text, *pair], output, **_IN_TURN)
-
-
-def _add_analysis(snapshot: Snapshot, data: Path | None) -> None:
-    with gr.Row(equal_height=True):
-        limit = f"Up to {MAX_PASTED_CHARACTERS:,} characters, with an empty line between paragraphs."
-        text = gr.Textbox(label="Text", info=limit, lines=7, scale=2, elem_id="pasted")
-        label = f"Or a PDF: up to {MAX_PDF_MB} MB and {MAX_PDF_PAGES} pages"
-        pdf = gr.File(label=label, file_types=[".pdf"], min_width=300, elem_id="pdf")
-    model = gr.Dropdown(snapshot.analysts, value=_recommended(snapshot, snapshot.analysts), label="Model")
-    button = gr.Button("Analyse", variant="primary")
-    output = gr.HTML(min_height=120, elem_id="analysis")
-
-    def submit(name: str, text: str, pdf: str | None) -> str:
-        if pdf and text.strip():
-            return render("problem", "There is both a text and a PDF. Clear one of them.")
-        return analyse(snapshot.models[name], data, text, Path(pdf) if pdf else None)
-
-    button.click(submit, [model, text, pdf], output, **_IN_TURN)
-
-
-def _recommended(snapshot: Snapshot, names: list[str]) -> str:
-    return next((name for name in names if name == snapshot.release.recommended), names[-1])
+def _pages(path: Path) -> int:
+    if path.suffix.lower() == ".pdf":
+        return page_count(path)
+    if path.stat().st_size > MAX_TEXT_MB * 10**6:
+        raise InputError(
+            f"{path} is over the limit of {MAX_TEXT_MB} MB for a file that is no PDF. {_USE_PREDICT}"
+        )
+    [document] = next(read_file(path).parts)
+    return math.ceil(sum(len(paragraph.text) for paragraph in document.paragraphs) / _CHARACTERS_A_PAGE)

@@ -1,12 +1,14 @@
 """All that a leaderboard shows, from a folder, from the package, or from the file that a Space carries."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field
 
 from hub_release.artifacts.heads import head_folders
 from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.models import parameter_count
 from hub_release.artifacts.registry import load_registry, load_reported
 from hub_release.artifacts.results import (
     Result,
@@ -21,14 +23,25 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say
 from hub_release.core.records import Stored
+from hub_release.space.guide import load_guide
+
+_SHOWN_DETAILS = ("parameters", "cpu_seconds")
 
 
 class Snapshot(Stored):
+    FORMAT: ClassVar[int] = 2  # format 1 lacks `parameters` and `dataset`, whose defaults suit it
+
     study: StudyRecord | None  # a folder of `evaluate` has none
     results: list[Result]
     models: dict[str, str]  # the demo tab's names, each with the MODEL that it loads
     analysts: list[str]  # those of them that can label a text
-    damaged: list[str] = Field(default=[], exclude=True)  # results that are left out; never stored
+    parameters: dict[str, int] = {}  # of the study's checkpoints
+    dataset: str | None = None  # the published results, which take submissions
+
+    # Never stored.
+    damaged: list[str] = Field(default=[], exclude=True)  # results that are left out
+    averaged: list[str] = Field(default=[], exclude=True)  # in place of the study's tasks
+    folder: str | None = Field(default=None, exclude=True)  # as the user named it
 
     @property
     def title(self) -> str:
@@ -38,13 +51,20 @@ class Snapshot(Stored):
     def release(self) -> Release:
         return self.study.release if self.study else Release()
 
+    @property
+    def was_run(self) -> bool:
+        """Whether the study's own checkpoints were scored."""
+        return any(self.study and result.model in self.study.variants for result in self.results)
+
     @classmethod
     def of_release(cls) -> Self:
         """The paper's released checkpoints, and the measured results that ship with the package."""
         results = load_results(bundled("eval/measured"))
         released = {name: name for name, entry in load_registry().models.items() if entry.repo_id}
         models = _from_hub(results) | released
-        return cls(study=load_reported().study, results=results, models=models, analysts=list(models))
+        study = load_reported().study
+        averaged = [task for task in study.tasks if task not in load_guide().too_small]
+        return cls(study=study, results=results, models=models, analysts=list(models), averaged=averaged)
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:
@@ -58,16 +78,22 @@ class Snapshot(Stored):
         checkpoints = {name: layout.checkpoint(name) for name in (study.variants if study else ())}
         own = {name: str(path) for name, path in checkpoints.items() if path.is_dir()}
         analysts = [name for name in own if head_folders(layout.heads(name))]
+        results = with_baselines(results, folder)
+        results += [] if study else _shipped_beside(results)
         return cls(
             study=study,
-            results=with_baselines(results, folder),
+            results=results,
             models=_from_hub(results) | own,
             analysts=analysts,
+            parameters=_parameters(layout, own),
             damaged=damaged,
+            folder=str(folder),
         )
 
     @classmethod
-    def to_publish(cls, layout: Layout, repos: dict[str, str], revision: str | None) -> Self:
+    def to_publish(
+        cls, layout: Layout, repos: dict[str, str], revision: str | None, dataset: str | None
+    ) -> Self:
         """The study's own scores and submitted ones, with models from the Hub and nothing of this machine."""
         study = layout.study()
         folders = [model_folder(layout.results, name) for name in (*study.variants, *study.baselines)]
@@ -75,13 +101,46 @@ class Snapshot(Stored):
         results += [result for result in load_results(layout.root) if result.self_reported]
         if not results:
             raise InputError(f"{layout.root} holds no scores yet. Finish the study with `hub-release run`.")
-        results = [result.model_copy(update={"details": {}, "environment": {}}) for result in results]
+        scored = {(result.protocol.hash, result.data.hash) for result in results}
+        results += [
+            result
+            for result in with_baselines([], layout.root)
+            if (result.protocol.hash, result.data.hash) in scored
+        ]
+        results = list(map(_bare, results))
         models = _from_hub(results)
         if study.base and not study.base_converted:
             models |= {name: study.base for name, variant in study.variants.items() if variant.kind == "base"}
         models |= {name: f"{repo}@{revision}" if revision else repo for name, repo in repos.items()}
         analysts = [name for name in repos if head_folders(layout.heads(name))]
-        return cls(study=study, results=results, models=models, analysts=analysts)
+        return cls(
+            study=study,
+            results=results,
+            models=models,
+            analysts=analysts,
+            parameters=_parameters(layout, study.variants),
+            dataset=dataset,
+        )
+
+
+def _bare(result: Result) -> Result:
+    details = {key: result.details[key] for key in _SHOWN_DETAILS if key in result.details}
+    return result.model_copy(update={"details": details, "environment": {}})
+
+
+def _parameters(layout: Layout, variants: Iterable[str]) -> dict[str, int]:
+    return {name: count for name in variants if (count := parameter_count(layout.checkpoint(name)))}
+
+
+def _shipped_beside(results: list[Result]) -> list[Result]:
+    """The shipped scores of other models under the same protocols, on the same rows."""
+    names = {result.model for result in results}
+    scored = {(result.protocol.hash, result.data.hash) for result in results}
+    return [
+        result
+        for result in load_results(bundled("eval/measured"))
+        if result.model not in names and (result.protocol.hash, result.data.hash) in scored
+    ]
 
 
 def _from_hub(results: list[Result]) -> dict[str, str]:

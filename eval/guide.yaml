@@ -1,0 +1,52 @@
+# What the leaderboard tells its visitors. A page carries only the entries that its boards need.
+
+# Each is shown where a model's name has it as a part, or a board has that protocol.
+terms:
+  base: The encoder that a study starts from, before any further pretraining.
+  cx: Context extension, the first phase of further pretraining, at a constant learning rate.
+  lrd: Learning-rate decay, the second phase, which follows CX and lowers the rate towards zero.
+  soup: A merge that takes the plain mean of its models' weights. One with "drop" in its name leaves a corpus out.
+  ta: Task arithmetic, a merge that adds each model's change from the base, scaled by the number in its name.
+  ties: A merge that trims each model's smallest changes, and averages those that agree in sign. The number sets how much is trimmed.
+  dare: A merge that drops changes at random, and scales up the rest. The number sets how much is dropped.
+  norm: A merge that weighs each model against the size of its change, so that none outweighs the others.
+  search: A merge whose weights were searched for on the tasks' training text.
+  majority: A baseline that reads nothing, and gives every text the commonest training label.
+  tfidf: A baseline with no encoder, a logistic regression on weighted counts of words and word pairs.
+  paper: The protocol that fine-tunes all of a model on each task, for up to ten epochs, with several seeds.
+  fast: A protocol that fine-tunes briefly on each task, by default with one seed.
+  probe: A protocol that fits a linear classifier on a frozen encoder. It is quick, and says little about fine-tuning.
+  quick: The probe on a few hundred rows.
+
+# Encoders from outside any study, by Hub id. Licences are those of their cards.
+encoders:
+  answerdotai/ModernBERT-base:
+    reported_as: modernbert-base
+    description: A general encoder of English and code with 22 layers, which reads up to 8,192 tokens.
+    license: apache-2.0
+    parameters: 149655232
+  climatebert/distilroberta-base-climate-f:
+    reported_as: climatebert
+    description: ClimateBERT, which is distilroberta-base trained further on text about the climate.
+  distilbert/distilroberta-base:
+    description: A general encoder of English with 6 layers, distilled from RoBERTa.
+    license: apache-2.0
+    parameters: 82170201
+  google/bert_uncased_L-2_H-128_A-2:
+    description: BERT-Tiny, a general encoder of English with 2 narrow layers.
+    license: apache-2.0
+  google/bert_uncased_L-4_H-256_A-4:
+    description: BERT-Mini, a general encoder of English with 4 narrow layers.
+    license: apache-2.0
+  sentence-transformers/all-MiniLM-L6-v2:
+    description: A small encoder of English with 6 layers, trained to embed sentences.
+    license: apache-2.0
+  sentence-transformers/paraphrase-MiniLM-L3-v2:
+    description: A small encoder of English with 3 layers, trained to embed sentences.
+    license: apache-2.0
+
+# The copies behind the shipped scores of these tasks are too small to count in an average.
+too_small: [retrieval, wximpact]
+
+# Test rows that nearly repeat a training row, as `hub-release audit` counts them, by the start of the data's hash.
+near_duplicates: {}

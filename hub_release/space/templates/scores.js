@@ -1,0 +1,119 @@
+// The table, the heat map and the comparison.
+const isBaseline = (row) => row.kind === "baseline";
+
+function passes(row, { q, kind, corpus }) {
+  const named = `${row.name} ${row.repo_id ?? ""}`.toLowerCase().includes(q.trim().toLowerCase());
+  return named && (!kind || row.kind === kind) && (!corpus || row.corpora.includes(corpus));
+}
+
+function ranked(rows, column) {
+  const score = (row) => row.entries[column]?.mean ?? -1;
+  return rows.toSorted((a, b) => score(b) - score(a));
+}
+
+// Every view of the rows, and the export, starts here. Baselines pass every filter.
+const rowsShown = (board, state) => ranked(board.rows.filter((row) => isBaseline(row) || passes(row, state)), state.sort);
+
+function legend(board, ...words) {
+  const demo = board.origin === "demo" && "These figures show that the software runs, and say nothing about real models. ";
+  return quiet(html("span", { class: `badge ${board.origin}` }, board.origin), " ", demo, words);
+}
+
+function boardNotes(board) {
+  return board.notes.length && html("section", { class: "notes" }, html("h2", {}, "Read these scores with care"), bullets(board.notes));
+}
+
+function pick(board, state, rows) {
+  if (!rows.some((row) => passes(row, state))) {
+    const clear = link({ q: "", kind: "", corpus: "" }, {}, "Clear the filters");
+    return html("p", { class: "warning", role: "status" }, "No model passes these filters. ", clear);
+  }
+  const best = rows.find((row) => row.url && row.entries[state.sort] && row.kind !== "self-reported" && passes(row, state));
+  const task = board.tasks.find(({ name }) => name === state.sort);
+  const baselines = Object.entries(board.origin === "reported" ? (task?.baselines ?? {}) : {});
+  return html("p", { class: "pick" },
+    best && ["The highest released model on ", html("b", {}, state.sort), " is ", link({ model: best.name }, { id: "best" }, best.name), `, with ${best.entries[state.sort].text}. `],
+    task && html("span", { class: "quiet" }, `${task.title}: `, task.asks, " ",
+      baselines.length && `Measured apart, on our copy: ${baselines.map((each) => each.join(" ")).join(", ")}. `,
+      link({ view: "tasks" }, {}, "More on the tasks")),
+  );
+}
+
+function nameCell(row, state) {
+  return html("th", { scope: "row" },
+    html("div", {},
+      html("span", { class: "rank" }, String(row.entries[state.sort]?.rank ?? GAP)),
+      html("span", {},
+        link({ model: row.name }, { class: "name", id: `row ${row.name}` }, row.name),
+        " ★".repeat(row.recommended) + " †".repeat(row.cautions.length > 0),
+        html("small", {}, [content.kinds[row.kind], size(row.parameters)].filter(Boolean).join(" · "),
+          row.url && [" · ", html("a", { href: row.url, target: "_blank", rel: "noopener", tabindex: "-1" }, "Hub")],
+          row.absence && [" · ", html("em", {}, row.absence)])),
+    ),
+  );
+}
+
+function scoreTable(board, state, words, cell) {
+  const rows = rowsShown(board, state);
+  const header = (column) =>
+    html("th", { scope: "col", class: column === state.sort && "ranked", "aria-sort": column === state.sort && "descending" },
+      link({ sort: column }, { id: `sort ${column}`, title: board.tasks.find(({ name }) => name === column)?.title }, breakable(column)));
+  const line = (row) =>
+    html("tr", { class: row.kind }, nameCell(row, state), board.columns.map((column) => {
+      const made = row.entries[column] ? cell(row.entries[column], column) : html("td", {}, GAP);
+      made.classList.toggle("ranked", column === state.sort);
+      return made;
+    }));
+  const marks = [
+    rows.some((row) => row.recommended) && " ★ is the recommended model.",
+    rows.some((row) => row.cautions.length) && " † has cautions: choose its name to read them.",
+  ];
+  return [
+    pick(board, state, rows),
+    html("div", { class: "scroll" },
+      html("table", { class: "scores", style: `--columns: ${board.columns.length}` },
+        html("thead", {}, html("tr", {}, html("th", { scope: "col" }, "model"), board.columns.map(header))),
+        html("tbody", {}, rows.map(line)))),
+    legend(board, words, marks),
+    html("p", { class: "actions" }, html("button", { onclick: () => save(board, rows) }, "Export CSV"), copyButton("Copy link", () => location.href)),
+    boardNotes(board),
+  ];
+}
+
+function save(board, rows) {
+  const file = new Blob(["\ufeff", board.csv, ...rows.map((row) => row.csv)], { type: "text/csv" });
+  html("a", { href: URL.createObjectURL(file), download: "leaderboard.csv" }).click();
+}
+
+function table(board, state) {
+  const weak = board.rows.some((row) => Object.values(row.entries).some((entry) => entry.weak));
+  return scoreTable(board, state, [board.legend, weak && " ▽ does not beat a baseline."], (entry) =>
+    html("td", { class: `${entry.rank === 1 ? "best" : ""} ${entry.ties ? "ties" : ""}` },
+      `${entry.weak ? "▽ " : ""}${entry.text}`, html("small", {}, entry.interval?.replace(" to ", "–") ?? entry.sd)));
+}
+
+function heat(board, state) {
+  const { zero, scale, of } = board.heat;
+  const words = `F1 minus ${of}, in points. Blue is higher and orange lower, and the fullest colour is ${scale.toFixed(1)} or more.`;
+  return scoreTable(board, state, words, (entry, column) => {
+    const gap = entry.mean - zero[column];
+    const colour = `rgb(${gap > 0 ? "37 130 220" : "232 110 30"} / ${0.6 * Math.min(1, Math.abs(gap) / scale)})`;
+    return html("td", { style: `background: ${colour}`, title: entry.text }, signed(gap));
+  });
+}
+
+// The model that comes first on the board is always B, so each pair has one comparison.
+function compare(board, state) {
+  const [b, a] = [state.a, state.b].map((name) => board.rows.findIndex((row) => row.name === name)).sort((x, y) => x - y);
+  if (a === b) return warning("Choose two different models.");
+  const place = html("div", { id: "comparison", "aria-live": "polite" });
+  const draw = ({ caption, columns, rows, notes, message }) =>
+    replace(place, html("p", { class: "pick" }, message ?? notes[0]), rows && [legend(board, caption), plainTable(columns, rows), quiet(notes.slice(1).join(" "))]);
+  const unknown = "This large board carries only comparisons with the base, a baseline or the best of a column. For this pair, download the results and run hub-release compare.";
+  if (board.compared) draw(board.compared[`${a} ${b}`] ?? { message: unknown });
+  else {
+    const query = new URLSearchParams({ board: board.key, a: board.rows[a].name, b: board.rows[b].name });
+    ask(`compare?${query}`).then(draw, () => draw({ message: "The server does not answer. Choose the models again in a moment." }));
+  }
+  return [place, boardNotes(board)];
+}
