@@ -49,4 +49,19 @@ encoders:
 too_small: [retrieval, wximpact]
 
 # Test rows that nearly repeat a training row, as `hub-release audit` counts them, by the start of the data's hash.
-near_duplicates: {}
+near_duplicates:
+  "f57a5fccfecc": 22   # cards
+  "1099d9ae8586": 2    # climate_eng
+  "aa91e42dabd5": 0    # climate_fever
+  "d710bdd65f1b": 2    # climate_stance
+  "483e4e66dcbf": 0    # climatext
+  "a707c39f7f77": 8    # commitments
+  "3a0893ed7385": 9    # detection
+  "6d7bc43acf1e": 0    # environmental_claims
+  "2af80e136475": 5    # netzero
+  "f6036853d85c": 0    # retrieval
+  "69eaa471bf5d": 8    # sentiment
+  "b981c4c354ab": 8    # specificity
+  "0510f0a74e55": 9    # tcfd
+  "89c21af4ea47": 0    # wfb
+  "7cc5ea317c15": 0    # wximpact

@@ -22,7 +22,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
-def csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def csv_text(columns: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     """Each row holds its cells in the order of `columns`. None is an empty cell."""
     text = io.StringIO()
     _write_rows(text, columns, rows)
@@ -40,7 +40,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object
         write_atomically(path, chain([mark], spool))
 
 
-def _write_rows(file: Any, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def _write_rows(file: Any, columns: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
     csv.writer(file).writerows(map(_inert, row) for row in chain([columns], rows))
 
 

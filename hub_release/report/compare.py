@@ -86,7 +86,7 @@ def compare_in(ranking: Ranking, a: str, b: str) -> Comparison:
 
 
 def ties(ranking: Ranking, a: str, b: str) -> Callable[[str], bool]:
-    """Whether `compare_in` tests the gap on a task, or on average, and finds it unclear. It runs few tests."""
+    """Whether `compare_in` tests the gap on a task, or on average, and finds it unclear. It is quicker."""
     deterministic = ranking.protocol.deterministic
     tests = _Tests(
         _paired(a, b, ranking.models[a].tasks, ranking.models[b].tasks, deterministic)[0], deterministic

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from hub_release.artifacts.registry import Reported, load_reported
 from hub_release.core.errors import InputError
-from hub_release.report.compare import compare_in, ties
+from hub_release.report.compare import compare_in, compare_models, ties
 from hub_release.report.conclusions import AVERAGE
 from hub_release.report.render import ReportTable
 from hub_release.report.scores import Ranking, Score, cautions, summarize
@@ -47,17 +47,20 @@ class Board:
     ranking: Ranking | None  # reported scores have none, and so no intervals or tests
 
     def comparison(self, a: str, b: str) -> ReportTable:
-        """What `hub-release compare` gives, which averages the tasks that both have if either lacks one."""
+        """What `hub-release compare` gives. A pair that lacks the board's average gets its own."""
         if a == b or not {a, b} <= {row.name for row in self.rows}:
             raise InputError("Choose two different models.")
         if (ranking := self.ranking) is None:
             return reported_comparison_table(load_reported(), a, b)
-        shared = [task for task in ranking.models[a].tasks if task in ranking.models[b].tasks]
-        notes = []
-        if shared and not set(ranking.averaged) <= set(shared):
-            ranking = replace(ranking, averaged=shared)
-            notes.append(f"This average is over {', '.join(shared)}, and is not the board's.")
-        return comparison_table(f"A is {a}, B is {b}", [compare_in(ranking, a, b)], notes)
+        pair, subject = [ranking.models[a], ranking.models[b]], f"A is {a}, B is {b}"
+        if all(model.average for model in pair):
+            return comparison_table(subject, [compare_in(ranking, a, b)])
+        own = compare_models(
+            a, b, [run for model in pair for score in model.tasks.values() for run in score.results]
+        )
+        return comparison_table(
+            subject, [own], ["This average is the pair's, and not the board's."] * bool(own.average)
+        )
 
 
 def boards_of(snapshot: Snapshot) -> list[Board]:

@@ -11,6 +11,7 @@ from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.settings import Record, load
 from hub_release.harness.settings import load_protocol
 from hub_release.report.scores import Ranking
+from hub_release.tasks.data import LEAKAGE_REMEDY, DataRecord
 from hub_release.tasks.task import Task, load_task, suites
 
 HASH_START = 12
@@ -58,17 +59,19 @@ def task_guide(name: str, rankings: Sequence[Ranking]) -> dict[str, Any]:
     baselines, notes = {}, []
     if ranking:
         data, result = ranking.data[name], ranking.result_of(name)
-        notes = data.notes
+        notes = [note for note in data.notes if not _is_about_leakage(note)]
         baselines = {
             row: f"{model.tasks[name].mean:.1f}"
             for row, model in ranking.models.items()
             if model.is_baseline and name in model.tasks
         }
+        rows = ", ".join(f"{count:,} {split}" for split, count in data.rows.items())
         facts |= {
             "Labels": ", ".join(result.labels),
             "Score": _METRICS[result.metric],
-            "Rows": f"{', '.join(f'{count:,} {split}' for split, count in data.rows.items())}, from {data.origin}",
-            "Leakage": _leakage(ranking, name),
+            "Rows": rows,
+            "Source": facts.get("Source") or data.origin,
+            "Leakage": _leakage(data),
             "Baselines": ", ".join(map(" ".join, baselines.items())),
         }
     return {
@@ -76,7 +79,7 @@ def task_guide(name: str, rankings: Sequence[Ranking]) -> dict[str, Any]:
         "title": task.title if task else name,
         "asks": task.description if task else "",
         "facts": {key: value for key, value in facts.items() if value},
-        "notes": [note for note in notes if note not in facts["Leakage"]],  # type: ignore[operator]
+        "notes": notes,
         "baselines": baselines,
     }
 
@@ -87,11 +90,16 @@ def _bundled_task(name: str, ranking: Ranking | None) -> Task | None:
     return task if task and (not ranking or ranking.result_of(name).labels == task.labels) else None
 
 
-def _leakage(ranking: Ranking, task: str) -> str:
-    data = ranking.data[task]
-    found = [note for note in data.notes if "--splits strict" in note] or ["No test row is also in training."]
+def _is_about_leakage(note: str) -> bool:
+    return note.endswith(LEAKAGE_REMEDY)
+
+
+def _leakage(data: DataRecord) -> str:
+    found = list(filter(_is_about_leakage, data.notes)) or ["No test row is also in training."]
     near = load_guide().near_duplicates.get(data.hash[:HASH_START])
-    count = "Near-duplicates were not counted." if near is None else f"{near} nearly repeat a training row."
+    count = (
+        "Near-duplicates were not counted." if near is None else f"Near-duplicates of training rows: {near}."
+    )
     return " ".join([*found, count])
 
 
@@ -117,9 +125,8 @@ def joining(ranking: Ranking, dataset: str | None, folder: str | None) -> dict[s
         options += ["--splits", ranking.splits]
     if (
         seeds := max(len(score.runs) for model in ranking.models.values() for score in model.tasks.values())
-        - 1
-    ):
-        options += ["--seeds", str(seeds + 1)]
+    ) > 1:
+        options += ["--seeds", str(seeds)]
     copied = [
         task
         for task in tasks

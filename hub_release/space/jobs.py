@@ -127,7 +127,7 @@ class _Worker:
             if time.monotonic() - heard > SILENT_SECONDS:
                 job.end(
                     "failed",
-                    f"Nothing moved for {SILENT_SECONDS} s, so the work was stopped. The Hub may not be answering.",
+                    f"Stopped after {SILENT_SECONDS} s of no progress. The Hub may not be answering.",
                 )
             if time.monotonic() - started > MAX_SECONDS:
                 job.end(

@@ -131,7 +131,7 @@ def _row(row: BoardRow, board: Board) -> dict[str, Any]:
         " ".join(profile.cautions),
     ]
     entries = {column: _entry(entry) for column, entry in row.entries.items()}
-    line = csv_text(cells, [])  # type: ignore[arg-type]
+    line = csv_text(cells, [])
     return asdict(profile) | {"name": row.name, "url": url, "entries": entries, "csv": line}
 
 

@@ -17,7 +17,7 @@ KINDS = {
     "lrd": "CX + LRD",
     "merge": "Merge",
     "outside": "Given",
-    "other": "Other",
+    "other": "Encoder",
     "baseline": "Baseline",
     "self-reported": "Self-reported",
 }
@@ -100,7 +100,7 @@ def _of_variant(name: str, study: StudyRecord) -> Profile:
     description = {
         "base": terms["base"],
         "cx": f"The base, pretrained further on {text} text at a constant learning rate (CX).",
-        "lrd": f"The base, pretrained further on {text} text at a constant and then a decaying learning rate (CX + LRD).",
+        "lrd": f"The base, pretrained further on {text} text (CX), then at a decaying learning rate (LRD).",
         "merge": terms.get(name.partition("-")[0], "A merge of the weights of other models."),
         "outside": "A finished checkpoint that the study was given.",
     }[variant.kind]

@@ -16,7 +16,7 @@ def newest_commit(dataset: str) -> str | None:
 
 
 def with_submissions(results: list[Result], dataset: str, commit: str | None) -> list[Result]:
-    """The results, and the dataset's submissions. One that names known data but has other rows is left out."""
+    """The results, and the dataset's submissions. One with other gold labels than its data is left out."""
     from huggingface_hub import snapshot_download
 
     pattern = f"results/{SUBMITTED}--*/*.json"

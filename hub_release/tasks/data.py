@@ -18,6 +18,7 @@ from hub_release.tasks.splits import make_splits
 from hub_release.tasks.task import SPLITS, Task
 
 Splits = Literal["paper", "strict"]
+LEAKAGE_REMEDY = "Evaluating with --splits strict separates them."
 _DESCRIPTIVE_KEYS = {"title", "description", "citation", "license", "only_if", "local_note", "authors_scored"}
 _REMOTE_KEYS = {"dataset", "config", "revision", "url", "sha256", "downloads"}
 
@@ -213,7 +214,7 @@ def _leakage_notes(task: Task, test: Split, *seen: Split) -> list[str]:
     related = test.rows_sharing_a_group(*seen)
     found = {"are also in training": repeated, f"share a '{task.group}' with training": related}
     return [
-        f"{count:,} of {len(test):,} test rows {how}. Evaluating with --splits strict separates them."
+        f"{count:,} of {len(test):,} test rows {how}. {LEAKAGE_REMEDY}"
         for how, count in found.items()
         if count
     ]

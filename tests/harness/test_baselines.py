@@ -53,7 +53,7 @@ def test_baselines_stand_beside_a_useless_run_which_is_flagged(tiny_model, tmp_p
     )
     assert [each["model"] for each in printed["baselines"]] == ["majority", "tfidf"]
     [board] = boards_of(Snapshot.of_folder(out))
-    assert {row.name for row in board.rows if row.kind == "baseline"} == {"majority", "tfidf"}
+    assert {row.name for row in board.rows if row.profile.kind == "baseline"} == {"majority", "tfidf"}
 
 
 def test_frozen_weights_stay_and_the_others_move(tiny_model, tmp_path):

@@ -5,7 +5,10 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from hub_release.artifacts.heads import HEAD, HeadRecord
@@ -15,8 +18,9 @@ from hub_release.core.files import files_under
 from hub_release.space.bundle import write_space
 from tests.hub.stand_in import StandIn
 from tests.report.made_up import result
-from tests.space.made_up import scored_study
+from tests.space.made_up import REPOS, scored_study
 
+DATASET = "lab/statutes-results"
 OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -39,68 +43,81 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def visit(browser):
     """Opens a page, and fails in the end if it had an error or asked for anything from elsewhere."""
-    faults = []
+    faults, pages = [], []
 
-    def open_page(address):
-        page = browser.new_page(viewport={"width": 1280, "height": 900})
+    def open_page(address, view="", width=1280):
+        page = browser.new_page(viewport={"width": width, "height": 900})
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
         page.set_default_timeout(60_000)
         page.route(
             lambda url: not url.startswith(address),
             lambda route: (faults.append(route.request.url), route.abort()),
         )
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.goto(address)
+        page.goto(f"{address}#{view}")
+        pages.append(page)
         return page
 
     yield open_page
+    for page in pages:
+        page.close()
     assert faults == []
 
 
 @pytest.fixture(scope="module")
-def static_page(visit, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("static")
-    write_space(scored_study(tmp_path_factory.mktemp("run")), folder, static=True, repos={}, revision=None)
-    return visit((folder / "index.html").as_uri())
+def static_space(tmp_path_factory):
+    folder, layout = tmp_path_factory.mktemp("static"), scored_study(tmp_path_factory.mktemp("run"))
+    write_space(layout, folder, static=True, repos=REPOS, revision="v1.0", dataset=DATASET)
+    return (folder / "index.html").as_uri()
 
 
 @pytest.fixture(scope="module")
-def app_page(visit, tiny_model, tmp_path_factory):
+def space(tiny_model, tmp_path_factory):
     root = tmp_path_factory.mktemp("space")
     layout = scored_study(root / "run")
     head = layout.heads("soup") / "verdict"
     make_head(tiny_model, head)
-    repos = {"soup": "lab/statutes-soup", "acts-lrd": "lab/statutes-gone"}
-    write_space(layout, root / "space", static=False, repos=repos, revision="v1.0")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-
+    shutil.copytree(head, layout.heads("acts-lrd") / "verdict")
+    write_space(layout, root / "space", static=False, repos=REPOS, revision="v1.0", dataset=DATASET)
     with StandIn() as hub:
         release = {RELEASE: ReleaseRecord(study="statutes", tag="v1.0", files={}).as_bytes()}
         for kind, name, files in [
             ("model", "lab/statutes-soup", contents(tiny_model) | release),
             ("model", "lab/statutes-soup-verdict", contents(head)),
-            ("dataset", "lab/statutes-results", {"study.json": layout.study_file.read_bytes()}),
+            ("dataset", DATASET, {"study.json": layout.study_file.read_bytes()}),
         ]:
             repo = hub.add(kind, name, files)
             repo.tags["v1.0"] = repo.history[-1]
-        settings = {
-            "GRADIO_SERVER_NAME": "127.0.0.1",
-            "GRADIO_SERVER_PORT": str(port),
-            "GRADIO_TEMP_DIR": str(root / "uploads"),
-        }
-        environment = os.environ | hub.environment(root / "home") | settings
-        with subprocess.Popen(
-            [sys.executable, "app.py"], cwd=root / "space", env=environment, stdout=subprocess.PIPE, text=True
-        ) as server:
-            try:
-                assert f"127.0.0.1:{port}" in server.stdout.readline()
-                yield visit(f"http://127.0.0.1:{port}/")
-            finally:
-                server.kill()
+        environment = hub.environment(root / "home")
+        with serving([sys.executable, "app.py"], root / "space", environment) as address:
+            yield SimpleNamespace(
+                address=address,
+                hub=hub,
+                run=layout.root,
+                head=head,
+                files=root / "space",
+                environment=environment,
+            )
+
+
+@contextmanager
+def serving(command, folder, environment):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    settings = {"GRADIO_SERVER_NAME": "127.0.0.1", "GRADIO_SERVER_PORT": str(port)}
+    with subprocess.Popen(
+        command, cwd=folder, env=os.environ | environment | settings, stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            assert f"127.0.0.1:{port}" in server.stdout.readline()
+            yield f"http://127.0.0.1:{port}/"
+        finally:
+            for process in [*psutil.Process(server.pid).children(recursive=True), server]:
+                process.kill()
 
 
 def contents(folder):

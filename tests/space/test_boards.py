@@ -1,27 +1,33 @@
-import csv
 import os
 import re
+import shlex
+import socket
 import subprocess
 import sys
+import time
 from importlib import metadata
 
+import psutil
 import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from hub_release import audit_tasks, compare_models, evaluate_models
 from hub_release.artifacts.registry import load_reported
-from hub_release.core.bundled import bundled
+from hub_release.artifacts.results import load_results
+from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
-from hub_release.space import demo
+from hub_release.space import jobs
 from hub_release.space.boards import boards_of
 from hub_release.space.bundle import write_space
-from hub_release.space.pages import static_page
+from hub_release.space.guide import HASH_START, joining, load_guide
+from hub_release.space.page import static_page
 from hub_release.space.snapshot import Snapshot
 from tests.corpus.samples import pdf_bytes
 from tests.report.made_up import finished_run, result, store, study
-from tests.space.made_up import MARKUP, SUBMITTED, scored_study
+from tests.space.made_up import LONG, MARKUP, scored_study
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +48,7 @@ def test_the_papers_study_has_reported_and_measured_scores_on_separate_boards(tm
     store(tmp_path, [result("soup", task, skill=1) for task in paper.tasks])
     measured, reported = boards_of(Snapshot.of_folder(tmp_path))
     assert [(row.name, row.entries["average"].mean) for row in measured.rows] == [("soup", 100)]
-    best = reported.view("average")[0]
+    best = max(reported.rows, key=lambda row: row.entries["average"].mean)
     assert (reported.origin, best.name, best.entries["average"].mean) == ("reported", "soup", 76.3)
     assert set(load_reported().cautions) < set(reported.notes)
 
@@ -63,22 +69,60 @@ def test_demo_figures_say_so_on_the_page_and_in_the_export(tmp_path):
     finished_run(tmp_path, study({"acts": "academic"}, ["verdict"], demo=True))
     (board,) = boards_of(Snapshot.of_folder(tmp_path))
     assert board.label.startswith("Demo figures")
-    assert {row["origin"] for row in csv.DictReader(board.csv(board.rows).splitlines())} == {"demo"}
+    assert ",base,demo,paper," in static_page(Snapshot.of_folder(tmp_path))
 
 
-def test_only_scores_within_noise_of_the_best_tie_with_it(layout):
-    board, _ = boards_of(Snapshot.of_folder(layout.root))
-    assert {row.name for row in board.view("court")[:-1] if row.entries["court"].leads} == {
-        "base",
-        "acts-lrd",
+@pytest.mark.parametrize(("protocol", "seeds"), [("probe", [1]), ("paper", [1, 2, 3]), ("fast", [1])])
+def test_a_score_ties_with_the_best_exactly_where_compare_tests_it_and_finds_no_clear_gap(
+    tmp_path, protocol, seeds
+):
+    runs = [
+        result(f"m{number}", task, seed, protocol=protocol, skill=0.9 - 0.035 * number)
+        for number in range(10)
+        for task in "xyz"
+        for seed in seeds
+    ]
+    [board] = boards_of(Snapshot.of_folder(store(tmp_path, runs)))
+    found = set()
+    for column in board.columns:
+        best = max(board.rows, key=lambda row: row.entries[column].mean)
+        for row in board.rows:
+            if row is not best:
+                compared = compare_models(row.name, best.name, runs)
+                [gap] = [each for each in (*compared.tasks, compared.average) if each.task == column]
+                assert row.entries[column].ties == (not gap.clear and protocol != "fast"), (row.name, column)
+                found.add(row.entries[column].ties)
+    assert found == {False, protocol != "fast"}
+
+
+def test_copies_that_are_too_small_count_in_no_shipped_average():
+    rankings = [board.ranking for board in boards_of(Snapshot.of_release()) if board.ranking]
+    assert any("retrieval" in ranking.data for ranking in rankings)
+    assert not any({"retrieval", "wximpact"} & set(ranking.averaged) for ranking in rankings)
+
+
+def test_the_guide_has_the_audits_near_duplicates(real_data):
+    audits = audit_tasks(bundled_names("eval/tasks"), real_data, tokenizer=None)
+    assert load_guide().near_duplicates == {
+        each.data.hash[:HASH_START]: each.near_duplicates_in_train for each in audits
     }
 
 
-def test_filters_combine(layout):
-    board, _ = boards_of(Snapshot.of_folder(layout.root))
-    assert [row.name for row in board.view("verdict", corpus="acts")] == ["soup", "acts-lrd"]
-    assert [row.name for row in board.view("verdict", " LRD", corpus="blogs")] == ["blogs-lrd"]
-    assert [row.name for row in board.view("verdict", kinds=["self-reported"])] == [SUBMITTED]
+def test_the_line_for_joining_puts_a_model_on_that_board(demo_run, tmp_path):
+    [board] = boards_of(Snapshot.of_folder(demo_run))
+    line = joining(board.ranking, None, str(tmp_path))["commands"][0].replace("OWNER/MODEL", "majority")
+    subprocess.run([sys.executable, "-m", "hub_release", *shlex.split(line)[1:]], cwd=bundled(""), check=True)
+    scored = {(each.task, each.data.hash, each.protocol.hash) for each in load_results(tmp_path)}
+    assert scored == {
+        (task, data.hash, board.ranking.protocol.hash) for task, data in board.ranking.data.items()
+    }
+
+
+def test_a_users_scores_stand_beside_the_shipped_ones_of_the_same_rows(real_data, tmp_path):
+    evaluate_models(["majority"], tmp_path, tasks=["sentiment"], data=real_data, protocol="probe")
+    [board] = boards_of(Snapshot.of_folder(tmp_path))
+    assert board.columns == ["average", "sentiment"]
+    assert {"majority", "tfidf", "distilbert/distilroberta-base"} <= {row.name for row in board.rows}
 
 
 def test_a_folder_of_evaluate_has_a_board_for_each_version_of_the_data(tmp_path):
@@ -104,7 +148,16 @@ def test_a_space_carries_its_code_and_scores_and_nothing_private(tmp_path):
 
     snapshot = Snapshot.read(tmp_path / "space" / "snapshot.json")
     assert snapshot.models == {"soup": "lab/statutes-soup@v1.0"}
-    assert {each.model for each in snapshot.results} == {"base", "soup", "acts-lrd", "blogs-lrd", MARKUP}
+    assert {each.model for each in snapshot.results} == {
+        "base",
+        "soup",
+        "acts-lrd",
+        "blogs-lrd",
+        "tfidf",
+        MARKUP,
+        LONG,
+    }
+    assert {key for each in snapshot.results for key in each.details} == {"parameters", "cpu_seconds"}
     assert len({each.data.hash for each in snapshot.results if each.task == "court"}) == 1
 
 
@@ -118,30 +171,20 @@ def test_the_front_matter_is_what_the_hub_wants(layout, tmp_path, static, sdk):
     assert static or isinstance(settings["python_version"], str)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [("no mask", "once"), ("[MASK] [MASK]", "once"), ("[MASK]" + "x" * 1000, "over 1,000 characters")],
-)
-def test_a_bad_sentence_is_refused_before_a_model_loads(text, message):
-    assert message in demo.fill_masks([("none", "no/such/folder")], text)
-
-
-@pytest.mark.parametrize(
-    ("text", "pdf", "message"),
-    [
-        (" ", None, "Paste a text"),
-        ("x" * 20_001, None, "over 20,000 characters"),
-        ("", pdf_bytes([[]] * 151), "report.pdf has 151 pages"),
-        ("", pdf_bytes([[]]), "report.pdf has no text layer"),
-        ("", b"not a PDF", "report.pdf"),
-    ],
-    ids=["empty", "long", "many pages", "scanned", "broken"],
-)
-def test_a_bad_document_is_refused_before_a_model_loads(tmp_path, text, pdf, message):
-    path = tmp_path / "report.pdf"
-    path.write_bytes(pdf or b"")
-    page = demo.analyse("no/such/folder", None, text, path if pdf else None)
-    assert message in page and str(tmp_path) not in page
+def test_a_job_that_hears_nothing_is_stopped_with_its_worker(monkeypatch, tmp_path):
+    monkeypatch.setattr(jobs, "SILENT_SECONDS", 2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        (tmp_path / "in").mkdir()
+        (tmp_path / "in/a.txt").write_text("The court met.")
+        request = {"model": "lab/silent", "folder": str(tmp_path), "data": None, "ask": []}
+        others, deadline = set(psutil.Process().children()), time.monotonic() + 60
+        job = jobs.Jobs().add(jobs.Job(tmp_path, "a.txt", request))
+        while (job.is_open or set(psutil.Process().children()) - others) and time.monotonic() < deadline:
+            time.sleep(0.1)
+    assert (job.state, set(psutil.Process().children()) - others) == ("failed", set())
+    assert "no progress" in job.message
 
 
 def test_the_leaderboard_and_the_report_import_no_torch():
@@ -149,15 +192,10 @@ def test_the_leaderboard_and_the_report_import_no_torch():
 import sys
 import hub_release.report.build
 from hub_release.space.app import Snapshot, build_app
-build_app(Snapshot.of_release())
+build_app(Snapshot.of_release(), None)
 sys.exit("torch" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_the_demo_splits_pasted_text_as_predict_does(demo_run):
-    lines = "Floods threaten two plants.\nThe board met.\nProfits rose."
-    assert "out of 3:" in demo.analyse(str(demo_run / "checkpoints/soup"), None, lines, None)
 
 
 def test_a_space_pins_what_it_needs_and_needs_nothing_else(layout, demo_run, tmp_path):
@@ -177,9 +215,10 @@ def test_a_space_pins_what_it_needs_and_needs_nothing_else(layout, demo_run, tmp
     assert "mergekit" in absent
     code = (
         "import sys; sys.modules.update(dict.fromkeys(set(sys.argv[3:]) - {'hub_release', *sys.modules}));"
-        "from pathlib import Path; from hub_release.space import app, demo;"
-        "print(demo.analyse(sys.argv[1], Path(sys.argv[2]), 'Floods threaten our plants.', None))"
+        "from hub_release.space import app, worker; import mammoth, spellchecker;"
+        "print(worker.predict_documents(sys.argv[1], ['a.pdf'], 'out', data=sys.argv[2], ask=['Why?']).notes)"
     )
+    (tmp_path / "a.pdf").write_bytes(pdf_bytes([[(50, 400, 10, "Floods threaten our plants in the north.")]]))
     command = [sys.executable, "-c", code, demo_run / "checkpoints/base", bundled("training/demo"), *absent]
     environment = os.environ | {"HF_ASSETS_CACHE": str(tmp_path / "assets")}
     assert "quick fit" in subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)

@@ -1,153 +1,369 @@
-"""The Space's files as they are published, in Chromium."""
+"""The Space's files as they are published, in Chromium. The leaderboard is tested in both kinds."""
 
 import csv
+import re
+import socket
+import sys
+import time
+import urllib.request
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
+from hub_release import compare_models, load_results, predict_documents
+from hub_release.artifacts.results import result_path
+from hub_release.space.page import static_page
+from hub_release.space.snapshot import Snapshot
 from tests.corpus.samples import pdf_bytes
-from tests.space.made_up import MARKUP, SUBMITTED
+from tests.report.made_up import result, scoring
+from tests.space.conftest import DATASET, contents, serving
+from tests.space.made_up import LONG, MARKUP, SUBMITTED, scored_study
 
-BY_VERDICT = ["soup ★", "acts-lrd", SUBMITTED, "base", "blogs-lrd"]
+BY_VERDICT = ["soup", "acts-lrd", SUBMITTED, f"{LONG} (self-reported)", "tfidf", "base", "blogs-lrd"]
 SENTENCE = "The court heard the appeal on the first day and gave its reasons in writing on the next."
+SLOW = 300_000  # for a worker that has yet to import torch
+VIEWS = ["table", "plot", "heat", "compare", "tasks", "join"]
 
 
-def exported(page):
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Export CSV").click()
-    assert download.value.suggested_filename == "leaderboard.csv"
-    rows = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
-    return [(row["model"], row["verdict"]) for row in rows]
-
-
-def open_tabs(page, *names):
-    for name in names:
-        page.get_by_role("tab", name=name, exact=True).click()
-
-
-def choose(page, label, option):
-    page.get_by_label(label, exact=True).click()
-    page.get_by_role("option", name=option, exact=True).click()
-
-
-def column(page, header):
-    place = page.locator(f"#table th[title='{header}']").get_attribute("data-heading")
-    return page.locator(f"#table [role=gridcell][data-col='{place}']")
-
-
-@pytest.fixture
-def app(app_page):
-    """The table, ranked by verdict and unfiltered."""
-    open_tabs(app_page, "Leaderboard", "Table")
-    app_page.get_by_label("Model name").fill("")
-    choose(app_page, "Rank by", "verdict")
-    expect(column(app_page, "model")).to_have_text(BY_VERDICT)
-    return app_page
-
-
-def test_the_app_sorts_numbers_as_numbers(app):
-    expect(column(app, "verdict")).to_have_text(["100.0", "76.3", "50.0", "9.5", "–"])
-    header = app.locator("#table th[title='verdict']")
-    for action, expected in [
-        ("Sort ascending", ["–", "9.5", "50.0", "76.3", "100.0"]),
-        ("Clear sort", ["100.0", "76.3", "50.0", "9.5", "–"]),
-    ]:
-        header.hover()
-        header.get_by_label("Open cell menu").click()
-        app.get_by_role("menuitem", name=action).click()
-        expect(column(app, "verdict")).to_have_text(expected)
-
-
-def test_the_app_cuts_off_no_name(app):
-    cut_off = (
-        "cell => [cell, ...cell.querySelectorAll('*')].some(part => part.scrollWidth > part.clientWidth + 1)"
+@pytest.fixture(params=["static", "app"])
+def address(request):
+    return (
+        request.getfixturevalue("static_space")
+        if request.param == "static"
+        else request.getfixturevalue("space").address
     )
-    assert [cell.inner_text() for cell in column(app, "model").all() if cell.evaluate(cut_off)] == []
 
 
-def test_the_app_filters_and_exports_what_it_shows(app):
-    app.get_by_label("Model name").fill("LRD")
-    expect(column(app, "model")).to_have_text(["acts-lrd", "blogs-lrd"])
-    assert exported(app) == [("acts-lrd", "76.289"), ("blogs-lrd", "")]
-    app.get_by_label("Model name").fill("bold")
-    expect(column(app, "model")).to_have_text([SUBMITTED])
-    assert exported(app) == [(f"'{SUBMITTED}", "50.0")]
-    app.get_by_label("Self-reported", exact=True).uncheck()
-    expect(app.locator("#table [role=gridcell]")).to_have_count(0)
-    app.get_by_label("Self-reported", exact=True).check()
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    path = tmp_path_factory.mktemp("paper") / "index.html"
+    path.write_text(static_page(Snapshot.of_release()), encoding="utf-8")
+    return path.as_uri()
 
 
-def test_the_app_keeps_another_protocols_scores_on_another_board(app):
-    app.get_by_label("Measured with the paper protocol").check()
-    expect(column(app, "model")).to_have_text(["base"])
-    expect(column(app, "court")).to_have_text(["42.0 ± 1.0"])
-    app.get_by_label("Measured with the probe protocol").check()
-    expect(column(app, "model")).to_have_count(len(BY_VERDICT))
+def names(page):
+    return page.locator(".scores .name")
 
 
-def test_the_app_shows_limits_a_heat_map_and_a_comparison(app):
-    expect(app.get_by_label("Limits")).to_have_text("Made-up scores <i>only</i>.")
-    open_tabs(app, "Heat map")
-    expect(app.locator(".lb-heat tbody th")).to_have_text(BY_VERDICT)
-    expect(app.locator(".lb-heat tr[data-name='acts-lrd']")).to_contain_text("+66.8")
-    open_tabs(app, "Compare two")
-    choose(app, "Model B", "blogs-lrd")
-    expect(app.locator("#comparison")).to_contain_text("blogs-lrd is worse on court")
-    assert "climate" not in app.content().lower()
+def control(page, name):
+    return page.locator(f"[name={name}]")
 
 
-def test_the_demo_fills_a_mask_as_transformers_does_and_names_a_missing_model(app_page, tiny_model):
+def press(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def saved(page, name, role="button"):
+    with page.expect_download() as download:
+        press(page, name, role)
+    return list(csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines()))
+
+
+def test_a_row_leads_to_its_model(visit, address):
+    page = visit(address, "sort=verdict")
+    hub = "https://huggingface.co/lab/statutes-soup"
+    expect(page.locator(".scores tbody tr").first.get_by_role("link", name="Hub")).to_have_attribute(
+        "href", hub
+    )
+    first = saved(page, "Export CSV")[0]
+    assert (first["repo_id"], first["url"], first["parameters"]) == ("lab/statutes-soup", hub, "100000000")
+    names(page).first.click()
+    for words in ("plain mean", "100M parameters", "apache-2.0", "acts-lrd, blogs-lrd", "95% interval"):
+        expect(page.get_by_role("dialog")).to_contain_text(words)
+    press(page, "Copy snippet")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert '("lab/statutes-soup", revision="v1.0")' in page.evaluate("navigator.clipboard.readText()")
+
+
+def test_the_export_is_what_is_on_screen(visit, address):
+    page = visit(address)
+    press(page, "verdict", "link")
+    expect(names(page)).to_have_text(BY_VERDICT)
+    expect(control(page, "sort")).to_have_value("verdict")
+    for search, expected in [
+        (" LRD", [("acts-lrd", "76.289"), ("tfidf", "20.0"), ("blogs-lrd", "")]),
+        ("bold", [(f"'{SUBMITTED}", "50.0"), ("tfidf", "20.0")]),
+    ]:
+        control(page, "q").fill(search)
+        expect(names(page)).to_have_text([name.removeprefix("'") for name, _ in expected])
+        assert [(row["model"], row["verdict"]) for row in saved(page, "Export CSV")] == expected
+    control(page, "corpus").select_option("acts")
+    expect(page.get_by_role("status")).to_contain_text("No model passes")
+    press(page, "Clear the filters", "link")
+    control(page, "kind").select_option("lrd")
+    control(page, "corpus").select_option("acts")
+    expect(names(page)).to_have_text(["acts-lrd", "tfidf"])
+
+
+def test_the_controls_follow_the_address_through_back_and_a_reload(visit, address):
+    page = visit(address, "sort=court")
+    control(page, "board").select_option("paper")
+    expect(names(page)).to_have_text(["base"])
+    page.reload()
+    expect(control(page, "board")).to_have_value("paper")
+    page.go_back()
+    expect(control(page, "board")).to_have_value("probe")
+    expect(names(page)).to_have_count(len(BY_VERDICT))
+    expect(control(page, "sort")).to_have_value("court")
+    page.go_forward()
+    page.goto("about:blank")
+    page.go_back()
+    expect(control(page, "board")).to_have_value("paper")
+    expect(names(page)).to_have_text(["base"])
+
+
+def test_compare_is_the_commands_even_if_a_third_model_has_more_tasks(visit, address, tmp_path):
+    run = scored_study(tmp_path).root
+    pair = f"{LONG} (self-reported)", SUBMITTED
+    page = visit(address, urlencode({"view": "compare", "a": pair[0], "b": pair[1]}))
+    expected = compare_models(*pair, load_results(run))
+    expect(page.locator("#comparison tr", has_text="average")).to_contain_text(
+        f"{abs(expected.average.delta):.1f}"
+    )
+    expect(page.locator("#comparison")).to_contain_text("This average is the pair's")
+
+
+def test_shading_and_compare_agree(visit, address):
+    page = visit(address, "sort=court")
+    rows = page.locator(".scores tbody tr:has(td.ranked small)")
+    best, *others = [row.locator(".name").inner_text() for row in rows.all()]
+    shaded = [row.locator("td.ranked.ties").count() == 1 for row in rows.all()[1:]]
+    assert set(shaded) == {True, False}
+    press(page, "Compare", "link")
+    control(page, "a").select_option(best)
+    for other, ties in zip(others, shaded, strict=True):
+        control(page, "b").select_option(other)
+        verdict = page.locator("#comparison tbody tr", has_text="court").locator("td").last
+        expect(verdict).to_have_text("–" if ties else re.compile("better|worse"))
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_names_and_the_ranked_column_are_on_screen(visit, static_space, paper, width):
+    fits = "parts => parts.length && parts.every(part => part.getBoundingClientRect().right <= innerWidth)"
+    for page in (visit(static_space, "sort=court", width), visit(paper, "sort=wximpact", width)):
+        assert page.locator(".name, .ranked").evaluate_all(fits)
+        assert page.locator(".scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+        for view in VIEWS:
+            page.locator(f"nav [data-view={view}]").click()
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, view
+
+
+def test_three_clicks_give_the_best_released_model_and_a_row_says_if_there_is_none(visit, paper):
+    page = visit(paper)
+    press(page, "sentiment", "link")
+    expect(page.locator(".scores tbody th").first).to_contain_text(re.compile("ta-0.5-cx †.*never released"))
+    page.locator("#best").click()
+    press(page, "Copy snippet")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert "CMB-ClimateModernBERT/Merge_Soup_CX" in page.evaluate("navigator.clipboard.readText()")
+    press(page, "Close")
+    expect(page.get_by_text("† has cautions")).to_be_visible()
+    first = saved(page, "Export CSV")[0]
+    assert (first["availability"], first["url"]) == ("never released", "") and "not released" in first[
+        "cautions"
+    ]
+
+
+def test_terms_and_tasks_are_explained(visit, paper):
+    page = visit(paper, "view=tasks")
+    assert {"cx", "lrd", "ta", "ties", "dare", "soup"} <= set(page.locator("dt").all_inner_texts())
+    for task, words in [
+        ("tcfd", "disclosure areas"),
+        ("wfb", "aspects of nature"),
+        ("retrieval", "179 of 179"),
+    ]:
+        card = page.locator(f"article:has(code:text-is('{task}'))")
+        expect(card).to_contain_text(words)
+        assert {"Labels", "Rows", "Source", "Licence", "Leakage", "Baselines"} <= set(
+            card.locator("dt").all_inner_texts()
+        )
+
+
+def test_the_plot_the_heat_map_and_joining(visit, address):
+    page = visit(address, "view=plot&sort=verdict&x=cost")
+    soup, base = (
+        page.locator(f"svg a[aria-label^={name}] circle").bounding_box() for name in ("soup", "base")
+    )
+    assert soup["x"] > base["x"] and soup["y"] < base["y"]
+    expect(page.locator("svg")).to_contain_text("tfidf 20.0")
+    press(page, "Heat map", "link")
+    expect(page.locator("tr", has_text="acts-lrd").locator("td.ranked")).to_have_text("+66.8")
+    press(page, "Add your model", "link")
+    expect(page.locator("pre").last).to_have_text(f"hub-release submit runs/mine --to {DATASET}")
+    expect(page.get_by_label("Limits")).to_have_text("Made-up scores <i>only</i>.")
+    assert "climate" not in page.content().lower()
+
+
+def test_the_keyboard_alone_sorts_and_opens_a_model(visit, static_space):
+    page = visit(static_space)
+
+    def choose(text):
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if page.evaluate("document.activeElement.textContent") == text:
+                return page.keyboard.press("Enter")
+        pytest.fail(f"Tab never reaches {text}")
+
+    choose("verdict")
+    expect(page.locator(":focus")).to_have_text("verdict")
+    choose("acts-lrd")
+    expect(page.get_by_role("dialog")).to_contain_text("lab/statutes-gone")
+    page.keyboard.press("Escape")
+    expect(page).not_to_have_url(re.compile("model="))
+    expect(page.locator(":focus")).to_have_text("acts-lrd")
+
+
+def test_a_space_shows_what_was_merged_after_its_release(visit, space):
+    files = {}
+    for name, rows in (("new by ann", "v1"), ("forged by bob", "v2")):
+        run = scoring(result(name, "verdict", protocol="probe", data=rows, self_reported=True), 60)
+        run = run.model_copy(update={"data": result(name, "verdict").data})
+        path = result_path(space.run / "results", f"submitted/{name}", "verdict", run.fingerprint, 1)
+        files[path.relative_to(space.run).as_posix()] = run.as_bytes()
+    earlier = space.hub.repos["dataset", DATASET]
+    space.hub.add("dataset", DATASET, files)
+    try:
+        with serving([sys.executable, "app.py"], space.files, space.environment) as address:
+            deadline = time.monotonic() + 60
+            while b"new by ann" not in urllib.request.urlopen(address).read() and time.monotonic() < deadline:
+                time.sleep(0.2)
+            expected = [*BY_VERDICT[:2], "new by ann (self-reported)", *BY_VERDICT[2:]]
+            expect(names(visit(address, "sort=verdict"))).to_have_text(expected)
+    finally:
+        space.hub.repos["dataset", DATASET] = earlier
+
+
+def pdf(name, pages):
+    content = pdf_bytes(
+        [
+            [
+                (50, 400, 10, f"{SENTENCE[:-1]}, case {number}."),
+                (
+                    50,
+                    300 - number,
+                    10,
+                    f"Ruling {'abcdefghij'[number % 10] * (number // 10 + 3)} stands as it was given.",
+                ),
+            ]
+            for number in range(pages)
+        ]
+    )
+    return {"name": name, "mimeType": "application/pdf", "buffer": content}
+
+
+def analyse(page, *files, text="", model="soup"):
+    control(page, "files").set_input_files(files)
+    control(page, "text").fill(text)
+    control(page, "model").select_option(model)
+    press(page, "Analyse")
+
+
+def report(page):
+    expect(page.locator("iframe")).to_be_visible(timeout=SLOW)
+    return page.frame_locator("iframe")
+
+
+def test_the_demo_gives_predicts_report_of_whole_documents_and_of_pasted_text(visit, space, tmp_path):
+    long, pasted = pdf("ruling.pdf", 120), f"{MARKUP} {SENTENCE}\nThe board met.\nProfits rose."
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/ruling.pdf").write_bytes(long["buffer"])
+    (tmp_path / "in/Pasted text.txt").write_text(pasted)
+    page = visit(space.address, "view=report")
+    analyse(page, long, text=pasted)
+    done = predict_documents(space.head, [tmp_path / "in"], tmp_path / "out")
+    expect(report(page).locator("header")).to_contain_text(f"{done.paragraphs} paragraphs on 120 pages")
+    expect(page.locator("#report h2")).to_have_text("Pasted text.txt, ruling.pdf, labelled by soup")
+    for name in ("findings.csv", "paragraphs.csv"):
+        with (tmp_path / "out" / name).open(encoding="utf-8-sig") as file:
+            assert saved(page, name, "link") == list(csv.DictReader(file))
+    assert done.paragraphs > 120
+    frame = report(page)
+    frame.locator("#words").fill("profits")
+    expect(frame.locator("#count")).to_have_text("Showing 1 of 1.")
+    assert not re.search("stored head|protocol probe", frame.locator("body").inner_text())
+
+    page.get_by_label("Ask these documents").fill("Who met? The board?")
+    press(page, "Ask")
+    expect(page.get_by_role("link", name="answers.csv")).to_be_visible(timeout=SLOW)
+    assert "The board met." in [row["text"] for row in saved(page, "answers.csv", "link")]
+
+
+def test_a_result_is_that_of_the_last_file_and_outlasts_a_network_cut(visit, space):
+    page = visit(space.address, "view=report")
+    analyse(page, pdf("first.pdf", 30))
+    expect(page.locator("#report h2")).to_contain_text("first.pdf")
+    page.route(re.compile("/demo/[0-9a-f]+$"), lambda route: route.abort())
+    analyse(page, pdf("second.pdf", 2))
+    expect(page.locator("#report")).to_contain_text("does not answer")
+    page.unroute(re.compile("/demo/[0-9a-f]+$"))
+    for shown in (page, visit(space.address, page.url.partition("#")[2])):
+        expect(report(shown).locator("h1")).to_contain_text("second.pdf")
+        expect(shown.locator("#report h2")).to_have_text("second.pdf, labelled by soup")
+
+
+def test_bad_input_is_refused_in_plain_words(visit, space):
+    page = visit(space.address, "view=report&report=0123")
+    alert = page.locator("#report [role=alert]")
+    expect(alert).to_contain_text("This result is gone")
+    other = {"mimeType": "application/pdf", "buffer": b"not a PDF"}
+    for files, message in [
+        ([], "Choose a document"),
+        ([pdf("a.pdf", 101), pdf("b.pdf", 100)], "With b.pdf there are 201 pages, over the limit of 200"),
+        ([pdf(f"{number}.pdf", 1) for number in range(6)], "6 files, over the limit of 5"),
+        ([pdf("a.pdf", 1)] * 2, "Two files are called a.pdf"),
+        ([other | {"name": "<b>.pdf"}], "^b_.pdf is a broken PDF"),
+        ([other | {"name": "notes.exe"}], "notes.exe is not one of the files"),
+        (
+            [other | {"name": "long.txt", "buffer": f"{SENTENCE}\n\n".encode() * 7000}],
+            "over the limit of 200",
+        ),
+        ([other | {"name": "scan.pdf", "buffer": pdf_bytes([[]])}], " scan.pdf has no text layer"),
+    ]:
+        analyse(page, *files)
+        expect(alert).to_contain_text(re.compile(message), timeout=SLOW)
+
+
+def test_masks_are_filled_as_by_transformers_and_a_damaged_model_shows_no_path(visit, space, tiny_model):
     from transformers import pipeline
 
-    open_tabs(app_page, "Demo", "Fill a mask")
-    app_page.get_by_role("button", name="Fill the mask").click()
+    repo = space.hub.add("model", "lab/statutes-gone", contents(tiny_model) | {"tokenizer.json": b"{"})
+    repo.tags["v1.0"] = repo.history[-1]
+    page = visit(space.address, "view=mask")
+    press(page, "Fill the mask")
     expected = [
         guess["token_str"] for guess in pipeline("fill-mask", str(tiny_model))("the court is [MASK].")
     ]
-    missing, found = (app_page.locator("#fillings .lb-card").nth(place) for place in (0, 1))
-    expect(found.locator(".lb-bar span:first-child")).to_have_text(expected, timeout=300_000)
-    expect(missing).to_contain_text("lab/statutes-gone")
+    damaged, found = (page.locator("#mask article").nth(place) for place in (0, 1))
+    expect(found.locator(".bar span:first-child")).to_have_text(expected, timeout=SLOW)
+    expect(damaged).to_contain_text(re.compile("^acts-lrdThe model acts-lrd could not be run[^/`]*$"))
+    control(page, "sentence").fill("no mask")
+    press(page, "Fill the mask")
+    expect(page.locator("#mask")).to_have_text("Write [MASK] once, where the missing word is.")
 
 
-def test_the_demo_labels_a_text_and_a_pdf(app_page):
-    open_tabs(app_page, "Demo", "Analyse a document")
-    text, output = app_page.locator("#pasted textarea"), app_page.locator("#analysis")
-    text.fill(f"{MARKUP}\n\n{SENTENCE}")
-    app_page.get_by_role("button", name="Analyse", exact=True).click()
-    expect(output.locator("article p")).to_have_text([MARKUP, SENTENCE], timeout=300_000)
-    expect(output.locator("article .lb-chip")).to_have_text(["verdict: upheld 75%"] * 2)
-
-    text.fill("")
-    pdf = {
-        "name": "ruling.pdf",
-        "mimeType": "application/pdf",
-        "buffer": pdf_bytes([[], [(50, 400, 10, SENTENCE)]]),
-    }
-    app_page.locator("#pdf input[type=file]").set_input_files(pdf)
-    expect(app_page.locator("#pdf .file-preview")).to_be_visible()
-    app_page.get_by_role("button", name="Analyse", exact=True).click()
-    expect(output.locator("article")).to_have_text([f"{SENTENCE} page 2 verdict: upheld 75%"])
-
-
-def test_the_static_page_sorts_filters_exports_and_compares(static_page):
-    page, names = static_page, static_page.locator(".scores tbody tr:visible th")
-    page.get_by_role("button", name="verdict").click()
-    expect(names).to_have_text(BY_VERDICT)
-    page.get_by_role("button", name="verdict").click()
-    expect(names).to_have_text(["base", SUBMITTED, "acts-lrd", "soup ★", "blogs-lrd"])
-
-    page.get_by_label("Trained on").select_option("acts")
-    expect(names).to_have_text(["acts-lrd", "soup ★"])
-    expect(page.locator(".lb-heat tbody tr:visible")).to_have_count(2)
-    assert exported(page) == [("acts-lrd", "76.289"), ("soup", "100.0")]
-
-    page.get_by_label("Model A").first.select_option("base")
-    page.get_by_label("Model B").first.select_option("acts-lrd")
-    expect(page.locator(".compared tr", has_text="verdict").locator("td").last).to_have_text("+66.8")
-
-
-def test_neither_page_is_wider_than_a_phone(app, static_page):
-    for page in (app, static_page):
-        page.set_viewport_size({"width": 390, "height": 800})
-        page.wait_for_function("document.documentElement.scrollWidth <= 390")
-        page.set_viewport_size({"width": 1280, "height": 900})
+def test_a_silent_hub_blocks_nobody(visit, space, tmp_path):
+    """Its Space starts from the snapshot, and also offers a classifier of its own."""
+    start = (
+        "import sys; from pathlib import Path; from hub_release.space import app;"
+        "app.launch(app.Snapshot.read(Path('snapshot.json')), own={'mine': sys.argv[1]})"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        environment = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}",
+            "HF_HOME": str(tmp_path),
+            "HF_HUB_CACHE": str(tmp_path),
+        }
+        with serving(
+            [sys.executable, "-c", start, space.head], space.files, space.environment | environment
+        ) as address:
+            stuck, other = visit(address, "view=report"), visit(address, "sort=verdict")
+            analyse(stuck, text=SENTENCE)
+            expect(stuck.locator("#report")).to_contain_text("Loading the model")
+            expect(names(other)).to_have_text(BY_VERDICT)
+            press(other, "Analyse documents", "link")
+            expect(control(other, "model")).to_have_value("mine")
+            analyse(other, text=SENTENCE, model="mine")
+            expect(report(other).locator("#list")).to_contain_text(SENTENCE)
+            press(stuck, "Cancel")
+            expect(stuck.locator("#report [role=alert]")).to_have_text("Cancelled.")

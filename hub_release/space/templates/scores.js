@@ -30,13 +30,16 @@ function pick(board, state, rows) {
   }
   const best = rows.find((row) => row.url && row.entries[state.sort] && row.kind !== "self-reported" && passes(row, state));
   const task = board.tasks.find(({ name }) => name === state.sort);
-  const baselines = Object.entries(board.origin === "reported" ? (task?.baselines ?? {}) : {});
-  return html("p", { class: "pick" },
+  const scored = (row) => isBaseline(row) && row.entries[state.sort];
+  const baselines = rows.filter(scored).map((row) => `${row.name} ${row.entries[state.sort].text}`);
+  const apart = Object.entries((board.origin === "reported" && task?.baselines) || {}).map((each) => each.join(" "));
+  const words = [
     best && ["The highest released model on ", html("b", {}, state.sort), " is ", link({ model: best.name }, { id: "best" }, best.name), `, with ${best.entries[state.sort].text}. `],
-    task && html("span", { class: "quiet" }, `${task.title}: `, task.asks, " ",
-      baselines.length && `Measured apart, on our copy: ${baselines.map((each) => each.join(" ")).join(", ")}. `,
-      link({ view: "tasks" }, {}, "More on the tasks")),
-  );
+    baselines.length && `Baselines: ${baselines.join(", ")}. `,
+    task?.asks && html("span", { class: "quiet" }, `${task.title}: ${task.asks} `,
+      apart.length && `Measured apart, on our copy: ${apart.join(", ")}. `, link({ view: "tasks" }, {}, "More on the tasks")),
+  ];
+  return words.some(Boolean) && html("p", { class: "pick" }, words);
 }
 
 function nameCell(row, state) {
@@ -44,7 +47,7 @@ function nameCell(row, state) {
     html("div", {},
       html("span", { class: "rank" }, String(row.entries[state.sort]?.rank ?? GAP)),
       html("span", {},
-        link({ model: row.name }, { class: "name", id: `row ${row.name}` }, row.name),
+        link({ model: row.name }, { class: "name", id: `row ${row.name}` }, breakable(row.name)),
         " ★".repeat(row.recommended) + " †".repeat(row.cautions.length > 0),
         html("small", {}, [content.kinds[row.kind], size(row.parameters)].filter(Boolean).join(" · "),
           row.url && [" · ", html("a", { href: row.url, target: "_blank", rel: "noopener", tabindex: "-1" }, "Hub")],
@@ -70,11 +73,11 @@ function scoreTable(board, state, words, cell) {
   ];
   return [
     pick(board, state, rows),
+    legend(board, words, marks),
     html("div", { class: "scroll" },
-      html("table", { class: "scores", style: `--columns: ${board.columns.length}` },
+      html("table", { class: "scores" },
         html("thead", {}, html("tr", {}, html("th", { scope: "col" }, "model"), board.columns.map(header))),
         html("tbody", {}, rows.map(line)))),
-    legend(board, words, marks),
     html("p", { class: "actions" }, html("button", { onclick: () => save(board, rows) }, "Export CSV"), copyButton("Copy link", () => location.href)),
     boardNotes(board),
   ];
