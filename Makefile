@@ -10,7 +10,7 @@ BENCH_DATA := $(if $(DATA),--data $(DATA))
 # What `evaluate`, `predict` and `serve` use must call nothing that Windows lacks.
 ON_WINDOWS := $(addprefix hub_release/,cli space report predict harness encoder artifacts tasks readers core)
 
-.PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-curation bench-predict
+.PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-curation bench-predict bench-leaderboard
 
 install: .venv/.installed
 
@@ -35,7 +35,7 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy --platform win32 --cache-dir .win32_cache --follow-imports silent $(ON_WINDOWS)
 	$(BIN)/lint-imports
 
-bench: bench-engine bench-curation bench-predict
+bench: bench-engine bench-curation bench-predict bench-leaderboard
 
 bench-engine: .venv/.installed
 	$(BIN)/python -m benchmarks.engine $(BENCH_DATA)
@@ -47,6 +47,9 @@ bench-predict: .venv/.installed-bench
 	$(BIN)/python -m benchmarks.reading $(BENCH_DATA)
 	$(BIN)/python -m benchmarks.findings $(BENCH_DATA) --model sentence-transformers/all-MiniLM-L6-v2
 	$(BIN)/python -m benchmarks.predict $(BENCH_DATA) $(if $(CLASSIFIER),--classifier $(CLASSIFIER))
+
+bench-leaderboard: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.leaderboard
 
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

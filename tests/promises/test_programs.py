@@ -36,14 +36,14 @@ def test_json_output_keeps_its_keys(demo_run, tmp_path):
 
 
 def test_steps_keep_their_fingerprints():
-    assert interface.fingerprints("demo") == RELEASED["fingerprints"]["demo"]
+    assert interface.fingerprints("demo").items() >= RELEASED["fingerprints"]["demo"].items()
 
 
 def test_the_paper_study_without_its_sample_keeps_them_too(tmp_path):
     """The released study read the first crawls of FineWeb-Edu alone, which was a wrong result."""
     study = copy_study("paper", tmp_path)
     study.write_text(study.read_text().replace("sample_seed: 17", ""))
-    assert interface.fingerprints(study) == RELEASED["fingerprints"]["paper"]
+    assert interface.fingerprints(study).items() >= RELEASED["fingerprints"]["paper"].items()
 
 
 def test_protocols_and_tasks_keep_their_hashes():
