@@ -38,7 +38,8 @@ def main() -> None:
     for name, other in pairs + [("search", "soup")] * ({"search", "soup"} <= set(losses)):
         gap = loss_gap(arguments.task, Losses(losses[other], losses[name], counts))
         low, high = gap.interval
-        print(f"{name} {gap.own:.3f}, {other} {gap.base:.3f}: {gap.own - gap.base:+.3f} ({low:+.3f} to {high:+.3f})")
+        change = f"{gap.own - gap.base:+.3f} ({low:+.3f} to {high:+.3f})"
+        print(f"{name} {gap.own:.3f}, {other} {gap.base:.3f}: {change}")
 
 
 if __name__ == "__main__":

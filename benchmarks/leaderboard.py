@@ -17,13 +17,17 @@ from playwright.sync_api import sync_playwright
 from hub_release.tasks.task import suite_tasks
 from tests.report.made_up import result, store
 
-# Each ends when the browser has drawn the table.
+# Each ends when the browser has drawn the rows on screen. Those further down follow.
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 FILTER = f"""async text => {{
     const box = document.querySelector("[name=q]"), started = performance.now();
     box.value = text;
     box.dispatchEvent(new Event("input"));
     return await {PAINTED} - started;
+}}"""
+ALL_ROWS = f"""async () => {{
+    while (document.querySelector("tbody").ariaBusy === "true") await {PAINTED};
+    return {PAINTED};
 }}"""
 FILTERS = {"a filter that keeps half": "even", "a filter that keeps all": "model"}
 
@@ -46,8 +50,10 @@ def measure(browser, folder, models, protocol, repeats):
                 page = browser.new_page(viewport={"width": 1280, "height": 900})
                 page.goto(address)
                 times["first view"].append(page.evaluate(PAINTED))
+                times.setdefault("the last row", []).append(page.evaluate(ALL_ROWS))
                 for name, text in FILTERS.items():
                     times.setdefault(name, []).append(page.evaluate(FILTER, text))
+                    page.evaluate(ALL_ROWS)
                 page.close()
         finally:
             server.terminate()

@@ -33,7 +33,7 @@ def read_pdf(path: Path, max_pages: float = math.inf) -> Pdf:
     content = _from_worker(path, max_pages)
     if content["pages"] > max_pages:
         raise InputError(f"{path} has {content['pages']} pages, over the limit of {max_pages}.")
-    return Pdf(**content | {"pieces": [Piece(**piece) for piece in content["pieces"]]})
+    return Pdf([Piece(**piece) for piece in content.pop("pieces")], **content)
 
 
 def page_count(path: Path) -> int:

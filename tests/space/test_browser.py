@@ -16,7 +16,7 @@ from hub_release.artifacts.results import result_path
 from hub_release.space.page import static_page
 from hub_release.space.snapshot import Snapshot
 from tests.corpus.samples import pdf_bytes
-from tests.report.made_up import result, scoring
+from tests.report.made_up import result, scoring, store
 from tests.space.conftest import DATASET, contents, serving
 from tests.space.made_up import LONG, MARKUP, SUBMITTED, scored_study
 
@@ -94,6 +94,18 @@ def test_the_export_is_what_is_on_screen(visit, address):
     control(page, "kind").select_option("lrd")
     control(page, "corpus").select_option("acts")
     expect(names(page)).to_have_text(["acts-lrd", "tfidf"])
+
+
+def test_a_long_table_grows_to_its_last_row_even_after_a_filter(visit, tmp_path):
+    runs = [scoring(result(f"m{number}", "verdict", protocol="probe"), number) for number in range(10, 90)]
+    page = tmp_path / "index.html"
+    page.write_text(static_page(Snapshot.of_folder(store(tmp_path, runs))), encoding="utf-8")
+    page = visit(page.as_uri())
+    control(page, "q").fill("m1")
+    control(page, "q").fill("m")
+    expected = [run.model for run in reversed(runs)]
+    assert [row["model"] for row in saved(page, "Export CSV")] == expected
+    expect(names(page)).to_have_text(expected)
 
 
 def test_the_controls_follow_the_address_through_back_and_a_reload(visit, address):

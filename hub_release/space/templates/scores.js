@@ -1,4 +1,5 @@
 // The table, the heat map and the comparison.
+const ROWS_A_FRAME = 32;
 const isBaseline = (row) => row.kind === "baseline";
 
 function passes(row, { q, kind, corpus }) {
@@ -56,6 +57,18 @@ function nameCell(row, state) {
   );
 }
 
+// A screenful of rows is drawn at once and the rest between frames, so a large board answers as fast as a small one.
+function growing(rows, line) {
+  const body = html("tbody");
+  const grow = () => {
+    body.append(...rows.slice(body.rows.length, body.rows.length + ROWS_A_FRAME).map(line));
+    body.ariaBusy = body.rows.length < rows.length;
+    if (body.rows.length < rows.length) requestAnimationFrame(() => setTimeout(() => body.isConnected && grow(), 20));
+  };
+  grow();
+  return body;
+}
+
 function scoreTable(board, state, words, cell) {
   const rows = rowsShown(board, state);
   const header = (column) =>
@@ -77,7 +90,7 @@ function scoreTable(board, state, words, cell) {
     html("div", { class: "scroll" },
       html("table", { class: "scores" },
         html("thead", {}, html("tr", {}, html("th", { scope: "col" }, "model"), board.columns.map(header))),
-        html("tbody", {}, rows.map(line)))),
+        growing(rows, line))),
     html("p", { class: "actions" }, html("button", { onclick: () => save(board, rows) }, "Export CSV"), copyButton("Copy link", () => location.href)),
     boardNotes(board),
   ];
