@@ -35,9 +35,6 @@ encoders:
   google/bert_uncased_L-2_H-128_A-2:
     description: BERT-Tiny, a general encoder of English with 2 narrow layers.
     license: apache-2.0
-  google/bert_uncased_L-4_H-256_A-4:
-    description: BERT-Mini, a general encoder of English with 4 narrow layers.
-    license: apache-2.0
   sentence-transformers/all-MiniLM-L6-v2:
     description: A small encoder of English with 6 layers, trained to embed sentences.
     license: apache-2.0

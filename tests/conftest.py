@@ -13,10 +13,10 @@ from tests.support import run_cli
 @pytest.fixture(scope="session")
 def real_data():
     """Real documents and benchmarks, which may not be redistributed."""
-    folder = Path(os.environ.get("HUB_RELEASE_TEST_DATA", ""))
-    if not (folder / "benchmarks").is_dir():
+    folder = os.environ.get("HUB_RELEASE_TEST_DATA")
+    if not folder or not Path(folder, "benchmarks").is_dir():
         pytest.skip("set HUB_RELEASE_TEST_DATA to a folder of real documents and benchmarks")
-    return folder.resolve()
+    return Path(folder).resolve()
 
 
 @pytest.fixture(scope="session")

@@ -187,6 +187,7 @@ def test_a_stopped_run_ends_as_an_unstopped_one(bert, tmp_path, monkeypatch, dam
     [resumed] = evaluate_models([bert], tmp_path / "stopped", **options)
 
     assert steps[10:] == list(range(0 if damaged else 8, 12))
+    assert resumed.details.pop("cpu_seconds") > 0 and whole.details.pop("cpu_seconds") > 0
     assert (resumed.predictions, resumed.details) == (whole.predictions, whole.details)
     [first], [second] = ((tmp_path / out).rglob("model.safetensors") for out in ("whole", "stopped"))
     assert first.read_bytes() == second.read_bytes()

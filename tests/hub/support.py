@@ -44,7 +44,7 @@ def edit_json(path, **changes):
 
 
 def snippet_of(card):
-    return re.search(r"```python\n(.*?)\n```\n", card, re.DOTALL)[1]
+    return re.search(r"(`{3,})python\n(.*?)\n\1\n", card, re.DOTALL)[2]
 
 
 def run_python(code, *arguments, env=None, cwd=None):

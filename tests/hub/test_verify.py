@@ -51,7 +51,7 @@ def test_other_weights_and_missing_files_show_when_the_model_is_loaded(published
     problems = problems_of(published)
     assert problems["base"] == ["notes.txt is not part of the release"]
     assert problems["a-cx"][0] == "model.safetensors is missing" and "cannot be loaded" in problems["a-cx"][1]
-    assert "its logits differ from the run's" in problems["a-lrd"][1]
+    assert "its logits differ from the original's" in problems["a-lrd"][1]
 
 
 def test_a_missing_repository_fails_the_command_unless_it_was_left_out(published, hub):
