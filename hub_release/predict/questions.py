@@ -9,7 +9,7 @@ import numpy as np
 from hub_release.core.errors import InputError
 from hub_release.core.text import read_text
 from hub_release.readers.formats import is_table, open_table
-from hub_release.readers.repair import printable
+from hub_release.readers.repair import visible
 from hub_release.readers.table import UnusedRows, table_texts
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def all_questions(asked: Sequence[str], file: str | Path | None) -> list[str]:
     if not all(question.strip() for question in asked):
         raise InputError("A question is empty. Write it after --ask, in quotes.")
     listed = _questions_in(Path(file)) if file else []
-    questions = list(dict.fromkeys(" ".join(printable(question).split()) for question in (*asked, *listed)))
+    questions = list(dict.fromkeys(" ".join(visible(question).split()) for question in (*asked, *listed)))
     if len(questions) > MAX_QUESTIONS:
         raise InputError(f"There are {len(questions):,} questions, over the limit of {MAX_QUESTIONS}.")
     return questions

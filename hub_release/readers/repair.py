@@ -72,7 +72,7 @@ def _repair_characters(text: str, unusual: str) -> str:
     if "˚" in unusual:
         text = _RING_FOR_DEGREE.sub("°", text)
     if _INVISIBLE.search(unusual):
-        text = _INVISIBLE.sub("", text)
+        text = visible(text)
     return unicodedata.normalize("NFC", text)
 
 
@@ -120,3 +120,8 @@ def _english() -> Container[str]:
 def printable(text: str) -> str:
     """Without the lone surrogates that JSON and file names can hold, and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
+
+
+def visible(text: str) -> str:
+    """Without control characters, colour codes and the like."""
+    return _INVISIBLE.sub("", text)

@@ -161,7 +161,7 @@ def _reported(reported: Reported) -> Board:
             reported_profile(name, reported),
             {column: BoardScore(mean, sd, ranks[column][mean]) for column, (mean, sd) in row.items()},
         )
-        for name, row in scores.items()
+        for name, row in sorted(scores.items(), key=lambda each: -each[1][AVERAGE].mean)
     ]
     legend = (
         "F1 in percent ± standard deviation over seeds, as the paper prints them; none was measured here. "

@@ -15,7 +15,6 @@ from hub_release.tasks.data import LEAKAGE_REMEDY, DataRecord
 from hub_release.tasks.task import Task, load_task, suites
 
 HASH_START = 12
-_METRICS = {"f1": "F1 of the last label", "macro-f1": "the mean of each label's F1"}
 _OUT = "runs/mine"
 
 
@@ -54,7 +53,7 @@ def task_guide(name: str, rankings: Sequence[Ranking]) -> dict[str, Any]:
     task = _bundled_task(name, ranking)
     facts: dict[str, str | None] = {}
     if task:
-        facts = {"Labels": ", ".join(task.labels), "Score": _METRICS[task.rules.metric]}
+        facts = {"Labels": ", ".join(task.labels), "Score": _metric(task.rules.metric, task.labels)}
         facts |= {"Source": task.citation, "Licence": task.license}
     baselines, notes = {}, []
     if ranking:
@@ -68,7 +67,7 @@ def task_guide(name: str, rankings: Sequence[Ranking]) -> dict[str, Any]:
         rows = ", ".join(f"{count:,} {split}" for split, count in data.rows.items())
         facts |= {
             "Labels": ", ".join(result.labels),
-            "Score": _METRICS[result.metric],
+            "Score": _metric(result.metric, result.labels),
             "Rows": rows,
             "Source": facts.get("Source") or data.origin,
             "Leakage": _leakage(data),
@@ -82,6 +81,10 @@ def task_guide(name: str, rankings: Sequence[Ranking]) -> dict[str, Any]:
         "notes": notes,
         "baselines": baselines,
     }
+
+
+def _metric(name: str, labels: Sequence[str]) -> str:
+    return f'F1 of the label "{labels[-1]}"' if name == "f1" else "the mean of each label's F1"
 
 
 def _bundled_task(name: str, ranking: Ranking | None) -> Task | None:

@@ -66,7 +66,7 @@ def test_passages_are_ranked_once_each_and_unrelated_ones_never():
 
 
 def test_questions_come_from_lines_or_a_table(tmp_path):
-    (tmp_path / "q.txt").write_text("Why?\r\n\r\n How  so? \r\n", "utf-16")
+    (tmp_path / "q.txt").write_text("Why?\0\r\n\r\n \x1b[32mHow  so? \r\n", "utf-16")
     write_rows(tmp_path / "q.csv", [["No", "Question"], [1, "Why?"], [2, "How so?"]])
     for name in ("q.txt", "q.csv"):
         assert all_questions(["Why?"], tmp_path / name) == ["Why?", "How so?"]
