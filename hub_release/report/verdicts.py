@@ -100,7 +100,8 @@ def _about_loss(gap: Gap) -> str:
         0: "is not shown to fit held-out text better",
         1: "fits held-out text worse",
     }
-    return f"{finding[_side(gap)]} than the base (loss {gap.own:.3f} against {gap.base:.3f})"
+    too_few = f"; under {_FEWEST_EXAMPLES} held-out examples cannot show it" * (gap.interval is None)
+    return f"{finding[_side(gap)]} than the base (loss {gap.own:.3f} against {gap.base:.3f}{too_few})"
 
 
 def _about_scores(difference: Difference, gap: Gap, base_was_named: bool, deterministic: bool) -> str:

@@ -26,6 +26,7 @@ DEFAULT_HOURS, MAX_HOURS = 1.0, 1000
 _TEMPLATE = "training/adapt/study.yaml"
 _DECAY_SHARE = 0.3
 _HELDOUT_SHARE_OF_BUDGET = 0.05
+_FEWEST_HELDOUT_EXAMPLES = 16  # the verdict gives no interval for under ten
 _DOCUMENTS_TO_SPARE_ONE = 30
 _USUAL_FILL = 0.8  # of the longest example, since they are cut after a paragraph
 _SAME_DOCUMENTS = (
@@ -63,9 +64,10 @@ def write_adaptation(
     is_few = len(documents) < _DOCUMENTS_TO_SPARE_ONE and not any(map(is_table, documents))
 
     settings = read_yaml(bundled("training/pretrain/adapt.yaml"))
-    heldout = min(recipe.tokens.max_heldout_tokens, math.ceil(_HELDOUT_SHARE_OF_BUDGET * budget))
+    wanted = max(_FEWEST_HELDOUT_EXAMPLES * length, math.ceil(_HELDOUT_SHARE_OF_BUDGET * budget))
+    heldout = min(recipe.tokens.max_heldout_tokens, wanted)
     settings["tokens"] |= {"max_length": length, "max_heldout_tokens": heldout}
-    settings["tokens"] |= {"hold_out": "examples"} if is_few else {}
+    settings["tokens"] |= {"hold_out": "examples", "heldout_share": 0.1} if is_few else {}
     settings["cx"] = {
         "tokens": math.ceil((1 - _DECAY_SHARE) * budget),
         "warmup_share": recipe.cx.warmup_share,
