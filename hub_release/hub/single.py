@@ -16,7 +16,6 @@ from hub_release.artifacts.models import (
     weight_files,
     weights_hash,
 )
-from hub_release.artifacts.registry import load_registry
 from hub_release.artifacts.release import hub_id
 from hub_release.artifacts.results import Result, load_results, with_baselines
 from hub_release.artifacts.snippets import DESCRIPTIONS, snippet
@@ -136,7 +135,8 @@ def _card(
     kind, manifest, config = model_kind(folder), _manifest(folder), read_config(folder)
     facts, heads = manifest.facts if manifest else {}, head_records(folder) if record_file(folder) else []
     base, base_weights = _base(folder, manifest)
-    homes = {name: _home(name) for name in facts.get("sources") or [base]}
+    origins = facts.get("origins", {})
+    homes = {name: hub_id(origins.get(name, name)) for name in facts.get("sources") or [base]}
     known = with_baselines(load_results(results), results) if results else []
     own = [result for result in known if result.weights == weights and not result.self_reported]
     own = [result.model_copy(update={"model": repo_id}) for result in own]
@@ -191,11 +191,6 @@ def _base(folder: Path, manifest: Manifest | None) -> tuple[str | None, str | No
         return start.facts.get("source"), start.facts.get("weights")
     given = manifest.inputs.get("base/model.safetensors") if manifest else None
     return None, given.sha256 if given else None
-
-
-def _home(name: str | None) -> str | None:
-    released = load_registry().models.get(name or "")
-    return released.repo_id if released else hub_id(name)
 
 
 def _verdict(own: list[Result], of_base: list[Result], baselines: list[Result]) -> Verdict | None:

@@ -220,5 +220,9 @@ def merge_models(
         load_tasks(tasks) if tasks else (),
         None if data is None else Path(data),
     )
+    # A folder may be named like a released checkpoint, so a name alone does not say where a model is from.
+    origins = {name: model.source for name, model in zip(names, found, strict=True) if model.source}
+    merge = step.run
+    step.run = lambda into: merge(into) | {"origins": origins}
     run_alone(step)
     return step.folder

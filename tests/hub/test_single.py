@@ -18,6 +18,7 @@ from hub_release import (
     train_classifier,
     verify_model,
 )
+from hub_release.artifacts.registry import load_registry
 from hub_release.encoder.checkpoints import load_encoder, load_tokenizer, save_checkpoint
 from tests.harness.made_up import brief_finetuning, write_task
 from tests.hub.stand_in import Fault
@@ -93,6 +94,20 @@ def test_a_merges_card_has_its_own_scores_alone_and_a_verdict(tiny_model, hub, t
     other = shutil.copytree(sources[2], tmp_path / "elsewhere/merged")
     publish_model(other, "lab/other", results=tmp_path / "scores")
     assert b"have not been scored" in hub.repos["model", "lab/other"].files()["README.md"]
+
+
+def test_a_folder_named_like_a_released_checkpoint_is_not_credited_to_it(tiny_model, hub, tmp_path):
+    own, other, _ = family(tiny_model, tmp_path)
+    released_soup = load_registry().models["soup"].repo_id
+    hub.add("model", released_soup, {path.name: path.read_bytes() for path in other.iterdir()})
+    own = own.rename(own.with_name("a-lrd"))
+    merge_models("soup", [own, "soup"], out=tmp_path / "merged")
+    tasks, protocol = [write_task(tmp_path)], brief_finetuning(tmp_path)
+    train_classifier(own, tmp_path / "trained", tasks=tasks, protocol=protocol)
+    for name, parents in [("merged", [released_soup]), ("trained", None)]:
+        publish_model(tmp_path / name, f"lab/{name}")
+        card = ModelCard(hub.repos["model", f"lab/{name}"].files()["README.md"].decode())
+        assert card.data.base_model == parents and "A_CX_LRD" not in card.text
 
 
 def test_a_strangers_folder_gives_only_its_model_and_keeps_its_readme(stranger, hub, tmp_path):

@@ -32,12 +32,5 @@ more.addEventListener("click", () => {
   limit *= 4;
   show();
 });
-// In a frame that is given its content, a link to a section would load the outer page.
-for (const link of document.querySelectorAll("nav a")) {
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    document.querySelector(link.hash).scrollIntoView();
-  });
-}
 addEventListener("pageshow", show);
 show();
