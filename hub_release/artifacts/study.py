@@ -19,7 +19,7 @@ class Release(Settings):
     language: str = "en"
     tags: list[str] = []
     recommended: str | None = None
-    example: str = "This document is about the [MASK]."  # for the cards' snippet and the demo tab
+    example: str = "This document is about the [MASK]."  # for the cards' snippet and the Space's demo
     limits: list[str] = []  # shown on every card and on the leaderboard
     citation: str | None = None  # BibTeX
 

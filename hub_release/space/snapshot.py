@@ -33,7 +33,7 @@ class Snapshot(Stored):
 
     study: StudyRecord | None  # a folder of `evaluate` has none
     results: list[Result]
-    models: dict[str, str]  # the demo tab's names, each with the MODEL that it loads
+    models: dict[str, str]  # the names that the demo offers, each with the MODEL that it loads
     analysts: list[str]  # those of them that can label a text
     parameters: dict[str, int] = {}  # of the study's checkpoints
     dataset: str | None = None  # the published results, which take submissions
