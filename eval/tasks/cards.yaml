@@ -5,6 +5,7 @@ citation: Coan et al., 2021; splits by Calamai, Balalau and Suchanek, 2025
 license: not confirmed
 kind: multiclass
 labels: ["0_0", "1_1", "1_2", "1_3", "1_4", "1_6", "1_7", "2_1", "2_3", "3_1", "3_2", "3_3", "4_1", "4_2", "4_4", "4_5", "5_1", "5_2"]
+as_published: true
 local: cards
 downloads:
   train:

@@ -5,6 +5,7 @@ citation: Vaid et al., 2022; splits by Calamai, Balalau and Suchanek, 2025
 license: not confirmed
 kind: multiclass
 labels: [general, politics, ocean/water, agriculture/forestry, disaster]
+as_published: true
 local: climate_eng
 downloads:
   train:

@@ -8,6 +8,7 @@ labels: [SUPPORTS, REFUTES, NOT_ENOUGH_INFO]
 text: claim
 pair: text
 group: claim_id
+as_published: true
 local: climate_fever
 downloads:
   train:

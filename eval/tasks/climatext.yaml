@@ -5,6 +5,7 @@ citation: Varini et al., 2020; splits by Calamai, Balalau and Suchanek, 2025
 license: not confirmed
 kind: multiclass
 labels: ["no", "yes"]
+as_published: true
 local: climatext
 downloads:
   train:

@@ -7,5 +7,6 @@ kind: binary
 labels: ["no", "yes"]
 only_if: {task: detection, label: "yes"}
 dataset: climatebert/climate_commitments_actions
+as_published: true
 local: climate_commitments_actions
 local_note: A local copy whose text and row order may differ from the Hub dataset, and with them the validation split.

@@ -6,5 +6,6 @@ license: CC BY-NC-SA 4.0, as third parties report it
 kind: binary
 labels: ["no", "yes"]
 dataset: climatebert/climate_detection
+as_published: true
 local: climate_detection
 local_note: A local copy whose text and row order may differ from the Hub dataset, and with them the validation split.

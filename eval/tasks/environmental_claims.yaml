@@ -6,4 +6,5 @@ license: CC BY-NC-SA 4.0
 kind: binary
 labels: ["no", "yes"]
 dataset: climatebert/environmental_claims
+as_published: true
 local: environmental_claims

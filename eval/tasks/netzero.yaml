@@ -6,6 +6,7 @@ license: Apache-2.0, as third parties report it
 kind: multiclass
 labels: [none, net-zero, reduction]
 dataset: climatebert/netzero_reduction_data
+as_published: true
 local: netzero_reduction_data
 local_note: A local copy whose text and rows may differ from the Hub dataset, and with them all three splits.
 label: target

@@ -7,6 +7,7 @@ kind: retrieval
 labels: [not-relevant, relevant]
 # The address is pinned to a commit. Each result records the hash of what was read, as its revision.
 url: https://raw.githubusercontent.com/tobischimanski/ClimRetrieve/8d3c35e8ff64949a4b9b33defe2d8c59a3793fc9/Report-Level%20Dataset/ClimRetrieve_ReportLevel_V1.csv
+as_published: true
 local: climretrieve/report_level.csv
 local_note: A local copy. Unless it is the whole of ClimRetrieve_ReportLevel_V1.csv, scores cannot be compared with the paper's.
 # Never make `relevant_text` or a similarity column an input: the label is derived from them.

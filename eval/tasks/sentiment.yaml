@@ -7,4 +7,5 @@ kind: multiclass
 labels: [risk, neutral, opportunity]
 only_if: {task: detection, label: "yes"}
 dataset: climatebert/climate_sentiment
+as_published: true
 local: climate_sentiment

@@ -7,5 +7,6 @@ kind: binary
 labels: [non-specific, specific]
 only_if: {task: detection, label: "yes"}
 dataset: climatebert/climate_specificity
+as_published: true
 local: climate_specificity
 local_note: A local copy whose text and row order may differ from the Hub dataset, and with them the validation split.

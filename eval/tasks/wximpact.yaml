@@ -6,6 +6,7 @@ license: Apache-2.0 for the repository; the articles are from a proprietary arch
 kind: multilabel
 labels: [infrastructural, political, financial, ecological, agricultural, human-health]
 dataset: Michaelyya/wximpactbench-1386
+as_published: true
 local: wximpactbench
 local_note: A local copy. Unless it has all 1,386 rows in their published splits, scores cannot be compared with the paper's.
 label:

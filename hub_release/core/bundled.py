@@ -22,8 +22,9 @@ def bundled_names(folder: str, suffix: str = ".yaml") -> list[str]:
 
 
 def find(what: str, name: str | Path, folder: str, beside: Path = Path(), suffix: str = ".yaml") -> Path:
-    """The file that `name` means: a shipped one by its bare name, or else a path from `beside`."""
+    """A shipped file by its name, such as `tcfd` or `disclosure/tcfd`, or a path from `beside`."""
     names = bundled_names(folder, suffix)
+    names += [f"{path.parent.name}/{path.stem}" for path in bundled(folder).glob(f"*/*{suffix}")]
     if str(name) in names:
         return bundled(folder) / f"{name}{suffix}"
     path = beside / Path(name).expanduser()

@@ -11,8 +11,8 @@ from typing import Any
 
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say_once
-from hub_release.readers.formats import open_table
 from hub_release.readers.table import TEXT_NAMES, Table, cell_text, name_key, why_not_text
+from hub_release.tasks.frames import open_task_table
 from hub_release.tasks.labels import are_flags, label_key, read_flag, whole_number
 
 MAX_LABELS = 200
@@ -21,28 +21,37 @@ _SAMPLE_ROWS, _TEXT_WORDS = 1000, 4
 
 
 def infer_task(
-    path: Path, test: Path | None = None, text_column: str | None = None, label_column: str | None = None
+    paths: Sequence[Path], text_column: str | None, label_columns: Sequence[str], fold_column: str | None
 ) -> dict[str, Any]:
     """What a task file would say of this table. Rows with no text or label are counted and left out."""
-    expect = [text_column or "text", label_column or "label"]
-    table = open_table(path, expect)
+    table = open_task_table(paths[0], [text_column or "text", *(label_columns or ["label"])])
+    fold = fold_column and table.column(fold_column)
     sample = [cells for _, cells in islice(table.rows(), _SAMPLE_ROWS)]
     values = {name: list(filter(None, (cell_text(row[name]) for row in sample))) for name in table.columns}
     prose = [name for name in values if median([len(v.split()) for v in values[name]] or [0]) >= _TEXT_WORDS]
     text = _column(table, "text", text_column, TEXT_NAMES, prose)
     repetitive = [
-        name for name in values if name != text and 2 <= len(set(values[name])) <= len(values[name]) / 2
+        name
+        for name in values
+        if name not in (text, fold) and 2 <= len(set(values[name])) <= len(values[name]) / 2
     ]
-    label = _column(table, "label", label_column, _LABEL_NAMES, repetitive)
-    kind, labels = _labels([table, *([open_table(test, [text, label])] if test else [])], text, label)
+    label: str | list[str]
+    if len(label_columns) > 1:
+        label = labels = [table.column(name) for name in label_columns]
+        kind = "multilabel"
+    else:
+        label = _column(table, "label", next(iter(label_columns), None), _LABEL_NAMES, repetitive)
+        kind, labels = _labels(
+            [table, *(open_task_table(path, [text, label]) for path in paths[1:])], text, label
+        )
     scored = f"F1 of '{labels[1]}'" if kind == "binary" else "macro-F1"
-    say_once(f"{path}: the text is in '{text}', and '{label}' has {len(labels)} labels ({kind}, {scored}).")
+    say_once(
+        f"{table.origin}: the text is in '{text}', and '{label}' has {len(labels)} labels ({kind}, {scored})."
+    )
     return {
-        "name": _task_name(path),
+        "name": _task_name(paths[0]),
         "kind": kind,
         "labels": labels,
-        "train": path,
-        "test": test,
         "text": text,
         "label": label,
         "drop_unlabelled": True,

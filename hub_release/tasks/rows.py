@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say_once
-from hub_release.readers.formats import open_table
 from hub_release.readers.table import MAX_TEXT_CHARACTERS, Table, UnusedRows, cell_text, why_not_text
+from hub_release.tasks.frames import open_task_table, shown
 from hub_release.tasks.labels import Classes, UnknownLabel, read_flag, read_grade, whole_number
 from hub_release.tasks.leakage import Input
 from hub_release.tasks.sources import Source
@@ -25,6 +25,7 @@ class Row(NamedTuple):
     stratum: int | str | None  # what a split keeps in proportion; None for several labels
     group: str | None
     place: tuple[str, int]  # the file's name, and the row's number as a user sees it
+    fold: str | None = None
 
     @property
     def input(self) -> Input:
@@ -40,17 +41,22 @@ class SourceRows:
 
 
 def read_rows(task: Task, source: Source) -> SourceRows:
+    if task.fold and len(source.files) > 1:
+        raise InputError(
+            f"The task {task.name} has splits of its own, so it cannot take folds from '{task.fold}'. "
+            "Give all its rows as one table, or leave out the column of folds."
+        )
     rows, dropped = dict[str, list[Row]](), 0
     for split, paths in source.files.items():
         rows[split] = []
         for path in paths:
             unused = UnusedRows()
-            rows[split] += _rows_of(open_table(path, task.columns), task, source, unused)
+            rows[split] += _rows_of(open_task_table(path, task.columns), task, source, unused)
             dropped += len(unused)
             if unused:
-                say_once(f"{path}: {unused}")
+                say_once(f"{shown(path)}: {unused}")
         if not rows[split]:
-            raise InputError(f"{paths[0]} has no labelled rows below its header. Add some.")
+            raise InputError(f"{shown(paths[0])} has no labelled rows below its header. Add some.")
     return SourceRows(rows, dropped)
 
 
@@ -58,6 +64,7 @@ def _rows_of(table: Table, task: Task, source: Source, unused: UnusedRows) -> It
     text_columns = [table.column(name) for name in (task.text, task.pair) if name]
     label_columns = [table.column(name) for name in task.label_columns]
     group_column = table.column(task.group) if task.group else None
+    fold_column = table.column(task.fold) if task.fold else None
     file = Path(table.origin).name
     class_names = {**source.class_names, **table.class_names}
     read_label = _label_reader(task, Classes(task.labels, class_names.get(label_columns[0], ())))
@@ -85,14 +92,10 @@ def _rows_of(table: Table, task: Task, source: Source, unused: UnusedRows) -> It
                     f"{place}: unknown label '{cell_text(cells[column]):.60}' in column '{column}'. {error}."
                 ) from error
         texts = [_text(cells[column], place, column) for column in text_columns]
-        group = _group(cells[group_column], place, group_column) if group_column else None
-        yield Row(
-            texts[0],
-            texts[1] if task.pair else None,
-            *_label_and_stratum(task, values),
-            group,
-            (file, number),
-        )
+        group = _key(cells[group_column], place, group_column, "group") if group_column else None
+        fold = _key(cells[fold_column], place, fold_column, "fold") if fold_column else None
+        label, stratum = _label_and_stratum(task, values)
+        yield Row(texts[0], texts[1] if task.pair else None, label, stratum, group, (file, number), fold)
 
 
 def _label_reader(task: Task, classes: Classes) -> Callable[[Any], Label]:
@@ -118,10 +121,9 @@ def _text(cell: Any, place: str, column: str) -> str:
     return unicodedata.normalize("NFC", cell_text(cell)).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _group(cell: Any, place: str, column: str) -> str:
-    if not (group := _text(cell, place, column)):
-        raise InputError(
-            f"{place}: the group '{column}' is empty. Fill it in, or take 'group' out of the task."
-        )
+def _key(cell: Any, place: str, column: str, role: str) -> str:
+    """A group or a fold, the same however it is spelt."""
+    if not (key := _text(cell, place, column)):
+        raise InputError(f"{place}: the {role} '{column}' is empty. Fill it in, or name no {role} column.")
     number = whole_number(cell)
-    return " ".join(group.casefold().split()) if number is None else str(number)
+    return " ".join(key.casefold().split()) if number is None else str(number)

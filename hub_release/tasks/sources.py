@@ -3,18 +3,19 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from hub_release.core.errors import InputError
-from hub_release.core.files import hash_file, hash_value, write_atomically
+from hub_release.core.files import files_under, hash_file, hash_value, parsed_once, write_atomically
 from hub_release.core.hub_errors import hub_errors
 from hub_release.core.progress import say
 from hub_release.readers.formats import TABLE_SUFFIXES, class_names_in, is_table
-from hub_release.tasks.task import SPLITS, Task
+from hub_release.tasks.frames import shown
+from hub_release.tasks.task import SPLIT_NAMES, SPLITS, Download, Task
 
 DEMO_MARKER = "DEMO.md"
-_SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
 MAX_DOWNLOAD_BYTES = 1_000_000_000
 _TIMEOUT_SECONDS = 30
 
@@ -43,10 +44,15 @@ def is_demo(task: Task, data: Path | None) -> bool:
 
 
 def find_source(task: Task, data: Path | None) -> Source:
-    if files := _local_files(task, data):
+    files = _local_files(task, data)
+    if task.pinned and (not files or _pinned_copies(task, data)):
+        paths = {split: [fetch_pinned(download, data)] for split, download in task.pinned.items()}
+        return Source(paths, task.pinned["train"].url, f"sha256:{task.pinned['train'].sha256.lower()}")
+    if files:
         by_split = {split: [path] for split, path in files.items()}
         is_copy = bool(data and task.local)
-        origin = f"benchmarks/{task.local}" if is_copy else ", ".join(path.name for path in files.values())
+        names = ", ".join(shown(path).name for path in files.values())
+        origin = f"benchmarks/{task.local}" if is_copy else names
         if is_demo(task, data):
             note = "Demo data, model-written and model-labelled. Its scores say nothing about a model."
             return Source(by_split, origin, notes=(note,), demo=True)
@@ -55,7 +61,7 @@ def find_source(task: Task, data: Path | None) -> Source:
         commit, published, class_names = download_dataset(task.dataset, task.config, task.revision)
         by_split = {
             split: published[name]
-            for split, names in _SPLIT_NAMES.items()
+            for split, names in SPLIT_NAMES.items()
             for name in reversed(names)
             if name in published
         }
@@ -65,22 +71,18 @@ def find_source(task: Task, data: Path | None) -> Source:
                 "Download it, and name its files with 'train' and 'test'."
             )
         return Source(by_split, task.dataset, commit, class_names)
-    if task.downloads:
-        pinned = task.downloads.items()
-        paths = {str(split): [download_url(file.url, file.sha256, file.format)] for split, file in pinned}
-        train = task.downloads["train"]
-        return Source(paths, train.url, f"sha256:{train.sha256.lower()}")
     if task.url:
-        path = download_url(task.url, task.sha256)
-        unchecked = "The task gives no sha256, so the download was not checked. The revision is its hash."
-        notes = () if task.sha256 else (unchecked,)
-        return Source({"train": [path]}, task.url, f"sha256:{hash_file(path)}", notes=notes)
+        path = _download(task.url)
+        note = "The task gives no sha256, so the download was not checked. The revision is its hash."
+        return Source({"train": [path]}, task.url, f"sha256:{hash_file(path)}", notes=(note,))
     raise InputError(
         f"The task {task.name} has only a local copy. Give --data, with benchmarks/{task.local}."
     )
 
 
 def _local_files(task: Task, data: Path | None) -> dict[str, Path]:
+    if copies := _pinned_copies(task, data):
+        return copies
     if data and task.local:
         return _copy_at(data / "benchmarks" / task.local, task)
     files = {split: path for split in SPLITS if (path := getattr(task, split))}
@@ -100,7 +102,7 @@ def _copy_at(path: Path, task: Task) -> dict[str, Path]:
     if not path.is_dir():
         found = {"train": _table_named(path.parent, (_stem(path),))}
     else:
-        found = {split: _table_named(path, names) for split, names in _SPLIT_NAMES.items()}
+        found = {split: _table_named(path, names) for split, names in SPLIT_NAMES.items()}
         if not any(found.values()) and len(tables := _tables_in(path)) == 1:
             found = {"train": tables[0]}
     if not found["train"]:
@@ -155,36 +157,72 @@ def download_dataset(
     return commit, files, names
 
 
-def download_url(url: str, sha256: str | None, table_format: str | None = None) -> Path:
+def fetch_pinned(download: Download, data: Path | None) -> Path:
+    """The file in the cache, where it is put from a copy anywhere under `data`, or else from its address."""
+    return _download(download.url, download.sha256.lower(), download.format, _find_copy(download, data))
+
+
+def _pinned_copies(task: Task, data: Path | None) -> dict[str, Path]:
+    """Empty unless every split is there."""
+    found = {split: copy for split, download in task.pinned.items() if (copy := _find_copy(download, data))}
+    return found if len(found) == len(task.pinned) else {}
+
+
+def _find_copy(download: Download, data: Path | None) -> Path | None:
+    """Only files of the download's size are hashed or, if it gives none, those of its name."""
+    stem = Path(_file_name(download.url)).stem
+    for path, size in _sizes_under(data).items() if data else ():
+        likely = size == download.size if download.size else path.stem == stem and size <= MAX_DOWNLOAD_BYTES
+        if likely and _checksum(path, size, path.stat().st_mtime_ns) == download.sha256.lower():
+            return path
+    return None
+
+
+@parsed_once
+def _sizes_under(data: Path) -> dict[Path, int]:
+    return {path: path.stat().st_size for path in files_under(data)}
+
+
+@cache
+def _checksum(path: Path, *_version: int) -> str:
+    return hash_file(path)
+
+
+def _file_name(url: str) -> str:
+    return Path(unquote(urlsplit(url).path)).name
+
+
+def _download(url: str, sha256: str = "", suffix: str | None = None, copy: Path | None = None) -> Path:
     from huggingface_hub import constants
 
-    name = Path(unquote(urlsplit(url).path)).name + (f".{table_format}" if table_format else "")
-    path = Path(constants.HF_ASSETS_CACHE, "hub-release", hash_value(url)[:16], name or "table.csv")
-    if path.is_file() and (not sha256 or hash_file(path) == sha256.lower()):
+    name = f"{_file_name(url)}.{suffix}" if suffix else _file_name(url) or "table.csv"
+    path = Path(constants.HF_ASSETS_CACHE, "hub-release", hash_value(url)[:16], name)
+    if path.is_file() and (not sha256 or hash_file(path) == sha256):
         return path
-    if constants.HF_HUB_OFFLINE:
-        raise InputError(f"Cannot fetch {url}: HF_HUB_OFFLINE is set. Go online once, or give --data.")
-    say(f"Downloading {url}")
-    content = _fetch(url)
+    content = copy.read_bytes() if copy else _fetch(url, is_table(path))
     found = hashlib.sha256(content).hexdigest()
-    if sha256 and found != sha256.lower():
+    if sha256 and found != sha256:
         raise InputError(
-            f"{url} has the SHA-256 {found}, but the task expects {sha256}. "
+            f"{url} has the SHA-256 {found}, but {sha256} is expected. "
             "The file has changed: check it, and then correct 'sha256' or 'url'."
         )
     write_atomically(path, content)
     return path
 
 
-def _fetch(url: str) -> bytes:
+def _fetch(url: str, expect_table: bool) -> bytes:
+    from huggingface_hub import constants
     from huggingface_hub.utils import httpx
 
+    if constants.HF_HUB_OFFLINE:
+        raise InputError(f"Cannot fetch {url}: HF_HUB_OFFLINE is set. Go online once, or give --data.")
+    say(f"Downloading {url}")
     content = bytearray()
     try:
         with httpx.stream("GET", url, follow_redirects=True, timeout=_TIMEOUT_SECONDS) as reply:
             if not reply.is_success:
                 raise InputError(f"{url} answers {reply.status_code}. Check 'url', or give --data.")
-            if "text/html" in reply.headers.get("content-type", ""):
+            if expect_table and "text/html" in reply.headers.get("content-type", ""):
                 raise InputError(f"{url} is a web page, not a table. Give the address of the raw file.")
             for chunk in reply.iter_bytes():
                 content += chunk

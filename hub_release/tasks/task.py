@@ -1,37 +1,29 @@
 """A task as its YAML file describes it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from hub_release.core.bundled import bundled, find
+from hub_release.core.bundled import bundled, bundled_names, find
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import Settings, parse
 from hub_release.core.yaml_files import read_lineage, read_yaml
 from hub_release.readers.formats import is_table
+from hub_release.tasks.frames import save_frame, shown
 from hub_release.tasks.inferred import infer_task
 from hub_release.tasks.kinds import TASK_KINDS, Kind, Labels, TaskKind
 from hub_release.tasks.labels import label_key
 
 DEFAULT_SUITE = "paper"
 SPLITS = ("train", "validation", "test")
+SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
 _SOURCES = ("train", "dataset", "url", "downloads")
-_SOURCE_KEYS = {
-    *SPLITS,
-    "dataset",
-    "config",
-    "revision",
-    "url",
-    "sha256",
-    "downloads",
-    "local",
-    "local_note",
-    "authors_scored",
-}
+_SOURCE_DETAILS = ("config", "revision", "sha256", "local", "local_note", "authors_scored", "as_published")
+_SOURCE_KEYS = {*SPLITS, *_SOURCES, *_SOURCE_DETAILS, "suite"}
 
 
 class OnlyIf(Settings):
@@ -42,10 +34,11 @@ class OnlyIf(Settings):
 
 
 class Download(Settings):
-    """One split's table, pinned by its address and its checksum."""
+    """A file, pinned by its address and its checksum."""
 
     url: str = Field(pattern="^https?://")
     sha256: str = Field(pattern="^[0-9a-fA-F]{64}$")
+    size: int | None = Field(None, gt=0, exclude=True)  # in bytes; it finds a renamed copy under --data
     format: Literal["csv", "tsv", "jsonl", "parquet", "xlsx"] | None = None  # if its suffix does not say
 
 
@@ -71,6 +64,7 @@ class Task(Settings):
     downloads: dict[Literal["train", "validation", "test"], Download] | None = None
     local: str | None = None  # under `benchmarks/`, read instead when --data is given
     local_note: str | None = None  # how that copy differs; it goes into each result
+    suite: str | None = None  # it is always fitted together with this suite's other tasks
 
     # What the columns mean.
     text: str = "text"
@@ -78,9 +72,11 @@ class Task(Settings):
     label: str | list[str] | None = None
     positive_from: int | None = None  # the label is a grade, and this one or a higher is class 1
     group: str | None = None
+    fold: str | None = None  # a column of given folds
     drop_unlabelled: bool = False
 
     # How missing splits are made.
+    as_published: bool = Field(False, exclude=True)  # keep its splits, though near-duplicates may cross them
     held_out: float = Field(0.2, gt=0, lt=1)  # of a single table: half for validation, half for test
     split_by: Literal["group", "row"] = "group"  # `row` leaves `group` to `audit` and --splits strict
     stratify_on: Literal["id", "name"] = "id"  # scikit-learn draws classes in sorted order
@@ -99,7 +95,14 @@ class Task(Settings):
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in (self.text, self.pair, *self.label_columns, self.group) if name]
+        return [name for name in (self.text, self.pair, *self.label_columns, self.group, self.fold) if name]
+
+    @property
+    def pinned(self) -> dict[str, Download]:
+        """The downloads that have a checksum, by split."""
+        if self.url and self.sha256:
+            return {"train": Download(url=self.url, sha256=self.sha256)}
+        return {str(split): download for split, download in (self.downloads or {}).items()}
 
     def score(self, gold: Labels, predictions: Labels) -> float:
         return self.rules.score(gold, predictions, len(self.labels))
@@ -156,6 +159,8 @@ class Task(Settings):
             )
         if self.downloads and "train" not in self.downloads:
             raise ValueError("'downloads' needs a 'train' split")
+        if self.suite and self.name not in suites().get(self.suite, ()):
+            raise ValueError(f"no suite '{self.suite}' has a task '{self.name}'. Write 'suite: null'")
         if self.url and not self.url.startswith(("https://", "http://")):
             raise ValueError("'url' must start with https:// or http://. For a file, use 'train'")
         return self
@@ -179,18 +184,76 @@ def load_task(name_or_path: str | Path, beside: Path = Path()) -> Task:
 def table_task(
     path: Path, test: Path | None = None, text_column: str | None = None, label_column: str | None = None
 ) -> Task:
-    path, test = path.expanduser(), test and test.expanduser()
-    for file in filter(None, (path, test)):
+    return _table_task({"train": path, "test": test} if test else {"train": path}, text_column, label_column)
+
+
+def requested_tasks(
+    entries: Any,
+    *,
+    test: Any = None,
+    text_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    fold_column: str | None = None,
+    prefer_suite: str | None = None,
+) -> list[Task]:
+    """The tasks that `train` or `evaluate` is given: names, task files, tables, DataFrames or Datasets."""
+    if isinstance(entries, str | Path | Task):
+        raise InputError("Give a list of one or more tasks.")
+    entries = [entries] if hasattr(entries, "shape") or isinstance(entries, Mapping) else list(entries)
+    tables, frames = {}, 0
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, str | Path | Task):
+            frames += 1
+            tables[index] = _saved_splits(entry, f"table-{frames}" if frames > 1 else "table")
+        elif not isinstance(entry, Task) and is_table(Path(entry)):
+            tables[index] = {"train": Path(entry)}
+    if test is not None and (len(tables) != 1 or any("test" in files for files in tables.values())):
+        raise InputError("--test goes with one --task that is a table. A task file names its own test rows.")
+    if (text_column or label_column) and not tables:
+        raise InputError("--text-column and --label-column go with a --task that is a table.")
+    for index, files in tables.items():
+        if test is not None:
+            files["test"] = Path(test) if isinstance(test, str | Path) else save_frame(test, "test")
+        entries[index] = _table_task(files, text_column, label_column, fold_column)
+    tasks = load_tasks(entries, prefer_suite=prefer_suite)
+    return [task.model_copy(update={"fold": fold_column or task.fold}) for task in tasks]
+
+
+def _saved_splits(frame: Any, name: str) -> dict[str, Path]:
+    if not isinstance(frame, Mapping):
+        return {"train": save_frame(frame, name)}
+    splits = {split: key for split, keys in SPLIT_NAMES.items() for key in keys if key in frame}
+    if "train" not in splits or len(splits) < len(frame):
+        raise InputError(f"{name} has the splits {list(frame)}. Give train, and at most validation and test.")
+    return {split: save_frame(frame[key], name if key == "train" else key) for split, key in splits.items()}
+
+
+def _table_task(
+    files: Mapping[str, Path],
+    text_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    fold_column: str | None = None,
+) -> Task:
+    files = {split: file.expanduser() for split, file in files.items()}
+    for file in files.values():
         if not file.is_file():
             raise InputError(f"There is no file {file}. Give a table of texts and their labels.")
-    return parse(Task, infer_task(path, test, text_column, label_column), path)
+    label_columns = [label_column] if isinstance(label_column, str) else list(label_column or ())
+    content = infer_task(list(files.values()), text_column, label_columns, fold_column)
+    return parse(Task, content | files, shown(files["train"]))
 
 
-def load_tasks(names: Iterable[str | Path | Task], beside: Path = Path()) -> list[Task]:
-    """Each task once. Results and benchmarks are filed by name, so two tasks may not share one."""
+def load_tasks(
+    names: Iterable[str | Path | Task], beside: Path = Path(), prefer_suite: str | None = None
+) -> list[Task]:
+    """Each task once. Results and benchmarks are filed by name, so two tasks may not share one.
+
+    With `prefer_suite`, a bundled name that this suite has means the suite's version.
+    """
+    preferred = {Path(own).name: own for own in suite_tasks(prefer_suite)} if prefer_suite else {}
     tasks: dict[str, Task] = {}
     for name in names:
-        task = name if isinstance(name, Task) else load_task(name, beside)
+        task = name if isinstance(name, Task) else load_task(preferred.get(str(name), name), beside)
         if tasks.setdefault(task.name, task) != task:
             given = task.name if name is task else name
             raise InputError(f"{given}: another task is also called '{task.name}'. Change its 'name'.")
@@ -203,9 +266,11 @@ def suites() -> dict[str, list[str]]:
 
 
 def suite_tasks(suite: str = DEFAULT_SUITE) -> list[str]:
+    """What `load_task` takes for each of a suite's tasks: its own version, where it has one."""
     if suite not in suites():
         raise InputError(f"There is no suite '{suite}'. {suggest(suite, suites())}")
-    return list(suites()[suite])
+    own = bundled_names(f"eval/tasks/{suite}")
+    return [f"{suite}/{name}" if name in own else name for name in suites()[suite]]
 
 
 def _read_task_file(path: Path) -> dict[str, Any]:

@@ -10,8 +10,10 @@ from huggingface_hub import constants
 from pyarrow import parquet
 
 from hub_release.core.errors import InputError
+from hub_release.tasks import sources
 from hub_release.tasks.data import load_task_data
-from hub_release.tasks.task import Task
+from hub_release.tasks.sources import fetch_pinned
+from hub_release.tasks.task import Download, Task
 from tests.data.saving import as_csv, as_parquet, labelled, make_task
 from tests.support import run_cli
 
@@ -39,6 +41,7 @@ class Files(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(content or b"")))
         self.send_header("ETag", hashlib.sha1(content or b"").hexdigest())
         self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("Content-Type", "text/html" if self.path.startswith("/page") else "text/plain")
         self.end_headers()
         return content or b""
 
@@ -152,3 +155,25 @@ def test_pinned_splits_give_the_rows_of_their_local_copy(server, tmp_path):
         load_task_data(task, None)
     server.files["/test.pkl"] = content
     assert load_task_data(task, None).record.hash == load_task_data(task, tmp_path).record.hash
+
+
+def test_a_pinned_file_is_found_under_data_by_its_checksum(server, tmp_path, monkeypatch):
+    (folder := tmp_path / "data/any/where").mkdir(parents=True)
+    (folder / "renamed.bin").write_bytes(TABLE)
+    (folder / "decoy.csv").write_bytes(TABLE[::-1])
+    (folder / "large.csv").write_bytes(TABLE * 2)
+    pin = {"url": f"{server.url}/absent.csv", "sha256": hashlib.sha256(TABLE).hexdigest(), "size": len(TABLE)}
+    task = Task(name="t", kind="binary", labels=["no", "yes"], downloads={"train": pin}, local="absent")
+    hashed, hash_file = [], sources.hash_file
+    monkeypatch.setattr(sources, "hash_file", lambda path: hashed.append(path.name) or hash_file(path))
+    record = load_task_data(task, tmp_path / "data").record
+    assert (record.origin, record.revision) == (pin["url"], f"sha256:{pin['sha256']}")
+    assert hashed == ["decoy.csv", "renamed.bin"]
+
+
+def test_a_web_page_is_fetched_unless_a_table_is_expected(server):
+    server.files["/page.html"] = server.files["/page.csv"] = page = b"<html></html>"
+    sha256 = hashlib.sha256(page).hexdigest()
+    assert fetch_pinned(Download(url=f"{server.url}/page.html", sha256=sha256), None).read_bytes() == page
+    with pytest.raises(InputError, match="a web page"):
+        fetch_pinned(Download(url=f"{server.url}/page.csv", sha256=sha256), None)
