@@ -3,15 +3,16 @@
 import errno
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hub_release.core.errors import InputError, StepError
+from hub_release.core.errors import StepError
 from hub_release.core.files import exclusive, files_under, hash_value
+from hub_release.core.outputs import names_under, own_files, refuse_foreign, replace_outputs
 from hub_release.core.records import MANIFEST, FileRecord, Manifest, Upstream, library_versions
 
 Facts = dict[str, Any]
@@ -36,6 +37,9 @@ class Step:
     slow_check: bool = False  # its check comes after all other refusals
     cleanup: Callable[[], object] | None = None  # runs once the output is in place
     untracked: Sequence[str] = ()  # logs and plots, whose loss redoes nothing
+    recorded_elsewhere: Callable[[], Iterable[str]] = (
+        tuple  # its files that a command wrote, with no manifest
+    )
 
     @property
     def kind(self) -> str:
@@ -68,6 +72,13 @@ class Step:
 
     def manifest(self) -> Manifest | None:
         return Manifest.of(self.folder) if (self.folder / MANIFEST).is_file() else None
+
+    def recorded(self) -> set[str]:
+        """The files of its folder that it may replace."""
+        manifest, names = self.manifest(), [*self.recorded_elsewhere()]
+        if manifest and manifest.step.partition(":")[0] == self.kind:
+            names += [MANIFEST, *manifest.outputs, *self.untracked]
+        return own_files(self.folder, names)
 
     def upstream(self) -> dict[str, Upstream]:
         manifests = {step.name: step.manifest() for step in self.needs}
@@ -115,6 +126,14 @@ def _what_changed(step: Step, manifest: Manifest) -> str:
 def is_done(step: Step) -> bool:
     manifest = step.manifest()
     return manifest is not None and why_stale(step, manifest) is None
+
+
+def check_folder(step: Step) -> None:
+    """What a step writes is not known beforehand, so any file is in the way in a folder not yet its own."""
+    if step.folder.is_file():
+        refuse_foreign(step.folder.parent, (), [step.folder.name])
+    if not (step.in_place or step.recorded()):
+        refuse_foreign(step.folder, (), names_under(step.folder))
 
 
 def scratch_folder(step: Step, work_root: Path) -> Path:
@@ -167,10 +186,7 @@ def _execute(step: Step, scratch: Path) -> Manifest:
     )
     manifest.write(work / MANIFEST)
     if not step.in_place:
-        step.folder.parent.mkdir(parents=True, exist_ok=True)
-        if step.folder.exists():
-            step.folder.rename(scratch / f"replaced-{time.time_ns()}")
-        work.rename(step.folder)
+        replace_outputs(work, step.folder, step.recorded(), MANIFEST)
         shutil.rmtree(scratch)
     if step.cleanup:
         step.cleanup()
@@ -178,18 +194,12 @@ def _execute(step: Step, scratch: Path) -> Manifest:
 
 
 def run_alone(step: Step) -> Manifest:
-    """Run one step outside a study, unless it is done. It replaces only its own earlier output."""
+    """Run one step outside a study, unless it is done."""
     step.folder = step.folder.resolve()
-    manifest = step.manifest() if step.folder.is_dir() else None
-    if manifest and manifest.step.partition(":")[0] == step.kind:
-        if why_stale(step, manifest) is None:
-            return manifest
-        ours = {MANIFEST, *manifest.outputs}
-    else:
-        ours = set()
-    for file in files_under(step.folder) + list(step.folder.glob(".*")):
-        if file.relative_to(step.folder).as_posix() not in ours:
-            raise InputError(f"{file} is not this command's output and would be lost. Choose an empty --out.")
+    check_folder(step)
+    manifest = step.manifest()
+    if manifest and why_stale(step, manifest) is None:
+        return manifest
     step.check()
     work_root = step.folder.with_name(f".{step.folder.name}.work")
     manifest = execute(step, work_root)

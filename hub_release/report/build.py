@@ -1,6 +1,7 @@
 """Writes a report: each item as Markdown, CSV and LaTeX, its pictures, and a page that holds them all."""
 
 import re
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from hub_release.artifacts.study import StudyRecord
 from hub_release.artifacts.verdicts import Verdict, verdicts_in
 from hub_release.core.errors import InputError
 from hub_release.core.files import write_atomically
+from hub_release.core.outputs import refuse_foreign, replace_outputs
 from hub_release.report import items
 from hub_release.report.items import LeftOut, ReportItem
 from hub_release.report.render import latex_table, markdown_table
@@ -21,8 +23,9 @@ from hub_release.report.tables import reported_table, score_table
 from hub_release.report.verdicts import verdicts_table
 
 INDEX = "README.md"
-_MARK = "<!-- hub-release report, format 1 -->"
-_OUR_FILE = re.compile(
+_RECORD = "<!-- hub-release report, format 2: {} -->"  # the page's first line, which lists the other files
+_FORMAT_1 = "<!-- hub-release report, format 1 -->"
+_FILES_OF_FORMAT_1 = re.compile(
     r"(table-(2|3|4|10)|scores(-\d+)?|verdicts|reported)\.(md|csv|tex)|figure-[23]\.(md|csv|tex|png|pdf)"
 )
 
@@ -35,17 +38,25 @@ def report_folder(folder: Path) -> dict[str, str | None]:
     verdicts = verdicts_in(map(layout.verdict, study.variants if study else ()))
     if not (results or verdicts):
         raise InputError(f"{folder} holds no results. Give the --out of `run` or `evaluate`.")
-    index = layout.report / INDEX
-    if not (index.is_file() and _MARK.encode() in index.read_bytes()):
-        for path in sorted(layout.report.glob("*")):
-            if path == index or _OUR_FILE.fullmatch(path.name):
-                raise InputError(
-                    f"{path} is not from a report of hub-release and would be lost. Move it away."
-                )
+    recorded = recorded_files(layout.report)
+    refuse_foreign(layout.report, recorded, [INDEX])
     try:
-        return write_report(layout, study, results, verdicts, layout.report)
+        with tempfile.TemporaryDirectory(prefix=".report", dir=layout.root) as scratch:
+            outcome = write_report(layout, study, results, verdicts, Path(scratch, "new"))
+            replace_outputs(Path(scratch, "new"), layout.report, recorded, INDEX)
+        return outcome
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         raise InputError(f"{layout.report} cannot be written: {error.strerror}. Report on a copy.") from error
+
+
+def recorded_files(folder: Path) -> list[str]:
+    """The files of the report in `folder`, as its page records them."""
+    page = (folder / INDEX).read_text("utf-8", "replace") if (folder / INDEX).is_file() else ""
+    if listed := re.search(_RECORD.format("(.*?)"), page):
+        return [INDEX, *listed[1].split()]
+    if _FORMAT_1 in page:
+        return [INDEX, *(file.name for file in folder.iterdir() if _FILES_OF_FORMAT_1.fullmatch(file.name))]
+    return []
 
 
 def write_report(
@@ -59,7 +70,8 @@ def write_report(
     made, left_out = _make_items(layout, study, results)
     if study and any(verdict.losses or verdict.scores for verdict in verdicts):
         made = {"verdicts": ReportItem(verdicts_table(verdicts, study.demo))} | made
-    page = [_MARK, f"# {escape(study.title if study else 'Report')}"]
+    written = sorted(file for name, item in made.items() for file in _write_item(out, name, item))
+    page = [_RECORD.format(" ".join(written)), f"# {escape(study.title if study else 'Report')}"]
     if study and study.release.limits:
         page.append("\n".join(f"- {escape(limit)}" for limit in study.release.limits))
     for name, item in made.items():
@@ -70,12 +82,7 @@ def write_report(
     if left_out:
         page.append("## Left out")
         page.append("\n".join(f"- {_heading(name)}: {escape(why)}." for name, why in left_out.items()))
-    # The page comes first: it marks the files of a stopped report as ours.
     write_atomically(out / INDEX, "\n\n".join(page) + "\n")
-    written = {file for name, item in made.items() for file in _write_item(out, name, item)}
-    for earlier in out.iterdir():
-        if _OUR_FILE.fullmatch(earlier.name) and earlier.name not in written:
-            earlier.unlink()
     return {**dict.fromkeys(made), **left_out}
 
 

@@ -21,7 +21,12 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
         outcome = write_report(layout, study, results, verdicts, folder)
         return {"left_out": {name: why for name, why in outcome.items() if why}}
 
+    def recorded() -> list[str]:
+        from hub_release.report.build import recorded_files
+
+        return recorded_files(layout.report)
+
     settings = study.identity(include={"name", "demo", "variants", "tasks", "protocol"})
     settings["corpora"] = [[name, corpus.kind] for name, corpus in study.corpora.items()]
     settings |= {"title": study.title, "limits": study.release.limits}
-    return Step("report", version=5, folder=layout.report, run=run, settings=settings, needs=needs)
+    return Step("report", 5, layout.report, run, settings=settings, needs=needs, recorded_elsewhere=recorded)

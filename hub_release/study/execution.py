@@ -36,11 +36,7 @@ def statuses(steps: Sequence[Step]) -> dict[Step, Status]:
 
 
 def protect_training(found: dict[Step, Status], redo: bool) -> None:
-    endangered = [
-        step
-        for step, status in found.items()
-        if step.protected and status.state in ("stale", "to do") and step.folder.exists()
-    ]
+    endangered = [step for step, status in found.items() if step.protected and status.state == "stale"]
     if endangered and not redo:
         first = endangered[0]
         others = f" (and {len(endangered) - 1} more)" if len(endangered) > 1 else ""
@@ -54,7 +50,7 @@ def _root_cause(step: Step, found: dict[Step, Status]) -> str:
     for need in step.needs:
         if need in found and found[need].state == "stale":
             return _root_cause(need, found)
-    return f"for {step.name}, {found[step].reason or 'its manifest is gone'}"
+    return f"for {step.name}, {found[step].reason}"
 
 
 def run_steps(steps: Sequence[Step], work: Path, redo: bool) -> list[str]:

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import InputError
 from hub_release.core.files import parsing_once
 from hub_release.core.progress import size
-from hub_release.core.records import MANIFEST, Manifest
-from hub_release.core.steps import Step
+from hub_release.core.records import Manifest
+from hub_release.core.steps import Step, check_folder
 from hub_release.corpus.steps import estimate_tokens
 from hub_release.merge.recipes import BASE
 from hub_release.study.base import located
@@ -112,8 +111,8 @@ def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, on_cluster: b
     pending = [step for step in steps if found[step].state != "done"]
     if not pending:
         return []
-    refuse_foreign_folders(graph.layout, pending)
     for step in pending:
+        check_folder(step)
         # On a cluster, a job's `setup` may bring the server that this machine lacks.
         brought = on_cluster and step.kind == "synthesize" and graph.study.slurm.resources(step.kind).setup
         if not (step.slow_check or brought):
@@ -124,12 +123,3 @@ def pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, on_cluster: b
         if step.slow_check:
             step.check()
     return pending
-
-
-def refuse_foreign_folders(layout: Layout, steps: Sequence[Step]) -> None:
-    """A step replaces its folder whole, so it must not take over one of the user's own."""
-    if layout.study_file.exists():
-        return
-    for step in steps:
-        if not step.in_place and any(step.folder.glob("*")) and not (step.folder / MANIFEST).exists():
-            raise InputError(f"{step.folder} is not a run's, and would be replaced. Choose another --out.")

@@ -10,7 +10,7 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.files import exclusive
 from hub_release.core.settings import parse
-from hub_release.core.steps import run_alone
+from hub_release.core.steps import check_folder, run_alone
 from hub_release.core.yaml_files import read_yaml
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.settings import CorpusKind, CorpusSettings
@@ -21,7 +21,6 @@ from hub_release.pretrain.settings import Compute, load_recipe
 from hub_release.pretrain.steps import pretrain_step, tokenize_step
 from hub_release.study.base import base_step
 from hub_release.study.execution import protect_training, run_steps, statuses
-from hub_release.study.preflight import refuse_foreign_folders
 from hub_release.study.settings import Base
 from hub_release.tasks.task import load_tasks, suite_tasks
 
@@ -149,10 +148,10 @@ def pretrain_model(
     if decay:
         steps.append(pretrain_step("lrd", steps[-1], tokens, settings, compute, layout))
     with exclusive(layout.root / ".lock", f"Another run is using {layout.root}. Choose another --out."):
-        refuse_foreign_folders(layout, steps)
-        protect_training(statuses(steps), redo)
         for step in steps:
+            check_folder(step)
             step.check()
+        protect_training(statuses(steps), redo)
         run_steps(steps, layout.work, redo)
     return steps[-1].folder
 

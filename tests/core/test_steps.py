@@ -65,11 +65,23 @@ def test_a_failed_step_leaves_the_earlier_output(root):
     assert (root / "shout/out.txt").read_text() == "ABC"
 
 
-def test_a_user_s_file_in_the_output_folder_is_never_replaced(root):
+@pytest.mark.parametrize("make", [run_alone, lambda step: execute(step, step.folder.parent / ".work")])
+def test_a_user_s_files_stay_when_a_step_is_made_again(root, make):
     (root / "in.txt").write_text("new")
-    (root / "shout/notes.txt").write_text("mine")
-    with pytest.raises(InputError, match=r"notes\.txt is not this command's output"):
-        run_alone(shout(root))
+    (root / "shout/drafts").mkdir()
+    for name in ("notes.md", ".hidden", "drafts/one.txt"):
+        (root / "shout" / name).write_text("mine")
+    make(shout(root))
+    assert (root / "shout/out.txt").read_text() == "NEW"
+    for name in ("notes.md", ".hidden", "drafts/one.txt"):
+        assert (root / "shout" / name).read_text() == "mine"
+    assert is_done(shout(root))
+
+
+def test_a_folder_without_a_manifest_is_refused_before_any_work(root):
+    (root / "shout/manifest.json").unlink()
+    with pytest.raises(InputError, match=r"out\.txt is not this command's output"):
+        run_alone(shout(root, fail=True))
 
 
 def test_a_newer_format_asks_for_an_upgrade(root):

@@ -140,7 +140,7 @@ def test_a_folder_is_not_taken_for_the_released_checkpoint_of_its_name(tmp_path,
     assert (tmp_path / "report" / "table-4.md").is_file() == bool(source)
 
 
-@pytest.mark.parametrize("name", ["README.md", "scores.csv", "figure-2.png"])
+@pytest.mark.parametrize("name", ["README.md", "scores.csv"])
 def test_an_empty_folder_or_someone_elses_report_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="holds no results"):
         report_folder(tmp_path)
@@ -149,6 +149,19 @@ def test_an_empty_folder_or_someone_elses_report_is_refused(tmp_path, name):
     (tmp_path / "report" / name).write_text("mine")
     with pytest.raises(InputError, match="would be lost"):
         report_folder(tmp_path)
+
+
+def test_notes_stay_whether_the_command_or_the_step_writes_the_report_again(tmp_path):
+    record = study({"acts": "academic"}, ["verdict"])
+    layout = finished_run(tmp_path, record)
+    report_folder(tmp_path)
+    for name in ("notes.md", "scores-9.md"):
+        (layout.report / name).write_text("mine")
+    step = report_step(layout, record, [evaluation(layout, "acts-cx")])
+    for _ in range(2):
+        execute(step, layout.work)
+    report_folder(tmp_path)
+    assert (layout.report / "notes.md").read_text() == (layout.report / "scores-9.md").read_text() == "mine"
 
 
 def test_the_step_reports_only_what_its_evaluations_made(tmp_path):

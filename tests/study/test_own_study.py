@@ -126,7 +126,7 @@ def test_the_disk_is_checked_first(tmp_path, monkeypatch):
 def test_a_folder_of_the_user_s_own_is_not_taken_over(tmp_path):
     (tmp_path / "report").mkdir()
     (tmp_path / "report/thesis.tex").write_text("mine")
-    with pytest.raises(InputError, match="report is not a run's"):
+    with pytest.raises(InputError, match="is not this command's output"):
         run_study(legal_study(tmp_path), out=tmp_path)
 
 
