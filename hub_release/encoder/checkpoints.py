@@ -80,7 +80,18 @@ def _load(
             f"{folder} cannot be loaded as {what}: {len(absent)} weights are missing or of another shape, "
             f"such as {min(absent)}. Check that it is that kind of model, and complete."
         )
+    if auto_class is transformers.AutoModelForMaskedLM and any(
+        ".pooler." in key for key in report["unexpected_keys"]
+    ):
+        _keep_pooler(model, load_encoder(folder, trust_remote_code))
     return model
+
+
+def _keep_pooler(model: Any, encoder: Any) -> None:
+    """A masked language model has no use for BERT's trained pooler, but a classifier starts from it."""
+    for name, module in encoder.named_children():
+        if name.startswith("pooler"):
+            setattr(model.base_model, name, module.requires_grad_(False))
 
 
 def load_encoder(folder: Path, trust_remote_code: bool = False) -> Any:

@@ -55,8 +55,11 @@ def plain_models(paths: Mapping[str, Path], scratch: Path) -> dict[str, Path]:
         for place, (name, folder) in enumerate(paths.items()):
             torch.manual_seed(0)  # a missing pooler is drawn at random
             plain[name] = scratch / str(place)
+            model = load_as_saved(folder)
+            if model_kind(folder) == "masked-lm":  # only some may have kept one
+                model.base_model.pooler = None
             with disk_errors():
-                load_as_saved(folder).save_pretrained(plain[name])
+                model.save_pretrained(plain[name])
     _check_tensors(plain)
     return plain
 

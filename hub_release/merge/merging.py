@@ -48,7 +48,7 @@ def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequ
             recipe = recipe.weighted(dict(zip(sources, facts["search"]["weights"], strict=True)))
         config = yaml.safe_dump(recipe.for_mergekit(paths), sort_keys=False)
         (out / RECIPE_FILE).write_text(config, encoding="utf-8")
-        model, raw = load_as_saved(plain[sources[0]]), Path(scratch, "merged")
+        model, raw = load_as_saved(like), Path(scratch, "merged")
         _run_mergekit(recipe.for_mergekit(plain), recipe.seed, str(raw))
         _take_weights(model, dict(tensors(raw)))
         save_checkpoint(model, load_tokenizer(like), out)
@@ -90,6 +90,8 @@ def _run_mergekit(config: dict[str, Any], seed: int, out: str) -> None:
 def _take_weights(model: Any, merged: dict[str, Any]) -> None:
     """A tied weight is taken once, under its first name, so the head stays tied."""
     for name, parameter in model.named_parameters():
+        if not parameter.requires_grad:  # the base's pooler, which pretraining leaves as it is
+            continue
         if name not in merged:
             raise StepError(f"mergekit's output lacks {name}. Save the models again with transformers 5.")
         if not merged[name].isfinite().all():

@@ -30,7 +30,7 @@ def learning_rate(settings: PhaseSettings, step: int, steps: int) -> float:
 class Trainer:
     def __init__(self, engine: Engine, settings: Optimisation, accelerator: Any) -> None:
         self.engine, self._settings, self._accelerator = engine, settings, accelerator
-        self._parameters = list(engine.model.parameters())
+        self._parameters = [p for p in engine.model.parameters() if p.requires_grad]
         # Triton builds its launchers with a C compiler, at the first step.
         self._triton = None if engine.device.type == "cuda" and has_compiler(engine.device) else False
         self.optimizer = StableAdamW(

@@ -6,7 +6,6 @@ import random
 
 import yaml
 
-from hub_release.study.copying import copy_study
 from tests.corpora import write_recipe
 
 PARTIES = ["the tenant", "the landlord", "the buyer", "the seller", "the court", "the guarantor", "the agent"]
@@ -20,8 +19,8 @@ def clause(draw, verb):
 
 
 def legal_study(folder, **changes):
-    """Made as a user would: `init`, and then edits to the study file."""
-    file, draw = copy_study("pilot", folder), random.Random(0)
+    file, draw = folder / "study.yaml", random.Random(0)
+    (folder / "recipes").mkdir(parents=True, exist_ok=True)
     for name in ("cases", "contracts"):
         texts = [" ".join(clause(draw, "agreed to") for _ in range(4)) for _ in range(30)]
         (folder / f"{name}.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
@@ -39,7 +38,7 @@ def legal_study(folder, **changes):
     (folder / "duty.yaml").write_text(yaml.safe_dump(task | {"text": "text", "label": "label"}))
     (folder / "terms.txt").write_text("tenant\nlandlord\nbuyer\nseller\n")
     write_recipe(folder / "recipes/pretrain.yaml", tokens={"max_length": 128, "heldout_share": 0.1})
-    study = yaml.safe_load(file.read_text()) | {
+    study = {
         "name": "legal",
         "base": {"tiny": {"layers": 2}},
         "corpora": {
@@ -48,7 +47,7 @@ def legal_study(folder, **changes):
         },
         "decontaminate_against": ["duty.yaml"],
         "merges": ["soup", "dare-0.5"],
-        "extras": [],
+        "pretrain": "recipes/pretrain.yaml",
         "evaluate": {"protocol": "probe", "tasks": ["duty.yaml"]},
         "release": {"title": "Legal encoder", "recommended": "soup"},
     }

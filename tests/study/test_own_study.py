@@ -6,7 +6,7 @@ from collections import namedtuple
 
 import pytest
 
-from hub_release import InputError, load_results, run_study
+from hub_release import InputError, load_results, merge_models, run_study
 from hub_release.artifacts.layout import Layout
 from hub_release.core.files import exclusive
 from hub_release.space.bundle import write_space
@@ -63,6 +63,36 @@ def test_another_masked_language_model_can_be_the_base(tiny_model, tmp_path):
     )
     run_study(study, out=tmp_path / "run")
     assert len({result.weights for result in load_results(tmp_path / "run")}) == 1 + 4 + 2 + 1
+
+
+@pytest.mark.parametrize("family", ["Bert", "Albert"])
+def test_a_trained_pooler_stays_through_pretraining_and_merging(tiny_model, tmp_path, family):
+    import torch
+    import transformers as hf
+
+    tokenizer = hf.AutoTokenizer.from_pretrained(tiny_model)
+    sizes = {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 24}
+    config = getattr(hf, f"{family}Config")(vocab_size=len(tokenizer), **sizes)
+    for name, kind in (("hub", "PreTraining"), ("bare", "MaskedLM")):
+        getattr(hf, f"{family}For{kind}")(config).save_pretrained(tmp_path / name)
+        tokenizer.save_pretrained(tmp_path / name)
+    merges = ["soup", "ties-0.5", "dare-0.5"]
+    study = legal_study(tmp_path, base="hub", mixtures=[["cases"], ["contracts"]], merges=merges)
+    run_study(study, out=tmp_path / "run", until="merge")
+
+    def classifier(folder):
+        torch.manual_seed(1)
+        return hf.AutoModelForSequenceClassification.from_pretrained(folder).state_dict()
+
+    original, checkpoints = classifier(tmp_path / "hub"), tmp_path / "run/checkpoints"
+    torch.testing.assert_close(classifier(checkpoints / "base"), original, rtol=0, atol=0)
+    for folder in checkpoints.iterdir():
+        own = classifier(folder)
+        for key in (key for key in original if "pooler" in key):
+            torch.testing.assert_close(own[key], original[key])
+    # Earlier runs' checkpoints have no pooler, and still merge with those that have one.
+    mixed = merge_models("soup", [checkpoints / "base", tmp_path / "bare"], out=tmp_path / "mixed")
+    assert hf.AutoModelForMaskedLM.from_pretrained(mixed)
 
 
 @pytest.mark.parametrize(
