@@ -62,6 +62,9 @@ def curate(
     language: Language = None,
     min_tokens: MinTokens = None,
     max_documents: Annotated[int | None, typer.Option(help="Stop when so many are kept.")] = None,
+    sample_seed: Annotated[
+        int | None, typer.Option(help="Of the sample that --max-documents takes of --dataset. Default: 17.")
+    ] = None,
     tasks: Tasks = None,
     decontaminate: Decontaminate = True,
     workers: Workers = None,
@@ -81,6 +84,7 @@ def curate(
         language=language,
         min_tokens=min_tokens,
         max_documents=max_documents,
+        sample_seed=sample_seed,
     )
     if bool(inputs) == bool(chosen.get("dataset")):
         raise InputError("Give either INPUT (files and folders) or --dataset.")

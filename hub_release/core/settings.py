@@ -1,12 +1,13 @@
 """Validated settings and records, with errors that name the file and the key."""
 
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from hub_release.core.errors import InputError, suggest
+from hub_release.core.migrations import FORMER_DEFAULTS, UNRECORDED, entries
 from hub_release.core.yaml_files import read_yaml
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -19,26 +20,30 @@ class Record(BaseModel):
 
     def identity(self, **selection: Any) -> dict[str, Any]:
         """The JSON that a fingerprint covers. `selection` is pydantic's `include` or `exclude`."""
-        return _without_defaults(self, self.model_dump(mode="json", **selection))
+        return _as_recorded(self, self.model_dump(mode="json", **selection))
 
 
 class Settings(Record):
-    """What a user sets. A key at its default stays out of `identity`, so a new key makes nothing stale."""
+    """What a user sets."""
 
-    # The first release fingerprinted these keys even at their defaults. Never add to such a list.
-    ALWAYS_FINGERPRINTED: ClassVar[tuple[str, ...]] = ()
+    def as_finished(self, stored: dict[str, Any] | None) -> Self:
+        """These settings, with the former defaults under which a finished step recorded `stored`."""
+        if stored is None:
+            return self
+        then = entries(UNRECORDED, self) | stored
+        former = {key: value for key, value in entries(FORMER_DEFAULTS, self).items() if then[key] == value}
+        return self.model_copy(update={key: former[key] for key in former.keys() - self.model_fields_set})
 
 
-def _without_defaults(value: Any, dumped: Any) -> Any:
-    if isinstance(value, Settings):
-        for key, field in type(value).model_fields.items():
-            is_default = getattr(value, key) == field.get_default(call_default_factory=True)
-            if is_default and key not in value.ALWAYS_FINGERPRINTED:
-                dumped.pop(key, None)
+def _as_recorded(value: Any, dumped: Any) -> Any:
     if isinstance(value, BaseModel | dict):
-        inner = dict(value)
-        return {key: _without_defaults(inner.get(key), part) for key, part in dumped.items()}
-    return list(map(_without_defaults, value, dumped)) if isinstance(value, list) else dumped
+        inner, implied = dict(value), entries(UNRECORDED, value).items()
+        return {
+            key: _as_recorded(inner.get(key), part)
+            for key, part in dumped.items()
+            if (key, part) not in implied
+        }
+    return list(map(_as_recorded, value, dumped)) if isinstance(value, list) else dumped
 
 
 def parse(model: type[Schema], content: Any, origin: str | Path) -> Schema:

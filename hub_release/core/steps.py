@@ -12,6 +12,7 @@ from typing import Any
 
 from hub_release.core.errors import StepError
 from hub_release.core.files import exclusive, files_under, hash_value
+from hub_release.core.migrations import recorded_files
 from hub_release.core.outputs import names_under, own_files, refuse_foreign, replace_outputs
 from hub_release.core.records import MANIFEST, FileRecord, Manifest, Upstream, library_versions
 
@@ -51,9 +52,7 @@ class Step:
         known = manifest.inputs if manifest else {}
         records = {}
         for label, path in self.inputs.items():
-            # A file that was recorded through a second link to its folder still counts under that name.
-            recorded = (path / key.removeprefix(f"{label}/") for key in known if key.startswith(f"{label}/"))
-            for file in sorted({*files_under(path), *filter(Path.is_file, recorded)}):
+            for file in sorted({*files_under(path), *recorded_files(path, label, known)}):
                 key = label if file == path else f"{label}/{file.relative_to(path).as_posix()}"
                 records[key] = FileRecord.of(file, known.get(key))
         return records
@@ -87,6 +86,10 @@ class Step:
             for name, manifest in manifests.items()
             if manifest
         }
+
+
+def finished_settings(folder: Path) -> dict[str, Any] | None:
+    return Manifest.of(folder).settings if (folder / MANIFEST).is_file() else None
 
 
 def why_stale(step: Step, manifest: Manifest) -> str | None:

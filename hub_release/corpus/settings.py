@@ -14,8 +14,6 @@ _ACADEMIC_MIN_TOKENS = 200
 
 
 class MinHash(Settings):
-    ALWAYS_FINGERPRINTED = ("ngram", "bands", "rows", "threshold")
-
     ngram: int = Field(default=24, ge=8, le=256)
     bands: int = Field(default=20, ge=1, le=128)
     rows: int = Field(default=13, ge=1, le=64)  # hashes in each band
@@ -24,8 +22,6 @@ class MinHash(Settings):
 
 class Server(Settings):
     """A chat server of the OpenAI protocol. Without `url`, it is started with `command` and stopped."""
-
-    ALWAYS_FINGERPRINTED = ("extra_body",)
 
     model: str = Field(min_length=1)
     url: str | None = None  # such as http://127.0.0.1:8000/v1
@@ -51,8 +47,6 @@ class Server(Settings):
 
 
 class Sampling(Settings):
-    ALWAYS_FINGERPRINTED = ("temperature", "top_p", "max_tokens", "seed")
-
     temperature: float = Field(default=0.6, ge=0, le=2)
     top_p: float = Field(default=0.95, gt=0, le=1)
     max_tokens: PositiveInt = 1024
@@ -61,11 +55,6 @@ class Sampling(Settings):
 
 class CorpusSettings(Settings):
     """The text comes from exactly one of `sources`, `dataset` and `seeds_from`."""
-
-    ALWAYS_FINGERPRINTED = (
-        "text_columns", "max_file_mb", "dataset", "config", "split", "revision", "seeds",
-        "excerpt_characters", "sampling", "keyword_rule", "language", "minhash", "max_documents",
-    )  # fmt: skip
 
     kind: CorpusKind
     description: str = ""
@@ -78,7 +67,7 @@ class CorpusSettings(Settings):
     config: str | None = None
     split: str = "train"
     revision: str | None = None
-    sample_seed: NonNegativeInt | None = None  # read it in a random order, so that a cap takes a sample
+    sample_seed: NonNegativeInt | None = 17  # of a random order, so that a cap takes a sample; null: in order
 
     seeds_from: str | None = None  # the corpus whose excerpts go into the prompts
     seeds: PositiveInt | dict[str, PositiveInt] = 6785  # or a count for each pattern of `source`
@@ -100,6 +89,13 @@ class CorpusSettings(Settings):
             return self.min_tokens
         return _ACADEMIC_MIN_TOKENS if self.kind == "academic" else 0
 
+    @model_validator(mode="before")
+    @classmethod
+    def _only_a_capped_dataset_is_sampled_by_default(cls, content: Any) -> Any:
+        if isinstance(content, dict) and not (content.get("dataset") and content.get("max_documents")):
+            return {"sample_seed": None} | content
+        return content
+
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
         if sum(map(bool, (self.sources, self.dataset, self.seeds_from))) != 1:
@@ -110,7 +106,8 @@ class CorpusSettings(Settings):
             raise ValueError("'seeds_from' needs a 'server' with a 'model'")
         for origin, keys in _KEYS_OF_ORIGIN.items():
             for key in keys:
-                if not getattr(self, origin) and getattr(self, key) != type(self).model_fields[key].default:
+                unset = None if key == "sample_seed" else type(self).model_fields[key].default
+                if not getattr(self, origin) and getattr(self, key) != unset:
                     raise ValueError(f"'{key}' has no effect without '{origin}'. Remove it")
         return self
 

@@ -10,7 +10,7 @@ from typing import Any
 from hub_release.core.bundled import find
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
-from hub_release.core.steps import Facts, Step
+from hub_release.core.steps import Facts, Step, finished_settings
 from hub_release.corpus.documents import CHARACTERS_PER_TOKEN
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.synthesis.prompts import load_prompts
@@ -42,6 +42,7 @@ def corpus_step(
 
     `seeds` is the corpus that `seeds_from` names: its step, or its folder. `workers` defaults to all cores.
     """
+    settings = settings.as_finished(finished_settings(folder))
     sources = _named_sources(settings, root)
     inputs = {f"sources/{label}": path for label, path in sources.items()}
     identity: dict[str, Any] = settings.identity(

@@ -15,8 +15,6 @@ _MAX_LENGTH = 1024
 
 
 class TinyModel(Settings):
-    ALWAYS_FINGERPRINTED = ("layers", "heads", "head_size", "window", "seed")
-
     layers: PositiveInt = 4
     heads: PositiveInt = 2
     head_size: PositiveInt = 32

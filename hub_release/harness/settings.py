@@ -17,8 +17,6 @@ _FOLDER = "eval/protocols"
 
 
 class Protocol(Settings):
-    ALWAYS_FINGERPRINTED = ("max_train_rows", "max_test_rows", "patience")
-
     deterministic: ClassVar[bool]
 
     name: str = Field(pattern=r"^\S[^\n]*$", max_length=100)

@@ -17,23 +17,17 @@ _DELTA = "δ(m) = θ(m) − θ(base)"
 class Sources(Settings):
     """Which single-corpus checkpoints a recipe merges, and how it weighs them."""
 
-    ALWAYS_FINGERPRINTED = ("phase", "weights", "leave_one_out")
-
     phase: Literal["cx", "lrd"] = "lrd"
     weights: Literal["mean", "inverse-norm", "search"] | float | dict[str, float] = 1.0
     leave_one_out: bool = False
 
 
 class MergeSource(Settings):
-    ALWAYS_FINGERPRINTED = ("parameters",)
-
     model: str
     parameters: dict[str, Any] = {}
 
 
 class MergeRecipe(Settings):
-    ALWAYS_FINGERPRINTED = ("base_model", "models", "parameters", "dtype", "out_dtype", "sources", "seed")
-
     model_config = ConfigDict(protected_namespaces=())
 
     merge_method: str

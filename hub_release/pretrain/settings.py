@@ -17,8 +17,6 @@ Phase = Literal["cx", "lrd"]
 
 
 class TokenSettings(Settings):
-    ALWAYS_FINGERPRINTED = ("max_tokens", "heldout_share", "max_heldout_tokens")
-
     max_length: int = Field(ge=8)
     max_tokens: PositiveInt | None = None  # a corpus's sample for training
     heldout_share: Rate = 0.002
@@ -64,11 +62,6 @@ class Decay(Length):
 
 class PhaseSettings(Optimisation):
     """All that decides the weights of one phase."""
-
-    ALWAYS_FINGERPRINTED = (
-        "mask_rate", "heldout_mask_rate", "betas", "epsilon", "weight_decay", "seed", "warmup_share",
-        "final_factor",
-    )  # fmt: skip
 
     schedule: Literal["constant", "1-sqrt"]
     epochs: PositiveInt | None = None

@@ -11,7 +11,7 @@ from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import read_config
 from hub_release.core.errors import InputError
 from hub_release.core.records import Manifest
-from hub_release.core.steps import Facts, Step, is_done
+from hub_release.core.steps import Facts, Step, finished_settings, is_done
 from hub_release.encoder.model import max_positions
 from hub_release.pretrain.settings import Compute, Job, Phase, Recipe, check_batch_fits
 from hub_release.pretrain.tracking import LOG, PLOT
@@ -19,12 +19,13 @@ from hub_release.pretrain.tracking import LOG, PLOT
 
 def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, layout: Layout) -> Step:
     """`corpus` is the step that curates it, or a folder that was curated before."""
+    settings = recipe.tokens.as_finished(finished_settings(layout.tokens(name)))
 
     def run(out: Path) -> Facts:
         from hub_release.pretrain.tokenizing import tokenize_corpus
 
         return tokenize_corpus(
-            corpus.folder if isinstance(corpus, Step) else corpus, base.folder, recipe.tokens, out
+            corpus.folder if isinstance(corpus, Step) else corpus, base.folder, settings, out
         )
 
     return Step(
@@ -32,7 +33,7 @@ def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, la
         version=1,
         folder=layout.tokens(name),
         run=run,
-        settings=recipe.tokens.identity(),
+        settings=settings.identity(),
         interchangeable=isinstance(corpus, Step) and corpus.interchangeable,
         check=partial(_check_length, base, recipe.tokens.max_length),
         needs=[base, corpus] if isinstance(corpus, Step) else [base],
@@ -45,6 +46,7 @@ def pretrain_step(
 ) -> Step:
     """`start` is the base for CX, and the CX step for LRD."""
     variant = variant_name(list(tokens), phase)
+    recipe = recipe.as_finished(finished_settings(layout.checkpoint(variant)))
 
     def check() -> None:
         _check_trackers(compute)

@@ -117,7 +117,8 @@ def test_parquet_is_streamed_and_resumes_by_shard(hub, tmp_path):
 @pytest.mark.slow
 def test_another_format_is_streamed_only_as_far_as_needed(hub, tmp_path):
     hub.files = {f"train-{n}.jsonl.gz": as_json_lines(texts) for n, texts in enumerate(SHARDS)}
-    hub.curate("--max-documents", 12, "--workers", 1)
+    (tmp_path / "in-order.yaml").write_text("sample_seed: null")
+    hub.curate("--settings", tmp_path / "in-order.yaml", "--max-documents", 12, "--workers", 1)
     assert [row["text"] for row in rows_of(tmp_path / "out")] == SHARDS[0][1::2] + SHARDS[1][1:4:2]
     assert "train-2.jsonl.gz" not in hub.read
 
@@ -126,12 +127,9 @@ def test_an_unknown_dataset(hub):
     assert "does not have the dataset lab/other" in hub.curate(dataset="lab/other", status=2).stderr
 
 
-def test_a_seed_takes_a_capped_corpus_from_all_over_the_dataset(hub, tmp_path):
+def test_a_capped_corpus_comes_from_all_over_the_dataset(hub, tmp_path):
     crawls = [[prose(10 * crawl + n) for n in range(4)] for crawl in range(12)]
     hub.files = {f"train-{crawl:02}.parquet": as_parquet(texts) for crawl, texts in enumerate(crawls)}
-    (tmp_path / "sample.yaml").write_text("sample_seed: 17")
-    hub.curate(
-        "--settings", tmp_path / "sample.yaml", "--max-documents", 16, "--keywords", "none", "--workers", 1
-    )
+    hub.curate("--max-documents", 16, "--keywords", "none", "--workers", 1)
     drawn = sorted({int(row["source"][-10:-8]) for row in rows_of(tmp_path / "out")})
     assert len(drawn) == 4 and drawn[-1] > 5

@@ -1,46 +1,50 @@
 """What a later release may add or improve without making finished work stale."""
 
-import json
 import shutil
-import subprocess
-import sys
+
+import pytest
 
 from hub_release import plan_study, run_study
-from hub_release.core.bundled import bundled
+from hub_release.core.migrations import FORMER_DEFAULTS
 from hub_release.core.steps import Step, execute, is_done
 from hub_release.corpus.filters import chain
-from hub_release.harness.settings import Probe, load_protocol
-from tests.promises import interface
+from hub_release.corpus.settings import CorpusSettings
+from hub_release.corpus.steps import corpus_step
+from hub_release.pretrain.settings import Recipe
 from tests.study.legal import legal_study
 
 
-def test_a_new_setting_changes_no_fingerprint_while_it_has_its_default():
-    """Every class of settings gets a key, in a process of its own."""
-    code = """
-import json, pydantic._internal._model_construction as building
-create = building.ModelMetaclass.__new__
-def with_a_key(meta, name, bases, namespace, **options):
-    # Slurm's keys are kinds of step, and a phase takes its keys from PhaseSettings.
-    if name not in ("Slurm", "Length") and any(base.__name__ == "Settings" for base in bases):
-        namespace.setdefault("__annotations__", {})["added_later"] = int
-        namespace["added_later"] = 7
-    return create(meta, name, bases, namespace, **options)
-building.ModelMetaclass.__new__ = with_a_key
-from tests.promises import interface
-assert interface.load_protocol("probe").added_later == 7
-print(json.dumps([*map(interface.fingerprints, ("demo", "paper")), interface.protocol_hashes()]))
-"""
-    found = subprocess.check_output([sys.executable, "-c", code], cwd=bundled(""))
-    expected = [interface.fingerprints("demo"), interface.fingerprints("paper"), interface.protocol_hashes()]
-    assert json.loads(found) == expected
+@pytest.mark.parametrize(
+    ("then", "now", "done"),
+    [
+        ({"sample_seed": None}, {}, True),
+        ({"sample_seed": 17}, {}, True),
+        ({"sample_seed": None}, {"sample_seed": 17}, False),
+        ({"sample_seed": 5}, {}, False),
+    ],
+)
+def test_a_corpus_that_was_read_in_order_stays_done_until_a_seed_is_asked_for(tmp_path, then, now, done):
+    def step(keys):
+        settings = CorpusSettings(kind="web", dataset="lab/pages", max_documents=9, **keys)
+        places = {"root": tmp_path, "beside": tmp_path, "data": None, "seeds": None}
+        return corpus_step("web", settings, tmp_path / "web", benchmarks=[], **places)
+
+    finished = step(then)
+    finished.run = lambda work: {}
+    execute(finished, tmp_path / "work")
+    assert is_done(step(now)) == done
 
 
-def test_a_new_setting_counts_once_it_is_set():
-    class Later(Probe):
-        pooling: str = "mean"
+def test_a_corrected_default_leaves_finished_pretraining_done(tmp_path, monkeypatch):
+    class Corrected(Recipe):
+        weight_decay: float = 0.5
 
-    settings = load_protocol("probe").model_dump()
-    assert Later(**settings).record.hash != Later(**settings, pooling="cls").record.hash
+    study, out = legal_study(tmp_path), tmp_path / "run"
+    run_study(study, out=out, until="pretrain:cases-lrd")
+    monkeypatch.setattr("hub_release.pretrain.settings.Recipe", Corrected)
+    assert not any(step.done for step in plan_study(study, out=out).steps if "pretrain" in step.name)
+    monkeypatch.setitem(FORMER_DEFAULTS, "Optimisation", {"weight_decay": 1e-5})
+    assert run_study(study, out=out, until="pretrain:cases-lrd").ran == []
 
 
 def test_a_corpus_made_again_by_a_better_reader_leaves_pretraining_done(tmp_path, monkeypatch):

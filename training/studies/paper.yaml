@@ -32,7 +32,6 @@ corpora:
     dataset: HuggingFaceFW/fineweb-edu
     keywords: climate
     max_documents: 2590000
-    sample_seed: 17                # a sample of all crawls; in order, the cap would be reached in those of 2013
 expected_tokens: {a: 1.28e+9, f: 5.0e+9}   # as the paper reports them; only `plan` and the disk check use them
 
 # Tasks are bundled names or YAML files. This list is its own: adding a task must not redo training.

@@ -17,8 +17,6 @@ from hub_release.readers.formats import open_table
 
 
 class Prompts(Settings):
-    ALWAYS_FINGERPRINTED = ("genres",)
-
     system: str
     styles: dict[str, str] = Field(min_length=1)
     genres: dict[str, str] = {"*": "document"}  # what {genre} stands for, by pattern of the seed's source

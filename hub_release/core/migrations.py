@@ -1,0 +1,50 @@
+"""How today's settings and inputs compare with those of stored steps. Classes go by their names."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+# A stored step that lacks one of these keys was made with this value. So a key that has it is left out of
+# fingerprints and hashes, whatever its default is today. Enter each new key here, and never change a value.
+UNRECORDED: dict[str, dict[str, Any]] = {
+    "Base": {"model": None, "composer": None, "tiny": None},
+    "Composer": {"repo": None, "revision": None},
+    "CorpusSettings": {"sample_seed": None},
+    "TokenSettings": {"hold_out": "documents"},
+    "PhaseSettings": {"epochs": None, "tokens": None},
+    "FineTuning": {
+        "reference_width": None,
+        "head_learning_rate": None,
+        "class_weight_power": 0,
+        "freeze_embeddings": False,
+        "frozen_layer_share": 0,
+        "min_steps": 0,
+        "narrow_epoch_power": 0,
+        "keep_epoch": "best",
+    },
+    "Download": {"format": None},
+    "Task": {
+        **dict.fromkeys(["citation", "license", "only_if", "local_note", "authors_scored"]),
+        **dict.fromkeys(["dataset", "config", "revision", "url", "sha256", "downloads"]),
+        **dict.fromkeys(["pair", "label", "positive_from", "group", "fold", "suite"]),
+        "text": "text",
+        "drop_unlabelled": False,
+        "held_out": 0.2,
+        "split_by": "group",
+        "stratify_on": "id",
+    },
+}
+
+# Defaults that were corrected. A step that was finished under one stays done while the key is left unset.
+FORMER_DEFAULTS: dict[str, dict[str, Any]] = {"CorpusSettings": {"sample_seed": None}}
+
+
+def entries(table: dict[str, dict[str, Any]], settings: object) -> dict[str, Any]:
+    """What a table holds for the class of `settings` and for those that it extends."""
+    return {key: value for cls in type(settings).mro() for key, value in table.get(cls.__name__, {}).items()}
+
+
+def recorded_files(folder: Path, label: str, inputs: Iterable[str]) -> list[Path]:
+    """A manifest's inputs that are still in `folder`. 7e26436 listed a file once for each link to it."""
+    paths = (folder / key.removeprefix(f"{label}/") for key in inputs if key.startswith(f"{label}/"))
+    return list(filter(Path.is_file, paths))
