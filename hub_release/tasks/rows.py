@@ -3,14 +3,23 @@
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say_once
 from hub_release.readers.table import MAX_TEXT_CHARACTERS, Table, UnusedRows, cell_text, why_not_text
-from hub_release.tasks.frames import open_task_table, shown
-from hub_release.tasks.labels import Classes, UnknownLabel, read_flag, read_grade, whole_number
+from hub_release.tasks.frames import open_task_table
+from hub_release.tasks.labels import (
+    Classes,
+    UnknownLabel,
+    flag_count,
+    read_flag,
+    read_grade,
+    rejected_rows,
+    whole_number,
+)
 from hub_release.tasks.leakage import Input
 from hub_release.tasks.sources import Source
 from hub_release.tasks.task import Task
@@ -34,7 +43,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class SourceRows:
-    """The rows by split as the source has them, and how many `drop_unlabelled` dropped."""
+    """The rows by split as the source has them, and how many were left out as unlabelled or rejected."""
 
     rows: dict[str, list[Row]]
     dropped: int
@@ -47,36 +56,56 @@ def read_rows(task: Task, source: Source) -> SourceRows:
             "Give all its rows as one table, or leave out the column of folds."
         )
     rows, dropped = dict[str, list[Row]](), 0
-    for split, paths in source.files.items():
+    tables = {
+        split: [open_task_table(path, task.columns) for path in paths]
+        for split, paths in source.files.items()
+    }
+    in_one_column = task.rules.several_labels and len(task.label_columns) == 1
+    cells = (
+        row[table.column(task.label_columns[0])]
+        for table in chain(*tables.values())
+        for _, row in table.rows()
+    )
+    as_flags = in_one_column and flag_count(cells) > 0
+    for split, own in tables.items():
         rows[split] = []
-        for path in paths:
+        for table in own:
             unused = UnusedRows()
-            rows[split] += _rows_of(open_task_table(path, task.columns), task, source, unused)
+            rows[split] += _rows_of(table, task, source, as_flags, unused)
             dropped += len(unused)
             if unused:
-                say_once(f"{shown(path)}: {unused}")
+                say_once(f"{table.origin}: {unused}")
         if not rows[split]:
-            raise InputError(f"{shown(paths[0])} has no labelled rows below its header. Add some.")
+            raise InputError(f"{own[0].origin} has no labelled rows below its header. Add some.")
     return SourceRows(rows, dropped)
 
 
-def _rows_of(table: Table, task: Task, source: Source, unused: UnusedRows) -> Iterator[Row]:
+def _rows_of(table: Table, task: Task, source: Source, as_flags: bool, unused: UnusedRows) -> Iterator[Row]:
     text_columns = [table.column(name) for name in (task.text, task.pair) if name]
     label_columns = [table.column(name) for name in task.label_columns]
     group_column = table.column(task.group) if task.group else None
     fold_column = table.column(task.fold) if task.fold else None
     file = Path(table.origin).name
     class_names = {**source.class_names, **table.class_names}
-    read_label = _label_reader(task, Classes(task.labels, class_names.get(label_columns[0], ())))
+    classes = Classes(task.labels, class_names.get(label_columns[0], ()))
+    read_label = classes.flags if as_flags else _label_reader(task, classes)
+    rejected = rejected_rows(table, task.columns)
     # In one column of names, an empty cell means that no class applies.
-    lists_names = task.rules.several_labels and len(label_columns) == 1
+    lists_names = task.rules.several_labels and len(label_columns) == 1 and not as_flags
     required = text_columns if lists_names else text_columns + label_columns
 
     for number, cells in table.rows():
         if not any(map(cell_text, cells.values())):
             continue
+        if number in rejected:
+            unused.add(number, "'answer' is reject or ignore")
+            continue
         place = f"{table.origin}, row {number}"
-        causes = ((column, why_not_text(cells[column])) for column in required)
+        causes = (
+            (column, why_not_text(cells[column]))
+            for column in required
+            if not (as_flags and isinstance(cells[column], list))
+        )
         if gap := next(((column, cause) for column, cause in causes if cause), None):
             state = f"'{gap[0]}' is empty" if gap[1] == "no text" else f"'{gap[0]}' holds {gap[1]}"
             if not task.drop_unlabelled:

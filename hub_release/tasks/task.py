@@ -51,6 +51,7 @@ class Task(Settings):
     kind: TaskKind
     labels: list[str]
     only_if: OnlyIf | None = None
+    from_table: bool = Field(False, exclude=True)  # it was a bare table, and has its file's name
 
     # Where the rows are.
     train: Path | None = None
