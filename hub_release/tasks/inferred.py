@@ -175,7 +175,8 @@ def _note_lookalikes(table: Table, labels: list[str]) -> None:
     """Labels that may be a slip, or a combination, but that could also be meant."""
     first: dict[str, str] = {}
     for label in labels:
-        twin = first.setdefault(re.sub(r"^['\"]+|[.,:!?'\"]+$| ", "", label_key(label)) or label, label)
+        key = unicodedata.normalize("NFKC", label_key(label))
+        twin = first.setdefault(re.sub(r"^['\"]+|[.,:!?'\"]+$| ", "", key) or label, label)
         if twin != label:
             say_once(
                 f"{table.origin}: '{twin}' and '{label}' are two labels. If they are one, spell them alike."

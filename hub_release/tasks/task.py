@@ -38,7 +38,7 @@ class Download(Settings):
 
     url: str = Field(pattern="^https?://")
     sha256: str = Field(pattern="^[0-9a-fA-F]{64}$")
-    size: int | None = Field(None, gt=0, exclude=True)  # in bytes; it finds a renamed copy under --data
+    size: int | None = Field(default=None, gt=0, exclude=True)  # in bytes, to find a copy under --data
     format: Literal["csv", "tsv", "jsonl", "parquet", "xlsx"] | None = None  # if its suffix does not say
 
 
