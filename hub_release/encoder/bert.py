@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from hub_release.encoder.kernels import dropped
 from hub_release.encoder.packed import PackedBatch, PackedForward
@@ -77,8 +78,8 @@ class BertForward(PackedForward):
         pooled = self.encoder.pooler(self.first_states(documents)[:, None])
         return self.model.classifier(self.model.dropout(pooled))
 
-    def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
-        return self.model.cls(self.states(documents, positions))
+    def masked_states(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
+        return self.model.cls.predictions.transform(self.states(documents, positions))
 
 
 class RobertaForward(BertForward):
@@ -90,8 +91,9 @@ class RobertaForward(BertForward):
     def class_logits(self, documents: Sequence[Tokens]) -> Tensor:
         return self.model.classifier(self.first_states(documents)[:, None])
 
-    def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
-        return self.model.lm_head(self.states(documents, positions))
+    def masked_states(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
+        head = self.model.lm_head
+        return head.layer_norm(F.gelu(head.dense(self.states(documents, positions))))
 
 
 class DistilBertForward(BertForward):
@@ -116,7 +118,7 @@ class DistilBertForward(BertForward):
         pooled = self.model.pre_classifier(self.first_states(documents)).relu()
         return self.model.classifier(self.model.dropout(pooled))
 
-    def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
+    def masked_states(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
         model = self.model
         transformed = model.activation(model.vocab_transform(self.states(documents, positions)))
-        return model.vocab_projector(model.vocab_layer_norm(transformed))
+        return model.vocab_layer_norm(transformed)

@@ -7,18 +7,19 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from hub_release.core.errors import InputError, StepError, first_line
 from hub_release.core.progress import Progress, say, say_once
 from hub_release.encoder import hardware
 from hub_release.encoder.attention import SdpaAttention, best_attention
 from hub_release.encoder.bert import BertForward, DistilBertForward, RobertaForward
-from hub_release.encoder.kernels import onednn_linear, plain_linear
+from hub_release.encoder.kernels import chunked_cross_entropy, onednn_linear, plain_linear
 from hub_release.encoder.modernbert import ModernBertForward
 from hub_release.encoder.packed import PackedForward
 from hub_release.encoder.padded import PaddedForward
 from hub_release.encoder.runtime import Runtime
-from hub_release.encoder.tokens import Tokens, made_up, token_count
+from hub_release.encoder.tokens import Masked, Tokens, made_up, token_count
 
 Value = TypeVar("Value")
 
@@ -30,7 +31,7 @@ _PADDING_FREE: dict[str, type[PackedForward]] = {
     "camembert": RobertaForward,
     "distilbert": DistilBertForward,
 }
-# A narrower model spends more on converting to bf16 than it gains, and frees no large blocks.
+# A narrower model spends more on converting to bf16 than it gains.
 _WIDE = 256
 _USUAL_SHARE_OF_MATMUL_RATE = 0.7
 
@@ -48,7 +49,7 @@ class Engine:
         if self.device.type == "cuda":  # cuDNN plans each new shape of attention, for about a second
             torch.backends.cuda.enable_cudnn_sdp(False)
         wide = getattr(model.config, "hidden_size", 0) >= _WIDE
-        if wide and expected_tokens and self.device.type == "cpu":
+        if expected_tokens and self.device.type == "cpu":
             hardware.reuse_freed_memory()
         bf16_pays = wide and hardware.has_fast_bf16(self.device)
         bf16 = bf16_pays if runtime.precision == "auto" else runtime.precision == "bf16"
@@ -148,6 +149,17 @@ class Engine:
         """One micro-batch: a row for each of each document's `positions`."""
         with self._precision():
             return self._forward.masked_logits(documents, positions).float()
+
+    def masked_loss(self, examples: Sequence[Masked]) -> Tensor:
+        """One micro-batch: the cross-entropy, summed over its masked tokens."""
+        documents, positions = [each.tokens for each in examples], [each.positions for each in examples]
+        targets = torch.from_numpy(np.concatenate([each.targets for each in examples])).to(self.device)
+        forward = self._forward
+        chunks_pay = torch.is_grad_enabled() and (self.device.type, self.dtype) == ("cpu", torch.float32)
+        if chunks_pay and isinstance(forward, PackedForward) and forward.linear is plain_linear:
+            states = forward.masked_states(documents, positions)
+            return chunked_cross_entropy(states, self.model.get_output_embeddings(), targets)
+        return F.cross_entropy(self.masked_logits(documents, positions), targets, reduction="sum")
 
     def classify(self, documents: Sequence[Tokens]) -> np.ndarray:
         return self._infer(self._forward.class_logits, documents, "logits")

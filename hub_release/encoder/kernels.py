@@ -14,6 +14,7 @@ from torch.nn import functional as F
 # Above this many keys, scores are made a block of queries at a time, and are not kept.
 _MANY_KEYS = 1_024
 _QUERY_BLOCK = 512
+_LOGIT_ROWS = 256
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
@@ -59,12 +60,44 @@ def _noise(like: Tensor, dropout: float) -> Tensor:
     return torch.from_numpy(kept.view(np.uint8)).view(like.shape).to(like.dtype).mul_(1 / (1 - dropout))
 
 
+def chunked_cross_entropy(states: Tensor, decoder: Any, targets: Tensor) -> Tensor:
+    """The summed loss of the vocabulary's logits, for training in fp32 on a CPU."""
+    return _ChunkedCrossEntropy.apply(states, decoder.weight, decoder.bias, targets)
+
+
+class _ChunkedCrossEntropy(torch.autograd.Function):
+    """Each chunk's logits give their gradients at once. torch's `linear_cross_entropy` is a third slower."""
+
+    @staticmethod
+    def forward(context: Any, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:
+        # MKL is slow to write so wide a product.
+        project = _onednn if torch.backends.cpu.get_cpu_capability().startswith("AVX") else F.linear
+        loss, to_states = states.new_zeros(()), torch.empty_like(states)
+        to_weight, to_bias = torch.zeros_like(weight), weight.new_zeros(len(weight))
+        for rows, own, to_rows in zip(
+            *(each.split(_LOGIT_ROWS) for each in (states, targets, to_states)), strict=True
+        ):
+            logits, right = project(rows, weight, bias), (torch.arange(len(own)), own)
+            errors = torch.softmax(logits, -1, out=logits)
+            loss -= errors[right].clamp(min=torch.finfo().tiny).log().sum()
+            errors[right] -= 1
+            torch.mm(errors, weight, out=to_rows)
+            to_weight.addmm_(errors.T, rows)
+            to_bias += errors.sum(0)
+        context.save_for_backward(to_states, to_weight, None if bias is None else to_bias)
+        return loss
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return *(None if part is None else part * gradient for part in context.saved_tensors), None
+
+
 def plain_linear(inputs: Tensor, layer: Any) -> Tensor:
     return layer(inputs)
 
 
 def onednn_linear(inputs: Tensor, layer: Any) -> Tensor:
-    """For fp32 on an AMD CPU, where torch's default library leaves part of the vector units unused."""
+    """For fp32 where `hardware.prefers_onednn`."""
     return _OneDnnLinear.apply(inputs, layer.weight, layer.bias)
 
 

@@ -72,5 +72,5 @@ class ModernBertForward(PackedForward):
         pool = self.pooled if self.model.config.classifier_pooling == "mean" else self.first_states
         return self.model.classifier(self.model.drop(self.model.head(pool(documents))))
 
-    def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
-        return self.linear(self.model.head(self.states(documents, positions)), self.model.decoder)
+    def masked_states(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
+        return self.model.head(self.states(documents, positions))

@@ -67,7 +67,7 @@ class PackedForward(ABC):
         self.model, self.encoder = model, model.base_model
         self.attention, self.linear = attention, linear
         self.checkpointing = False
-        self.description = f"padding-free, {attention.name}{', compiled' * compiled}"
+        self.description = f"padding-free, {attention.name}{', compiled' if compiled else ''}"
 
     @staticmethod
     def cost(lengths: Sequence[int]) -> int:
@@ -82,6 +82,9 @@ class PackedForward(ABC):
 
     def first_states(self, documents: Sequence[Tokens]) -> Tensor:
         return self.states(documents, [np.array([0])] * len(documents))
+
+    def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
+        return self.linear(self.masked_states(documents, positions), self.model.get_output_embeddings())
 
     def states(self, documents: Sequence[Tokens], wanted: Sequence[np.ndarray] | None = None) -> Tensor:
         """The final state of every token, or of each document's `wanted` positions.
@@ -113,4 +116,5 @@ class PackedForward(ABC):
     def class_logits(self, documents: Sequence[Tokens]) -> Tensor: ...
 
     @abstractmethod
-    def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor: ...
+    def masked_states(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
+        """What the MLM head projects onto the vocabulary."""

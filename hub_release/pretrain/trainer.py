@@ -4,11 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from optimi import StableAdamW
 from torch import Tensor
-from torch.nn import functional as F
 
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.hardware import has_compiler, memory_errors
@@ -85,12 +83,7 @@ class Trainer:
         def accumulate(batches: list[list[int]]) -> Tensor:
             total = torch.zeros((), device=self.engine.device)
             for indices in batches:
-                examples = [share[index] for index in indices]
-                targets = torch.from_numpy(np.concatenate([example.targets for example in examples]))
-                logits = self.engine.masked_logits(
-                    [e.tokens for e in examples], [e.positions for e in examples]
-                )
-                loss = F.cross_entropy(logits, targets.to(self.engine.device), reduction="sum")
+                loss = self.engine.masked_loss([share[index] for index in indices])
                 use(loss)
                 total += loss.detach()
             return total

@@ -1,5 +1,7 @@
 """The engine against stock transformers, on the same weights."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -12,7 +14,7 @@ from hub_release.encoder import hardware
 from hub_release.encoder.checkpoints import load_classifier, load_masked_lm, load_tokenizer
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
-from hub_release.encoder.tokens import Tokens, tokenize
+from hub_release.encoder.tokens import Masked, Tokens, tokenize
 
 FP32 = Runtime(precision="fp32", compile=False, micro_batch_tokens=64)
 WINDOW, REACH = 16, 8
@@ -94,6 +96,12 @@ def check_masked_lm(model, docs, runtime=FP32):
     loss = F.cross_entropy(logits, labels[labels >= 0])
     loss.backward()
     assert_close(logits, stock.logits[labels >= 0])
+    assert_close(loss, stock.loss)
+    assert_close(gradients(model), expected)
+    examples = [Masked(doc, own, doc.ids[own]) for doc, own in zip(docs, positions, strict=True)]
+    with mock.patch("hub_release.encoder.kernels._LOGIT_ROWS", 16):
+        loss = engine.masked_loss(examples) / len(logits)
+    loss.backward()
     assert_close(loss, stock.loss)
     assert_close(gradients(model), expected)
 
