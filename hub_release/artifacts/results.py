@@ -63,6 +63,12 @@ class Result(Stored):
         """It gives every row the same answer, although their labels differ."""
         return len(set(map(str, self.predictions))) == 1 < len(set(map(str, self.gold)))
 
+    @property
+    def fitted_together(self) -> tuple[str, ...]:
+        """The tasks of the one fit that gave this result, sorted. Older results name none."""
+        tasks = self.details.get("fitted_together")
+        return tuple(sorted(map(str, tasks))) if isinstance(tasks, list) else ()
+
     @model_validator(mode="after")
     def _score_is_that_of_the_predictions(self) -> Self:
         kind = TASK_KINDS[self.kind]

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 from hub_release.core.records import Stored
 from hub_release.core.settings import Record
 
 VERDICT = "verdict.json"
+# What a comparison found. "untested" has neither test rows nor a spread over seeds to go by.
+Finding = Literal["better", "worse", "unclear", "untested"]
 
 
 class Gap(Record):
@@ -15,8 +18,13 @@ class Gap(Record):
     on: str
     own: float
     base: float
-    interval: tuple[float, float] | None  # of own minus base, paired, at 95%
+    interval: tuple[float, float] | None  # of own minus base, paired, at 95%; a task's is wider, by Holm
     tfidf: float | None = None
+    verdict: Finding | None = None  # older records have none
+
+    @property
+    def is_clear(self) -> bool:
+        return self.verdict in ("better", "worse")
 
 
 class Verdict(Stored):

@@ -8,7 +8,7 @@ from pathlib import Path
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.markdown import escape
 from hub_release.artifacts.registry import load_reported
-from hub_release.artifacts.results import Result, load_results
+from hub_release.artifacts.results import Result, load_results, with_baselines
 from hub_release.artifacts.spreadsheet import write_csv
 from hub_release.artifacts.study import StudyRecord
 from hub_release.artifacts.verdicts import Verdict, verdicts_in
@@ -19,7 +19,7 @@ from hub_release.report import items
 from hub_release.report.items import LeftOut, ReportItem
 from hub_release.report.render import latex_table, markdown_table
 from hub_release.report.scores import summarize
-from hub_release.report.tables import reported_table, score_table
+from hub_release.report.tables import ranking_table, reported_table
 from hub_release.report.verdicts import verdicts_table
 
 INDEX = "README.md"
@@ -31,13 +31,14 @@ _FILES_OF_FORMAT_1 = re.compile(
 
 
 def report_folder(folder: Path) -> dict[str, str | None]:
-    """Write `folder/report` from the --out of `run` or `evaluate`. Returns what `write_report` does."""
+    """Write `folder/report` from the --out of `run`, `evaluate` or `train`. Returns as `write_report`."""
     layout = Layout(folder)
     results = load_results(folder)
     study = layout.study() if layout.study_file.is_file() else None
     verdicts = verdicts_in(map(layout.verdict, study.variants if study else ()))
     if not (results or verdicts):
-        raise InputError(f"{folder} holds no results. Give the --out of `run` or `evaluate`.")
+        raise InputError(f"{folder} holds no results. Give the --out of `run`, `evaluate` or `train`.")
+    results = results if study else with_baselines(results, folder)
     recorded = recorded_files(layout.report)
     refuse_foreign(layout.report, recorded, [INDEX])
     try:
@@ -94,9 +95,7 @@ def _make_items(
     if study:
         rankings.sort(key=lambda ranking: ranking.protocol.name != study.protocol)
     made = {
-        f"scores-{place}".removesuffix("-1"): ReportItem(
-            score_table(ranking, "All models, by their average", {"": list(ranking.models)})
-        )
+        f"scores-{place}".removesuffix("-1"): ReportItem(ranking_table(ranking))
         for place, ranking in enumerate(rankings, 1)
     }
     design = study or _released_only(reported.study, results)
@@ -118,7 +117,7 @@ def _make_items(
             left_out[name] = str(reason)
     if study and reported.is_about(study):
         made["reported"] = ReportItem(reported_table(reported))
-    return made, left_out
+    return made, left_out if study else {}
 
 
 def _released_only(study: StudyRecord, results: Sequence[Result]) -> StudyRecord:

@@ -1,23 +1,34 @@
 """Is model B better than model A? Paired differences, their tests, and what they allow one to say."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hub_release.artifacts.results import Result, read_results, with_baselines
+from hub_release.artifacts.significance import (
+    ALPHA,
+    ROUNDING,
+    Decision,
+    Score,
+    decide_alone,
+    decide_together,
+    holm,
+    rests_on_one_seed,
+    shared_seeds,
+)
+from hub_release.artifacts.verdicts import Finding
 from hub_release.core.errors import InputError, suggest
-from hub_release.report import stats
 from hub_release.report.conclusions import AVERAGE, Difference, conclusion
-from hub_release.report.scores import Ranking, Score, row_name, summarize
+from hub_release.report.scores import Ranking, row_name, summarize
 from hub_release.report.seed_table import read_seed_table
-from hub_release.report.stats import ALPHA, holm, paired_tests
 from hub_release.tasks.task import DEFAULT_SUITE
 
 _SEEDS_FOR_WILCOXON = 6  # with fewer, its smallest two-sided p is above 0.05
+_MEAN = ""  # the average's key among the tasks, one of which may be called "average"
 Pair = tuple[Score, Score]
 
 
@@ -30,6 +41,8 @@ class Comparison:
     average: Difference | None
     conclusion: str
     notes: list[str]
+    verdict: Finding | None  # the average's
+    one_seed: bool  # test rows alone decided a gap that another seed might change
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -52,7 +65,7 @@ def compare_models(
         results: A folder of results, a table of scores by seed, or results already loaded.
         protocol: Which scores to use, if both models have them under several protocols.
         splits: `paper` or `strict`, if both models have scores on either.
-        suite: `paper` or `extended`, if both models have completed either.
+        suite: A suite's name, if both models have completed several.
     """
     if not isinstance(results, str | Path):
         return _compare_results(a, b, results, "The results", protocol, splits, suite)
@@ -76,55 +89,19 @@ def compare_models(
     scores = read_seed_table(path)
     _check_names(a, b, scores, str(path))
     tasks = list(scores[a] | scores[b])
-    return _compare(a, b, scores[a], scores[b], tasks, f"Scores from {path.name}", ranking=None)
+    return _compare(a, b, scores[a], scores[b], tasks, f"Scores from {path.name}")
 
 
 def compare_in(ranking: Ranking, a: str, b: str) -> Comparison:
     _check_names(a, b, ranking.models, "This ranking")
     first, second = ranking.models[a].tasks, ranking.models[b].tasks
-    return _compare(a, b, first, second, ranking.averaged, ranking.label, ranking)
+    return _compare(a, b, first, second, ranking.averaged, ranking.label)
 
 
-def ties(ranking: Ranking, a: str, b: str) -> Callable[[str], bool]:
-    """Whether `compare_in` tests the gap on a task, or on average, and finds it unclear. It is quicker."""
-    deterministic = ranking.protocol.deterministic
-    tests = _Tests(
-        _paired(a, b, ranking.models[a].tasks, ranking.models[b].tasks, deterministic)[0], deterministic
-    )
-
-    def is_tie(column: str) -> bool:
-        if column == AVERAGE:
-            return (p := tests.p_average(ranking.averaged)) is not None and p >= ALPHA
-        if column not in tests.pairs or (p := tests.p(column)) is None or p * len(tests.pairs) < ALPHA:
-            return False  # Holm's correction multiplies p by the number of tasks at most
-        return p >= ALPHA or tests.corrected()[column] >= ALPHA
-
-    return is_tie
-
-
-class _Tests:
-    """The p-values that decide: of the t test over seeds, or of a permutation test if there are no seeds."""
-
-    def __init__(self, pairs: Mapping[str, Pair], deterministic: bool) -> None:
-        self.pairs, self.deterministic = pairs, deterministic
-        self._null = cache(lambda task: _null_distribution(*pairs[task]))
-
-    def p(self, task: str) -> float | None:
-        return self._p(self.pairs[task], [task])
-
-    def p_average(self, tasks: Sequence[str]) -> float | None:
-        complete = all(task in self.pairs for task in tasks)
-        means = _paired_averages([self.pairs[task] for task in tasks])[0] if complete else None
-        return self._p(means, tasks) if means else None
-
-    def corrected(self) -> dict[str, float]:
-        """After Holm's correction, for each task that can be tested."""
-        return holm({task: p for task in self.pairs if (p := self.p(task)) is not None})
-
-    def _p(self, pair: Pair, tasks: Sequence[str]) -> float | None:
-        if not self.deterministic:
-            return stats.t_test(_gaps_by_seed(*pair))
-        return stats.p_value(pair[1].mean - pair[0].mean, np.mean(list(map(self._null, tasks)), 0))
+def decisions_in(ranking: Ranking, a: str, b: str) -> dict[str, Decision]:
+    """The verdicts of `compare_in` by task and on average, without its slow p-values."""
+    pairs, _ = _paired(a, b, ranking.models[a].tasks, ranking.models[b].tasks, ranking.averaged)
+    return {column or AVERAGE: decision for column, decision in _decisions(pairs).items()}
 
 
 def _check_names(a: str, b: str, known: Collection[str], origin: str) -> None:
@@ -191,110 +168,97 @@ def _compare(
     second: Mapping[str, Score],
     averaged: Sequence[str],
     basis: str,
-    ranking: Ranking | None,
 ) -> Comparison:
-    deterministic = ranking is not None and ranking.protocol.deterministic
-    has_rows = ranking is not None
-    pairs, notes = _paired(a, b, first, second, deterministic)
+    pairs, notes = _paired(a, b, first, second, averaged)
     if not pairs:
         raise InputError(f"{a} and {b} share no seed on any task. Score both with the same tasks and seeds.")
-
-    if missing := [task for task in averaged if task not in pairs]:
-        notes.append(f"There is no average, since it needs every task and lacks {', '.join(missing)}.")
-        means = None
-    else:
-        means, note = _paired_averages([pairs[task] for task in averaged])
-        notes += note
-
-    differences = {task: _difference(task, *pair, has_rows) for task, pair in pairs.items()}
-    average = _difference(AVERAGE, *means, has_rows) if means else None
-    tests = _Tests(pairs, deterministic)
-    corrected, p_average = tests.corrected(), tests.p_average(averaged)
-    for task, p in corrected.items():
-        differences[task] = replace(differences[task], p_holm=None if deterministic else p, clear=p < ALPHA)
-    if average and p_average is not None:
-        average = replace(average, clear=p_average < ALPHA)
-    untested = [task for task in pairs if task not in corrected] + [AVERAGE] * (p_average is None)
-    tasks = list(differences.values())
-    notes += _method_notes(tasks, average, deterministic, has_rows)
+    tests = {column: _tests_over_seeds(*pair) for column, pair in pairs.items()}
+    p_holm = holm({task: p for task, (p, _) in tests.items() if task != _MEAN and p is not None})
+    rows = {
+        column: Difference(
+            column or AVERAGE,
+            pairs[column][0].mean,
+            pairs[column][1].mean,
+            decision.delta,
+            decision.interval,
+            len(pairs[column][0].runs),
+            *tests[column],
+            p_holm.get(column),
+            clear=decision.verdict in ("better", "worse"),
+            verdict=decision.verdict,
+            level=decision.level,
+        )
+        for column, decision in _decisions(pairs).items()
+    }
+    average, tasks = rows.pop(_MEAN, None), list(rows.values())
+    one_seed = any(rests_on_one_seed(*pair) for pair in pairs.values())
+    notes += _method_notes(tasks, has_rows=any(x.support for x, _ in pairs.values()))
+    said = conclusion(a, b, tasks, average, one_seed)
     return Comparison(
-        a, b, basis, tasks, average, conclusion(a, b, tasks, average, untested, has_rows), notes
+        a, b, basis, tasks, average, said, notes, average.verdict if average else None, one_seed
     )
 
 
+def _decisions(pairs: Mapping[str, Pair]) -> dict[str, Decision]:
+    """The tasks are one family. The average is the one planned comparison."""
+    gaps = {column: second.minus(first) for column, (first, second) in pairs.items()}
+    average = {_MEAN: decide_alone(gaps.pop(_MEAN))} if _MEAN in gaps else {}
+    return decide_together(gaps) | average
+
+
 def _paired(
-    a: str, b: str, first: Mapping[str, Score], second: Mapping[str, Score], deterministic: bool
+    a: str, b: str, first: Mapping[str, Score], second: Mapping[str, Score], averaged: Sequence[str]
 ) -> tuple[dict[str, Pair], list[str]]:
-    """Both models' scores, cut to the seeds that they share, and a note of what that leaves out."""
+    """Both models' scores and averages, cut to the seeds that they share, and notes of what is left out."""
     pairs, notes, trimmed = {}, [], []
     for task in {**first, **second}:
         if task not in first or task not in second:
             notes.append(f"{task} is left out: {b if task in first else a} has no comparable score on it.")
-            continue
-        x, y = first[task].runs, second[task].runs
-        if deterministic:
-            x, y = {0: x[min(x)]}, {0: y[min(y)]}
-        if not (seeds := x.keys() & y.keys()):
+        elif not (seeds := shared_seeds(both := [first[task], second[task]])):
             notes.append(f"{task} is left out: the two models share no seed on it.")
-            continue
-        if x.keys() != y.keys():
-            trimmed.append(task)
-        pairs[task] = Score.of({seed: x[seed] for seed in seeds}), Score.of({seed: y[seed] for seed in seeds})
+        else:
+            pairs[task] = first[task].only(seeds), second[task].only(seeds)
+            if any(score.seeds != seeds for score in both if not score.is_fixed):
+                trimmed.append(task)
     if trimmed:
         notes.append(f"Seeds that only one model has are left out on {', '.join(trimmed)}.")
+
+    if missing := [task for task in averaged if task not in pairs]:
+        notes.append(f"There is no average, since it needs every task and lacks {', '.join(missing)}.")
+    elif not (seeds := shared_seeds([score for task in averaged for score in pairs[task]])):
+        notes.append("There is no average, since no seed was run on every task.")
+    else:
+        if any(pairs[task][0].seeds != seeds for task in averaged):
+            notes.append("The average is over the seeds that every task has.")
+        x, y = (Score.average([pairs[task][side].only(seeds) for task in averaged]) for side in (0, 1))
+        pairs[_MEAN] = x, y
     return pairs, notes
 
 
-def _paired_averages(pairs: Sequence[Pair]) -> tuple[Pair | None, list[str]]:
-    """Over the seeds that every task has, so that the gap which is printed is the one which is tested."""
-    seeds = set.intersection(*(set(first.runs) for first, _ in pairs))
-    if not seeds:
-        return None, ["There is no average, since no seed was run on every task."]
-    first, second = (
-        Score.average([score.only(seeds) for score in side]) for side in zip(*pairs, strict=True)
-    )
-    uneven = any(len(score.runs) > len(seeds) for score, _ in pairs)
-    return (first, second), ["The average is over the seeds that every task has."] * uneven
+def _tests_over_seeds(first: Score, second: Score) -> tuple[float | None, float | None]:
+    """Two-sided p of the paired t test and of Wilcoxon's signed-rank test."""
+    gaps = np.array([second.runs[seed].score - first.runs[seed].score for seed in first.runs])
+    if len(gaps) < 2:
+        return None, None
+    if np.abs(gaps).max() < ROUNDING:
+        return 1.0, 1.0
+    from scipy import stats  # slow to import, and a deterministic protocol never gets here
+
+    # With no spread t is infinite. That says that the seed changed nothing, not that the gap is certain.
+    p_t = float(stats.ttest_1samp(gaps, 0).pvalue) if np.ptp(gaps) >= ROUNDING else None
+    # Rounded, since 70.3 - 70.1 and 50.3 - 50.1 must tie.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return p_t, float(stats.wilcoxon(gaps.round(9)).pvalue)
 
 
-def _difference(task: str, first: Score, second: Score, has_rows: bool) -> Difference:
-    by_seed = _gaps_by_seed(first, second)
-    p_t, p_w = paired_tests(by_seed)
-    interval = second.interval_above(first) if has_rows or len(by_seed) > 1 else None
-    return Difference(
-        task, first.mean, second.mean, second.mean - first.mean, interval, len(by_seed), p_t, p_w
-    )
-
-
-def _gaps_by_seed(first: Score, second: Score) -> np.ndarray:
-    return np.array([second.runs[seed].score - first.runs[seed].score for seed in first.runs])
-
-
-def _null_distribution(first: Score, second: Score) -> np.ndarray:
-    return stats.null_distribution([run.result for run in (first.runs[0], second.runs[0]) if run.result])
-
-
-def _method_notes(
-    tasks: list[Difference], average: Difference | None, deterministic: bool, has_rows: bool
-) -> list[str]:
-    if deterministic:
-        notes = [
-            "The protocol is deterministic, so seeds give no p-value. Intervals are over test rows, and a "
-            "permutation test over those rows decides whether B is better or worse."
-        ]
-    else:
-        over = "seeds and test rows" if has_rows else "seeds alone"
-        several = any(task.seeds > 1 for task in tasks)
-        notes = [f"Intervals are over {over}; p-values are over seeds."] * several
-        notes += ["With one seed, intervals are over test rows alone."] * (has_rows and not several)
-    if 1 < (seeds := min(task.seeds for task in tasks)) < _SEEDS_FOR_WILCOXON:
+def _method_notes(tasks: list[Difference], has_rows: bool) -> list[str]:
+    seeds = max(task.seeds for task in tasks)
+    over = "seeds alone" if not has_rows else "test rows and seeds" if seeds > 1 else "test rows"
+    notes = [f"Intervals are over {over}. A gap is clear where its interval leaves out zero."]
+    if (level := tasks[0].level) > 1 - ALPHA:
+        notes.append(f"The tasks' intervals are widened to {100 * level:.3g}%, by Holm's correction.")
+    if seeds > 1 and has_rows:
+        notes.append("The p-values are over seeds alone, and leave out the choice of test rows.")
+    if 1 < seeds < _SEEDS_FOR_WILCOXON:
         notes.append(f"With {seeds} seeds Wilcoxon's test cannot reach {ALPHA}.")
-    if constant := [task.task for task in tasks if task.seeds > 1 and task.p_t is None]:
-        notes.append(f"Every seed gives the same difference on {', '.join(constant)}, so there is no t test.")
-    rows = [*tasks, average] if average and len(tasks) > 1 else tasks
-    if doubtful := [row.task for row in rows if not (row.clear or row.spans_zero)]:
-        notes.append(
-            f"The interval leaves out zero on {', '.join(doubtful)}. That alone is no verdict: the test is "
-            "stricter where there are many tasks, or few seeds or rows."
-        )
     return notes

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hub_release.report.scores import Score
+from hub_release.artifacts.significance import Score
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#009E73", "#D55E00", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9")
@@ -35,7 +35,9 @@ def drop_one_figure(
     for place, name in enumerate(others):
         rows = np.arange(len(tasks)) - 0.4 + height * (place + 0.5)
         axes.barh(rows, np.subtract(means[name], means[full]), height, color=colours[name], label=name)
-        intervals = [own.interval_above(whole) for own, whole in zip(scores[name], scores[full], strict=True)]
+        intervals = [
+            own.minus(whole).interval() for own, whole in zip(scores[name], scores[full], strict=True)
+        ]
         axes.hlines(rows, *zip(*intervals, strict=True), color="black", linewidth=0.6)
     axes.axvline(0, color=_GREY, linestyle="--", linewidth=1, label=full)
     axes.set_yticks(range(len(tasks)), tasks)

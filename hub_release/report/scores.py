@@ -1,84 +1,18 @@
 """Stored results, gathered into rankings whose scores may be set against each other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from statistics import fmean, stdev
-from typing import NamedTuple, Self, TypeVar
-
-import numpy as np
+from functools import cache
+from typing import TypeVar
 
 from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import ProtocolRecord, Result
-from hub_release.report import stats
+from hub_release.artifacts.significance import Score, task_scores
 from hub_release.tasks.data import DataRecord
-from hub_release.tasks.task import DEFAULT_SUITE, suites
+from hub_release.tasks.task import DEFAULT_SUITE, suite_tasks, suites
 
 Key = TypeVar("Key", bound=Hashable)
-
-
-class SeedScore(NamedTuple):
-    score: float
-    resampled: np.ndarray  # the score on each draw of test rows
-    result: Result | None = None  # an average has none, nor has a table of scores
-
-
-@dataclass(frozen=True, eq=False)
-class Score:
-    """One model on one task, or on average."""
-
-    mean: float
-    runs: Mapping[int, SeedScore]  # by seed
-    draws: np.ndarray  # the mean on each draw of test rows and seeds
-
-    @classmethod
-    def of(cls, runs: Mapping[int, SeedScore]) -> Self:
-        runs = dict(sorted(runs.items()))
-        scores = np.array([run.score for run in runs.values()])
-        draws = stats.resample_seeds(scores, np.stack([run.resampled for run in runs.values()]))
-        return cls(fmean(scores), runs, draws)
-
-    def only(self, seeds: Iterable[int]) -> Self:
-        return self.of({seed: self.runs[seed] for seed in seeds})
-
-    @classmethod
-    def average(cls, scores: Sequence["Score"]) -> Self:
-        """The mean over tasks. Its runs are the averages of the seeds that every task has."""
-        runs = {
-            seed: SeedScore(
-                fmean(score.runs[seed].score for score in scores),
-                np.mean([score.runs[seed].resampled for score in scores], axis=0),
-            )
-            for seed in scores[0].runs
-            if all(seed in score.runs for score in scores)
-        }
-        draws = np.mean([score.draws for score in scores], axis=0)
-        return cls(fmean(score.mean for score in scores), runs, draws)
-
-    @property
-    def seeds(self) -> list[int]:
-        return list(self.runs)
-
-    @property
-    def results(self) -> list[Result]:
-        return [run.result for run in self.runs.values() if run.result]
-
-    @property
-    def sd(self) -> float | None:
-        """The sample standard deviation over seeds, which one run does not have."""
-        return stdev(run.score for run in self.runs.values()) if len(self.runs) > 1 else None
-
-    @cached_property
-    def interval(self) -> tuple[float, float]:
-        """The 95% bootstrap interval over test rows and seeds."""
-        low, high = stats.interval(self.draws)
-        return max(low, 0.0), min(high, 100.0)
-
-    def interval_above(self, other: "Score") -> tuple[float, float]:
-        """The paired 95% interval of this score minus the other."""
-        low, high = stats.interval(self.draws - other.draws)
-        return max(low, -100.0), min(high, 100.0)
 
 
 @dataclass(frozen=True)
@@ -119,10 +53,10 @@ class Ranking:
 
     @property
     def label(self) -> str:
-        strict = self.splits == "strict"
+        strict = ", on strict splits" if self.splits == "strict" else ""
         origin = "Demo figures, measured" if self.demo else "Measured"
         suite = f", on the {self.suite} suite" if self.suite else ""
-        return f"{origin} with the {self.protocol.name} protocol{suite}{', on strict splits' * strict}"
+        return f"{origin} with the {self.protocol.name} protocol{suite}{strict}"
 
     @property
     def notes(self) -> list[str]:
@@ -138,7 +72,7 @@ class Ranking:
 
 
 def cautions(ranking: Ranking, names: Iterable[str]) -> list[str]:
-    """Where these models gave every row one answer, or did no better than a baseline."""
+    """Where these models gave every row one answer, did no better than a baseline, or read texts in part."""
     baselines = [model for model in ranking.models.values() if model.is_baseline]
     notes = []
     for name in names:
@@ -146,6 +80,10 @@ def cautions(ranking: Ranking, names: Iterable[str]) -> list[str]:
         for task, score in () if model.is_baseline else model.tasks.items():
             if any(result.is_constant for result in score.results):
                 found["gives every row the same answer, in at least one run,"].append(task)
+            details, rows = score.results[0].details, len(score.results[0].gold)
+            if cut := details.get("cut"):
+                fault = f"read only the first {details.get('max_length')} tokens of some test texts"
+                found[fault].append(f"{task} ({cut} of {rows})")
             for baseline in baselines:
                 if task in baseline.tasks and score.mean <= baseline.tasks[task].mean + 1e-9:
                     found[f"does not beat {baseline.model}"].append(task)
@@ -163,17 +101,26 @@ def summarize(results: Iterable[Result], tasks: Sequence[str] = ()) -> list[Rank
 
     An average needs all of `tasks`. Any other suite that a model has completed is a ranking of its own.
     """
+    newest = _newest(results)
+    # A suite may have rows of its own under the usual tasks' names. A baseline is on it by having those rows.
+    own_rows = {tuple(sorted(tasks)): suite for suite, tasks in _suites(own_rows=True).items()}
+    suite_of = {each.data.hash: suite for each in newest if (suite := own_rows.get(each.fitted_together))}
     settings = _grouped(
-        _newest(results), lambda result: (result.protocol.hash, result.data.splits, result.demo)
+        newest, lambda each: (each.protocol.hash, each.data.splits, each.demo, suite_of.get(each.data.hash))
     )
-    groups = [group for setting in settings.values() for group in _by_data(setting)]
-    groups.sort(key=_precedence, reverse=True)
-    return _named_apart([ranking for group in groups for ranking in _by_suite(group, tasks)])
+    groups = [(group, key[-1]) for key, setting in settings.items() for group in _by_data(setting)]
+    groups.sort(key=lambda each: _precedence(each[0]), reverse=True)
+    return _named_apart([ranking for group, suite in groups for ranking in _by_suite(group, tasks, suite)])
 
 
-def _by_suite(results: list[Result], wanted: Sequence[str]) -> Iterator[Ranking]:
+@cache
+def _suites(own_rows: bool) -> dict[str, list[str]]:
+    return {suite: tasks for suite, tasks in suites().items() if (suite_tasks(suite) != tasks) == own_rows}
+
+
+def _by_suite(results: list[Result], wanted: Sequence[str], rows_of: str | None) -> Iterator[Ranking]:
     """A ranking for each set of averaged tasks. The first also shows the tasks that are in no average."""
-    averages = _averages(results, wanted)
+    averages = _averages(results, wanted, rows_of)
     uncounted = {result.task for result in results}.difference(*averages.values())
     for place, (suite, averaged) in enumerate(averages.items()):
         own = [each for each in results if each.task in averaged or (place == 0 and each.task in uncounted)]
@@ -182,14 +129,17 @@ def _by_suite(results: list[Result], wanted: Sequence[str]) -> Iterator[Ranking]
             yield replace(_ranking(own, averaged), suite=None if suite == DEFAULT_SUITE else suite)
 
 
-def _averages(results: list[Result], wanted: Sequence[str]) -> dict[str, Sequence[str]]:
-    """The tasks of each suite that some model has completed. `wanted` takes the default suite's place."""
+def _averages(results: list[Result], wanted: Sequence[str], rows_of: str | None) -> dict[str, Sequence[str]]:
+    """The tasks of each suite that some model has completed. `wanted` takes the first suite's place."""
     scored = [{result.task for result in own} for own in _grouped(results, row_name).values()]
-    averages: dict[str, Sequence[str]] = {DEFAULT_SUITE: wanted} if wanted else {}
-    for suite, tasks in suites().items():
+    first = rows_of or DEFAULT_SUITE
+    possible = {first: _suites(own_rows=True)[first]} if rows_of else _suites(own_rows=False)
+    fits = wanted and (not rows_of or set(wanted) <= set(possible[first]))
+    averages: dict[str, Sequence[str]] = {first: wanted} if fits else {}
+    for suite, tasks in possible.items():
         if set(tasks) != set(wanted) and any(own >= set(tasks) for own in scored):
             averages.setdefault(suite, tasks)
-    return averages or {DEFAULT_SUITE: _in_usual_order(_common_tasks(results))}
+    return averages or {first: _in_usual_order(_common_tasks(results))}
 
 
 def _common_tasks(results: list[Result]) -> set[str]:
@@ -267,14 +217,14 @@ def _ranking(results: list[Result], wanted: Sequence[str]) -> Ranking:
     by_task = _grouped(results, lambda result: result.task)
     tasks = [*wanted, *_in_usual_order(set(by_task) - set(wanted))]
     averaged = list(wanted)
-    runs: dict[str, dict[str, dict[int, SeedScore]]] = defaultdict(lambda: defaultdict(dict))
+    by_model: dict[str, dict[str, Score]] = defaultdict(dict)
     for task in filter(by_task.__contains__, tasks):
-        for result, resampled in zip(by_task[task], stats.resample_rows(by_task[task]), strict=True):
-            runs[row_name(result)][task][result.seed] = SeedScore(result.score, resampled, result)
+        for name, score in task_scores(_grouped(by_task[task], row_name)).items():
+            by_model[name][task] = score
 
     models = {}
     for name, (first, *_) in _grouped(results, row_name).items():
-        scores = {task: Score.of(by_seed) for task, by_seed in runs[name].items()}
+        scores = by_model[name]
         complete = all(task in scores for task in averaged)
         average = Score.average([scores[task] for task in averaged]) if complete else None
         models[name] = ModelScores(

@@ -5,13 +5,10 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-
+from hub_release.artifacts.significance import Score, SeedScore
 from hub_release.core.errors import InputError
 from hub_release.readers.formats import open_table
 from hub_release.readers.table import cell_text
-from hub_release.report.scores import Score, SeedScore
-from hub_release.report.stats import DRAWS
 
 _COLUMNS = ("model", "task", "seed", "f1")
 _SUMMARIES = {"average", "avg", "mean", "overall", "total"}
@@ -21,7 +18,7 @@ _SEED = re.compile(r"(\d{1,3}(?:[,.'’\s]\d{3})+|\d{1,20})(?:[.,]0{1,2})?")
 
 
 def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
-    """Each model's score on each task. A table has no test rows, so only its seeds are resampled."""
+    """Each model's score on each task. A table has no test rows, so only its seeds give an interval."""
     table = open_table(path, expect=_COLUMNS)
     columns = [table.column(name) for name in _COLUMNS]
     values: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
@@ -54,10 +51,7 @@ def read_seed_table(path: Path) -> dict[str, dict[str, Score]]:
             )
     return {
         model: {
-            task: Score.of(
-                {seed: SeedScore(score, np.broadcast_to(score, DRAWS)) for seed, score in runs.items()}
-            )
-            for task, runs in tasks.items()
+            task: Score.of({seed: SeedScore(f1) for seed, f1 in runs.items()}) for task, runs in tasks.items()
         }
         for model, tasks in values.items()
     }

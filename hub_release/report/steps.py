@@ -29,4 +29,4 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
     settings = study.identity(include={"name", "demo", "variants", "tasks", "protocol"})
     settings["corpora"] = [[name, corpus.kind] for name, corpus in study.corpora.items()]
     settings |= {"title": study.title, "limits": study.release.limits}
-    return Step("report", 5, layout.report, run, settings=settings, needs=needs, recorded_elsewhere=recorded)
+    return Step("report", 6, layout.report, run, settings=settings, needs=needs, recorded_elsewhere=recorded)

@@ -1,13 +1,14 @@
 """Scores and comparisons, laid out as tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from hub_release.artifacts.registry import Reported
+from hub_release.artifacts.significance import Score
 from hub_release.report.compare import Comparison
 from hub_release.report.conclusions import AVERAGE, Difference
 from hub_release.report.render import GAP, Cell, ReportTable, interval_text, p_text
-from hub_release.report.scores import Ranking, Score, cautions
+from hub_release.report.scores import Ranking, cautions
 
 
 def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[str]]) -> ReportTable:
@@ -56,6 +57,27 @@ def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[
         ],
         notes=notes,
     )
+
+
+def ranking_table(ranking: Ranking) -> ReportTable:
+    """All models, with the interval of their average and what a paper must say of the scores."""
+    table = score_table(ranking, "Scores", {"": list(ranking.models)})
+    shown = slice(-1 if len(ranking.tasks) == 1 else None)  # one task is its own average
+    rows = [
+        [*row[shown], Cell(interval_text(model.average.interval if model.average else None))]
+        for row, model in zip(table.rows, ranking.models.values(), strict=True)
+    ]
+    tasks = "; ".join(_about_task(ranking, task) for task in ranking.data)
+    columns, notes = [*table.columns[shown], "95% interval"], [f"{tasks}.", *table.notes]
+    return replace(table, columns=columns, sections={"": rows}, notes=notes)
+
+
+def _about_task(ranking: Ranking, task: str) -> str:
+    result = ranking.result_of(task)
+    metric = f"F1 of '{result.labels[1]}'" if result.metric == "f1" else "macro-F1"
+    folds = result.details.get("folds")
+    rows = f"rows, by {folds}-fold cross-validation" if folds else "test rows"
+    return f"{task}: {metric} on {len(result.gold):,} {rows}"
 
 
 def _has_uneven_seeds(row: Sequence[Score | None]) -> bool:
@@ -123,7 +145,7 @@ def comparison_table(
             "B",
             "delta",
             "95% interval",
-            *["seeds", "p t", "p Wilcoxon", "p Holm"] * tested,
+            *(["seeds", "p t", "p Wilcoxon", "p Holm"] if tested else []),
             "B is",
         ],
         sections=sections,
@@ -134,17 +156,17 @@ def comparison_table(
 
 def _difference_cells(row: Difference, tested: bool) -> list[Cell]:
     tests = [str(row.seeds), p_text(row.p_t), p_text(row.p_w), p_text(row.p_holm)] if tested else []
-    verdict = ("better" if row.delta > 0 else "worse") if row.clear else GAP
     return [
         *map(Cell, [row.task, f"{row.a:.1f}", f"{row.b:.1f}"]),
         Cell(f"{row.delta:+.1f}", bold=row.clear),
-        *map(Cell, [interval_text(row.interval, "+"), *tests, verdict]),
+        *map(Cell, [interval_text(row.interval, "+"), *tests, row.verdict if row.clear else GAP]),
     ]
 
 
 def _difference_record(comparison: Comparison, row: Difference) -> dict[str, object]:
     fields = asdict(row)
     low, high = fields.pop("interval") or (None, None)
+    newer = {key: fields.pop(key) for key in ("verdict", "level")}  # the earlier columns keep their places
     return {
         "model_a": comparison.a,
         "model_b": comparison.b,
@@ -152,11 +174,12 @@ def _difference_record(comparison: Comparison, row: Difference) -> dict[str, obj
         "low": low,
         "high": high,
         "basis": comparison.basis,
+        **newer,
     }
 
 
 def reported_comparison_table(reported: Reported, a: str, b: str) -> ReportTable:
-    """The gaps between two printed rows, with the paper's own tests if its ReportTable 3 has this pair."""
+    """The gaps between two printed rows, with the paper's own tests if its Table 3 has this pair."""
     first, second = (
         {**reported.models[name].scores, AVERAGE: reported.models[name].average} for name in (a, b)
     )
@@ -164,16 +187,8 @@ def reported_comparison_table(reported: Reported, a: str, b: str) -> ReportTable
     rows = []
     for task in first:
         gap = Cell(f"{second[task].mean - first[task].mean:+.1f}")
-        p_values = [tests[task].p_t, tests[task].p_w] if task in tests else [GAP, GAP]
-        rows.append(
-            [
-                Cell(task),
-                Cell.of(*first[task]),
-                Cell.of(*second[task]),
-                gap,
-                *map(Cell, p_values * bool(tests)),
-            ]
-        )
+        p_values = [tests[task].p_t, tests[task].p_w] if task in tests else [GAP, GAP] if tests else []
+        rows.append([Cell(task), Cell.of(*first[task]), Cell.of(*second[task]), gap, *map(Cell, p_values)])
     note = (
         "The p-values are the paper's, over ten seeds and not corrected for the number of tasks."
         if tests
@@ -181,7 +196,7 @@ def reported_comparison_table(reported: Reported, a: str, b: str) -> ReportTable
     )
     return ReportTable(
         caption=f"A is {a}, B is {b}. Reported by the paper: F1 in percent. Delta is B minus A.",
-        columns=["task", "A", "B", "delta", *["p t", "p Wilcoxon"] * bool(tests)],
+        columns=["task", "A", "B", "delta", *(["p t", "p Wilcoxon"] if tests else [])],
         sections={"": rows},
         notes=[note],
     )

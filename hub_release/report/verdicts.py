@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hub_release.artifacts.heads import TrainedTask
+from hub_release.artifacts.significance import Estimate, decide_alone, jackknife
 from hub_release.artifacts.verdicts import Gap, Verdict
-from hub_release.report import stats
 from hub_release.report.compare import compare_in
-from hub_release.report.conclusions import AVERAGE, Difference
+from hub_release.report.conclusions import AVERAGE, ONE_SEED
 from hub_release.report.render import GAP, Cell, ReportTable, interval_text
 from hub_release.report.scores import Ranking
 
-_FEWEST_EXAMPLES = 10  # for a bootstrap interval
+_FEWEST_EXAMPLES = 10  # for an interval
 _ALL = "all"
 
 
@@ -33,41 +33,39 @@ def judge(
         {_ALL: Losses(*map(np.concatenate, zip(*losses.values(), strict=True)))} if len(losses) > 1 else {}
     )
     gaps = [loss_gap(name, own) for name, own in {**losses, **pooled}.items()]
-    scores, difference = _score_gaps(ranking, base, model) if ranking else ([], None)
     clauses = [_about_loss(gaps[-1])] if gaps else []
-    if difference:
-        clauses.append(
-            _about_scores(
-                difference, scores[-1], bool(gaps), ranking is not None and ranking.protocol.deterministic
-            )
-        )
-    is_better = (
-        _is_clear(difference) and difference.delta > 0 if difference else bool(gaps) and _side(gaps[-1]) < 0
-    )
+    scores, one_seed = _score_gaps(ranking, base, model) if ranking else ([], False)
+    if scores:
+        clauses.append(_about_scores(scores[-1], "" if gaps else " than the base", one_seed))
     sentence = f"{model} {'; it '.join(clauses) or 'was not compared with the base'}"
     return Verdict(
         model=model,
         weights=weights,
         losses=gaps,
         scores=scores,
-        is_better=is_better,
-        sentence=sentence + ("." if difference else ", and was scored on no task."),
+        is_better=any(gap.verdict == "better" for gap in (scores or gaps)[-1:]),
+        sentence=sentence + ("." if scores else ", and was scored on no task."),
     )
 
 
 def loss_gap(name: str, losses: Losses) -> Gap:
-    """The interval is a paired bootstrap over the examples."""
+    """The interval is paired by example. The verdict is "better" where the loss is lower."""
     base, own, counts = losses
-    draws = stats.generator_for("losses", name).integers(len(counts), size=(stats.DRAWS, len(counts)))
-    gaps = (own - base)[draws].sum(axis=1) / counts[draws].sum(axis=1)
-    interval = stats.interval(gaps) if len(counts) >= _FEWEST_EXAMPLES else None
-    return Gap(on=name, own=own.sum() / counts.sum(), base=base.sum() / counts.sum(), interval=interval)
+    gap = Gap(on=name, own=own.sum() / counts.sum(), base=base.sum() / counts.sum(), interval=None)
+    if len(counts) < _FEWEST_EXAMPLES:
+        return gap.model_copy(update={"verdict": "untested"})
+    saved = base.astype(float) - own
+    influence = jackknife((saved.sum() - saved) / (counts.sum() - counts))
+    decision = decide_alone(Estimate.of(gap.base - gap.own, [], influence[None]))
+    interval = decision.interval and (-decision.interval[1], -decision.interval[0])
+    return gap.model_copy(update={"interval": interval, "verdict": decision.verdict})
 
 
-def _score_gaps(ranking: Ranking, base: str, model: str) -> tuple[list[Gap], Difference | None]:
+def _score_gaps(ranking: Ranking, base: str, model: str) -> tuple[list[Gap], bool]:
+    """The last is the average, and without one there are none. Then whether they rest on one seed."""
     comparison, tfidf = compare_in(ranking, base, model), ranking.models.get("tfidf")
     plain = {**tfidf.tasks, AVERAGE: tfidf.average} if tfidf else {}
-    rows = [*comparison.tasks, *filter(None, [comparison.average] * (len(comparison.tasks) > 1))]
+    rows = [*comparison.tasks, comparison.average] if comparison.average else []
     gaps = [
         Gap(
             on=row.task,
@@ -75,43 +73,27 @@ def _score_gaps(ranking: Ranking, base: str, model: str) -> tuple[list[Gap], Dif
             base=row.a,
             interval=row.interval,
             tfidf=score.mean if (score := plain.get(row.task)) else None,
+            verdict=row.verdict,
         )
-        for row in rows
+        for row in (rows if len(rows) > 2 else rows[:1])
     ]
-    return gaps, comparison.average
-
-
-def _side(gap: Gap) -> int:
-    """Which side of zero the whole interval lies on."""
-    return (
-        0
-        if gap.interval is None or gap.interval[0] <= 0 <= gap.interval[1]
-        else int(np.sign(gap.interval[0]))
-    )
-
-
-def _is_clear(difference: Difference) -> bool:
-    return difference.clear and not difference.spans_zero
+    return gaps, comparison.one_seed
 
 
 def _about_loss(gap: Gap) -> str:
-    finding = {
-        -1: "fits held-out text better",
-        0: "is not shown to fit held-out text better",
-        1: "fits held-out text worse",
-    }
-    too_few = f"; under {_FEWEST_EXAMPLES} held-out examples cannot show it" * (gap.interval is None)
-    return f"{finding[_side(gap)]} than the base (loss {gap.own:.3f} against {gap.base:.3f}{too_few})"
+    finding = (
+        f"fits held-out text {gap.verdict}" if gap.is_clear else "is not shown to fit held-out text better"
+    )
+    too_few = "" if gap.interval else f"; under {_FEWEST_EXAMPLES} held-out examples cannot show it"
+    return f"{finding} than the base (loss {gap.own:.3f} against {gap.base:.3f}{too_few})"
 
 
-def _about_scores(difference: Difference, gap: Gap, base_was_named: bool, deterministic: bool) -> str:
-    finding = "is not shown to score better"
-    if _is_clear(difference):
-        finding = "scores better" if difference.delta > 0 else "scores worse"
-    figures = f"{difference.delta:+.1f} points, 95% interval {interval_text(difference.interval, '+')}"
-    one_seed = "; one seed cannot show it" * (difference.seeds == 1 and not deterministic)
-    below = ", and is no better than TF-IDF" * (gap.tfidf is not None and gap.own <= gap.tfidf)
-    return f"{finding}{' than the base' * (not base_was_named)} on the tasks ({figures}{one_seed}){below}"
+def _about_scores(gap: Gap, than: str, one_seed: bool) -> str:
+    finding = f"scores {gap.verdict}" if gap.is_clear else "is not shown to score better"
+    figures = f"{gap.own - gap.base:+.1f} points, 95% interval {interval_text(gap.interval, '+')}"
+    luck = f"; {ONE_SEED}" if one_seed else ""
+    below = ", and is no better than TF-IDF" if gap.tfidf is not None and gap.own <= gap.tfidf else ""
+    return f"{finding}{than} on the tasks ({figures}{luck}){below}"
 
 
 def verdict_table(verdict: Verdict) -> ReportTable:
@@ -147,13 +129,8 @@ def verdicts_table(verdicts: Sequence[Verdict], demo: bool) -> ReportTable:
 
 def _cells(name: str, gap: Gap, digits: int) -> list[Cell]:
     interval = " to ".join(f"{end:+.{digits}f}" for end in gap.interval) if gap.interval else GAP
-    figures = [
-        f"{gap.base:.{digits}f}",
-        f"{gap.own:.{digits}f}",
-        f"{gap.own - gap.base:+.{digits}f}",
-        interval,
-    ]
-    return list(map(Cell, [name, *figures, GAP if gap.tfidf is None else f"{gap.tfidf:.1f}"]))
+    figures = [f"{gap.base:.{digits}f}", f"{gap.own:.{digits}f}", f"{gap.own - gap.base:+.{digits}f}"]
+    return list(map(Cell, [name, *figures, interval, GAP if gap.tfidf is None else f"{gap.tfidf:.1f}"]))
 
 
 def against_tfidf(tasks: Sequence[TrainedTask]) -> str:

@@ -7,11 +7,12 @@ from functools import cache, partial
 from statistics import fmean
 
 from hub_release.artifacts.registry import Reported, load_reported
+from hub_release.artifacts.significance import Decision, Score
 from hub_release.core.errors import InputError
-from hub_release.report.compare import compare_in, compare_models, ties
-from hub_release.report.conclusions import AVERAGE
+from hub_release.report.compare import compare_in, compare_models, decisions_in
+from hub_release.report.conclusions import AVERAGE, ONE_SEED
 from hub_release.report.render import ReportTable
-from hub_release.report.scores import Ranking, Score, cautions, summarize
+from hub_release.report.scores import Ranking, cautions, summarize
 from hub_release.report.tables import comparison_table, reported_comparison_table
 from hub_release.space.profiles import Profile, measured_profile, reported_profile
 from hub_release.space.snapshot import Snapshot
@@ -58,9 +59,8 @@ class Board:
         own = compare_models(
             a, b, [run for model in pair for score in model.tasks.values() for run in score.results]
         )
-        return comparison_table(
-            subject, [own], ["This average is the pair's, and not the board's."] * bool(own.average)
-        )
+        notes = ["This average is the pair's, and not the board's."] if own.average else []
+        return comparison_table(subject, [own], notes)
 
 
 def boards_of(snapshot: Snapshot) -> list[Board]:
@@ -89,10 +89,10 @@ def _measured(ranking: Ranking, snapshot: Snapshot) -> Board:
         column for column in (AVERAGE, *ranking.tasks) if any(column in row for row in scores.values())
     ]
     entries: dict[str, dict[str, BoardScore]] = {name: {} for name in scores}
-    tests = cache(partial(ties, ranking))
+    decisions = cache(partial(decisions_in, ranking))
     for column in columns:
         rivals = {name: row[column] for name, row in scores.items() if column in row}
-        for name, entry in _column(ranking, column, rivals, tests).items():
+        for name, entry in _column(ranking, column, rivals, decisions).items():
             entries[name][column] = entry
     rows = [
         BoardRow(name, measured_profile(ranking.models[name], snapshot), entries[name]) for name in scores
@@ -100,22 +100,18 @@ def _measured(ranking: Ranking, snapshot: Snapshot) -> Board:
     for row in rows:
         row.profile.cautions += cautions(ranking, [row.name])
 
-    deterministic = ranking.protocol.deterministic
     has_seeds = any(entry.sd is not None for row in rows for entry in row.entries.values())
     legend = (
-        f"F1 in percent, above its 95% interval over test rows{' and seeds' * has_seeds}. Bold is the best. "
+        f"F1 in percent, above its 95% interval over test rows{' and seeds' if has_seeds else ''}. Bold is "
+        "the best. A shaded score ties with it: Compare tests the gap, and finds it unclear."
     )
-    legend += (
-        "A shaded score ties with it: Compare tests the gap, and finds it unclear."
-        if deterministic or has_seeds
-        else "One seed cannot show that a lead is real, so no tie is marked."
-    )
+    if not (has_seeds or ranking.protocol.deterministic):
+        legend += f" {ONE_SEED.capitalize()}."
     notes = ranking.notes + [f"Left out: {note}" for note in snapshot.damaged]
     if ranking.averaged != ranking.tasks or any(model.average is None for model in ranking.models.values()):
         notes.insert(0, f"An average needs a score on each of: {', '.join(ranking.averaged)}.")
-    key = "-".join(
-        filter(None, [ranking.protocol.name, ranking.suite, "strict" * (ranking.splits == "strict")])
-    )
+    strict = "strict" if ranking.splits == "strict" else None
+    key = "-".join(filter(None, [ranking.protocol.name, ranking.suite, strict]))
     origin = "demo" if ranking.demo else "measured"
     return Board(key, ranking.label, origin, columns, rows, legend, notes, ranking)
 
@@ -124,7 +120,7 @@ def _column(
     ranking: Ranking,
     column: str,
     scores: dict[str, Score],
-    tests: Callable[[str, str], Callable[[str], bool]],
+    decisions: Callable[[str, str], dict[str, Decision]],
 ) -> dict[str, BoardScore]:
     means = {name: score.mean for name, score in scores.items()}
     best, ranks = max(means, key=means.__getitem__), _ranks(means.values())
@@ -133,12 +129,13 @@ def _column(
     for name, score in scores.items():
         model = ranking.models[name]
         parts = [model.tasks[task] for task in ranking.averaged] if column == AVERAGE else [score]
+        gap = decisions(best, name).get(column) if name != best else None
         entries[name] = BoardScore(
             score.mean,
             score.sd,
             ranks[score.mean],
             score.interval,
-            ties=name != best and tests(best, name)(column),
+            ties=gap is not None and gap.verdict == "unclear",
             weak=not model.is_baseline and score.mean <= floor + 1e-9,
             cpu_seconds=_cpu_seconds(parts),
         )

@@ -43,7 +43,7 @@ def verdict_step(
 
     settings = masking.model_dump(include={"heldout_mask_rate", "seed"}) if tokens else {}
     needs = [*models, *tokens.values(), *scoring]
-    return Step(f"verdict:{name}", 1, layout.verdict(name), run, settings=settings, needs=needs)
+    return Step(f"verdict:{name}", 2, layout.verdict(name), run, settings=settings, needs=needs)
 
 
 def _heldout_losses(

@@ -9,6 +9,7 @@ import numpy as np
 
 from hub_release.artifacts.heads import CLASSIFIER, Classifier, TrainedTask
 from hub_release.artifacts.results import Result
+from hub_release.artifacts.significance import score_interval
 from hub_release.core.files import write_atomically
 from hub_release.core.progress import say
 from hub_release.encoder.classifier import divide_logits, save_classifier
@@ -19,7 +20,6 @@ from hub_release.harness.baselines import baseline_logits
 from hub_release.harness.finetune import classifier_for, fit
 from hub_release.harness.mistakes import ERRORS, class_scores, write_errors
 from hub_release.harness.runs import Outcome, Run
-from hub_release.report import stats
 from hub_release.train.calibration import fit_temperature
 from hub_release.train.examples import Part
 from hub_release.train.job import Job
@@ -154,7 +154,7 @@ class Training:
     def _record(
         self, part: Part, result: Result, temperature: float, validation: float | None
     ) -> TrainedTask:
-        low, high = stats.interval(stats.resample_rows([result])[0])
+        low, high = score_interval([result])
         baseline = self._tfidf_score(part)
         warnings = [f"{result.task}: it gives every row the same answer."] * result.is_constant
         warnings += [f"{result.task}: it does not beat TF-IDF."] * (result.score <= baseline)

@@ -8,15 +8,13 @@ from scipy import stats
 from typer.testing import CliRunner
 
 from hub_release.artifacts.registry import load_reported
+from hub_release.artifacts.results import BASELINES
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError
-from hub_release.report import stats as ours
 from hub_release.report.compare import compare_models
-from hub_release.report.scores import Score, SeedScore
 from hub_release.report.seed_table import read_seed_table
-from hub_release.report.stats import holm
 from hub_release.tasks.kinds import TASK_KINDS
-from tests.report.made_up import result, store
+from tests.report.made_up import rescored, result, store
 from tests.support import run_cli
 
 HEADER = "model,task,seed,f1\n"
@@ -56,8 +54,7 @@ def test_tests_are_scipys_on_the_seeds_that_both_have(tmp_path):
         expected = (y.mean() - x.mean(), stats.ttest_rel(y, x).pvalue, stats.wilcoxon(y, x).pvalue)
         assert (row.delta, row.p_t, row.p_w) == pytest.approx(expected)
     assert [row.p_holm for row in comparison.tasks] == [2 * comparison.tasks[0].p_t, comparison.tasks[1].p_t]
-    assert "points better than a." in comparison.conclusion
-    assert comparison.conclusion.endswith("b is better on x.")
+    assert [comparison.verdict, *(row.verdict for row in comparison.tasks)] == ["better", "better", "unclear"]
     assert "Seeds that only one model has are left out on x." in comparison.notes
 
 
@@ -89,12 +86,19 @@ def test_tasks_without_a_common_seed_have_no_average(tmp_path):
 
 
 def test_what_cannot_be_tested_is_not_called_noise(tmp_path):
-    said = table(tmp_path, a_x=[50, 51, 52], b_x=[51, 50, 53], a_y=[10], b_y=[90]).conclusion
-    assert said == (
-        "The average gap of +40.5 points cannot be tested: it has no spread over seeds. After Holm's "
-        "correction, no tested task shows a clear difference. Without a spread over seeds, y cannot be "
-        "tested."
-    )
+    comparison = table(tmp_path, a_x=[50, 51, 52], b_x=[51, 50, 53], a_y=[10], b_y=[90])
+    assert [comparison.verdict, *(row.verdict for row in comparison.tasks)] == [
+        "untested",
+        "unclear",
+        "untested",
+    ]
+
+
+def test_a_table_of_scores_is_decided_by_scipys_paired_t_test(tmp_path):
+    a, b = [50, 51, 52.5, 49], [52, 52.5, 55, 50]
+    (row,) = table(tmp_path, a_x=a, b_x=b).tasks
+    assert row.interval == pytest.approx(tuple(stats.ttest_rel(b, a).confidence_interval()))
+    assert row.verdict == "better"
 
 
 def test_a_tiny_clear_gap_is_not_called_zero(tmp_path):
@@ -113,24 +117,41 @@ def test_a_score_below_one_percent_is_taken_with_its_sign(tmp_path):
     assert table(tmp_path, a_x=["0.5%"], b_x=[60]).tasks[0].delta == 59.5
 
 
-@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
-def test_an_interval_over_few_seeds_holds_the_true_mean_95_times_in_100(seeds):
-    samples = np.random.default_rng(0).normal(50, 1, size=(1000, seeds))
-    intervals = [
-        Score.of({seed: SeedScore(f1, np.full(2000, f1)) for seed, f1 in enumerate(sample)}).interval
-        for sample in samples
+def test_a_gap_that_seeds_settle_and_rows_do_not_is_unclear():
+    a = result("a", "x")
+    # Each seed mends the same row or two.
+    runs = [
+        run.model_copy(update={"seed": seed}) for seed in range(8) for run in (a, corrected(a, 1 + seed // 7))
     ]
-    assert np.mean([low <= 50 <= high for low, high in intervals]) == pytest.approx(0.95, abs=0.025)
+    (row,) = compare_models("a", "b", runs).tasks
+    assert row.p_t < 0.001 and row.verdict == "unclear"
 
 
-def test_a_task_that_seeds_settle_and_rows_do_not_gets_a_caveat():
-    results = []
-    for task in "xy":
-        a = result("a", task)
-        for seed in range(8):  # each seed mends the same row or two
-            results += [run.model_copy(update={"seed": seed}) for run in (a, corrected(a, 1 + seed // 7))]
-    said = compare_models("a", "b", results).conclusion
-    assert said.endswith("b is better on x, y. On x, y, other test rows might reverse that.")
+@pytest.mark.parametrize(
+    ("protocol", "seeds", "one_seed"), [("fast", 1, True), ("fast", 3, False), ("probe", 1, False)]
+)
+def test_a_wide_gap_has_a_verdict_however_few_the_seeds(protocol, seeds, one_seed):
+    perfect = [result("b", "x", seed, protocol=protocol, skill=1) for seed in range(seeds)]
+    useless = [rescored(run, [0] * 120).model_copy(update={"model": "a"}) for run in perfect]
+    comparison = compare_models("a", "b", perfect + useless)
+    assert (comparison.verdict, comparison.one_seed) == ("better", one_seed)
+    assert ("seed" in comparison.conclusion) == one_seed
+    assert compare_models("b", "a", perfect + useless).verdict == "worse"
+
+
+def test_a_baseline_that_ran_once_stands_beside_every_seed():
+    runs = [result("m", "x", seed) for seed in (1, 2, 3)]
+    comparison = compare_models("tfidf", "m", [*runs, result("tfidf", "x", 9, weights=BASELINES["tfidf"])])
+    assert (comparison.average.seeds, comparison.one_seed) == (3, False)
+    assert comparison.average.b == pytest.approx(np.mean([run.score for run in runs]))
+
+
+def test_a_task_may_be_called_average():
+    comparison = compare_models(
+        "a", "b", [result(model, task) for model in "ab" for task in ("average", "x")]
+    )
+    assert comparison.average.delta == pytest.approx(np.mean([row.delta for row in comparison.tasks]))
+    assert len(comparison.tasks) == 2
 
 
 def corrected(run, rows):
@@ -142,34 +163,12 @@ def corrected(run, rows):
     return run.model_copy(update={"model": "b", "predictions": predictions.tolist(), "score": f1})
 
 
-@pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel"])
-def test_the_permutation_test_is_scipys(kind):
-    a, b = (result(model, "x", kind=kind, skill=skill, rows=60) for model, skill in [("a", 0.6), ("b", 0.75)])
-    answers = np.array(a.predictions + b.predictions)
-
-    def gap(first, second):
-        f1 = [TASK_KINDS[kind].score(a.gold, answers[rows], len(a.labels)) for rows in (first, second)]
-        return abs(f1[1] - f1[0])
-
-    expected = stats.permutation_test(
-        np.arange(120).reshape(2, 60),
-        gap,
-        permutation_type="samples",
-        alternative="greater",
-        n_resamples=999,
-        rng=0,
-    )
-    p = ours.p_value(b.score - a.score, ours.null_distribution([a, b]))
-    assert p == pytest.approx(expected.pvalue, abs=0.04)
-
-
 @pytest.mark.parametrize(("rows", "clear"), [(0, False), (1, False), (4, False), (8, True)])
 def test_a_probe_needs_enough_differing_rows_for_a_verdict(rows, clear):
     # All of n rows fall to one model by chance 2 times in 2**n.
     a = result("a", "x", protocol="probe")
     comparison = compare_models("a", "b", [a, corrected(a, rows)])
     assert (comparison.tasks[0].clear, comparison.average.clear) == (clear, clear)
-    assert any("leaves out zero on x" in note for note in comparison.notes) == (rows == 4)
 
 
 def test_fine_tuning_is_compared_unless_another_protocol_is_asked_for(tmp_path):
@@ -191,11 +190,6 @@ def test_two_versions_of_one_protocol_file_have_names_of_their_own():
     for name in ("mine@111111", "mine@222222"):
         assert name in compare_models("a", "b", results, protocol=name).basis
     assert "mine@" in compare_models("a", "b", results, protocol="mine").basis
-
-
-def test_holm_steps_down_and_never_falls():
-    corrected = holm({"a": 0.01, "b": 0.04, "c": 0.03, "d": 0.005, "e": 0.6, "f": 0.7})
-    assert corrected == pytest.approx({"a": 0.05, "b": 0.12, "c": 0.12, "d": 0.03, "e": 1, "f": 1})
 
 
 def test_a_deterministic_protocol_gets_a_paired_interval_over_rows_and_no_p_value():
@@ -227,17 +221,17 @@ def test_a_deterministic_protocol_gets_a_paired_interval_over_rows_and_no_p_valu
 
 
 @pytest.mark.parametrize(
-    ("second", "p_t", "says"),
-    [([50, 60], 1, "cannot be told"), ([55, 65], None, "Nothing can be"), ([90], None, "Nothing can be")],
+    ("second", "p_t", "verdict"),
+    [([50, 60], 1, "unclear"), ([55, 65], None, "untested"), ([90], None, "untested")],
 )
-def test_scores_without_spread_claim_nothing(tmp_path, second, p_t, says):
+def test_scores_without_spread_claim_nothing(tmp_path, second, p_t, verdict):
     path = tmp_path / "scores.csv"
     path.write_text(
         HEADER + "a,x,0,50\na,x,1,60\n" + "".join(f"b,x,{i},{f1}\n" for i, f1 in enumerate(second))
     )
     comparison = compare_models("a", "b", path)
     assert (comparison.tasks[0].p_t, comparison.tasks[0].clear) == (p_t, False)
-    assert says in comparison.conclusion
+    assert comparison.verdict == verdict
     json.dumps(comparison.as_json(), allow_nan=False)
 
 

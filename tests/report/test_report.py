@@ -9,6 +9,7 @@ from scipy.spatial.distance import cosine
 
 from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import load_results
+from hub_release.artifacts.significance import score_interval
 from hub_release.core.errors import InputError
 from hub_release.core.steps import execute, is_done
 from hub_release.report.build import report_folder
@@ -212,3 +213,17 @@ def test_figure_2_finds_its_merges_by_their_making_and_not_their_names(tmp_path)
     assert report_folder(tmp_path)["figure-2"] is None
     shown = {line.partition(",")[0] for line in (layout.report / "figure-2.csv").read_text().splitlines()[1:]}
     assert shown == {"soup", "without-acts", "without-blogs", "without-cases"}
+
+
+def test_a_folder_of_train_gets_one_table_with_its_baselines_and_nothing_of_the_paper(tmp_path):
+    run = result("mine", "frames", kind="multiclass", details={"folds": 5})
+    store(
+        tmp_path / "elsewhere",
+        [result("tfidf", "frames", kind="multiclass", skill=0.3, details={"folds": 5})],
+    )
+    (tmp_path / "elsewhere" / "results").rename(tmp_path / "baselines")
+    assert report_folder(store(tmp_path, [run])) == {"scores": None}
+    page = (tmp_path / "report" / "README.md").read_text()
+    low, high = score_interval([run])
+    assert f"| mine | **{run.score:.1f}** | {low:.1f} to {high:.1f} |\n| tfidf |" in page
+    assert "5-fold" in page and "Table" not in page and "Left out" not in page

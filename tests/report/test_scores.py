@@ -5,9 +5,9 @@ from sklearn.metrics import f1_score
 
 from hub_release.artifacts.registry import load_reported
 from hub_release.core.errors import InputError
-from hub_release.report.scores import summarize
+from hub_release.report.scores import cautions, summarize
 from hub_release.tasks.kinds import TASK_KINDS
-from hub_release.tasks.task import suite_tasks
+from hub_release.tasks.task import suite_tasks, suites
 from tests.report.made_up import result, study
 
 
@@ -24,7 +24,7 @@ def test_means_and_deviations_are_numpys_and_an_average_spreads_over_the_seeds_a
 
 
 @pytest.mark.parametrize("kind", ["binary", "retrieval", "multiclass", "multilabel"])
-def test_the_interval_over_rows_is_scipys(kind):
+def test_the_interval_over_rows_is_as_wide_as_scipys_bootstrap(kind):
     run = result("m", "x", kind=kind, protocol="probe", skill=0.6)
     gold, predictions = np.array(run.gold), np.array(run.predictions)
     expected = stats.bootstrap(
@@ -36,7 +36,7 @@ def test_the_interval_over_rows_is_scipys(kind):
     ).confidence_interval
     measured = summarize([run])[0].models["m"].tasks["x"]
     assert measured.sd is None
-    assert measured.interval == pytest.approx(tuple(expected), abs=1)
+    assert np.ptp(measured.interval) == pytest.approx(np.ptp(expected), rel=0.06)
 
 
 @pytest.mark.parametrize(
@@ -125,3 +125,26 @@ def test_each_suite_has_its_own_average():
     assert first.models["b"].average is None and "extended suite" in second.label
     assert second.models["b"].average.mean == pytest.approx(np.mean([run.score for run in runs[-7:]]))
     assert [each.suite for each in summarize(runs[-7:], paper)] == ["extended"]
+
+
+def test_the_disclosure_suite_is_told_by_its_rows_and_never_by_its_tasks_names():
+    five, paper = suites()["disclosure"], suites()["paper"]
+    hub = [result("a", task) for task in paper] + [result("b", task) for task in five]
+    joint = [
+        result(model, task, data="own", details={"fitted_together": five}) for model in "ab" for task in five
+    ]
+    joint += [result("tfidf", task, data="own") for task in five]
+    for wanted in ((), paper):
+        rankings = {each.suite: each for each in summarize(hub + joint, wanted)}
+        assert {suite: each.averaged for suite, each in rankings.items()} == {None: paper, "disclosure": five}
+        for runs, ranking in [(hub[:9], rankings[None]), (joint[:5], rankings["disclosure"])]:
+            assert ranking.models["a"].average.mean == pytest.approx(np.mean([run.score for run in runs]))
+        assert rankings["disclosure"].models["tfidf"].average
+    assert [each.suite for each in summarize(hub[9:])] == [None]
+    assert [(each.suite, each.averaged) for each in summarize(joint[:1])] == [("disclosure", five[:1])]
+
+
+def test_texts_that_were_cut_are_counted_beside_the_score():
+    runs = [result("m", task, details={"cut": cut, "max_length": 256}) for task, cut in [("x", 37), ("y", 0)]]
+    (note,) = cautions(summarize(runs)[0], ["m"])
+    assert "256" in note and note.endswith("x (37 of 120).")

@@ -90,9 +90,9 @@ def test_a_score_ties_with_the_best_exactly_where_compare_tests_it_and_finds_no_
             if row is not best:
                 compared = compare_models(row.name, best.name, runs)
                 [gap] = [each for each in (*compared.tasks, compared.average) if each.task == column]
-                assert row.entries[column].ties == (not gap.clear and protocol != "fast"), (row.name, column)
+                assert row.entries[column].ties == (not gap.clear), (row.name, column)
                 found.add(row.entries[column].ties)
-    assert found == {False, protocol != "fast"}
+    assert found == {False, True}
 
 
 def test_copies_that_are_too_small_count_in_no_shipped_average():

@@ -75,15 +75,10 @@ def test_a_study_merges_scores_and_releases_finished_checkpoints(tiny_model, tmp
 
 
 @pytest.mark.parametrize(
-    ("skill", "seeds", "is_better", "says"),
-    [
-        (0.9, 3, True, "scores better"),
-        (0.1, 3, False, "scores worse"),
-        (0.5, 3, False, "not shown"),
-        (0.9, 1, False, "one seed"),
-    ],
+    ("skill", "seeds", "found"),
+    [(0.9, 3, "better"), (0.1, 3, "worse"), (0.5, 3, "unclear"), (0.9, 1, "better")],
 )
-def test_only_a_clear_gain_is_called_one(skill, seeds, is_better, says):
+def test_only_a_clear_gain_is_called_one(skill, seeds, found):
     runs = [
         result(name, task, seed, skill=own)
         for name, own in (("base", 0.5), ("new", skill))
@@ -91,7 +86,8 @@ def test_only_a_clear_gain_is_called_one(skill, seeds, is_better, says):
         for seed in range(seeds)
     ]
     verdict = judge("new", "", "base", {}, summarize(runs)[0])
-    assert verdict.is_better == is_better and says in verdict.sentence
+    assert (verdict.scores[-1].verdict, verdict.is_better) == (found, found == "better")
+    assert ("seed" in verdict.sentence) == (seeds == 1)
 
 
 def test_the_interval_of_a_loss_is_scipys_paired_bootstrap():

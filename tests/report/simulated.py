@@ -1,0 +1,57 @@
+"""Pairs of simulated models whose true gap is known."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from hub_release.report.compare import decisions_in
+from hub_release.report.scores import summarize
+from hub_release.tasks.kinds import TASK_KINDS
+from tests.report.made_up import result
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A run gets a row right unless the row's difficulty, the model's quirk and the seed's are too high."""
+
+    seeds: tuple[int, int] = (3, 3)
+    tasks: int = 1  # they share their rows, and most of what makes a row hard for a model
+    rows: int = 400
+    shares: tuple[float, ...] = (0.5, 0.3, 0.2)  # of the classes; two are scored by the F1 of the second
+    luck: float = 0.005  # the deviation of a seed's true accuracy, on all tasks at once
+    gain: float = 0  # B's true accuracy above A's 75%
+
+    def results(self, random):
+        kind, classes = "binary" if len(self.shares) == 2 else "multiclass", len(self.shares)
+        shape, tasks = (self.tasks, self.rows), [f"task-{number}" for number in range(self.tasks)]
+        details = {"examples": list(range(self.rows)), "fitted_together": tasks}
+
+        def noise(variance):
+            return (random.normal(size=self.rows) + random.normal(size=shape)) * np.sqrt(variance / 2)
+
+        gold, difficulty = random.choice(classes, shape, p=self.shares), noise(0.7)
+        results, forms = [], [result("form", task, kind=kind, rows=self.rows) for task in tasks]
+        for model, seeds, accuracy in zip("ab", self.seeds, (0.75, 0.75 + self.gain), strict=True):
+            quirks = noise(0.2)
+            for seed in range(seeds):
+                is_right = difficulty + quirks + noise(0.1) < ndtri(random.normal(accuracy, self.luck))
+                answers = np.where(is_right, gold, (gold + random.integers(1, classes, shape)) % classes)
+                for form, truth, own in zip(forms, gold, answers, strict=True):
+                    fields = {"model": model, "seed": seed, "gold": truth.tolist(), "details": details}
+                    fields |= {
+                        "predictions": own.tolist(),
+                        "score": TASK_KINDS[kind].score(truth, own, classes),
+                    }
+                    results.append(form.model_copy(update=fields))
+        return results
+
+    def trials(self, count):
+        """The share of trials with each verdict on the average, and with a clear one on any task."""
+        random, found = np.random.default_rng(0), Counter()
+        for _ in range(count):
+            decisions = decisions_in(summarize(self.results(random))[0], "a", "b")
+            found[decisions.pop("average").verdict] += 1
+            found["any task"] += any(each.verdict != "unclear" for each in decisions.values())
+        return Counter({name: times / count for name, times in found.items()})
