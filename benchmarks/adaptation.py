@@ -10,11 +10,11 @@ import math
 from pathlib import Path
 
 from hub_release.artifacts.layout import Layout
+from hub_release.classify.data import load_task_data
 from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.masked_loss import MAX_LENGTH, fixed_masks, summed_losses, target_counts
 from hub_release.report.verdicts import Losses, loss_gap
-from hub_release.tasks.data import load_task_data
 from hub_release.tasks.task import load_task
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from statistics import fmean
 
 from hub_release.artifacts.models import resolve_model
+from hub_release.classify.examples import TaskLoader
+from hub_release.classify.finetune import classifier_for, fit
+from hub_release.classify.protocols import load_protocol
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.loss import TaskLoss
 from hub_release.encoder.model import Model
-from hub_release.harness.finetune import classifier_for, fit
-from hub_release.harness.runs import TaskLoader
-from hub_release.harness.settings import load_protocol
 from hub_release.tasks.task import load_tasks
 
 TASKS = ["sentiment", "tcfd", "environmental_claims"]

@@ -15,9 +15,9 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
 from hub_release import train_classifier
+from hub_release.classify.loading import Classifier
+from hub_release.classify.sources import find_classifier
 from hub_release.predict.inputs import read_file
-from hub_release.predict.labeller import find_labeller
-from hub_release.predict.predictor import Predictor
 
 ENCODER = "distilbert/distilroberta-base"
 TIMED_PARAGRAPHS, MEMORY_PARAGRAPHS = 96, 40
@@ -31,7 +31,7 @@ def seconds(work):
 
 def labelling(classifier, texts):
     """Both sides are loaded and warmed up first. Each pipeline has its own copy of the encoder."""
-    predictor, stock = Predictor(find_labeller(classifier)), 0.0
+    predictor, stock = Classifier(find_classifier(classifier)), 0.0
     list(predictor.label(texts[-16:]))
     ours = seconds(lambda: list(predictor.label(texts)))
     for head in predictor.heads:

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from hub_release.tasks.data import Split, load_task_data
+from hub_release.classify.data import Split, load_task_data
 from hub_release.tasks.task import load_task
 
 REPORTED = {

@@ -20,6 +20,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks import workloads
 from hub_release import evaluate_models
+from hub_release.classify import finetune
+from hub_release.classify.data import load_task_data
+from hub_release.classify.finetune import FineTuner
+from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import ROOT
 from hub_release.encoder import hardware
 from hub_release.encoder.checkpoints import load_classifier, load_encoder, load_masked_lm, load_tokenizer
@@ -27,12 +31,8 @@ from hub_release.encoder.engine import Engine
 from hub_release.encoder.loss import TaskLoss
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Masked, Tokens, token_count
-from hub_release.harness import finetune
-from hub_release.harness.finetune import FineTuner
-from hub_release.harness.settings import load_protocol
 from hub_release.pretrain.settings import load_recipe
 from hub_release.pretrain.trainer import Trainer as Pretrainer
-from hub_release.tasks.data import load_task_data
 from hub_release.tasks.task import load_task
 
 PROTOCOL: Any = load_protocol("paper")

@@ -1,5 +1,5 @@
 # The probe on a few hundred rows. `predict` uses it for a model that has no task heads.
 extends: probe
-max_length: 256
+max_length: null
 max_train_rows: 240
 max_test_rows: 100

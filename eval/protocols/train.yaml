@@ -1,4 +1,3 @@
-# How `train` makes one classifier for all its tasks. Its last epoch is kept.
+# `fast`, with one classifier for all the tasks that are given. A study's heads use it.
 extends: fast
 method: multitask
-min_steps: 120              # few rows get more epochs

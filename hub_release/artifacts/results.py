@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,12 +13,24 @@ from hub_release.core.files import hash_value
 from hub_release.core.progress import say_once
 from hub_release.core.records import MANIFEST, FileRecord, Manifest, Stored
 from hub_release.core.settings import Record
-from hub_release.tasks.data import DataRecord
 from hub_release.tasks.kinds import TASK_KINDS, Labels, Metric, TaskKind
 
 _CURRENT = "current.json"
-# What stands for a baseline's weights. Raise its number when its definition changes.
-BASELINES = {name: hash_value([name, version]) for name, version in (("majority", 1), ("tfidf", 1))}
+_BASELINE_VERSIONS = {"majority": 2, "tfidf": 1}  # raise one when its definition changes
+BASELINES = {name: hash_value([name, version]) for name, version in _BASELINE_VERSIONS.items()}  # as weights
+
+
+class DataRecord(Record):
+    """The rows behind a score. Scores compare only where `hash` agrees."""
+
+    hash: str
+    origin: str  # a Hub id, a URL or a file's name, never a local path
+    revision: str | None = None
+    splits: Literal["paper", "strict"] = "paper"
+    rows: dict[str, int]
+    dropped_unlabelled: int = 0
+    notes: list[str] = []  # what a reader must know: a partial copy, capped rows
+    from_table: bool = Field(False, exclude_if=lambda flag: not flag)  # the task is named after its file
 
 
 class ProtocolRecord(Record):
@@ -56,7 +68,8 @@ class Result(Stored):
 
     @property
     def is_baseline(self) -> bool:
-        return BASELINES.get(self.model) == self.weights and not self.self_reported
+        versions = range(1, _BASELINE_VERSIONS.get(self.model, 0) + 1)
+        return not self.self_reported and any(hash_value([self.model, n]) == self.weights for n in versions)
 
     @property
     def is_constant(self) -> bool:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.classifiers import TaskRecord
 from hub_release.artifacts.models import ModelKind
 
 DESCRIPTIONS: dict[ModelKind, str] = {
@@ -16,7 +16,7 @@ _TEXT = "Your paragraph goes here."
 
 
 def snippet(
-    kind: ModelKind, model: str, revision: str | None, example: str = "", heads: Sequence[HeadRecord] = ()
+    kind: ModelKind, model: str, revision: str | None, example: str = "", heads: Sequence[TaskRecord] = ()
 ) -> str:
     """`example` holds the mask of a masked language model. Without one, a model is used as an encoder."""
     where = _literal(model) + (f", revision={_literal(revision)}" if revision else "")
@@ -36,7 +36,7 @@ states = model(**tokenizer({_literal(_TEXT)}, return_tensors="pt")).last_hidden_
 print(states.mean(dim=1).shape)  # one vector for the text"""
 
 
-def _classifying(where: str, heads: Sequence[HeadRecord]) -> str:
+def _classifying(where: str, heads: Sequence[TaskRecord]) -> str:
     start = (
         f'from transformers import pipeline\n\nclassify = pipeline("text-classification", model={where})\n'
     )
@@ -49,7 +49,7 @@ for task, takes_several in {[(head.task, head.kind == "multilabel") for head in 
     print([label for label in own if logits[label] > 0] if takes_several else max(own, key=logits.get))"""
     pair = {"text": "Your question goes here?", "text_pair": "Your passage goes here."}
     text = json.dumps(pair if heads and heads[0].kind == "retrieval" else _TEXT)
-    limit = f", max_length={heads[0].max_length}" if heads else ""
+    limit = f", max_length={heads[0].max_length}" if heads and heads[0].max_length else ""
     return f"{start}text = {text}\nprint(classify(text, top_k=None, truncation=True{limit}))"
 
 

@@ -8,7 +8,7 @@ import typer
 from hub_release.cli.common import Data, Json, SplitChoice, TaskNames, print_json, print_table
 
 if TYPE_CHECKING:
-    from hub_release.tasks.audit import Audit
+    from hub_release.harness.audit import Audit
 
 app = typer.Typer()
 
@@ -26,7 +26,7 @@ def audit(
     json: Json = False,
 ) -> None:
     """Count a task's test rows that are also in training, its conflicting labels and its long rows."""
-    from hub_release.tasks.audit import audit_tasks
+    from hub_release.harness.audit import audit_tasks
 
     audits = audit_tasks(task or None, data, splits, tokenizer, max_length)
     if json:

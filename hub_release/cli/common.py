@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 if TYPE_CHECKING:
-    from hub_release.artifacts.heads import ClassScore
+    from hub_release.artifacts.classifiers import ClassScore
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of a table.")]
 Data = Annotated[
@@ -18,6 +18,17 @@ Data = Annotated[
 TaskNames = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME|FILE|TABLE", help="Repeat it for several. Without it, the default tasks."),
+]
+TestTable = Annotated[Path | None, typer.Option(metavar="TABLE", help="Test rows for a table's task.")]
+TextColumn = Annotated[str | None, typer.Option(help="In a table, if it is not obvious.")]
+LabelColumns = Annotated[
+    list[str] | None, typer.Option(help="In a table, if it is not obvious. Repeat it for one column a label.")
+]
+Folds = Annotated[int | None, typer.Option(metavar="K", help="Score every row, by K-fold cross-validation.")]
+FoldColumn = Annotated[str | None, typer.Option(help="Cross-validate over the folds that this column gives.")]
+MaxLength = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Read only N tokens of a text, in place of the protocol's number."),
 ]
 SplitChoice = Annotated[
     Literal["paper", "strict"],
@@ -69,11 +80,13 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
 
 
 def print_classes(title: str, classes: "Sequence[ClassScore]") -> None:
-    """Each class's scores, with its row of the confusion matrix."""
-    matrix = [f"as {each.label}" for each in classes if each.predicted_as]
-    rows = [
-        [each.label, each.rows, *(f"{value:.1f}" for value in (each.precision, each.recall, each.f1))]
-        + (each.predicted_as or [])
-        for each in classes
-    ]
-    print_table([title, "rows", "precision", "recall", "F1", *matrix], rows, " ")
+    """Each class's scores, with its row of the confusion matrix or else its commonest errors."""
+    extra = [f"as {each.label}" for each in classes if each.predicted_as]
+    rows: list[list[object]] = []
+    for each in classes:
+        errors = ", ".join(f"{label} ({count})" for label, count in each.mistaken_for.items())
+        scores = (f"{value:.1f}" for value in (each.precision, each.recall, each.f1))
+        rows.append([each.label, each.rows, *scores, *(each.predicted_as or filter(None, [errors]))])
+    if not extra and any(each.mistaken_for for each in classes):
+        extra = ["mistaken for"]
+    print_table([title, "rows", "precision", "recall", "F1", *extra], rows, " ")

@@ -9,11 +9,17 @@ import typer
 from hub_release.cli.common import (
     Data,
     Device,
+    FoldColumn,
+    Folds,
     Json,
+    LabelColumns,
+    MaxLength,
     MicroBatchTokens,
     Precision,
     SplitChoice,
     TaskNames,
+    TestTable,
+    TextColumn,
     TrustRemoteCode,
     Yes,
     print_classes,
@@ -41,7 +47,15 @@ def evaluate(
         ),
     ],
     task: TaskNames = None,
-    suite: Annotated[str | None, typer.Option(metavar="paper|extended", help="A set of tasks.")] = None,
+    suite: Annotated[
+        str | None, typer.Option(metavar="paper|disclosure|extended", help="A set of tasks.")
+    ] = None,
+    test: TestTable = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumns = None,
+    folds: Folds = None,
+    fold_column: FoldColumn = None,
+    max_length: MaxLength = None,
     data: Data = None,
     protocol: Annotated[
         str,
@@ -50,7 +64,7 @@ def evaluate(
             help="paper (full fine-tuning), fast (brief fine-tuning), probe or a file.",
         ),
     ] = "paper",
-    seeds: Annotated[int | None, typer.Option(min=1, help="Runs for each task; 3 under paper.")] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, help="Runs for each task; 3 by default.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="In place of the protocol's.")] = None,
     splits: SplitChoice = "paper",
     out: Annotated[Path, typer.Option(help="Results are kept here, and reused.")] = Path("runs/evaluate"),
@@ -84,8 +98,13 @@ def evaluate(
         trust_remote_code=trust_remote_code,
         runtime=runtime_of(device, precision, micro_batch_tokens),
         suite=suite,
-        baselines=True,
         errors=errors,
+        test=test,
+        text_column=text_column,
+        label_column=label_column,
+        folds=folds,
+        fold_column=fold_column,
+        max_length=max_length,
     )
     asked = [result for result in results if not result.is_baseline or result.model in models]
     if json:
@@ -94,7 +113,7 @@ def evaluate(
         print_json({name: [each.model_dump(include=keys) for each in part] for name, part in parts.items()})
         return
 
-    from hub_release.harness.mistakes import class_scores
+    from hub_release.classify.mistakes import class_scores
     from hub_release.report.compare import compare_models
 
     for result in asked if errors else ():
@@ -130,7 +149,7 @@ def compare(
     a: Annotated[str, typer.Argument(help="The model to compare against, as the results name it.")],
     b: Annotated[str, typer.Argument(help="The model in question.")],
     results: Annotated[
-        Path, typer.Option(help="The --out of `run` or `evaluate`, or a table of model, task, seed and f1.")
+        Path, typer.Option(help="The --out of `run`, `evaluate` or `train`, or a table of scores.")
     ],
     protocol: Annotated[
         str | None, typer.Option(metavar="NAME", help="Which scores, if both have them under several.")
@@ -139,7 +158,7 @@ def compare(
         Literal["paper", "strict"] | None, typer.Option(help="Which scores, if both have them on either.")
     ] = None,
     suite: Annotated[
-        str | None, typer.Option(metavar="paper|extended", help="Which scores, if both have either suite's.")
+        str | None, typer.Option(metavar="NAME", help="Which scores, if both have several suites'.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -155,7 +174,7 @@ def compare(
 
 @command()
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of `run` or `evaluate`.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of `run`, `evaluate` or `train`.")],
     as_json: Json = False,
 ) -> None:
     """Write the paper's tables and figures to DIR/report, from stored results and weights."""
@@ -191,7 +210,7 @@ def serve(
     folder: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[DIR]", help="The --out of `run` or `evaluate`. Without it, the paper's models."
+            metavar="[DIR]", help="The --out of `run`, `evaluate` or `train`. Without it, the paper's models."
         ),
     ] = None,
     port: Annotated[
@@ -204,11 +223,11 @@ def serve(
     ] = None,
 ) -> None:
     """Show the leaderboard and the demo in a browser, on this machine only."""
-    from hub_release.predict.labeller import find_labeller
+    from hub_release.classify.sources import find_classifier
     from hub_release.space.snapshot import Snapshot
 
     snapshot = Snapshot.of_folder(folder) if folder else Snapshot.of_release()
-    names = [find_labeller(each, data).name for each in model or ()]
+    names = [find_classifier(each, data).name for each in model or ()]
     own = {
         name if names.count(name) == 1 else each: each for name, each in zip(names, model or (), strict=True)
     }

@@ -9,10 +9,16 @@ import typer
 from hub_release.cli.common import (
     Data,
     Device,
+    FoldColumn,
+    Folds,
     Json,
+    LabelColumns,
+    MaxLength,
     MicroBatchTokens,
     Precision,
     TaskNames,
+    TestTable,
+    TextColumn,
     TrustRemoteCode,
     Yes,
     print_classes,
@@ -23,7 +29,6 @@ from hub_release.cli.common import (
 
 app = typer.Typer()
 command = partial(app.command, rich_help_panel="Models")
-_FEW_TEST_ROWS = 100
 
 
 @command()
@@ -31,14 +36,14 @@ def train(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A released name, a Hub id or a folder.")],
     out: Annotated[Path, typer.Option(help="The folder that becomes the classifier.")],
     task: TaskNames = None,
-    test: Annotated[Path | None, typer.Option(metavar="TABLE", help="Test rows for a table's task.")] = None,
-    text_column: Annotated[str | None, typer.Option(help="In a table, if it is not obvious.")] = None,
-    label_column: Annotated[str | None, typer.Option(help="In a table, if it is not obvious.")] = None,
-    folds: Annotated[
-        int | None, typer.Option(help="Score every row by cross-validation, and then train on all.")
-    ] = None,
+    test: TestTable = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumns = None,
+    folds: Folds = None,
+    fold_column: FoldColumn = None,
+    max_length: MaxLength = None,
     data: Data = None,
-    protocol: Annotated[str, typer.Option(metavar="NAME|FILE", help="The training settings.")] = "train",
+    protocol: Annotated[str, typer.Option(metavar="NAME|FILE", help="The training settings.")] = "fast",
     seed: Annotated[int | None, typer.Option(help="In place of the protocol's first.")] = None,
     yes: Yes = False,
     trust_remote_code: TrustRemoteCode = False,
@@ -48,8 +53,8 @@ def train(
     json: Json = False,
 ) -> None:
     """Fine-tune one classifier on one or many tasks, or on your own table of labelled texts."""
-    from hub_release.harness.mistakes import ERRORS
-    from hub_release.train.command import train_classifier
+    from hub_release.classify.mistakes import ERRORS
+    from hub_release.harness.training import train_classifier
 
     record = train_classifier(
         model,
@@ -59,6 +64,8 @@ def train(
         text_column=text_column,
         label_column=label_column,
         folds=folds,
+        fold_column=fold_column,
+        max_length=max_length,
         data=data,
         protocol=protocol,
         seed=seed,
@@ -74,7 +81,7 @@ def train(
         print_classes(each.task, each.classes)
     rows = [
         [
-            each.task + " (demo)" * each.demo,
+            f"{each.task} (demo)" if each.demo else each.task,
             each.metric.replace("f1", "F1"),
             f"{each.score:.1f}",
             f"{each.low:.1f} to {each.high:.1f}",
@@ -85,10 +92,10 @@ def train(
     ]
     print_table(["task", "metric", "score", "95% interval", "TF-IDF", "rows"], rows, "\nMeasured, in percent")
     print()
+    warnings = [warning for each in record.tasks for warning in each.warnings]
     for note in dict.fromkeys(note for each in record.tasks for note in each.data.notes):
-        print(f"{', '.join(each.task for each in record.tasks if note in each.data.notes)}: {note}")
-    if not folds and not test and any(each.data.rows["test"] < _FEW_TEST_ROWS for each in record.tasks):
-        print("A score on so few rows is rough. With --folds 5, every row of a table is scored.")
-    for warning in (warning for each in record.tasks for warning in each.warnings):
+        if not any(warning.endswith(note[1:]) for warning in warnings):
+            print(f"{', '.join(each.task for each in record.tasks if note in each.data.notes)}: {note}")
+    for warning in warnings:
         print(f"Warning: {warning}")
     print(f"Wrong rows, surest first: {out / ERRORS}\nThe classifier, for `hub-release predict`: {out}")

@@ -22,6 +22,7 @@ UNRECORDED: dict[str, dict[str, Any]] = {
         "narrow_epoch_power": 0,
         "keep_epoch": "best",
     },
+    "MultiTask": {"keep_epoch": "last"},
     "Download": {"format": None},
     "Task": {
         **dict.fromkeys(["citation", "license", "only_if", "local_note", "authors_scored"]),
@@ -41,7 +42,8 @@ FORMER_DEFAULTS: dict[str, dict[str, Any]] = {"CorpusSettings": {"sample_seed": 
 
 def entries(table: dict[str, dict[str, Any]], settings: object) -> dict[str, Any]:
     """What a table holds for the class of `settings` and for those that it extends."""
-    return {key: value for cls in type(settings).mro() for key, value in table.get(cls.__name__, {}).items()}
+    names = [cls.__name__ for cls in reversed(type(settings).mro())]
+    return {key: value for name in names for key, value in table.get(name, {}).items()}
 
 
 def recorded_files(folder: Path, label: str, inputs: Iterable[str]) -> list[Path]:

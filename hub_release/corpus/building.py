@@ -8,6 +8,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
+from hub_release.classify.data import task_passages
 from hub_release.core.errors import HubReleaseError, InputError, StepError
 from hub_release.core.files import files_under
 from hub_release.core.hub_errors import hub_errors
@@ -23,7 +24,6 @@ from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.shards import document_parts, local_shards
 from hub_release.corpus.synthesis.generation import generate, usable_replies
 from hub_release.corpus.synthesis.prompts import Prompts, sample_seeds
-from hub_release.tasks.data import task_passages
 from hub_release.tasks.task import Task
 
 _BYTES_WORTH_A_WORKER = 5_000_000

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hub_release.classify.data import task_identity
 from hub_release.core.bundled import find
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
@@ -14,7 +15,6 @@ from hub_release.core.steps import Facts, Step, finished_settings
 from hub_release.corpus.documents import CHARACTERS_PER_TOKEN
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.synthesis.prompts import load_prompts
-from hub_release.tasks.data import task_identity
 from hub_release.tasks.sources import task_inputs
 from hub_release.tasks.task import Task
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
 
-from hub_release.artifacts.heads import CHECKSUMS, Checksums
-from hub_release.encoder.checkpoints import label_settings, load_classifier, load_encoder, save_checkpoint
+from hub_release.core.errors import InputError
+from hub_release.encoder.checkpoints import load_classifier, load_encoder
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model, ModelTokenizer
 from hub_release.encoder.tokens import Tokens, token_count
@@ -40,7 +39,7 @@ class Features:
         self._known: dict[Input, np.ndarray] = {}
 
     @classmethod
-    def embeddings(cls, model: Model, max_length: int) -> Self:
+    def embeddings(cls, model: Model, max_length: int | None) -> Self:
         """The mean of the encoder's final states."""
         tokenizer = model.tokenizer(max_length)
         engine = Engine(load_encoder(model.folder, model.trust_remote_code), model.runtime.repeatable())
@@ -52,9 +51,7 @@ class Features:
         return np.stack([self._known[row] for row in inputs])
 
     def seconds_for(self, inputs: Sequence[Input]) -> float:
-        return token_count(self.tokenizer(self._unseen(inputs))) * self.engine.seconds_per_token(
-            training=False
-        )
+        return token_count(self.tokenizer(self._unseen(inputs))) * self.engine.seconds_per_token(False)
 
     def forget(self) -> None:
         self._known.clear()
@@ -74,7 +71,9 @@ def new_classifier(model: Model, tasks: Sequence[Task], seed: int) -> Any:
     if len(tasks) > 1:  # a stock pipeline must not take one softmax over all tasks
         labels = [f"{task.name}:{label}" for task in tasks for label in task.labels]
         kind = TASK_KINDS["multilabel"]
-    return load_classifier(model.folder, labels, kind.problem_type, model.trust_remote_code)
+    classifier = load_classifier(model.folder, labels, kind.problem_type, model.trust_remote_code)
+    _last_layer(classifier)  # a head that cannot be calibrated is refused before it is trained
+    return classifier
 
 
 def freeze(classifier: Any, embeddings: bool, layer_share: float) -> None:
@@ -92,40 +91,26 @@ def freeze(classifier: Any, embeddings: bool, layer_share: float) -> None:
 @torch.no_grad()
 def divide_logits(classifier: Any, divisors: np.ndarray) -> None:
     """In the last layer's own weights, so that the checkpoint stays stock."""
-    for parameter in _last_linear(classifier)[1].parameters():
+    for parameter in _last_layer(classifier)[1].parameters():
         parameter.transpose(0, -1).div_(parameter.new_tensor(divisors))
 
 
-def _last_linear(classifier: Any) -> tuple[str, torch.nn.Linear]:
-    return [item for item in classifier.named_modules() if isinstance(item[1], torch.nn.Linear)][-1]
-
-
-def remove_last_layer(classifier: Any) -> tuple[str, LinearHead]:
-    """The classifier then outputs what that layer received. Returns the layer's name and its weights."""
-    name, layer = _last_linear(classifier)
-    classifier.set_submodule(name, torch.nn.Identity())
-    return name, LinearHead(layer.weight.numpy(force=True), layer.bias.numpy(force=True))
-
-
-@contextmanager
-def last_layer(classifier: Any, name: str, head: LinearHead, task: Task) -> Iterator[None]:
-    """Inside the block, a classifier without its last layer is whole again, as one for `task`."""
-    layer = torch.nn.Linear(*reversed(head.weight.shape))
-    layer.load_state_dict({"weight": torch.from_numpy(head.weight), "bias": torch.from_numpy(head.bias)})
-    classifier.set_submodule(name, layer)
-    classifier.config.update(label_settings(task.labels, task.rules.problem_type))
-    yield
-    classifier.set_submodule(name, torch.nn.Identity())
-
-
-def same_weights(one: Any, other: Any) -> bool:
-    ours, theirs = one.state_dict(), other.state_dict()
-    return ours.keys() == theirs.keys() and all(
-        torch.equal(ours[key].cpu(), theirs[key].cpu()) for key in ours
+def _last_layer(classifier: Any) -> tuple[str, torch.nn.Linear]:
+    """The one that gives the logits. Some families list their head before their encoder."""
+    encoder = set(classifier.base_model.modules())
+    for name, layer in reversed(list(classifier.named_modules())):
+        is_in_head = isinstance(layer, torch.nn.Linear) and layer not in encoder
+        if is_in_head and layer.out_features == classifier.config.num_labels:
+            return name, layer
+    raise InputError(
+        f"The head of {type(classifier).__name__} ends in no linear layer. Choose another model."
     )
 
 
-def save_classifier(classifier: Any, tokenizer: ModelTokenizer, folder: Path) -> None:
-    tokenizer.stock.model_max_length = tokenizer.max_length  # so that `truncation=True` cuts as we did
-    save_checkpoint(classifier, tokenizer.stock, folder)
-    Checksums.of_model(folder).write(folder / CHECKSUMS)
+@contextmanager
+def without_last_layer(classifier: Any) -> Iterator[torch.nn.Linear]:
+    """Inside the block, the classifier outputs what that layer would receive."""
+    name, layer = _last_layer(classifier)
+    classifier.set_submodule(name, torch.nn.Identity())
+    yield layer
+    classifier.set_submodule(name, layer)

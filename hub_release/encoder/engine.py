@@ -2,12 +2,14 @@
 
 import gc
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from hub_release.core.errors import InputError, StepError, first_line
 from hub_release.core.progress import Progress, say, say_once
@@ -143,7 +145,7 @@ class Engine:
     def class_logits(self, documents: Sequence[Tokens]) -> Tensor:
         """One micro-batch: a row for each document."""
         with self._precision():
-            return self._forward.class_logits(documents).float()
+            return self._over_windows(self._forward.class_logits, documents).float()
 
     def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
         """One micro-batch: a row for each of each document's `positions`."""
@@ -192,7 +194,7 @@ class Engine:
             with torch.no_grad(), self._precision():
                 for indices in batches:
                     batch = [documents[index] for index in indices]
-                    output = require_finite(forward(batch), what).float().cpu().numpy()
+                    output = require_finite(self._over_windows(forward, batch), what).float().cpu().numpy()
                     rows = rows if rows.size else np.empty((len(documents), output.shape[1]), np.float32)
                     rows[indices] = output
                     progress.advance(token_count(batch))
@@ -203,6 +205,22 @@ class Engine:
         rows = self.within_memory(documents, run)
         self.model.train(was_training)
         return rows
+
+    def _over_windows(
+        self, forward: Callable[[Sequence[Tokens]], Tensor], documents: Sequence[Tokens]
+    ) -> Tensor:
+        """Each document's output, which for a long one is the mean of its windows' outputs."""
+        if not any(document.starts for document in documents):
+            return forward(documents)
+        windows = [window for document in documents for window in document.windows]
+        batches = self.micro_batches(windows)
+        if len(batches) > 1 and torch.is_grad_enabled():  # or memory would grow with the document
+            forward = partial(checkpoint, forward, use_reentrant=False)
+        outputs = torch.cat([forward([windows[index] for index in batch]) for batch in batches])
+        in_order = outputs[np.argsort(np.concatenate(batches))].float()
+        return torch.stack(
+            [own.mean(0) for own in in_order.split([len(doc.starts) + 1 for doc in documents])]
+        )
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)

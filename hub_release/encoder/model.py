@@ -17,6 +17,7 @@ from hub_release.tasks.leakage import Input
 _TWO_RESERVED_POSITIONS = (
     "roberta", "camembert", "mpnet", "longformer", "data2vec-text", "luke", "ibert", "xmod", "esm",
 )  # fmt: skip
+_NO_LIMIT, _USUAL_WINDOW = 10**6, 512  # transformers gives a huge number where no limit was saved
 
 
 class Model:
@@ -32,7 +33,7 @@ class Model:
         self.name, self.folder, self.source = found.name, found.folder, found.source
         self.runtime, self.trust_remote_code = runtime or Runtime(), trust_remote_code
         self._hashed = dict(hashed or {})
-        self._tokenizers: dict[int, ModelTokenizer] = {}
+        self._tokenizers: dict[int | None, ModelTokenizer] = {}
 
     @cached_property
     def weights_hash(self) -> str:
@@ -49,7 +50,7 @@ class Model:
         if before != (weights_hash(self.folder, self._digest), self._definition_now()):
             raise StepError(f"{self.folder} changed while it was being scored. Score a copy of it.")
 
-    def tokenizer(self, max_length: int) -> "ModelTokenizer":
+    def tokenizer(self, max_length: int | None) -> "ModelTokenizer":
         if max_length not in self._tokenizers:
             self._tokenizers[max_length] = ModelTokenizer(self, max_length)
         return self._tokenizers[max_length]
@@ -66,24 +67,25 @@ class Model:
 
 
 class ModelTokenizer:
-    """A model's stock tokenizer, truncating at the model's limit. It tokenises each distinct input once."""
+    """A model's stock tokenizer. It reads `max_length` tokens or all, in windows beyond the model's limit."""
 
-    def __init__(self, model: Model, max_length: int) -> None:
+    def __init__(self, model: Model, max_length: int | None) -> None:
         from hub_release.encoder.checkpoints import load_tokenizer
 
         config = read_config(model.folder)
         self.stock = load_tokenizer(model.folder, model.trust_remote_code)
-        self.max_length = min(max_length, self.stock.model_max_length, max_positions(config) or max_length)
+        self.max_length = max_length
+        limits = (self.stock.model_max_length, max_positions(config) or 0)
+        self.window = min((each for each in limits if 0 < each < _NO_LIMIT), default=_USUAL_WINDOW)
         self.known: dict[Input, Tokens] = {}
         self._folder, self._vocabulary = model.folder, config.get("vocab_size")
 
     def __call__(self, inputs: Sequence[Input]) -> list[Tokens]:
         unseen = [row for row in dict.fromkeys(inputs) if row not in self.known]
         singles, pairs = [row for row in unseen if not row[1]], [row for row in unseen if row[1]]
-        docs = tokenize(self.stock, [text for text, _ in singles], None, self.max_length)
-        docs += tokenize(
-            self.stock, [text for text, _ in pairs], [pair or "" for _, pair in pairs], self.max_length
-        )
+        docs = tokenize(self.stock, [text for text, _ in singles], None, self.max_length, self.window)
+        firsts, seconds = [text for text, _ in pairs], [pair or "" for _, pair in pairs]
+        docs += tokenize(self.stock, firsts, seconds, self.max_length, self.window)
         highest = max((doc.ids.max(initial=0) for doc in docs), default=0)
         if self._vocabulary and highest >= self._vocabulary:
             raise InputError(

@@ -3,30 +3,43 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from hub_release.artifacts.heads import HEAD, HeadRecord, check_head
+from hub_release.artifacts.classifiers import (
+    CLASSIFIER,
+    HEAD,
+    ROWS,
+    ClassifierRecord,
+    check_classifier,
+    record_file,
+)
 from hub_release.artifacts.models import LocalModel, model_inputs
 from hub_release.artifacts.registry import load_registry
-from hub_release.artifacts.results import BASELINES, model_folder
-from hub_release.core.errors import DamagedFile
+from hub_release.artifacts.results import BASELINES, evaluated, model_folder
+from hub_release.classify.baselines import as_model, find_model
+from hub_release.classify.data import task_identity
+from hub_release.classify.examples import TaskLoader, fitted_together
+from hub_release.classify.fitting import Fitter, tfidf_results
+from hub_release.classify.protocols import METHODS, Protocol, load_protocol, seed_list
+from hub_release.classify.runs import VERSION, Run
+from hub_release.classify.saving import described_anew, save_classifier
+from hub_release.core.errors import DamagedFile, InputError
 from hub_release.core.progress import say
-from hub_release.core.records import MANIFEST
+from hub_release.core.records import MANIFEST, Manifest
+from hub_release.core.settings import parse
 from hub_release.core.steps import Facts, Step
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.baselines import Baseline, as_model, find_model, score_baseline
-from hub_release.harness.evaluation import finished_runs, score_model
-from hub_release.harness.runs import VERSION, Run, TaskLoader
-from hub_release.harness.settings import Protocol, seed_list
-from hub_release.tasks.data import task_identity
+from hub_release.harness.scoring import Scoring, refuse_seen_rows
 from hub_release.tasks.sources import task_inputs
 from hub_release.tasks.task import Task
 
-_DESCRIBED = {"title", "only_if", "license", "citation"}  # in head.json; changing them trains nothing
+_DESCRIBED = {"title", "only_if", "license", "citation"}  # in the record; changing them trains nothing
+_SEPARATED = "near_duplicates_together"
+_ALL_TASKS = "classifier"  # the folder of a multi-task classifier, and the end of its repository's name
 
 
 def evaluate_step(
@@ -42,29 +55,26 @@ def evaluate_step(
     runtime: Runtime,
 ) -> Step:
     """Score the checkpoint that a step makes, or a baseline given as MODEL, under the name `name`."""
-    chosen_seeds, data = seed_list(protocol, seeds), loader.data
+    chosen_seeds, groups = seed_list(protocol, seeds), fitted_together(tasks, protocol)
 
     @cache
     def planned() -> list[Run]:
         found = step_model(name, model, runtime)
-        all_rows = [loader.rows(task, protocol) for task in tasks]
-        return [Run(found, rows, protocol, seed, demo) for rows in all_rows for seed in chosen_seeds]
+        rows = [loader.rows(group, protocol) for group in groups]
+        refuse_seen_rows(found, [data for own in rows for data in own], in_training_too=True)
+        return [Run(found, own, protocol, seed, demo) for own in rows for seed in chosen_seeds]
 
     def check() -> None:
-        _check_tasks(tasks, protocol, loader)
+        for group in groups:
+            loader.rows(group, protocol)
         if isinstance(model, str) and model not in BASELINES:  # it exists already, so it can be tried
-            from hub_release.harness.fitting import estimate_seconds
-
-            estimate_seconds(planned())
+            Scoring(planned(), results).estimate_seconds()
 
     def run(folder: Path) -> Facts:
         runs = planned()
-        if isinstance(runs[0].model, Baseline):
-            score_baseline(runs, results)
-        else:
-            score_model(runs, finished_runs(runs, results), results)
+        Scoring(runs, results).run()
         marker = [path.name for path in folder.glob("*.json") if path.name != MANIFEST]  # of current weights
-        files = marker + [run.path(results).relative_to(folder).as_posix() for run in runs]
+        files = marker + [path.relative_to(folder).as_posix() for run in runs for path in run.paths(results)]
         return {
             "files": files,
             "weights": runs[0].model.weights_hash,
@@ -72,7 +82,11 @@ def evaluate_step(
             "runs": len(runs),
         }
 
-    settings, inputs = _settings(tasks, protocol, data, demo) | {"seeds": chosen_seeds}, _inputs(tasks, data)
+    fitted = [task for group in groups for task in group]
+    settings = _settings(fitted, protocol, loader.data, demo) | {"seeds": chosen_seeds}
+    if not _keeps_earlier_splits(model_folder(results, name), groups, protocol, loader):
+        settings[_SEPARATED] = True
+    inputs = _inputs(fitted, loader.data)
     if isinstance(model, str):
         if model not in load_registry().models and Path(model).expanduser().is_dir():
             inputs |= model_inputs("model", Path(model).expanduser())
@@ -92,6 +106,41 @@ def evaluate_step(
     )
 
 
+def _keeps_earlier_splits(
+    folder: Path, groups: Sequence[Sequence[Task]], protocol: Protocol, loader: TaskLoader
+) -> bool:
+    """Whether the rows are split as they were before near-duplicates were kept together.
+
+    A finished step of that time stays done only if they are.
+    """
+    if not (own := [group for group in groups if not all(task.as_published for task in group)]):
+        return True
+    if not (folder / MANIFEST).is_file() or _SEPARATED in Manifest.of(folder).settings:
+        return False
+    try:
+        scored = {result.data.hash for result in evaluated([folder])}
+        return all(data.record.hash in scored for group in own for data in loader.rows(group, protocol))
+    except InputError:  # running the step will say what is wrong
+        return False
+
+
+def heads_protocol(named: str | None, scoring: str, folder: Path, beside: Path) -> Protocol:
+    """That of a study's heads. Heads that an earlier release finished keep their own."""
+    manifest = Manifest.of(folder) if (folder / MANIFEST).is_file() else None
+    if not manifest or any(name.endswith(ROWS) for name in manifest.outputs):
+        return load_protocol(named or "train", beside)
+    protocol, stored = load_protocol(named or scoring, beside), manifest.settings["protocol"]
+    if stored["name"] != (named or scoring):  # another protocol, or a file that the user may have edited
+        return protocol
+    seeds = {"seeds": [manifest.settings["seed"]], "default_seeds": 1} if not protocol.deterministic else {}
+    return parse(METHODS[stored["method"]], stored | seeds, folder / MANIFEST)
+
+
+def head_groups(tasks: Sequence[Task], protocol: Protocol) -> dict[str, Sequence[Task]]:
+    """The tasks of each of a variant's classifiers, by its folder."""
+    return {_ALL_TASKS: tasks} if protocol.method == "multitask" else {task.name: [task] for task in tasks}
+
+
 def heads_step(
     name: str,
     model: Step,
@@ -103,19 +152,22 @@ def heads_step(
     demo: bool,
     runtime: Runtime,
 ) -> Step:
-    """Write `folder/<task>/`: a stock sequence classifier and its head.json, from the first seed."""
-    seed, data = seed_list(protocol, 1)[0], loader.data
+    """Write stock sequence classifiers with their records into `folder`, from the first seed."""
+    seed, data, groups = seed_list(protocol, 1)[0], loader.data, head_groups(tasks, protocol)
 
     def run(work: Path) -> Facts:
         found, before = step_model(name, model, runtime), step.manifest()
-        runs = [Run(found, loader.rows(task, protocol), protocol, seed, demo) for task in tasks]
-        for run in runs if before and before.upstream == step.upstream() else ():
-            _carry_over(run, folder / run.rows.task.name, work / run.rows.task.name)
-        if pending := [run for run in runs if not (work / run.rows.task.name / HEAD).is_file()]:
-            from hub_release.harness.fitting import make_heads
-
-            make_heads(pending, work)
-        scores = {task.name: HeadRecord.of(work / task.name).score for task in tasks}
+        fitter = Fitter(found, protocol, work / ".state", saving=True)
+        for part, group in groups.items():
+            run = Run(found, loader.rows(group, protocol), protocol, seed, demo)
+            if before and before.upstream == step.upstream():
+                _carry_over(run, folder / part, work / part)
+            if not record_file(work / part):
+                refuse_seen_rows(found, run.tasks)
+                tfidf = tfidf_results(run)
+                save_classifier(run, fitter.fit(run), tfidf, work / part)
+        shutil.rmtree(fitter.work, ignore_errors=True)
+        scores = {own.task: own.score for part in groups for own in ClassifierRecord.of(work / part).tasks}
         return {"weights": found.weights_hash, "scores": scores}
 
     described = {
@@ -131,7 +183,7 @@ def heads_step(
         needs=[model],
         inputs=_inputs(tasks, data),
         resumable=True,
-        check=partial(_check_tasks, tasks, protocol, loader),
+        check=lambda: [loader.rows(group, protocol) for group in groups.values()],
         slow_check=True,
     )
     return step
@@ -146,24 +198,21 @@ def step_model(name: str, model: Step | str, runtime: Runtime) -> Model:
     return Model(LocalModel(name, model.folder), runtime, hashed=hashed)
 
 
-def _check_tasks(tasks: Sequence[Task], protocol: Protocol, loader: TaskLoader) -> None:
-    for task in tasks:
-        loader.rows(task, protocol)
-
-
 def _carry_over(run: Run, earlier: Path, target: Path) -> None:
-    """Copy an earlier head that this very run would give again, and describe it anew."""
+    """Copy an earlier classifier that this very run would give again, and describe it anew."""
     try:
-        record = HeadRecord.of(earlier)
-        check_head(earlier)
+        record = ClassifierRecord.of(earlier)
+        check_classifier(earlier)
     except DamagedFile:
         return
-    fresh = run.head_record(record.score, record.max_length)
-    deciding = attrgetter("weights", "protocol.hash", "data.hash", "kind", "labels", "seed")
-    if deciding(record) == deciding(fresh):
-        shutil.copytree(earlier, target, ignore=shutil.ignore_patterns(HEAD), dirs_exist_ok=True)
-        fresh.write(target / HEAD)
-        say(f"  The head for {record.task} is kept, with no training.")
+    if len(record.tasks) != len(run.tasks):
+        return
+    fresh = described_anew(record, run)
+    deciding = attrgetter("task", "weights", "protocol.hash", "data.hash", "kind", "labels", "seed")
+    if list(map(deciding, record.tasks)) == list(map(deciding, fresh.tasks)):
+        shutil.copytree(earlier, target, ignore=shutil.ignore_patterns(HEAD, CLASSIFIER), dirs_exist_ok=True)
+        fresh.write(target / CLASSIFIER)
+        say(f"  The classifier for {run.name} is kept, with no training.")
 
 
 def _settings(tasks: Sequence[Task], protocol: Protocol, data: Path | None, demo: bool) -> dict[str, Any]:

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from hub_release.artifacts.heads import HeadRecord, TrainedTask, head_records
+from hub_release.artifacts.classifiers import ClassifierRecord, TaskRecord
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import model_kind, read_config
 from hub_release.artifacts.release import Names, hub_id
-from hub_release.artifacts.results import Result, evaluated, model_folder
+from hub_release.artifacts.results import DataRecord, Result, evaluated, model_folder
 from hub_release.artifacts.snippets import DESCRIPTIONS, snippet
 from hub_release.artifacts.study import MASK, StudyRecord, Variant
 from hub_release.artifacts.verdicts import verdicts_in
 from hub_release.core.records import Manifest
 from hub_release.hub.templates import render
 from hub_release.report.scores import Ranking, summarize
-from hub_release.tasks.data import DataRecord
 
 PIPELINES = {"masked-lm": "fill-mask", "classifier": "text-classification", "encoder": "feature-extraction"}
 
@@ -114,7 +113,11 @@ def model_card(layout: Layout, names: Names, variant: str) -> str:
 
 def head_card(names: Names, variant: str, folder: Path) -> str:
     """Of the head in `folder`, or of one classifier for all tasks."""
-    encoder, repo, heads = names.home(variant), names.head(variant, folder.name), head_records(folder)
+    encoder, repo, heads = (
+        names.home(variant),
+        names.head(variant, folder.name),
+        ClassifierRecord.of(folder).tasks,
+    )
     indexed = indexed_heads(heads)
     metadata = _shared_metadata(names.study) | {
         "library_name": "transformers",
@@ -129,7 +132,7 @@ def head_card(names: Names, variant: str, folder: Path) -> str:
         "variant": variant,
         "snippet": snippet("classifier", repo, names.tag, heads=heads),
     }
-    if isinstance(heads[0], TrainedTask):
+    if heads[0].low is not None:
         return render("classifier", metadata, **shared, repo=repo, heads=heads)
     return render("head", metadata, **shared, head=heads[0])
 
@@ -162,7 +165,7 @@ def indexed_scores(rankings: Sequence[Ranking], metrics: Mapping[str, str]) -> l
     ]
 
 
-def indexed_heads(heads: Sequence[HeadRecord]) -> list[dict]:
+def indexed_heads(heads: Sequence[TaskRecord]) -> list[dict]:
     return [
         _indexed(each.task, each.data, each.metric, each.score, each.protocol.name, each.demo)
         for each in heads

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from hub_release.artifacts.heads import CLASSIFIER, HEAD
+from hub_release.artifacts.classifiers import CLASSIFIER, HEAD
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import is_model_file
 from hub_release.artifacts.release import BENCHMARKS, Benchmarks, Names

@@ -7,7 +7,13 @@ from typing import Any
 
 from huggingface_hub.utils import validate_repo_id
 
-from hub_release.artifacts.heads import CLASSIFIER, HEAD, Classifier, check_head, head_records, record_file
+from hub_release.artifacts.classifiers import (
+    CLASSIFIER,
+    HEAD,
+    ClassifierRecord,
+    check_classifier,
+    record_file,
+)
 from hub_release.artifacts.models import (
     has_adapter,
     model_kind,
@@ -59,7 +65,7 @@ def model_repo(
     if has_adapter(folder):
         raise InputError(f"{folder} holds an adapter. Merge it into its base, and publish the whole model.")
     if record_file(folder):
-        check_head(folder)
+        check_classifier(folder)
     files = _model_files(folder)
     own_card = folder / CARD
     if own_card.is_file() and _OUR_CARD not in own_card.read_bytes():
@@ -133,7 +139,10 @@ def _card(
     folder: Path, repo_id: str, tag: str, weights: str, results: Path | None, license: str | None
 ) -> str:
     kind, manifest, config = model_kind(folder), _manifest(folder), read_config(folder)
-    facts, heads = manifest.facts if manifest else {}, head_records(folder) if record_file(folder) else []
+    facts, heads = (
+        manifest.facts if manifest else {},
+        ClassifierRecord.of(folder).tasks if record_file(folder) else [],
+    )
     base, base_weights = _base(folder, manifest)
     origins = facts.get("origins", {})
     homes = {name: hub_id(origins.get(name, name)) for name in facts.get("sources") or [base]}
@@ -185,7 +194,7 @@ def _card(
 def _base(folder: Path, manifest: Manifest | None) -> tuple[str | None, str | None]:
     """The name and the weights' hash of the model that this one was made from, if they are known."""
     if (folder / CLASSIFIER).is_file():
-        record = Classifier.read(folder / CLASSIFIER)
+        record = ClassifierRecord.of(folder)
         return record.source or record.model, None
     if manifest and "phase" in manifest.facts and (start := _manifest(folder.with_name("base"))):
         return start.facts.get("source"), start.facts.get("weights")

@@ -13,7 +13,9 @@ from mergekit.config import MergeConfiguration
 from mergekit.io.tasks import LoaderCache
 from mergekit.merge import MergeOptions, run_merge
 
-from hub_release.artifacts.models import weights_hash
+from hub_release.artifacts.classifiers import LAYOUT_KEY, ROWS, LogitLayout, TrainingRows, training_hashes
+from hub_release.artifacts.models import is_classifier, weights_hash
+from hub_release.classify.data import TaskData
 from hub_release.core.errors import StepError
 from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import (
@@ -24,8 +26,7 @@ from hub_release.encoder.checkpoints import (
 )
 from hub_release.merge.checks import delta_norm, is_same_shape, plain_models, tensors
 from hub_release.merge.recipes import BASE, MergeRecipe, formula
-from hub_release.merge.search import search_weights
-from hub_release.tasks.data import TaskData
+from hub_release.merge.search import held_out_by_all, search_weights
 
 RECIPE_FILE = "mergekit_config.yml"
 
@@ -42,8 +43,9 @@ def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequ
         if recipe.sources and recipe.sources.weights == "inverse-norm":
             recipe = recipe.weighted(_inverse_norms(norms))
         if recipe.searches:
+            held_out = [held_out_by_all(rows, [paths[name] for name in sources]) for rows in tasks]
             facts["search"] = search_weights(
-                {name: plain[name] for name in sources}, plain.get(base), like, tasks
+                {name: plain[name] for name in sources}, plain.get(base), like, held_out
             )
             recipe = recipe.weighted(dict(zip(sources, facts["search"]["weights"], strict=True)))
         config = yaml.safe_dump(recipe.for_mergekit(paths), sort_keys=False)
@@ -51,7 +53,11 @@ def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequ
         model, raw = load_as_saved(like), Path(scratch, "merged")
         _run_mergekit(recipe.for_mergekit(plain), recipe.seed, str(raw))
         _take_weights(model, dict(tensors(raw)))
+        if is_classifier(like):
+            model.config.update({LAYOUT_KEY: LogitLayout.of(like).model_dump(mode="json")})
         save_checkpoint(model, load_tokenizer(like), out)
+    if seen := set[str]().union(*(training_hashes(folder) or () for folder in paths.values())):
+        TrainingRows(hashes=sorted(seen)).write(out / ROWS, indent=None)
     return {
         "weights": weights_hash(out),
         "parameters": model.num_parameters(),

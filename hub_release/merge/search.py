@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from hub_release.artifacts.classifiers import record_file, row_hash, training_hashes
 from hub_release.artifacts.models import model_kind, read_config
+from hub_release.classify.data import Split, TaskData
+from hub_release.classify.splits import duplicates_of
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import Progress
 from hub_release.core.steps import Facts
@@ -18,13 +22,14 @@ from hub_release.encoder.masked_loss import MAX_LENGTH, fixed_masks, summed_loss
 from hub_release.encoder.model import max_positions
 from hub_release.encoder.tokens import tokenize
 from hub_release.merge.checks import labels_of, tensors
-from hub_release.tasks.data import TaskData
 
 Weights = tuple[float, ...]
 Cost = tuple[float, ...]  # lower is better; a later entry breaks a tie
 _SAMPLE_TOKENS = 12_000
 _STEPS = (0.3, 0.15)
 _CANDIDATES_A_SOURCE = 8  # at most
+_FEWEST_ROWS = 10
+_NO_SEARCH = "Train the classifiers again on the same rows and without --folds, or merge them with `soup`."
 
 
 def search_weights(
@@ -69,6 +74,26 @@ def search_weights(
     if base:
         _mix(engine.model, [dict(tensors(base))], (1.0,))
     return facts | {"base": value(judge()) if base else None}
+
+
+def held_out_by_all(rows: TaskData, sources: Sequence[Path]) -> TaskData:
+    """The task with validation rows that none of these classifiers was trained on."""
+    known = {folder: training_hashes(folder) for folder in sources}
+    if unknown := [folder for folder, own in known.items() if own is None and record_file(folder)]:
+        raise InputError(f"{unknown[0]} does not say which rows it was trained on. {_NO_SEARCH}")
+    if not (seen := set[str]().union(*filter(None, known.values()))):
+        return rows
+    # A classifier from elsewhere is trusted to have left out the validation split, and nothing else.
+    offered = Split.joined([rows.train, rows.validation] if all(known.values()) else [rows.validation])
+    learnt = [row for row in (*rows.train.inputs, *rows.validation.inputs) if row_hash(row) in seen]
+    near = duplicates_of(learnt, offered.inputs)
+    held = offered.where(index not in near for index in range(len(offered)))
+    if len(held) < min(_FEWEST_ROWS, len(rows.validation)) or not rows.task.can_score(held.labels):
+        raise InputError(
+            f"Only {len(held)} rows of the task {rows.task.name}, besides its test rows, were held out by "
+            f"every classifier, which is too few to search by. {_NO_SEARCH}"
+        )
+    return replace(rows, validation=held)
 
 
 def best_weights(cost: Callable[[Weights], Cost], count: int) -> Weights:
@@ -152,7 +177,7 @@ def _validation_score(
             raise InputError(
                 f"The task {rows.task.name} has no validation rows that can be scored. Add some."
             )
-        docs = tokenize(tokenizer, split.texts, split.pairs, limit)
+        docs = tokenize(tokenizer, split.texts, split.pairs, None, limit)
         prepared.append((rows.task, docs, split.labels, _logit_columns(rows, labels)))
 
     def score() -> Cost:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hub_release.artifacts.models import model_inputs
+from hub_release.classify.data import load_task_data, task_identity
 from hub_release.core.steps import Facts, Step
 from hub_release.merge.recipes import MergeRecipe
-from hub_release.tasks.data import load_task_data, task_identity
 from hub_release.tasks.sources import task_inputs
 from hub_release.tasks.task import Task
 

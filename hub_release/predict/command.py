@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hub_release.artifacts.models import resolve_model
+from hub_release.classify.protocols import predict_defaults
+from hub_release.classify.sources import find_classifier
 from hub_release.core.errors import InputError
 from hub_release.core.files import exclusive
 from hub_release.core.progress import duration, say
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.settings import predict_defaults
 from hub_release.predict.findings import Share, load_findings, why_unanswered
 from hub_release.predict.inputs import named_files
-from hub_release.predict.labeller import find_labeller
 from hub_release.predict.labelling import Labelling
 from hub_release.predict.outputs import earlier_outputs, replace_outputs
 from hub_release.predict.questions import all_questions
@@ -25,7 +25,7 @@ from hub_release.predict.store import open_store
 from hub_release.predict.tables import Tables
 
 if TYPE_CHECKING:
-    from hub_release.predict.predictor import Predictor
+    from hub_release.classify.loading import Classifier
 
 _LOCK, _STORE = ".predict.lock", ".predict.sqlite"
 _EMBEDDED_TOKENS = 256
@@ -77,16 +77,16 @@ def predict_documents(
     ]
     files = named_files([Path(path) for path in inputs], ignored)
     declared = load_findings(findings or predict_defaults().findings)
-    labeller = find_labeller(
+    labeller = find_classifier(
         model, None if data is None else Path(data), tasks, protocol, trust_remote_code, runtime
     )
     embedder = Model(resolve_model(ask_model), runtime, trust_remote_code) if ask_model else None
 
     @cache
-    def loaded() -> "tuple[Predictor, list[Share]]":
-        from hub_release.predict.predictor import Predictor  # only now, so that a mistake is reported at once
+    def loaded() -> "tuple[Classifier, list[Share]]":
+        from hub_release.classify.loading import Classifier  # only now, so that a mistake is reported at once
 
-        predictor = Predictor(labeller)
+        predictor = Classifier(labeller)
         return predictor, _answerable(declared.shares, predictor, findings)
 
     started, refusal = (
@@ -110,7 +110,7 @@ def predict_documents(
     return record
 
 
-def _answerable(shares: Sequence[Share], predictor: "Predictor", file: str | Path | None) -> list[Share]:
+def _answerable(shares: Sequence[Share], predictor: "Classifier", file: str | Path | None) -> list[Share]:
     """The default shares are left out where the model lacks their tasks. A user's own are then an error."""
     labels = {head.name: head.labels for head in predictor.heads}
     for share in shares if file else ():

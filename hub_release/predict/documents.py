@@ -3,17 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from hub_release.classify.loading import Answers
 from hub_release.readers.pieces import Role
-
-
-@dataclass(frozen=True)
-class Answer:
-    labels: list[str]  # one, or any number for a multi-label task
-    probabilities: dict[str, float]  # of every label of the task
-    truncated: bool  # the text filled the head's length, so its end may not have been read
-
-
-Answers = dict[str, Answer]  # by task, of those that apply
 
 
 @dataclass

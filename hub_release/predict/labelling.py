@@ -18,7 +18,7 @@ from hub_release.predict.inputs import InputFile, read_file, why_skipped
 from hub_release.predict.store import Store
 
 if TYPE_CHECKING:
-    from hub_release.predict.predictor import Predictor
+    from hub_release.classify.loading import Classifier
 
 _VERSION = 1  # raise it when the same file and model would give other stored documents
 _MOST_READERS = 8
@@ -37,7 +37,7 @@ class LabelledFile(NamedTuple):
 @dataclass
 class Labelling:
     store: Store
-    predictor: Callable[[], "Predictor"]  # it is loaded only once a file has been read
+    predictor: Callable[[], "Classifier"]  # it is loaded only once a file has been read
     model_identity: str
     text_column: str | None
     max_pages: float = math.inf

@@ -14,7 +14,7 @@ from hub_release.predict.tables import Tables
 from hub_release.predict.trust import TOY
 
 if TYPE_CHECKING:
-    from hub_release.predict.predictor import Predictor
+    from hub_release.classify.loading import Classifier
 
 REPORT, WORKBOOK, RECORD = "report.html", "report.xlsx", "predict.json"
 _TABLES = [f"{name}.csv" for name in ("findings", "targets", "answers", "summary", "paragraphs")]
@@ -34,7 +34,7 @@ def earlier_outputs(out: Path, writes_answers: bool) -> list[str]:
     return [name for name in _OUTPUTS if name in ours]
 
 
-def replace_outputs(out: Path, earlier: Sequence[str], tables: Tables, predictor: "Predictor") -> Prediction:
+def replace_outputs(out: Path, earlier: Sequence[str], tables: Tables, predictor: "Classifier") -> Prediction:
     new = out / _NEW
     shutil.rmtree(new, ignore_errors=True)
     new.mkdir()
@@ -49,7 +49,7 @@ def replace_outputs(out: Path, earlier: Sequence[str], tables: Tables, predictor
     return record
 
 
-def _write_outputs(folder: Path, tables: Tables, predictor: "Predictor") -> Prediction:
+def _write_outputs(folder: Path, tables: Tables, predictor: "Classifier") -> Prediction:
     labelling, report, sheets = tables.labelling, Report(tables), tables.sheets()
     notes = [TOY] * predictor.is_toy + predictor.notes
     notes += [note for file in labelling.files for note in file.facts.notes(file.name)]
@@ -67,7 +67,14 @@ def _write_outputs(folder: Path, tables: Tables, predictor: "Predictor") -> Pred
     record = Prediction(
         model=predictor.name,
         notes=notes,
-        heads=[UsedHead(task=h.name, quick_fit=h.quick_fit, record=h.record) for h in predictor.heads],
+        heads=[
+            UsedHead(
+                task=h.name,
+                quick_fit=h.quick_fit,
+                record=h.record and h.record.model_copy(update={"scored": None}),
+            )
+            for h in predictor.heads
+        ],
         documents=documents,
         pages=sum(file.facts.pages or 0 for file in labelling.files),
         paragraphs=paragraphs,

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.classifiers import TaskRecord
 from hub_release.core.records import Stored
 from hub_release.core.settings import Record
 from hub_release.predict.findings import Finding
@@ -11,7 +11,7 @@ from hub_release.predict.findings import Finding
 class UsedHead(Record):
     task: str
     quick_fit: bool
-    record: HeadRecord | None
+    record: TaskRecord | None  # without its scored rows
 
 
 class Prediction(Stored):

@@ -13,8 +13,8 @@ from hub_release.predict.questions import best_passages
 from hub_release.predict.targets import Target, TargetWords, find_targets
 
 if TYPE_CHECKING:
+    from hub_release.classify.loading import Head
     from hub_release.encoder.classifier import Features
-    from hub_release.predict.predictor import Head
 
 Row = list[object]
 _DIGITS = 4

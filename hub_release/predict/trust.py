@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from hub_release.artifacts.heads import HeadRecord, TrainedTask
+from hub_release.artifacts.classifiers import TaskRecord
 from hub_release.core.bundled import bundled_names
 from hub_release.tasks.task import load_task
 
 if TYPE_CHECKING:
-    from hub_release.predict.predictor import Head
+    from hub_release.classify.loading import Head
 
 TOY = (
     "WARNING: this is a demo model, a toy. Its labels and the findings from them mean nothing, whatever its "
@@ -26,7 +26,7 @@ def grade(head: "Head", is_toy: bool) -> str:
     if is_toy or record is None:
         return "Toy" if is_toy else "Untested"
     score = record.score
-    if record.protocol.deterministic or (isinstance(record, TrainedTask) and score <= record.baseline):
+    if record.protocol.deterministic or score <= (record.baseline or -1):
         score = min(score, 74)
     return next(word for lowest, word in _GRADES.items() if score >= lowest)
 
@@ -41,7 +41,7 @@ def sentences(head: "Head", titles: Mapping[str, str]) -> Iterator[str]:
         yield f"It is asked only where {titles[head.only_if.task]} is “{head.only_if.label}”."
     texts = f"{record.data.rows['test']:,} {'demo ' * record.demo}texts that it had not seen"
     yield f"On {texts}, it scores {record.score:.0f} out of 100 (F1)."
-    if isinstance(record, TrainedTask):
+    if record.low is not None:
         yield (
             f"Other such texts might give {record.low:.0f} to {record.high:.0f}, and a simple classifier "
             f"of word counts scores {record.baseline:.0f}."
@@ -56,7 +56,7 @@ def sentences(head: "Head", titles: Mapping[str, str]) -> Iterator[str]:
 
 def by_label(head: "Head") -> Iterator[str]:
     """Precision and recall, where the record has them."""
-    for each in head.record.classes if isinstance(head.record, TrainedTask) else ():
+    for each in head.record.classes if head.record else ():
         if each.rows:
             yield (
                 f"When it says “{each.label}” it is right {each.precision:.0f}% of the time, and it finds "
@@ -64,7 +64,7 @@ def by_label(head: "Head") -> Iterator[str]:
             )
 
 
-def _description(record: HeadRecord) -> Iterator[str]:
+def _description(record: TaskRecord) -> Iterator[str]:
     if record.task in bundled_names("eval/tasks"):
         task = load_task(record.task)
         if (task.title, task.labels) == (record.title, record.labels) and task.description:

@@ -7,9 +7,8 @@ from functools import cache
 from typing import TypeVar
 
 from hub_release.artifacts.registry import load_reported
-from hub_release.artifacts.results import ProtocolRecord, Result
+from hub_release.artifacts.results import DataRecord, ProtocolRecord, Result
 from hub_release.artifacts.significance import Score, task_scores
-from hub_release.tasks.data import DataRecord
 from hub_release.tasks.task import DEFAULT_SUITE, suite_tasks, suites
 
 Key = TypeVar("Key", bound=Hashable)

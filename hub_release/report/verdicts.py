@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hub_release.artifacts.heads import TrainedTask
+from hub_release.artifacts.classifiers import TaskRecord
 from hub_release.artifacts.significance import Estimate, decide_alone, jackknife
 from hub_release.artifacts.verdicts import Gap, Verdict
 from hub_release.report.compare import compare_in
@@ -133,9 +133,9 @@ def _cells(name: str, gap: Gap, digits: int) -> list[Cell]:
     return list(map(Cell, [name, *figures, interval, GAP if gap.tfidf is None else f"{gap.tfidf:.1f}"]))
 
 
-def against_tfidf(tasks: Sequence[TrainedTask]) -> str:
-    """A sentence on a trained classifier. It beats TF-IDF where its whole interval lies above that score."""
-    beaten = [task.task for task in tasks if task.low > task.baseline]
+def against_tfidf(tasks: Sequence[TaskRecord]) -> str:
+    """A sentence on a trained classifier. A record without the rule's decision shows no win."""
+    beaten = [task.task for task in tasks if task.beats_baseline]
     others = [task.task for task in tasks if task.task not in beaten]
     clauses = [f"scores clearly above TF-IDF on {', '.join(beaten)}"] * bool(beaten)
     clauses += [f"is not shown to beat TF-IDF on {', '.join(others)}"] * bool(others)

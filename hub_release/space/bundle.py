@@ -13,11 +13,11 @@ from hub_release.space.page import static_page
 from hub_release.space.snapshot import Snapshot
 
 # The app imports none of these, and a commit to the Hub should have few files.
-_UNUSED = ("cli", "study", "hub", "corpus", "pretrain", "merge", "train", "_bundled", "__main__.py")
+_UNUSED = ("cli", "study", "hub", "corpus", "pretrain", "merge", "harness", "_bundled", "__main__.py")
 _REQUIRED = (
     "chardet", "datasets", "evaluate", "filelock", "fsspec", "ftfy", "huggingface-hub", "jinja2", "lxml",
-    "mammoth", "numpy", "psutil", "pyarrow", "pydantic", "pypdfium2", "pyspellchecker", "pyyaml",
-    "safetensors", "scikit-learn", "scipy", "tokenizers", "transformers", "xlsxwriter",
+    "mammoth", "numpy", "psutil", "py3langid", "pyarrow", "pydantic", "pypdfium2", "pyspellchecker",
+    "pyyaml", "safetensors", "scikit-learn", "scipy", "tokenizers", "transformers", "xlsxwriter",
 )  # fmt: skip
 _CPU_TORCH = "https://download.pytorch.org/whl/cpu"  # the default build brings gigabytes of CUDA
 _CODE = (".py", ".html", ".css", ".js")

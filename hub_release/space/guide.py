@@ -7,12 +7,12 @@ from functools import cache
 from typing import Any
 
 from hub_release.artifacts.study import StudyRecord
+from hub_release.classify.data import LEAKAGE_REMEDY, DataRecord
+from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.settings import Record, load
-from hub_release.harness.settings import load_protocol
 from hub_release.report.scores import Ranking
-from hub_release.tasks.data import LEAKAGE_REMEDY, DataRecord
-from hub_release.tasks.task import Task, load_task, suites
+from hub_release.tasks.task import DEFAULT_SUITE, Task, load_tasks, suites
 
 HASH_START = 12
 _OUT = "runs/mine"
@@ -89,7 +89,8 @@ def _metric(name: str, labels: Sequence[str]) -> str:
 
 def _bundled_task(name: str, ranking: Ranking | None) -> Task | None:
     """A user's task may have a bundled one's name."""
-    task = load_task(name) if name in bundled_names("eval/tasks") else None
+    suite = ranking.suite if ranking else None
+    task = load_tasks([name], prefer_suite=suite)[0] if name in bundled_names("eval/tasks") else None
     return task if task and (not ranking or ranking.result_of(name).labels == task.labels) else None
 
 
@@ -118,9 +119,10 @@ def joining(ranking: Ranking, dataset: str | None, folder: str | None) -> dict[s
         settings = ", ".join(f"{key}: {value}" for key, value in ranking.protocol.settings.items())
         needs.append(f"{protocol} is this board's own protocol file. Its settings are {settings}.")
     options = ["--protocol", protocol]
-    if suite := next((name for name, own in suites().items() if set(own) == set(tasks)), None):
+    suite = ranking.suite or DEFAULT_SUITE
+    if is_whole := set(suites()[suite]) == set(tasks):
         options += ["--suite", suite]
-    for task in () if suite else tasks:
+    for task in () if is_whole else tasks:
         options += ["--task", task if _bundled_task(task, ranking) else f"{task}.yaml"]
     if own := [task for task in tasks if not _bundled_task(task, ranking)]:
         needs.append(f"Ask this board's maintainer for the task files and rows of {', '.join(own)}.")

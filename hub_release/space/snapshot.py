@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from pydantic import Field
 
-from hub_release.artifacts.heads import head_folders
+from hub_release.artifacts.classifiers import head_folders
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import parameter_count
 from hub_release.artifacts.registry import load_registry, load_reported
@@ -25,7 +25,7 @@ from hub_release.core.progress import say
 from hub_release.core.records import Stored
 from hub_release.space.guide import load_guide
 
-_SHOWN_DETAILS = ("parameters", "cpu_seconds")
+_SHOWN_DETAILS = ("parameters", "cpu_seconds", "examples", "fitted_together", "cut", "max_length", "folds")
 
 
 class Snapshot(Stored):

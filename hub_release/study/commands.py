@@ -1,22 +1,23 @@
 """Plans and runs a study, and fetches a study or the benchmarks for a machine that is offline."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 from hub_release.artifacts.verdicts import Verdict, verdicts_in
+from hub_release.classify.baselines import find_model
+from hub_release.classify.data import load_task_data
 from hub_release.core.bundled import bundled_names
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import exclusive, parsing_once
 from hub_release.core.progress import say
-from hub_release.harness.baselines import find_model
 from hub_release.study import slurm
 from hub_release.study.base import fetch_composer, located
 from hub_release.study.execution import run_steps, statuses
 from hub_release.study.graph import Graph
 from hub_release.study.preflight import costs, disk_needed, pending_steps
-from hub_release.tasks.data import load_task_data
-from hub_release.tasks.task import load_task, load_tasks
+from hub_release.tasks.task import load_task, load_tasks, suite_tasks, suites
 
 _EXECUTORS = ("local", "slurm")
 
@@ -131,7 +132,7 @@ def prefetch_study(name_or_path: str | Path) -> list[str]:
     if study.base.composer:
         fetched.append(fetch_composer(study.base.composer, graph.beside)[1])
     tasks = [*load_tasks(study.decontaminate_against, graph.beside), *graph.every_task]
-    for task in {task.name: task for task in tasks}.values():
+    for task in {(task.name, task.suite): task for task in tasks}.values():
         load_task_data(task, graph.data)
         fetched.append(f"the task {task.name}")
     for name, corpus in study.corpora.items():
@@ -144,7 +145,9 @@ def prefetch_study(name_or_path: str | Path) -> list[str]:
 def download_benchmarks() -> list[str]:
     """Each task is also read, so that a fault shows while there is still a network."""
     fetched = []
-    for task in map(load_task, bundled_names("eval/tasks")):
+    for task in map(
+        load_task, dict.fromkeys(chain(bundled_names("eval/tasks"), *map(suite_tasks, suites())))
+    ):
         if task.dataset or task.url or task.downloads:
             say(f"Fetching {task.name}")
             record = load_task_data(task, None).record

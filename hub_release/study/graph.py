@@ -1,7 +1,7 @@
 """A study file, expanded into steps. Nothing here downloads, computes or writes."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from pathlib import Path
 from typing import NoReturn
@@ -9,15 +9,17 @@ from typing import NoReturn
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import BASELINES, Result
 from hub_release.artifacts.study import CorpusRecord, StudyRecord, Variant
+from hub_release.classify.baselines import Baseline
+from hub_release.classify.examples import TaskLoader, fitted_together
+from hub_release.classify.protocols import load_protocol, seed_list
+from hub_release.classify.runs import Run
 from hub_release.core.bundled import bundled, find
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import load
 from hub_release.core.steps import Step
 from hub_release.corpus.steps import corpus_step
-from hub_release.harness.baselines import Baseline, score_baseline
-from hub_release.harness.runs import Run, TaskLoader
-from hub_release.harness.settings import MultiTask, load_protocol, scoring_protocol, seed_list
-from hub_release.harness.steps import evaluate_step, heads_step
+from hub_release.harness.scoring import Scoring
+from hub_release.harness.steps import evaluate_step, head_groups, heads_protocol, heads_step
 from hub_release.hub.steps import card_step
 from hub_release.merge.recipes import BASE, MergeRecipe, load_merge_recipe
 from hub_release.merge.steps import merge_step
@@ -28,7 +30,6 @@ from hub_release.study.base import base_repo, base_step, located
 from hub_release.study.settings import Base, Study
 from hub_release.study.verdicts import verdict_step
 from hub_release.tasks.task import Task, load_tasks
-from hub_release.train.steps import FOLDER, classifier_step
 
 STUDIES = "training/studies"
 _PHASES: tuple[Phase, ...] = ("cx", "lrd")
@@ -47,8 +48,8 @@ class Graph:
         self.data = self._data_folder(data)
         self._loader = TaskLoader(self.data)
         self.recipe = load_recipe(self.study.pretrain or "paper", self.beside)  # unused without corpora
-        self.protocol = scoring_protocol(self.study.evaluate.protocol, self.beside)
-        self.tasks = load_tasks(self.study.evaluate.tasks, self.beside)
+        self.protocol = load_protocol(self.study.evaluate.protocol, self.beside)
+        self.tasks = load_tasks(self.study.evaluate.tasks, self.beside, self.protocol.task_suite)
 
         self.variants = {BASE: Variant(kind="base")}
         pretrains = bool(self.study.corpora)
@@ -65,6 +66,7 @@ class Graph:
         self._add_checkpoints()
         self._add_merges()
         self._check_variant_names()
+        self._head_tasks: list[Task] = []
         scoring, heads = self._evaluate_steps(), self._heads_steps()
         self.record = self._record(list(scoring), heads)
         verdicts = self._verdict_steps(scoring)
@@ -117,8 +119,8 @@ class Graph:
     @property
     def every_task(self) -> list[Task]:
         """Those that are scored, and those that have heads."""
-        heads = [task for names in self.study.heads.values() for task in load_tasks(names, self.beside)]
-        return [*self.tasks, *(task for task in heads if task not in self.tasks)]
+        scored = [task for group in fitted_together(self.tasks, self.protocol) for task in group]
+        return [*scored, *(task for task in self._head_tasks if task not in scored)]
 
     @property
     def sources_root(self) -> Path:
@@ -262,34 +264,33 @@ class Graph:
         }
 
     def _baseline_results(self) -> list[Result]:
-        rows = [self._loader.rows(task, self.protocol) for task in self.tasks]
+        rows = [self._loader.rows(own, self.protocol) for own in fitted_together(self.tasks, self.protocol)]
         seeds = seed_list(self.protocol, self.study.evaluate.seeds)
         plans = [
             [Run(baseline, own, self.protocol, seed, self.study.demo) for own in rows for seed in seeds]
             for baseline in map(Baseline, BASELINES)
         ]
-        return [result for runs in plans for result in score_baseline(runs, self.layout.baselines)]
+        return [result for runs in plans for result in Scoring(runs, self.layout.baselines).run()]
 
     def _heads_steps(self) -> dict[str, tuple[Step, list[str]]]:
-        protocol = load_protocol(
-            self.study.evaluate.heads_protocol or self.study.evaluate.protocol, self.beside
-        )
-        steps, together = {}, isinstance(protocol, MultiTask)
-        make_step: Callable[..., Step] = classifier_step if together else heads_step
+        steps, evaluation = {}, self.study.evaluate
         for name, entries in self.study.heads.items():
-            tasks = load_tasks(entries, self.beside)
+            folder = self.layout.heads(name)
+            protocol = heads_protocol(evaluation.heads_protocol, evaluation.protocol, folder, self.beside)
+            tasks = load_tasks(entries, self.beside, protocol.task_suite)
+            self._head_tasks += tasks
             if name in self.models and tasks:
-                step = make_step(
+                step = heads_step(
                     name,
                     self.models[name],
-                    self.layout.heads(name),
+                    folder,
                     tasks=tasks,
                     protocol=protocol,
                     loader=self._loader,
                     demo=self.study.demo,
                     runtime=self.study.compute.runtime,
                 )
-                steps[name] = (step, [FOLDER] if together else [task.name for task in tasks])
+                steps[name] = (step, list(head_groups(tasks, protocol)))
         return steps
 
     def _record(self, scored: list[str], heads: dict[str, tuple[Step, list[str]]]) -> StudyRecord:

@@ -48,7 +48,7 @@ class Evaluation(Settings):
     tasks: list[str] = []
     seeds: PositiveInt | None = None  # default: the protocol's
     seeds_for: dict[str, PositiveInt] = {}
-    heads_protocol: str | None = None  # default: `protocol`
+    heads_protocol: str | None = None  # default: train
 
 
 class Resources(Settings):

@@ -1,15 +1,18 @@
-"""Finds the rows of one split that also occur in another, exactly or nearly."""
+"""Finds duplicates and near-duplicates, within rows and between two splits."""
 
 import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
+
+import numpy as np
 
 NEAR_JACCARD = 0.8
 SHINGLE_WORDS = 3
 Input = tuple[str, str | None]  # a row's text, and its pair if it has one
 _WORD = re.compile(r"\w+")
+_YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 
 
 def input_key(row: Input) -> Input:
@@ -37,6 +40,55 @@ def similar_pairs(rows: Sequence[Input], others: Sequence[Input]) -> tuple[set[i
         matched[copies[0]] = copies
         matched_others.add(position)
     return {position for copies in matched.values() for position in copies}, matched_others
+
+
+def linked_rows(rows: Sequence[Input], groups: Sequence[object] | None = None) -> list[int]:
+    """For each row, the first row that a chain of near-duplicates or of equal `groups` links it to.
+
+    Years are ignored, since reports repeat their paragraphs from one year to the next.
+    """
+    from scipy.cluster.hierarchy import DisjointSet
+
+    undated = [(_YEAR.sub("year", text), pair and _YEAR.sub("year", pair)) for text, pair in rows]
+    linked, first = DisjointSet(range(len(rows))), dict[object, int]()
+    for row, key in [*enumerate(map(letters_key, undated)), *enumerate(groups or ())]:
+        if key is not None:
+            linked.merge(row, first.setdefault(key, row))
+
+    # Prefix filtering, as in PPJoin: from the shortest row up, a match has one of these rarest shingles.
+    ranked, unshared = _rarest_first(undated)
+    index: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for row in sorted(range(len(rows)), key=lambda row: len(ranked[row])):
+        own = ranked[row].tolist()
+        shingles, tried = set(own), set[int]()
+        probed, indexed = (
+            [shingle for shingle in own[: len(own) - math.floor(share * len(own)) + 1] if shingle >= unshared]
+            for share in (NEAR_JACCARD, 2 * NEAR_JACCARD / (1 + NEAR_JACCARD))
+        )
+        for members in (members for shingle in probed for members in index[shingle].values()):
+            for other in members:
+                if linked.connected(row, other):  # and so with all of these members
+                    break
+                if other not in tried and _are_near(shingles, ranked[other].tolist()):
+                    linked.merge(row, other)
+                tried.add(other)
+        for shingle in indexed:
+            index[shingle][linked[row]].append(row)
+    leaders: dict[int, int] = {}
+    return [leaders.setdefault(linked[row], row) for row in range(len(rows))]
+
+
+def _rarest_first(rows: Sequence[Input]) -> tuple[list[np.ndarray], int]:
+    """Each row's shingles as their ranks by frequency, and how many ranks belong to one row only."""
+    hashed = [np.fromiter(_shingles(row), np.int64) for row in rows]
+    _, which, counts = np.unique(np.concatenate([np.empty(0, np.int64), *hashed]), False, True, True)
+    ranks = np.argsort(np.argsort(counts))[which]
+    return list(map(np.sort, np.split(ranks, np.cumsum(list(map(len, hashed)))[:-1]))), (counts == 1).sum()
+
+
+def _are_near(ours: Set[int], theirs: Collection[int]) -> bool:
+    shared = sum(map(ours.__contains__, theirs))
+    return shared / (len(ours) + len(theirs) - shared) >= NEAR_JACCARD
 
 
 def transliterations(rows: Sequence[Input], others: Sequence[Input]) -> dict[int, int]:
@@ -76,8 +128,7 @@ def _near_duplicates(rows: Sequence[Input], others: Sequence[Input]) -> Iterator
         theirs = _shingles(other)
         candidates = {candidate for shingle in theirs for candidate in index.get(shingle, ())}
         for ours in sorted(candidates, key=lambda candidate: positions[candidate][0]):
-            shared = len(ours & theirs)
-            if shared / (len(ours) + len(theirs) - shared) >= NEAR_JACCARD:
+            if _are_near(ours, theirs):
                 yield positions[ours], position
 
 

@@ -171,7 +171,7 @@ def load_task(name_or_path: str | Path, beside: Path = Path()) -> Task:
     """A bundled task by its name, or a task file or a table whose path is relative to `beside`."""
     path = find("task", name_or_path, "eval/tasks", beside)
     if is_table(path):
-        return table_task(path)
+        return _table_task({"train": path})
     content: dict[str, Any] = {}
     for own in read_lineage(path, "task", "eval/tasks", _read_task_file):
         if any(own.get(key) for key in _SOURCES):
@@ -180,12 +180,6 @@ def load_task(name_or_path: str | Path, beside: Path = Path()) -> Task:
             content.pop("local_note", None)
         content |= own
     return parse(Task, content, path)
-
-
-def table_task(
-    path: Path, test: Path | None = None, text_column: str | None = None, label_column: str | None = None
-) -> Task:
-    return _table_task({"train": path, "test": test} if test else {"train": path}, text_column, label_column)
 
 
 def requested_tasks(

@@ -9,9 +9,9 @@ import pytest
 from huggingface_hub import constants
 from pyarrow import parquet
 
+from hub_release.classify.data import load_task_data
 from hub_release.core.errors import InputError
 from hub_release.tasks import sources
-from hub_release.tasks.data import load_task_data
 from hub_release.tasks.sources import fetch_pinned
 from hub_release.tasks.task import Download, Task
 from tests.data.saving import as_csv, as_parquet, labelled, make_task

@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 from sklearn.model_selection import train_test_split
 
-from hub_release.tasks.data import cap_rows, load_task_data
+from hub_release.classify.data import cap_rows, load_task_data
 from hub_release.tasks.task import load_task
 from tests.data.saving import labelled, make_task, save
 
@@ -38,7 +38,7 @@ def test_given_splits_are_used_unchanged(tmp_path):
 def test_validation_is_a_stratified_tenth_of_train(tmp_path, seed):
     labels = drawn(seed, range(3))
     data = load_task_data(
-        make_task(tmp_path, {"train": labelled(labels), "test": labelled([2, 1, 0])}, **THREE), None
+        make_task(tmp_path, {"train": labelled(labels), "test": labelled([2, 1, 0], "test")}, **THREE), None
     )
     expected = train_test_split(list(range(len(labels))), test_size=0.1, random_state=42, stratify=labels)
     assert numbers(data) == [*expected, [0, 1, 2]]
@@ -103,18 +103,19 @@ def test_a_group_stays_on_one_side_and_no_row_is_lost(tmp_path, seed):
 def test_given_splits_that_share_a_group_are_kept_with_a_note_unless_strict(tmp_path):
     task = make_task(tmp_path, {"train": grouped(range(40)), "test": grouped(range(9), 40)}, group="doc")
     kept, strict = load_task_data(task, None), load_task_data(task, None, "strict")
-    assert share_a_group(kept) and "of 9 test rows share a 'doc'" in kept.record.notes[-1]
+    assert share_a_group(kept) and "of 9 test rows share a 'doc'" in " ".join(kept.record.notes)
     assert not share_a_group(strict) and sum(strict.record.rows.values()) == 49
 
 
-def test_strict_drops_duplicates_from_training_and_keeps_the_test_rows(tmp_path):
+@pytest.mark.parametrize(("as_published", "splits"), [(True, "strict"), (False, "paper")])
+def test_duplicates_are_dropped_from_training_and_the_test_rows_kept(tmp_path, as_published, splits):
     long = " ".join(f"word{index}" for index in range(40))
     tables = {
         "train": [*labelled([0, 1] * 3), ["SEEN  twice", 0], [f"{long} more", 1], ["held 0", 0]],
         "validation": [*labelled([0, 1], "held"), ["seen twice", 0]],
         "test": [["text", "label"], ["Seen twice", 0], [long, 1]],
     }
-    data = load_task_data(make_task(tmp_path, tables), None, "strict")
+    data = load_task_data(make_task(tmp_path, tables, as_published=as_published), None, splits)
     assert data.train.texts == [f"row {index}" for index in range(6)]
     assert (data.validation.texts, data.test.texts) == (["held 0", "held 1"], ["Seen twice", long])
     assert "dropped from train: 3" in data.record.notes[1]
@@ -128,7 +129,11 @@ def test_a_class_of_one_row_gives_a_plain_shuffle_that_says_so(tmp_path):
 
 def test_capping_keeps_proportions_and_rare_classes(tmp_path):
     labels = [0] * 300 + [1] * 97 + [2] * 3
-    tables = {"train": labelled(labels), "validation": labelled([0, 1]), "test": labelled(labels)}
+    tables = {
+        "train": labelled(labels),
+        "validation": labelled([0, 1], "held"),
+        "test": labelled(labels, "test"),
+    }
     data = load_task_data(make_task(tmp_path, tables, **THREE), None)
     capped = cap_rows(data, 40, 3)
     assert Counter(capped.train.labels) == {0: 29, 1: 10, 2: 1}

@@ -6,9 +6,9 @@ import unicodedata
 
 import pytest
 
+from hub_release.classify.data import load_task_data, task_identity, task_passages
 from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.errors import InputError
-from hub_release.tasks.data import load_task_data, task_identity, task_passages
 from hub_release.tasks.sources import task_inputs
 from hub_release.tasks.task import load_task, suite_tasks
 from tests.data.saving import WAYS, as_parquet, labelled, make_task, save, write
@@ -140,7 +140,9 @@ def test_several_labels_as_columns_names_or_lists(tmp_path):
     assert labels_read(tmp_path, [[0], [1, 0], []], label="label", way="parquet", **keys) == expected
     flags = [["text", "Air", "Sea"], ["a", "1.0", 0], ["b", "TRUE", "yes"], ["c", 0, "no"]]
     assert (
-        load_task_data(make_task(tmp_path, {"train": flags, "test": flags}, **keys), None).test.labels
+        load_task_data(
+            make_task(tmp_path, {"train": flags, "test": flags}, as_published=True, **keys), None
+        ).test.labels
         == expected
     )
     with pytest.raises(InputError, match=r"row 2: unknown label '2' in column 'Sea'\. Write 0 or 1"):
@@ -252,7 +254,8 @@ def test_each_task_of_the_paper_has_demo_data_with_every_class_and_something_to_
 def test_the_default_tasks_are_bundled_and_load_nothing_heavy():
     assert set(bundled_names("eval/tasks")) == {*suite_tasks(), *suite_tasks("extended")}
     code = (
-        "import sys; from hub_release.tasks.task import *; from hub_release.tasks.data import task_identity\n"
+        "import sys; from hub_release.tasks.task import *\n"
+        "from hub_release.classify.data import task_identity\n"
         "[task_identity(load_task(name), None) for name in suite_tasks()]\n"
         "print(*{'pyarrow', 'sklearn', 'openpyxl', 'huggingface_hub'} & set(sys.modules))"
     )

@@ -9,14 +9,14 @@ import transformers as hf
 from accelerate import Accelerator
 
 from hub_release.artifacts.results import load_results
+from hub_release.classify.finetune import FineTuner
+from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import InputError, StepError
 from hub_release.encoder import engine as engines
 from hub_release.encoder import hardware
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Masked
-from hub_release.harness.finetune import FineTuner
-from hub_release.harness.settings import load_protocol
 from hub_release.pretrain.launch import launch
 from hub_release.pretrain.settings import Compute, Job, load_recipe
 from hub_release.pretrain.trainer import Trainer

@@ -1,49 +1,55 @@
 import csv
 import json
+from itertools import product
 
 import pytest
 import torch
 from safetensors.torch import load_file
-from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
-from hub_release import InputError, compare_models, evaluate_models, load_results
+from hub_release import evaluate_models, load_results
+from hub_release.classify.data import load_task_data
 from hub_release.space.boards import boards_of
 from hub_release.space.snapshot import Snapshot
-from hub_release.tasks.data import load_task_data
 from hub_release.tasks.task import load_task
-from tests.harness.made_up import write_rows, write_task, write_yaml
+from tests.harness.made_up import rows_of, write_rows, write_task, write_yaml
 from tests.support import run_cli
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel"])
-def test_the_baselines_predict_as_scikit_learn_does(tmp_path, kind):
+def test_tfidf_predicts_as_scikit_learn_does(tmp_path, kind):
     task = write_task(tmp_path, kind, train=61, noise=0.4)
-    majority, tfidf = evaluate_models(["majority", "tfidf"], tmp_path / "out", tasks=[task], protocol="fast")
+    _, tfidf = evaluate_models(
+        ["majority", "tfidf"], tmp_path / "out", tasks=[task], protocol="fast", seeds=1
+    )
     rows = load_task_data(load_task(task), None)
     solver = LogisticRegression(C=10, class_weight="balanced")
     stock = make_pipeline(
         TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), sublinear_tf=True),
         OneVsRestClassifier(solver) if kind == "multilabel" else solver,
     )
-    for result, model in ((majority, DummyClassifier()), (tfidf, stock)):
-        expected = model.fit(rows.train.texts, rows.train.labels).predict(rows.test.texts)
-        assert result.predictions == expected.tolist()
-    assert compare_models("majority", "tfidf", tmp_path / "out").average.delta > 0
+    assert (
+        tfidf.predictions == stock.fit(rows.train.texts, rows.train.labels).predict(rows.test.texts).tolist()
+    )
 
 
 def test_baselines_stand_beside_a_useless_run_which_is_flagged(tiny_model, tmp_path):
-    write_rows(tmp_path / "t.csv", [["text", "label"], *(["=same", "ab"[row % 4 == 0]] for row in range(80))])
+    write_rows(
+        tmp_path / "t.csv",
+        [["text", "label"], *([f"=same {'a ' * 8}n{row}x", "ab"[row % 4 == 0]] for row in range(80))],
+    )
     out = tmp_path / "out"
     arguments = ["evaluate", tiny_model, "--task", tmp_path / "t.csv", "--protocol", "fast", "--out", out]
+    arguments += ["--seeds", 1, "--epochs", 1, "--max-length", 8]
     shown = run_cli(*arguments, "--errors")
     assert "same answer" in shown.stderr and "tiny gives every row the same answer" in shown.stdout
     assert "tiny does not beat majority on t." in shown.stdout and "precision" in shown.stdout
     wrong = list(csv.DictReader((out / "errors/tiny/errors.csv").read_text().splitlines()))
-    assert [(row["text"], row["label"], int(row["row"]) % 4) for row in wrong] == [("'=same", "b", 2)] * 2
+    assert [(row["text"][:6], row["label"], int(row["row"]) % 4) for row in wrong] == [("'=same", "b", 2)] * 2
 
     printed = json.loads(run_cli(*arguments, "--json").stdout)
     assert (
@@ -58,7 +64,7 @@ def test_baselines_stand_beside_a_useless_run_which_is_flagged(tiny_model, tmp_p
 
 def test_frozen_weights_stay_and_the_others_move(tiny_model, tmp_path):
     protocol = write_yaml(tmp_path / "half.yaml", extends="fast", frozen_layer_share=0.5, epochs=1)
-    options = {"tasks": [write_task(tmp_path)], "protocol": protocol, "save_model": True}
+    options = {"tasks": [write_task(tmp_path)], "protocol": protocol, "save_model": True, "seeds": 1}
     evaluate_models([tiny_model], tmp_path / "out", **options)
     [saved] = (tmp_path / "out").rglob("model.safetensors")
     before, after = load_file(tiny_model / "model.safetensors"), load_file(saved)
@@ -68,6 +74,13 @@ def test_frozen_weights_stay_and_the_others_move(tiny_model, tmp_path):
         ), key
 
 
-def test_the_protocol_of_train_scores_no_model(tiny_model, tmp_path):
-    with pytest.raises(InputError, match="use fast"):
-        evaluate_models([tiny_model], tmp_path, protocol="train")
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel"])
+def test_no_constant_answer_beats_majority(tmp_path, kind):
+    header, *rows = rows_of(kind, 150, 1)
+    rows = [row for place, row in enumerate(rows) if row[1] == 0 or place % 5 == 0]
+    write_rows(tmp_path / "t.csv", [each[: 4 if kind == "multilabel" else 2] for each in (header, *rows)])
+    result, _ = evaluate_models(["majority"], tmp_path, tasks=[tmp_path / "t.csv"], seeds=1, folds=2)
+    answers = map(list, product([0, 1], repeat=3)) if kind == "multilabel" else range(len(result.labels))
+    options = {"average": "binary" if kind == "binary" else "macro", "zero_division": 0}
+    best = max(f1_score(result.gold, [answer] * len(rows), **options) for answer in answers)
+    assert result.score == pytest.approx(100 * best)

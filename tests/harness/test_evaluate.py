@@ -10,11 +10,11 @@ from typer.testing import CliRunner
 
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import load_results
+from hub_release.classify import probe
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.files import exclusive
 from hub_release.encoder.engine import Engine
-from hub_release.harness import probe
 from hub_release.harness.evaluation import evaluate_models
 from tests.harness.made_up import altered_copy, brief_finetuning, rows_of, write_rows, write_task, write_yaml
 from tests.report.made_up import study
@@ -33,8 +33,8 @@ def task(tmp_path):
 @pytest.fixture
 def runs_made(mine, task, tmp_path, monkeypatch):
     """Evaluates, and says how many runs were not reused. The first evaluation is already done."""
-    made, run_probe = [], probe.run_probe
-    monkeypatch.setattr(probe, "run_probe", lambda *arguments: made.append(1) or run_probe(*arguments))
+    made, fit_probe = [], probe.fit_probe
+    monkeypatch.setattr(probe, "fit_probe", lambda *arguments: made.append(1) or fit_probe(*arguments))
 
     def evaluate(protocol="probe"):
         made.clear()
@@ -104,7 +104,9 @@ def test_reuse_imports_no_torch(runs_made, mine, task, tmp_path):
 def test_folders_of_one_name_are_told_apart(tiny_model, task, tmp_path):
     first = shutil.copytree(tiny_model, tmp_path / "a" / "final" / "model")
     second = altered_copy(tiny_model, tmp_path / "b" / "final" / "model")
-    results = evaluate_models([first, second, str(first)], tmp_path / "out", tasks=[task], protocol="probe")
+    results = evaluate_models([first, second, str(first)], tmp_path / "out", tasks=[task], protocol="probe")[
+        :-2
+    ]
     assert [result.model for result in results] == ["a/final/model", "b/final/model"]
     assert load_results(tmp_path / "out") == results
 
@@ -191,9 +193,11 @@ def test_weights_that_change_before_they_are_loaded_get_no_score(
     assert load_results(tmp_path / "out") == []
 
 
-def test_test_rows_that_are_in_training_are_counted_beside_the_score(mine, task, tmp_path):
+def test_test_rows_that_are_in_training_are_dropped_or_else_counted(mine, task, tmp_path):
     write_rows(tmp_path / "binary-test.csv", rows_of("binary", 10, 2) + rows_of("binary", 20, 1)[1:4])
     command = ["evaluate", str(mine), f"--task={task}", "--protocol=probe", f"--out={tmp_path / 'out'}"]
+    assert "rows dropped from train: 3" in CliRunner().invoke(app, command).stdout
+    task.write_text(task.read_text() + "as_published: true")
     assert "3 of 13 test rows are also in training" in CliRunner().invoke(app, command).stdout
     assert "also in training" not in CliRunner().invoke(app, [*command, "--splits=strict"]).stdout
 
@@ -211,7 +215,7 @@ def test_a_test_split_on_which_every_model_scores_zero_is_refused(mine, task, tm
 def test_validation_without_a_positive_row_does_not_choose_the_first_epoch(mine, tmp_path):
     write_rows(tmp_path / "validation.csv", negatives(10, 3))
     task = write_task(tmp_path, train=20, test=10, validation="validation.csv")
-    [result] = evaluate_models([mine], tmp_path / "out", tasks=[task], protocol=brief_finetuning(tmp_path))
+    result, *_ = evaluate_models([mine], tmp_path / "out", tasks=[task], protocol=brief_finetuning(tmp_path))
     assert result.details["best_epoch"] == 2
     assert "scores its last epoch" in result.data.notes[0]
 

@@ -59,7 +59,7 @@ def test_a_text_has_the_embedding_that_stock_gives_it_alone(architecture, tiny_m
     encoder = model.encoder if architecture.startswith("T5") else model.base_model
     features = Features.embeddings(subject, 512)
     docs = features.tokenizer(INPUTS)
-    alone = [stock(encoder, doc).mean(0) for doc in docs]
+    alone = [np.mean([stock(encoder, window).mean(0) for window in doc.windows], 0) for doc in docs]
     np.testing.assert_allclose(features.of(INPUTS), np.stack(alone), atol=1e-4)
     misled = architecture in ("FNetModel", "ConvBertModel")
     assert ("without padding" in features.engine.description["engine"]) == misled
@@ -70,11 +70,11 @@ def test_a_text_has_the_logits_that_stock_gives_it_alone(architecture, tiny_mode
     _, subject = saved(architecture, tiny_model, tmp_path / "model")
     model = hf.AutoModelForSequenceClassification.from_pretrained(subject.folder)
     docs = subject.tokenizer(512)(INPUTS)
-    alone = [stock(model, doc) for doc in docs]
+    alone = [np.mean([stock(model, window) for window in doc.windows], 0) for doc in docs]
     np.testing.assert_allclose(Engine(model, Runtime()).classify(docs), np.stack(alone), atol=1e-4)
 
     options = {"tasks": [write_task(tmp_path, train=20, test=10)], "protocol": brief_finetuning(tmp_path)}
-    [result] = evaluate_models([subject.folder], tmp_path / "out", **options)
+    result, *_ = evaluate_models([subject.folder], tmp_path / "out", **options)
     assert len(result.predictions) == 10
 
 

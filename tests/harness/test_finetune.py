@@ -6,18 +6,18 @@ import torch
 import transformers
 from sklearn.metrics import f1_score
 
-from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.classifiers import ClassifierRecord
 from hub_release.artifacts.results import load_results
+from hub_release.classify import finetune
+from hub_release.classify.data import load_task_data
+from hub_release.classify.finetune import FineTuner
+from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import StepError
 from hub_release.encoder.checkpoints import load_classifier, load_tokenizer
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import tokenize
-from hub_release.harness import finetune
 from hub_release.harness.evaluation import evaluate_models
-from hub_release.harness.finetune import FineTuner
-from hub_release.harness.settings import load_protocol
-from hub_release.tasks.data import load_task_data
 from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import Task, load_task
 from tests.harness.made_up import (
@@ -103,7 +103,7 @@ def test_steps_move_the_weights_as_the_stock_trainers_do(tiny_model, tmp_path):
 def test_it_learns_and_saves_a_classifier_that_stock_transformers_agrees_with(tiny_model, tmp_path):
     task = write_task(tmp_path, "multiclass", train=150)
     protocol = brief_finetuning(tmp_path, epochs=3)
-    [result] = evaluate_models(
+    result, *_ = evaluate_models(
         [tiny_model], tmp_path / "out", tasks=[task], protocol=protocol, save_model=True
     )
 
@@ -112,10 +112,10 @@ def test_it_learns_and_saves_a_classifier_that_stock_transformers_agrees_with(ti
     [folder] = (tmp_path / "out" / "classifiers").glob("*/*/*")
     test = load_task_data(load_task(task), None).test
     assert stock_logits(folder, test.texts).argmax(1).tolist() == result.predictions
-    assert HeadRecord.of(folder).score == result.score
+    assert ClassifierRecord.of(folder).tasks[0].score == result.score
 
     # A model that already has a head is scored under a new one, of another size.
-    [again] = evaluate_models(
+    again, *_ = evaluate_models(
         [folder], tmp_path / "out", tasks=[write_task(tmp_path)], protocol=protocol, epochs=1
     )
     assert again.labels == ["no", "yes"] and again.score > 80
@@ -123,19 +123,19 @@ def test_it_learns_and_saves_a_classifier_that_stock_transformers_agrees_with(ti
 
 def test_it_learns_several_labels(tiny_model, tmp_path):
     task, protocol = write_task(tmp_path, "multilabel", train=120), brief_finetuning(tmp_path, epochs=3)
-    [result] = evaluate_models([tiny_model], tmp_path / "out", tasks=[task], protocol=protocol)
+    result, *_ = evaluate_models([tiny_model], tmp_path / "out", tasks=[task], protocol=protocol)
     assert result.score > 90
 
 
 def test_bert_learns_from_the_second_half_of_pairs(bert, tmp_path):
     task = write_task(tmp_path, "retrieval", train=120)
     protocol = brief_finetuning(tmp_path, epochs=8, learning_rate=1e-2)
-    [result] = evaluate_models([bert], tmp_path / "out", tasks=[task], protocol=protocol)
+    result, *_ = evaluate_models([bert], tmp_path / "out", tasks=[task], protocol=protocol)
     assert result.score > 90
 
 
 def test_the_best_epoch_is_scored_and_patience_stops_early(bert, tmp_path, monkeypatch):
-    scores, seen = iter([10.0, 30.0, 30.0, 20.0]), []
+    scores, seen = iter([10.0, 30.0, 30.0, 20.0, 30.0]), []
     classify = Engine.classify
     monkeypatch.setattr(Task, "score", lambda *_: next(scores))
     monkeypatch.setattr(
@@ -144,7 +144,7 @@ def test_the_best_epoch_is_scored_and_patience_stops_early(bert, tmp_path, monke
         lambda self, docs: seen.append(self.model.classifier.weight.detach().clone()) or classify(self, docs),
     )
     protocol = brief_finetuning(tmp_path, epochs=9, patience=2)
-    [result] = evaluate_models([bert], tmp_path / "out", tasks=[write_task(tmp_path)], protocol=protocol)
+    result, *_ = evaluate_models([bert], tmp_path / "out", tasks=[write_task(tmp_path)], protocol=protocol)
 
     assert result.details["validation_scores"] == [10, 30, 30, 20]
     assert result.details["best_epoch"] == 2
@@ -154,10 +154,10 @@ def test_the_best_epoch_is_scored_and_patience_stops_early(bert, tmp_path, monke
 def test_a_seed_decides_its_run_alone(bert, tmp_path):
     task = write_task(tmp_path)
     both = evaluate_models([bert], tmp_path / "a", tasks=[task], protocol=brief_finetuning(tmp_path), seeds=2)
-    [alone] = evaluate_models(
+    alone, *_ = evaluate_models(
         [bert], tmp_path / "b", tasks=[task], protocol=brief_finetuning(tmp_path, seeds=[123])
     )
-    assert [result.seed for result in both] == [42, 123]
+    assert [result.seed for result in both[:2]] == [42, 123]
     assert both[0].details["losses"] != both[1].details["losses"] == alone.details["losses"]
 
 
@@ -168,7 +168,7 @@ def test_a_stopped_run_ends_as_an_unstopped_one(bert, tmp_path, monkeypatch, dam
         "protocol": brief_finetuning(tmp_path, epochs=3),
         "save_model": True,
     }
-    [whole] = evaluate_models([bert], tmp_path / "whole", **options)
+    whole, *_ = evaluate_models([bert], tmp_path / "whole", **options)
     steps, step = [], FineTuner.step
 
     def stop_once_in_the_third_epoch(self, *batch):
@@ -184,7 +184,7 @@ def test_a_stopped_run_ends_as_an_unstopped_one(bert, tmp_path, monkeypatch, dam
     [state] = (tmp_path / "stopped").rglob("*.pt")
     if damaged:
         state.write_bytes(state.read_bytes()[:1000])
-    [resumed] = evaluate_models([bert], tmp_path / "stopped", **options)
+    resumed, *_ = evaluate_models([bert], tmp_path / "stopped", **options)
 
     assert steps[10:] == list(range(0 if damaged else 8, 12))
     assert resumed.details.pop("cpu_seconds") > 0 and whole.details.pop("cpu_seconds") > 0

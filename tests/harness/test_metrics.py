@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from hub_release.harness.metrics import F1, measure
+from hub_release.classify.metrics import F1, measure
 from hub_release.tasks.kinds import TASK_KINDS
 
 

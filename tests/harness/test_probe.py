@@ -7,12 +7,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from hub_release.artifacts.models import resolve_model
+from hub_release.classify.data import load_task_data
+from hub_release.classify.probe import fit_linear_head
+from hub_release.classify.protocols import load_protocol
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model
 from hub_release.harness.evaluation import evaluate_models
-from hub_release.harness.probe import fit_linear_head
-from hub_release.harness.settings import load_protocol
-from hub_release.tasks.data import load_task_data
 from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import load_task
 from tests.harness.made_up import LABELS, make_bert, rows_of, write_rows, write_task, write_yaml
@@ -25,7 +25,7 @@ def reference(strength):
 
 
 def probe(model, folder, *tasks, protocol="probe"):
-    return evaluate_models([model], folder, tasks=tasks, protocol=protocol)
+    return evaluate_models([model], folder, tasks=tasks, protocol=protocol, baselines=False)
 
 
 @pytest.mark.parametrize("present", [[0, 1, 2, 3], [1, 3], [0, 2, 3]])
@@ -94,10 +94,11 @@ def test_cutting_a_pair_leaves_both_halves(tiny_model):
 
 
 @pytest.mark.parametrize("architecture", ["Bert", "Roberta"])
-def test_texts_are_cut_to_the_positions_that_a_model_has(tiny_model, tmp_path, architecture):
+def test_texts_are_read_whole_beyond_the_positions_that_a_model_has(tiny_model, tmp_path, architecture):
     model = make_bert(tmp_path / "short", tiny_model, architecture, positions=10)
     [result] = probe(model, tmp_path / "out", write_task(tmp_path))
-    assert result.details["max_length"] == (10 if architecture == "Bert" else 8)
+    assert result.details["cut"] == 0
+    assert Model(resolve_model(model)).tokenizer(512).window == (10 if architecture == "Bert" else 8)
 
 
 def _relabelled(rows, spell):

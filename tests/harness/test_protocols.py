@@ -1,7 +1,7 @@
 import pytest
 
+from hub_release.classify.protocols import load_protocol, seed_list, with_options
 from hub_release.core.errors import InputError
-from hub_release.harness.settings import load_protocol, seed_list, with_epochs
 from tests.harness.made_up import write_yaml
 
 
@@ -35,8 +35,8 @@ def test_other_settings_never_carry_a_bundled_name(tmp_path):
     assert (
         load_protocol(write_yaml(tmp_path / "paper.yaml", extends="paper", epochs=1)).name == "paper-custom"
     )
-    assert with_epochs(load_protocol("paper"), 2).name == "paper-2-epoch"
-    assert with_epochs(load_protocol("paper"), 10).name == "paper"
+    assert with_options(load_protocol("paper"), 2).name == "paper-2-epoch"
+    assert with_options(load_protocol("paper"), 10).name == "paper"
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,10 @@ def test_other_settings_never_carry_a_bundled_name(tmp_path):
 def test_a_bad_file_is_explained(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         load_protocol(write_yaml(tmp_path / "mine.yaml", **content))
+
+
+def test_a_narrow_model_gets_more_epochs_unless_the_user_gives_their_number(tmp_path):
+    fast = load_protocol("fast")
+    assert [fast.epochs_for(2000, width) for width in (1024, 768, 384, 128)] == [3, 3, 5, 12]
+    given = load_protocol(write_yaml(tmp_path / "mine.yaml", extends="train", epochs=5))
+    assert given.epochs_for(2000, 128) == 5 and with_options(fast, epochs=3).epochs_for(20, 128) == 3

@@ -3,17 +3,17 @@ import shutil
 
 import pytest
 
-from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.classifiers import ClassifierRecord
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import weights_hash
 from hub_release.artifacts.results import load_results
+from hub_release.classify import finetune
+from hub_release.classify.data import load_task_data
+from hub_release.classify.examples import TaskLoader
+from hub_release.classify.protocols import load_protocol
 from hub_release.core.steps import Step, execute, is_done
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness import fitting
-from hub_release.harness.runs import TaskLoader
-from hub_release.harness.settings import load_protocol
 from hub_release.harness.steps import evaluate_step, heads_step
-from hub_release.tasks.data import load_task_data
 from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import load_task
 from tests.harness.made_up import (
@@ -99,7 +99,7 @@ def test_stock_transformers_gets_each_heads_recorded_score(tiny_model, tmp_path,
 
     for task in tasks:
         folder, test = layout.heads("base") / task.name, load_task_data(task, None).test
-        record, logits = HeadRecord.of(folder), stock_logits(folder, test.texts, test.pairs)
+        record, logits = ClassifierRecord.of(folder).tasks[0], stock_logits(folder, test.texts, test.pairs)
         predictions = logits > 0 if task.kind == "multilabel" else logits.argmax(1)
         assert record.score == pytest.approx(
             TASK_KINDS[task.kind].score(test.labels, predictions, len(task.labels))
@@ -109,15 +109,13 @@ def test_stock_transformers_gets_each_heads_recorded_score(tiny_model, tmp_path,
         assert list(config["id2label"].values()) == task.labels
         assert config["problem_type"].startswith("multi") == (task.kind == "multilabel")
     if method == "probe":
-        assert HeadRecord.of(layout.heads("base") / "multilabel").score > 70
+        assert ClassifierRecord.of(layout.heads("base") / "multilabel").tasks[0].score > 70
 
 
 def test_a_new_title_or_task_trains_no_head_again(tiny_model, tmp_path, monkeypatch):
     layout, protocol = Layout(tmp_path / "run"), load_protocol(brief_finetuning(tmp_path, epochs=1))
-    base, trained, finetune = checkpoint_step(layout, tiny_model), [], fitting.finetune
-    monkeypatch.setattr(
-        fitting, "finetune", lambda run, *rest: trained.append(run.rows.task.name) or finetune(run, *rest)
-    )
+    base, trained, fit = checkpoint_step(layout, tiny_model), [], finetune.finetune
+    monkeypatch.setattr(finetune, "finetune", lambda run, *rest: trained.append(run.name) or fit(run, *rest))
 
     def make(*files):
         tasks = list(map(load_task, files))
@@ -129,6 +127,6 @@ def test_a_new_title_or_task_trains_no_head_again(tiny_model, tmp_path, monkeypa
     make(write_task(tmp_path, train=20))
     make(write_task(tmp_path, train=20, title="A better title"), write_task(tmp_path, "multiclass", train=20))
     assert trained == ["binary", "multiclass"]
-    assert HeadRecord.of(layout.heads("base") / "binary").title == "A better title"
+    assert ClassifierRecord.of(layout.heads("base") / "binary").tasks[0].title == "A better title"
     make(write_task(tmp_path, train=22))
     assert trained[2:] == ["binary"]

@@ -25,7 +25,7 @@ from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassificatio
 text, *snippets = sys.argv[1:]
 seen = {"version": transformers.__version__, "printed": []}
 for repo, kind in (("demo-soup", AutoModelForMaskedLM), ("demo-a-lrd", AutoModelForMaskedLM),
-                   ("demo-soup-sentiment", AutoModelForSequenceClassification)):
+                   ("demo-soup-classifier", AutoModelForSequenceClassification)):
     model, report = kind.from_pretrained(f"lab/{repo}", revision="v1.0", output_loading_info=True)
     assert not any(report.values()), report
     inputs = AutoTokenizer.from_pretrained(f"lab/{repo}", revision="v1.0")(text, return_tensors="pt")
@@ -51,7 +51,7 @@ def card_of(hub, name):
 
 
 def as_a_stock_user(hub, folder, **env):
-    snippets = [snippet_of(card_of(hub, name)) for name in ("demo-soup", "demo-soup-sentiment")]
+    snippets = [snippet_of(card_of(hub, name)) for name in ("demo-soup", "demo-soup-classifier")]
     return json.loads(
         run_python(STOCK_USER, TEXT, *snippets, env={"HF_HOME": str(folder), **env}, cwd=folder)
     )
@@ -80,14 +80,14 @@ def test_a_model_holds_only_what_loads_it_and_describes_it(hub):
     usual |= {"tokenizer.json", "tokenizer_config.json"}
     assert set(hub.repos["model", "lab/demo-soup"].files()) == usual
     assert set(hub.repos["model", "lab/demo-a-cx"].files()) == usual
-    assert set(hub.repos["model", "lab/demo-soup-detection"].files()) == usual | {"head.json"}
+    assert set(hub.repos["model", "lab/demo-soup-classifier"].files()) == usual | {"classifier.json"}
 
 
 def test_no_path_and_no_text_of_a_corpus_or_benchmark_is_uploaded(hub, demo_run):
     import pyarrow.parquet
 
+    from hub_release.classify.data import task_passages
     from hub_release.core.bundled import ROOT, bundled
-    from hub_release.tasks.data import task_passages
     from hub_release.tasks.task import load_task
 
     texts = [
@@ -109,7 +109,7 @@ def test_cards_name_their_parents_on_the_hub(hub):
     assert lineage("demo-a-cx") == (["lab/demo-base"], "finetune")
     assert lineage("demo-a-lrd") == (["lab/demo-a-cx"], "finetune")
     assert lineage("demo-ties-0.5") == (["lab/demo-a-lrd", "lab/demo-s-lrd", "lab/demo-f-lrd"], "merge")
-    assert lineage("demo-soup-sentiment") == (["lab/demo-soup"], "finetune")
+    assert lineage("demo-soup-classifier") == (["lab/demo-soup"], "finetune")
 
 
 def test_the_downloaded_dataset_holds_the_runs_results(hub, demo_run, tmp_path):
@@ -143,7 +143,12 @@ def test_stock_transformers_loads_the_runs_weights_by_tag(in_transformers_5, dem
 def test_the_cards_snippets_run(in_transformers_5):
     guesses, labels = in_transformers_5["printed"]
     assert len(guesses.splitlines()) == 5
-    assert all(label in labels for label in ("risk", "neutral", "opportunity"))
+    assert [line.partition(":")[0] for line in labels.split()] == [
+        "detection",
+        "sentiment",
+        "specificity",
+        "commitments",
+    ]
 
 
 def test_transformers_4_57_gives_the_same_logits(hub, in_transformers_5, tmp_path):
@@ -152,6 +157,6 @@ def test_transformers_4_57_gives_the_same_logits(hub, in_transformers_5, tmp_pat
         pytest.skip("`make test` installs transformers 4.57 for this")
     in_4 = as_a_stock_user(hub, tmp_path, PYTHONPATH=str(Path(old).resolve()))
     assert in_4["version"].startswith("4.57.") and in_transformers_5["version"].startswith("5.")
-    for repo in ("demo-soup", "demo-a-lrd", "demo-soup-sentiment"):
+    for repo in ("demo-soup", "demo-a-lrd", "demo-soup-classifier"):
         np.testing.assert_allclose(in_4[repo], in_transformers_5[repo], atol=1e-5)
     assert in_4["printed"][0] == in_transformers_5["printed"][0]

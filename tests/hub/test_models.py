@@ -7,12 +7,12 @@ from typer.testing import CliRunner
 
 from hub_release import load
 from hub_release.artifacts.models import resolve_model, weights_hash
+from hub_release.classify.data import load_task_data
 from hub_release.cli.main import app
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError, StepError
 from hub_release.hub.catalog import download, list_models
 from hub_release.study import commands
-from hub_release.tasks.data import load_task_data
 from hub_release.tasks.task import load_task
 from tests.hub.stand_in import Fault, StandIn
 from tests.hub.support import pointed_at, run_python

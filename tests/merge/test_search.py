@@ -9,13 +9,13 @@ import yaml
 from typer.testing import CliRunner
 
 from hub_release import InputError, merge_models, train_classifier
+from hub_release.classify.data import load_task_data
 from hub_release.cli.main import app
 from hub_release.core.bundled import bundled
 from hub_release.core.records import Manifest
 from hub_release.encoder.checkpoints import load_as_saved, load_tokenizer, save_checkpoint
 from hub_release.encoder.masked_loss import fixed_masks
 from hub_release.merge.search import best_weights
-from hub_release.tasks.data import load_task_data
 from hub_release.tasks.task import load_task
 from tests.harness.made_up import brief_finetuning, write_rows, write_task
 from tests.merge.test_merges import weights

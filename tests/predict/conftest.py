@@ -4,10 +4,10 @@ import pytest
 from huggingface_hub import constants
 
 from hub_release.artifacts.layout import Layout
+from hub_release.classify.examples import TaskLoader
+from hub_release.classify.protocols import load_protocol
 from hub_release.core.steps import Step, execute
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.runs import TaskLoader
-from hub_release.harness.settings import load_protocol
 from hub_release.harness.steps import heads_step
 from hub_release.tasks.task import load_task
 from tests.harness.made_up import write_task

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from hub_release.classify.loading import Classifier
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError
 from hub_release.predict.command import predict_documents
 from hub_release.predict.inputs import named_files
-from hub_release.predict.predictor import Predictor
 from tests.corpus.samples import pdf_bytes
 from tests.harness.made_up import write_rows
 from tests.support import body_of
@@ -147,7 +147,7 @@ def test_a_mistyped_model_is_noticed_before_any_document_is_read(inbox, tmp_path
 @pytest.fixture
 def labelled(monkeypatch):
     """The texts that reach the model."""
-    texts, label = [], Predictor.label
+    texts, label = [], Classifier.label
 
     def recording(self, batch):
         if "stop here" in batch and "stop here" not in texts:
@@ -156,7 +156,7 @@ def labelled(monkeypatch):
         texts.extend(batch)
         return label(self, batch)
 
-    monkeypatch.setattr(Predictor, "label", recording)
+    monkeypatch.setattr(Classifier, "label", recording)
     return texts
 
 

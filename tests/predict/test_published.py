@@ -1,6 +1,6 @@
 import csv
 
-from hub_release.artifacts.heads import head_folders
+from hub_release.artifacts.classifiers import ClassifierRecord
 from hub_release.artifacts.layout import Layout
 from hub_release.predict.command import predict_documents
 from tests.hub.stand_in import StandIn
@@ -21,7 +21,11 @@ def test_a_published_model_brings_its_published_heads(demo_run, tmp_path):
         model = f"maintainer/{study.name}-{variant}"
         shown = run_cli("predict", model, report, "--out", tmp_path / "hub", env=environment).stdout
 
-    assert shown.count("a stored head") == len(head_folders(layout.heads(variant)))
+    assert (
+        shown.count("a stored head")
+        == len(ClassifierRecord.of(layout.heads(variant) / "classifier").tasks)
+        == 4
+    )
     local, published = (
         list(csv.DictReader((tmp_path / out / "paragraphs.csv").read_text().splitlines()))
         for out in ("local", "hub")

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from hub_release.classify.data import load_task_data
+from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import bundled
-from hub_release.harness.settings import load_protocol
 from hub_release.study.copying import copy_study
 from hub_release.study.graph import Graph
-from hub_release.tasks.data import load_task_data
 from hub_release.tasks.task import load_task
 
 STORED = json.loads(Path(__file__).with_name("hashes.json").read_text())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hub_release.artifacts.heads import HeadRecord
+from hub_release.artifacts.classifiers import TaskRecord
 from hub_release.artifacts.release import Benchmarks, ReleaseRecord
 from hub_release.artifacts.results import CurrentWeights, Result
 from hub_release.artifacts.study import StudyRecord
@@ -13,7 +13,6 @@ from hub_release.core.errors import InputError
 from hub_release.core.records import Manifest
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.synthesis.generation import Generation
-from hub_release.predict.predictor import QuickFit
 from hub_release.predict.record import Prediction
 from hub_release.pretrain.state import Position
 from hub_release.pretrain.tokenizing import TokenHeader
@@ -26,11 +25,10 @@ KINDS = {
     "current.json": CurrentWeights,
     "datasheet.json": DataSheet,
     "generations.jsonl": Generation,
-    "head.json": HeadRecord,
+    "head.json": TaskRecord,
     "jobs.json": SubmittedJobs,
     "manifest.json": Manifest,
     "predict.json": Prediction,
-    "quick-fit.json": QuickFit,
     "release.json": ReleaseRecord,
     "result.json": Result,
     "snapshot.json": Snapshot,
@@ -40,11 +38,20 @@ KINDS = {
 }
 
 
+def holds(opened, stored):
+    """Every stored value is there, at any depth, beside any new keys."""
+    if isinstance(stored, dict):
+        return all(holds(opened[key], stored[key]) for key in stored.keys() - {"format"})
+    if isinstance(stored, list):
+        return len(opened) == len(stored) and all(map(holds, opened, stored))
+    return opened == stored
+
+
 @pytest.mark.parametrize("path", sorted(STORED.iterdir()), ids=lambda path: path.name)
 def test_a_file_of_format_1_opens_whole(path):
     kind, stored = KINDS[path.name], json.loads(path.read_bytes())
     opened = kind.read(path).model_dump(mode="json")
-    assert {key: opened[key] for key in stored} == stored | {"format": kind.FORMAT}
+    assert holds(opened, stored) and opened["format"] == kind.FORMAT
     assert opened.keys() == stored.keys() or kind.FORMAT > 1
 
 

@@ -6,11 +6,10 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.results import ProtocolRecord, Result, model_folder, result_path
+from hub_release.artifacts.results import DataRecord, ProtocolRecord, Result, model_folder, result_path
 from hub_release.artifacts.study import Release, StudyRecord, Variant
 from hub_release.core.files import hash_value
 from hub_release.core.steps import Step, execute
-from hub_release.tasks.data import DataRecord
 from hub_release.tasks.kinds import TASK_KINDS
 
 

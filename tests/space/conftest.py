@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from hub_release.artifacts.heads import HEAD, HeadRecord
+from hub_release.artifacts.classifiers import HEAD, TaskRecord
 from hub_release.artifacts.models import weights_hash
 from hub_release.artifacts.release import RELEASE, ReleaseRecord
 from hub_release.core.files import files_under
@@ -137,7 +137,7 @@ def make_head(encoder, folder):
     )
     save_checkpoint(model, load_tokenizer(encoder), folder)
     run = result("soup", "verdict", protocol="probe")
-    HeadRecord(
+    TaskRecord(
         **run.model_dump(include={"task", "kind", "metric", "score", "protocol", "seed"}),
         title="Verdict",
         labels=labels,

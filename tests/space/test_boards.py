@@ -221,4 +221,4 @@ def test_a_space_pins_what_it_needs_and_needs_nothing_else(layout, demo_run, tmp
     (tmp_path / "a.pdf").write_bytes(pdf_bytes([[(50, 400, 10, "Floods threaten our plants in the north.")]]))
     command = [sys.executable, "-c", code, demo_run / "checkpoints/base", bundled("training/demo"), *absent]
     environment = os.environ | {"HF_ASSETS_CACHE": str(tmp_path / "assets")}
-    assert "quick fit" in subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    assert "linear probe" in subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)

@@ -1,0 +1,1 @@
+"""Classifiers: their examples and splits, the one fit, and loading."""

@@ -1,0 +1,90 @@
+"""The baselines `majority` and `tfidf`, which are fitted and scored as models are. They need no torch."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hub_release.artifacts.models import LocalModel, resolve_model
+from hub_release.artifacts.results import BASELINES
+from hub_release.classify.data import TaskData
+from hub_release.classify.runs import Fitted
+from hub_release.encoder.model import Model
+from hub_release.encoder.runtime import Runtime
+from hub_release.tasks.leakage import Input
+
+_MOST_TERMS = 50_000
+_MOST_COEFFICIENTS = 2_000_000  # the solver holds 25 copies of them
+_INVERSE_REGULARIZATION = 10.0
+Probabilities = Callable[[Sequence[Input]], np.ndarray]
+
+
+class Baseline(Model):
+    """It has no files. Its hashes stand for its definition."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(LocalModel(name, Path(name)))
+        self.weights_hash = self.definition_hash = BASELINES[name]
+
+
+def find_model(name: str | Path) -> LocalModel:
+    """As `resolve_model`, or a baseline. A saved model in a folder of that name comes first."""
+    if name in BASELINES and not Path(name, "config.json").is_file():
+        return LocalModel(str(name), Path(name))
+    return resolve_model(name)
+
+
+def as_model(found: LocalModel, runtime: Runtime | None, trust_remote_code: bool = False) -> Model:
+    is_baseline = str(found.folder) in BASELINES  # any other folder is absolute
+    return Baseline(str(found.folder)) if is_baseline else Model(found, runtime, trust_remote_code)
+
+
+def fit_baseline(name: str, tasks: Sequence[TaskData]) -> Fitted:
+    fits = [(data.task.rules, _tfidf(data) if name == "tfidf" else _best_constant(data)) for data in tasks]
+    return Fitted(lambda rows: np.hstack([kind.logits(probabilities(rows)) for kind, probabilities in fits]))
+
+
+def _class_shares(data: TaskData) -> np.ndarray:
+    return data.task.rules.indicators(data.train.labels, len(data.task.labels)).mean(axis=0)
+
+
+def _best_constant(data: TaskData) -> Probabilities:
+    """The one answer with the best F1: the commonest class, or yes wherever only yes is scored."""
+    answer = _class_shares(data)
+    if data.task.rules.several_labels:
+        answer = (answer > 0).astype(float)
+    elif data.task.rules.metric == "f1":
+        answer = np.array([0.0, 1.0])
+    return lambda rows: np.tile(answer, (len(rows), 1))
+
+
+def _tfidf(data: TaskData) -> Probabilities:
+    """Logistic regression for each class that training shows both ways. The others keep their share."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+
+    def regression(targets: np.ndarray) -> LogisticRegression:
+        solver = LogisticRegression(C=_INVERSE_REGULARIZATION, class_weight="balanced", max_iter=1000)
+        return solver.fit(seen, targets)
+
+    most = min(_MOST_TERMS, _MOST_COEFFICIENTS // len(data.task.labels))
+    terms = TfidfVectorizer(
+        token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True, max_features=most
+    )
+    seen, labels = terms.fit_transform(_joined(data.train.inputs)), np.asarray(data.train.labels)
+    if data.task.rules.several_labels:
+        fits = [([label], regression(labels[:, label])) for label in np.flatnonzero(np.ptp(labels, axis=0))]
+    else:
+        fits = [(list(np.unique(labels)), regression(labels))] if np.ptp(labels) else []
+
+    def probabilities(rows: Sequence[Input]) -> np.ndarray:
+        unseen, shares = terms.transform(_joined(rows)), np.tile(_class_shares(data), (len(rows), 1))
+        for columns, fit in fits:
+            shares[:, columns] = fit.predict_proba(unseen)[:, -len(columns) :]
+        return shares
+
+    return probabilities
+
+
+def _joined(inputs: Sequence[Input]) -> list[str]:
+    return [" ".join(filter(None, row)) for row in inputs]

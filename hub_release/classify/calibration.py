@@ -1,0 +1,26 @@
+"""Temperature scaling. It changes how sure a classifier is, and never its answer."""
+
+import numpy as np
+
+from hub_release.tasks.kinds import Labels
+from hub_release.tasks.task import Task
+
+_BOUNDS = np.log([0.25, 20])
+
+
+def fit_temperature(task: Task, logits: np.ndarray, labels: Labels) -> float:
+    """By the likelihood of rows that were not trained on. Targets are smoothed as if two more rows were
+    coin tosses, so that a few rows which all came out right do not make the classifier certain."""
+    from scipy.optimize import minimize_scalar
+    from scipy.special import log_expit, log_softmax
+
+    chance = 1 / (2 if task.rules.several_labels else len(task.labels))
+    targets = (task.rules.indicators(labels, len(task.labels)) * len(labels) + 2 * chance) / (len(labels) + 2)
+
+    def loss(log_temperature: float) -> float:
+        scaled = logits.astype(float) / np.exp(log_temperature)
+        if task.rules.several_labels:
+            return -(targets * log_expit(scaled) + (1 - targets) * log_expit(-scaled)).mean()
+        return -(targets * log_softmax(scaled, axis=1)).mean()
+
+    return float(np.exp(minimize_scalar(loss, bounds=_BOUNDS, method="bounded").x))

@@ -1,0 +1,245 @@
+"""The one fit: any model under any protocol, with its folds, its calibration and its scores.
+
+torch is imported only once an encoder has to run.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cache, cached_property
+from io import BytesIO
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hub_release.artifacts.classifiers import ScoredRows
+from hub_release.artifacts.results import Result
+from hub_release.classify.baselines import Baseline, fit_baseline
+from hub_release.classify.calibration import fit_temperature
+from hub_release.classify.data import Split, TaskData
+from hub_release.classify.protocols import FineTuning, Probe, Protocol
+from hub_release.classify.runs import Fitted, Run, logits_by_task
+from hub_release.core.files import hash_value, write_atomically
+from hub_release.core.progress import say
+from hub_release.core.records import library_versions
+from hub_release.encoder.model import Model
+from hub_release.tasks.leakage import Input, linked_rows
+
+if TYPE_CHECKING:
+    from hub_release.encoder.classifier import Features
+
+_library_versions = cache(library_versions)
+
+
+@dataclass(frozen=True)
+class TaskOutcome:
+    result: Result
+    scored: ScoredRows
+    temperature: float | None
+    validation_score: float | None  # on the rows that gave the temperature
+
+
+@dataclass(frozen=True)
+class Outcome:
+    tasks: list[TaskOutcome]
+    network: Any  # fitted on all training rows, and not yet calibrated; None if only folds were needed
+
+    @property
+    def results(self) -> list[Result]:
+        return [task.result for task in self.tasks]
+
+
+class Fitter:
+    """Fits one model's runs. Unfinished work is kept in `work`, where a later attempt finds it.
+
+    With `saving`, each run also ends in a stock classifier of all its training rows.
+    """
+
+    def __init__(self, model: Model, protocol: Protocol, work: Path, saving: bool = False) -> None:
+        self.model, self.protocol, self.work, self.saving = model, protocol, work, saving
+        self._finetunes = isinstance(protocol, FineTuning) and not isinstance(model, Baseline)
+
+    @cached_property
+    def features(self) -> "Features":
+        """The probe's embeddings, which all runs share."""
+        from hub_release.encoder.classifier import Features
+
+        features = Features.embeddings(self.model, self.protocol.max_length)
+        self.model.check_unchanged()
+        return features
+
+    def forget_features(self) -> None:
+        vars(self).pop("features", None)
+
+    def estimate(self, runs: Sequence[Run]) -> tuple[float, int]:
+        """The seconds that the runs take, and a classifier's bytes. It also shows that the model loads."""
+        fits = [tasks for run in runs for fold, tasks in self._fits(run) if not self._is_cached(run, fold)]
+        if not isinstance(self.protocol, FineTuning):
+            rows = [row for tasks in fits for data in tasks for row in data.train.inputs + data.test.inputs]
+            return self.features.seconds_for(rows), 0
+        from hub_release.classify.finetune import estimate_seconds
+
+        return estimate_seconds(self.model, self.protocol, fits) if fits else (0, 0)
+
+    def fit(self, run: Run) -> Outcome:
+        unseen: dict[Input, np.ndarray] = {}  # each text's logits, from a classifier that did not train on it
+        fitted, spent = Fitted(np.asarray), np.zeros(2)
+        for fold, tasks in self._fits(run):
+            splits = [data.test for data in tasks] + [data.validation for data in tasks if self._finetunes]
+            rows, saved = _distinct(splits), self._state(run, fold).with_suffix(".npz")
+            if self._is_cached(run, fold):
+                with np.load(saved) as content:
+                    logits, seconds = content["logits"], content["seconds"]
+            else:
+                fitted = Fitted(np.asarray)  # frees the last fold's weights
+                fitted, logits, seconds = self._timed_fit(run, fold, tasks, rows)
+                if fold is not None and self._finetunes:
+                    np.savez(buffer := BytesIO(), logits=logits, seconds=seconds)
+                    write_atomically(saved, buffer.getvalue())
+                    self._state(run, fold).unlink(missing_ok=True)
+            unseen |= zip(rows, logits, strict=True)
+            spent += seconds
+        return Outcome(
+            list(self._score(run, unseen, fitted, spent)), fitted.network if fold is None else None
+        )
+
+    def clean_up(self, run: Run) -> None:
+        """Once the run's outcome is stored."""
+        for path in self.work.glob(f"{self._state(run, None).stem}[.-]*"):
+            path.unlink()
+
+    def _fits(self, run: Run) -> Iterator[tuple[int | None, Sequence[TaskData]]]:
+        """Each fold with its rows, and then None for the fit on all training rows, where they are needed."""
+        crossed = [data.cross_validated for data in run.tasks]
+        folds = {fold for data in run.tasks for fold in data.train.folds or ()}
+        for fold in sorted(folds) if any(crossed) or self.saving else ():
+            yield fold, [_fold_of(data, fold) for data in run.tasks]
+        if self.saving or not all(crossed):
+            yield (
+                None,
+                [replace(data, test=data.validation) if data.cross_validated else data for data in run.tasks],
+            )
+
+    def _state(self, run: Run, fold: int | None) -> Path:
+        part = "" if fold is None else f"-{run.fingerprint[:8]}-fold-{fold + 1}"
+        return self.work / f"{run.fingerprints[0][:16]}-{run.seed}{part}.pt"
+
+    def _is_cached(self, run: Run, fold: int | None) -> bool:
+        return self._finetunes and self._state(run, fold).with_suffix(".npz").is_file()
+
+    def _timed_fit(
+        self, run: Run, fold: int | None, tasks: Sequence[TaskData], rows: list[Input]
+    ) -> tuple[Fitted, np.ndarray, np.ndarray]:
+        """The classifier, its logits for `rows`, and the seconds of both, by the clock and of CPU."""
+        started = _clocks()
+        if isinstance(self.model, Baseline):
+            fitted = fit_baseline(self.model.name, tasks)
+        elif isinstance(self.protocol, FineTuning):
+            from hub_release.classify.finetune import finetune
+
+            name = str(run) if fold is None else f"{run}, fold {fold + 1}"
+            if fold is not None:
+                say(f"  {name}")
+            fitted = finetune(run, self.protocol, tasks, self._state(run, fold), name)
+        elif isinstance(self.protocol, Probe):
+            from hub_release.classify.probe import fit_probe, probe_as_classifier
+
+            if self.saving:
+                fitted = probe_as_classifier(self.model, self.protocol, tasks)
+            else:
+                fitted = fit_probe(self.features, self.protocol, tasks)
+        if fitted.seconds:
+            started = _clocks() - fitted.seconds
+        logits = fitted.logits(rows) if rows else np.empty(0)
+        return fitted, logits, _clocks() - started
+
+    def _score(
+        self, run: Run, unseen: dict[Input, np.ndarray], fitted: Fitted, spent: np.ndarray
+    ) -> Iterator[TaskOutcome]:
+        from hub_release.classify.metrics import measure
+
+        texts, places = aligned([data.test for data in run.tasks])
+        units = linked_rows(texts)  # an interval must not take near-duplicates for independent rows
+        seconds, cpu_seconds = (spent / len(run.tasks)).round(2).tolist()  # so that the tasks' shares add up
+        by_task = zip(run.tasks, run.fingerprints, logits_by_task(run.tasks, unseen), places, strict=True)
+        for data, fingerprint, logits_of, own in by_task:
+            task, temperature, validation_score = data.task, None, None
+            held = data.train if data.train.folds else data.validation
+            if self._finetunes and len(held) and unseen.keys() >= set(held.inputs):
+                logits = logits_of(held.inputs)
+                temperature = fit_temperature(task, logits, held.labels)
+                if task.can_score(held.labels):
+                    validation_score = task.score(held.labels, task.rules.decide(logits))
+            logits = logits_of(texts) / (temperature or 1)
+            predictions, gold = task.rules.decide(logits[own]), dict(zip(own, data.test.labels, strict=True))
+            details = {"confidence": task.rules.confidence(logits[own]).astype(float).round(3).tolist()}
+            result = Result(
+                **run.description(data),
+                model=self.model.name,
+                source=self.model.source,
+                fingerprint=fingerprint,
+                score=measure(task.kind, data.test.labels, predictions, len(task.labels)),
+                gold=data.test.labels,
+                predictions=predictions,
+                details=details
+                | self._details(run, data, [units[place] for place in own])
+                | fitted.details
+                | {"cpu_seconds": cpu_seconds},
+                environment=_library_versions() | fitted.environment,
+                seconds=seconds,
+                finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            )
+            scored = ScoredRows(
+                texts=hash_value(texts)[:16],
+                gold=list(map(gold.get, range(len(texts)))),
+                predictions=task.rules.decide(logits),
+            )
+            yield TaskOutcome(result, scored, temperature, validation_score)
+
+    def _details(self, run: Run, data: TaskData, units: list[int]) -> dict[str, Any]:
+        details: dict[str, Any] = {"max_length": None}
+        if not isinstance(self.model, Baseline):
+            docs = self.model.tokenizer(self.protocol.max_length)(data.test.inputs)
+            details = {"max_length": self.protocol.max_length, "cut": sum(doc.truncated for doc in docs)}
+        if len(run.tasks) > 1:
+            # A suite is known by these names, which its tasks share with the published ones.
+            names = [(each.task.as_published, each.task.name) for each in run.tasks]
+            details["fitted_together"] = [f"published/{name}" if own else name for own, name in names]
+        if len(run.tasks) > 1 or not data.task.as_published:
+            details["examples"] = units
+        if data.cross_validated:
+            folds, rows = data.test.folds or [], [row for _, row in data.test.places]
+            details |= {"folds": len(set(folds)), "fold_of_row": folds, "row_numbers": rows}
+        return details
+
+
+def tfidf_results(run: Run) -> list[Result]:
+    """The baseline that a classifier's record is set beside."""
+    tfidf = Baseline("tfidf")
+    return Fitter(tfidf, run.protocol, Path()).fit(replace(run, model=tfidf)).results
+
+
+def _fold_of(data: TaskData, fold: int) -> TaskData:
+    inside = np.equal(data.train.folds or [], fold)
+    return replace(data, train=data.train.where(~inside), test=data.train.where(inside))
+
+
+def _distinct(splits: Sequence[Split]) -> list[Input]:
+    return list(dict.fromkeys(row for split in splits for row in split.inputs))
+
+
+def aligned(splits: Sequence[Split]) -> tuple[list[Input], list[list[int]]]:
+    """The tasks' rows as one list of texts, and the place of each row in it. Only tasks share a place."""
+    known: dict[tuple[Input, int], int] = {}
+    places = []
+    for split in splits:
+        repeats = {row: count() for row in split.inputs}
+        places.append([known.setdefault((row, next(repeats[row])), len(known)) for row in split.inputs])
+    return [row for row, _ in known], places
+
+
+def _clocks() -> np.ndarray:
+    return np.array([time.monotonic(), time.process_time()])

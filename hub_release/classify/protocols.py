@@ -1,0 +1,152 @@
+"""Protocols: how an encoder is fitted to a task before it is scored."""
+
+import math
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from hub_release.artifacts.results import ProtocolRecord
+from hub_release.core.bundled import bundled, bundled_names, find
+from hub_release.core.errors import InputError
+from hub_release.core.files import hash_value
+from hub_release.core.settings import Settings, load, parse
+from hub_release.core.yaml_files import read_lineage, read_yaml
+
+_FOLDER = "eval/protocols"
+
+
+class Protocol(Settings):
+    deterministic: ClassVar[bool]
+
+    name: str = Field(pattern=r"^\S[^\n]*$", max_length=100)
+    method: str
+    max_length: int | None = Field(ge=8)  # None reads the whole text
+    task_suite: str | None = None  # whose version of a bundled task its bare name means
+    max_train_rows: int | None = Field(None, ge=2)
+    max_test_rows: PositiveInt | None = None
+
+    @property
+    def record(self) -> ProtocolRecord:
+        # A run depends neither on the protocol's name, nor on which other seeds and tasks are run.
+        settings = self.identity(exclude={"name", "seeds", "default_seeds", "task_suite"})
+        return ProtocolRecord(
+            name=self.name, hash=hash_value(settings), deterministic=self.deterministic, settings=settings
+        )
+
+
+class Probe(Protocol):
+    deterministic: ClassVar[bool] = True
+
+    method: Literal["probe"]
+    inverse_regularization: float = Field(gt=0)
+
+
+class FineTuning(Protocol):
+    deterministic: ClassVar[bool] = False
+
+    method: Literal["finetune"]
+    epochs: PositiveInt
+    patience: PositiveInt | None = None
+    batch_size: PositiveInt
+    learning_rate: float = Field(gt=0)
+    warmup_share: float = Field(ge=0, lt=1)
+    weight_decay: float = Field(ge=0)
+    max_gradient_norm: float = Field(gt=0)
+    seeds: list[NonNegativeInt] = Field(min_length=1)
+    default_seeds: PositiveInt
+    reference_width: PositiveInt | None = None
+    head_learning_rate: float | None = Field(None, gt=0)
+    class_weight_power: float = Field(0, ge=0, le=1)
+    freeze_embeddings: bool = False
+    frozen_layer_share: float = Field(0, ge=0, lt=1)
+    min_steps: NonNegativeInt = 0
+    narrow_epoch_power: float = Field(0, ge=0, le=1)
+    keep_epoch: Literal["best", "last"] = "best"
+
+    def narrowness(self, width: int | None) -> float:
+        """How many times narrower a model is than the one that the rate and the epochs are for."""
+        return self.reference_width / width if self.reference_width and width else 1.0
+
+    def epochs_for(self, rows: int, width: int | None) -> int:
+        scaled = round(self.epochs * max(1, self.narrowness(width)) ** self.narrow_epoch_power)
+        return max(scaled, math.ceil(self.min_steps / math.ceil(rows / self.batch_size)))
+
+    @model_validator(mode="after")
+    def _seeds_are_usable(self) -> Self:
+        if len(set(self.seeds)) < len(self.seeds) or max(self.seeds) >= 2**32:
+            raise ValueError("'seeds' must all differ, and be below 2^32")
+        return self
+
+
+class MultiTask(FineTuning):
+    """One classifier for all the tasks that are given."""
+
+    method: Literal["multitask"]  # type: ignore[assignment]
+    keep_epoch: Literal["best", "last"] = "last"
+
+
+class PredictDefaults(Settings):
+    tasks: list[str]
+    protocol: str
+    findings: str
+
+
+METHODS: dict[str, type[Protocol]] = {"finetune": FineTuning, "probe": Probe, "multitask": MultiTask}
+
+
+def predict_defaults() -> PredictDefaults:
+    return load(PredictDefaults, bundled("eval/predict.yaml"))
+
+
+def load_protocol(name_or_path: str | Path, beside: Path = Path()) -> Protocol:
+    """A bundled protocol by its name, or a YAML file by its path from `beside`."""
+    path = find("protocol", name_or_path, _FOLDER, beside)
+    *inherited, own = read_lineage(path, "protocol", _FOLDER, read_yaml)
+    content: dict[str, Any] = {}
+    for keys in (*inherited, {"name": path.stem} | own):
+        if "epochs" in keys:  # they are meant as given, whatever the model's width
+            content.pop("narrow_epoch_power", None)
+        content |= keys
+    method = METHODS.get(str(content.get("method")))
+    if method is None:
+        raise InputError(
+            f"{path}: the key 'method' must be {' or '.join(METHODS)}. "
+            "Or start the file with `extends: paper` or `extends: probe`, and give only the keys that differ."
+        )
+    protocol = parse(method, content, path)
+    # Other settings must not pass for a bundled protocol's in tables and on cards.
+    named_as_bundled = protocol.name in bundled_names(_FOLDER) and path != find("", protocol.name, _FOLDER)
+    if named_as_bundled and protocol.record.hash != load_protocol(protocol.name).record.hash:
+        return protocol.model_copy(update={"name": f"{protocol.name}-custom"})
+    return protocol
+
+
+def with_options(protocol: Protocol, epochs: int | None = None, max_length: int | None = None) -> Protocol:
+    """The protocol with a command's options in place of its own settings, under a name that says so."""
+    if epochs is not None and not isinstance(protocol, FineTuning):
+        raise InputError(f"The protocol '{protocol.name}' does not fine-tune. Leave out --epochs.")
+    options = {
+        "--epochs": (epochs, "epoch", {"epochs": epochs, "min_steps": 0, "narrow_epoch_power": 0}),
+        "--max-length": (max_length, "token", {"max_length": max_length}),
+    }
+    for option, (value, unit, changes) in options.items():
+        settings = protocol.model_dump()
+        if value is not None and settings | changes != settings:
+            named = {"name": f"{protocol.name}-{value}-{unit}"}
+            protocol = parse(type(protocol), settings | changes | named, option)
+    return protocol
+
+
+def seed_list(protocol: Protocol, count: int | None = None) -> list[int]:
+    """The seeds of `count` runs. A deterministic protocol runs once, under the seed 0."""
+    if count is not None and count < 1:
+        raise InputError(f"The number of seeds must be 1 or more, not {count}.")
+    if not isinstance(protocol, FineTuning):
+        return [0]
+    if count is not None and count > len(protocol.seeds):
+        raise InputError(
+            f"{count} seeds were asked for, but the protocol '{protocol.name}' lists {len(protocol.seeds)}. "
+            "Ask for fewer, or list more under 'seeds' in a protocol file."
+        )
+    return protocol.seeds[: count or protocol.default_seeds]

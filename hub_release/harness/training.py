@@ -1,0 +1,143 @@
+"""Scores one encoder as `evaluate` does, and keeps its classifier: the work of `hub-release train`."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hub_release.artifacts.classifiers import (
+    ALWAYS_LOADED,
+    CHECKSUMS,
+    CLASSIFIER,
+    ROWS,
+    ClassifierRecord,
+    check_classifier,
+)
+from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.models import resolve_model
+from hub_release.artifacts.results import BASELINES, mark_current
+from hub_release.classify.baselines import Baseline
+from hub_release.classify.examples import TaskLoader
+from hub_release.classify.fitting import Fitter
+from hub_release.classify.mistakes import ERRORS, write_errors
+from hub_release.classify.protocols import FineTuning, load_protocol, predict_defaults, with_options
+from hub_release.classify.runs import Run
+from hub_release.classify.saving import described_anew, save_classifier
+from hub_release.core.errors import InputError
+from hub_release.core.files import exclusive
+from hub_release.core.outputs import refuse_foreign, replace_outputs
+from hub_release.core.progress import announce_cost, say, size
+from hub_release.encoder.model import Model
+from hub_release.encoder.runtime import Runtime
+from hub_release.harness.scoring import Scoring, refuse_seen_rows
+from hub_release.tasks.task import load_tasks, requested_tasks
+
+_WORK, _LOCK = ".train", ".train.lock"
+_SPARE_BYTES = 20_000_000  # for the tokenizer and the records
+
+
+def train_classifier(
+    model: str | Path,
+    out: str | Path,
+    *,
+    tasks: Any = (),
+    test: Any = None,
+    text_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
+    folds: int | None = None,
+    fold_column: str | None = None,
+    max_length: int | None = None,
+    data: str | Path | None = None,
+    protocol: str | Path = "fast",
+    seed: int | None = None,
+    yes: bool = False,
+    trust_remote_code: bool = False,
+    runtime: Runtime | None = None,
+) -> ClassifierRecord:
+    """Fine-tune one stock sequence classifier on all the tasks, and return its record with their scores.
+
+    Args:
+        model: The encoder: a released name, a Hub id or a folder.
+        out: The folder that becomes the checkpoint. After a stop, the same call goes on from there.
+        tasks: Bundled names, task files, tables, DataFrames or Datasets. By default, the suite `disclosure`.
+        test: The test rows of the one task that is a table.
+        text_column: The column of a table that holds the text, if it is not obvious.
+        label_column: The same for the label. Several are one column of 0 and 1 for each label.
+        folds: Score by cross-validation with so many folds, and then train on every row.
+        fold_column: The same, over the folds that this column gives.
+        max_length: The tokens of a text that are read. By default, all.
+        data: A folder that holds copies of the bundled tasks. Without it, they are downloaded.
+        protocol: A fine-tuning protocol's name or file.
+        seed: In place of the protocol's first.
+        yes: Go ahead with work that is estimated at over an hour, which otherwise raises InputError.
+        trust_remote_code: Run code that comes with the model.
+        runtime: Device, precision and memory settings.
+    """
+    settings, out = with_options(load_protocol(protocol), max_length=max_length), Path(out).expanduser()
+    if not isinstance(settings, FineTuning):
+        raise InputError(f"The protocol '{settings.name}' does not fine-tune. Leave out --protocol.")
+    if seed is not None and not 0 <= seed < 2**32:
+        raise InputError(f"--seed must be from 0 to 2^32 - 1, not {seed}.")
+    loader = TaskLoader(None if data is None else Path(data), folds=folds)
+    if not (out / CLASSIFIER).is_file():
+        refuse_foreign(out, [], [*sorted(ALWAYS_LOADED), ERRORS, CHECKSUMS, ROWS])
+    columns: dict[str, Any] = {
+        "text_column": text_column,
+        "label_column": label_column,
+        "fold_column": fold_column,
+    }
+    named = requested_tasks(tasks, test=test, prefer_suite=settings.task_suite, **columns)
+    rows = loader.rows(
+        named or load_tasks(predict_defaults().tasks, prefer_suite=settings.task_suite), settings
+    )
+    found = Model(resolve_model(model), runtime, trust_remote_code)
+    refuse_seen_rows(found, rows)
+    run = Run(found, rows, settings, settings.seeds[0] if seed is None else seed)
+    with exclusive(out / _LOCK, f"Another run is writing {out}. Wait for it, or choose another --out."):
+        record = _finished(run, out) if (out / CLASSIFIER).is_file() else _train(run, out, yes)
+        shutil.rmtree(out / _WORK, ignore_errors=True)
+    return record
+
+
+def _finished(run: Run, out: Path) -> ClassifierRecord:
+    stored = ClassifierRecord.of(out)
+    if stored.fingerprint != run.fingerprint:
+        raise InputError(
+            f"{out} holds a classifier of another model, other rows or other settings, which would be lost. "
+            "Choose another --out, or delete it."
+        )
+    check_classifier(out)
+    say(f"{out} already holds this classifier.")
+    if (record := described_anew(stored, run)) != stored:
+        record.write(out / CLASSIFIER)
+        say("Its record now has the tasks' new descriptions.")
+    return record
+
+
+def _train(run: Run, out: Path, yes: bool) -> ClassifierRecord:
+    layout, new = Layout(out), out / _WORK / "new"
+    fitter = Fitter(run.model, run.protocol, out / _WORK, saving=True)
+    seconds, weights = fitter.estimate([run])
+    shutil.rmtree(new, ignore_errors=True)
+    # The saved state of a long fit is up to three times the weights, but is dropped for them if need be.
+    if (free := shutil.disk_usage(out).free) < weights + _SPARE_BYTES:
+        raise InputError(
+            f"The classifier needs {size(weights + _SPARE_BYTES)}, and the disk of {out} has {size(free)} "
+            "free. Free some space, or choose another --out."
+        )
+    work = f"Training on {max(len(data.train) for data in run.tasks):,} texts"
+    announce_cost(work, seconds, yes, "a smaller model, fewer rows or folds, or --max-length")
+    # The baselines come first, so that nothing can fail between the fit and its saving.
+    plain = {
+        name: Scoring([replace(run, model=Baseline(name))], layout.baselines).run() for name in BASELINES
+    }
+    outcome = fitter.fit(run)
+    if shutil.disk_usage(out).free < weights + _SPARE_BYTES:
+        fitter.clean_up(run)
+    record = save_classifier(run, outcome, plain["tfidf"], new)
+    write_errors(new / ERRORS, zip(outcome.results, (data.test for data in run.tasks), strict=True))
+    mark_current(layout.results, run.model.name, run.model.weights_hash)
+    run.keep(outcome.results, layout.results)
+    replace_outputs(new, out, [], CLASSIFIER)
+    return record

@@ -1,1 +1,0 @@
-"""One classifier for one or many tasks."""
