@@ -10,7 +10,7 @@ BENCH_DATA := $(if $(DATA),--data $(DATA))
 # What `evaluate`, `predict` and `serve` use must call nothing that Windows lacks.
 ON_WINDOWS := $(addprefix hub_release/,cli space report predict harness classify encoder artifacts tasks readers core)
 
-.PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-curation bench-predict bench-leaderboard
+.PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-curation bench-predict bench-leaderboard bench-significance
 
 install: .venv/.installed
 
@@ -35,7 +35,7 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy --platform win32 --cache-dir .win32_cache --follow-imports silent $(ON_WINDOWS)
 	$(BIN)/lint-imports
 
-bench: bench-engine bench-curation bench-predict bench-leaderboard
+bench: bench-engine bench-curation bench-predict bench-leaderboard bench-significance
 
 bench-engine: .venv/.installed
 	$(BIN)/python -m benchmarks.engine $(BENCH_DATA)
@@ -50,6 +50,9 @@ bench-predict: .venv/.installed-bench
 
 bench-leaderboard: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.leaderboard
+
+bench-significance: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.significance
 
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -19,8 +19,8 @@ SETTINGS = {
     "5 tasks, 1 seed": Setting(seeds=(1, 1), tasks=5),
     "5 tasks, 3 seeds": Setting(tasks=5),
     "5 tasks, 10 seeds": Setting(seeds=(10, 10), tasks=5),
-    "3% positive rows, 1 seed": Setting(seeds=(1, 1), shares=(0.97, 0.03)),
-    "2 classes of 1% among 4, 3 seeds": Setting(shares=(0.6, 0.38, 0.01, 0.01)),
+    "3% positive rows, 1 seed": Setting(seeds=(1, 1), shares=(0.97, 0.03), guesses=True),
+    "2 classes of 1% among 4, 3 seeds": Setting(shares=(0.6, 0.38, 0.01, 0.01), guesses=True),
     "30 rows, 1 seed": Setting(seeds=(1, 1), rows=30),
     "30 rows, 3 seeds": Setting(rows=30),
     "unstable training, 2 seeds": Setting(seeds=(2, 2), luck=0.03),
@@ -52,6 +52,11 @@ def main() -> None:
         shares = [equal["better"] + equal["worse"], equal["any task"], *power]
         print(
             f"| {name} | {seed_deviation(setting):.1f} |", *(f"{each:.1%} |" for each in shares), flush=True
+        )
+    for name in ("5 tasks, 3 seeds", "unstable training, 3 seeds"):
+        wrong = SETTINGS[name].false_claims(trials // 5)
+        print(
+            f"A study of 20 equal models ({name}) makes a false claim in {wrong:.1%} of {trials // 5} trials."
         )
 
 

@@ -11,7 +11,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtri, stdtr, stdtrit
 
 from hub_release.artifacts.results import Result
 from hub_release.artifacts.verdicts import Finding
@@ -26,25 +26,58 @@ _ONE_SEED_VARIANCE = 1.5
 Key = TypeVar("Key", bound=Hashable)
 
 
+class Spread(NamedTuple):
+    """The variance of one seed's score or gap, with its degrees of freedom."""
+
+    variance: float
+    freedom: float
+
+    @classmethod
+    def of(cls, runs: Sequence["SeedScore"]) -> Self:
+        return cls(
+            float(np.var([run.score for run in runs], ddof=1)) if len(runs) > 1 else 0.0, len(runs) - 1
+        )
+
+    @classmethod
+    def pooled(cls, scores: Sequence["Score"]) -> Self:
+        """That of a gap between two of these. A median, since a model that fails to train spreads widely."""
+        own = [spread for score in scores if (spread := cls.of(list(score.runs.values()))).freedom]
+        unbiased = [each.variance * each.freedom / chdtri(each.freedom, 0.5) for each in own]
+        # A median makes about half as much of its data as a mean does.
+        return cls(2 * float(np.median(unbiased or [0])), sum(each.freedom for each in own) / 2)
+
+    def helped_by(self, pooled: "Spread") -> "Spread":
+        """The pool's degrees of freedom, unless this variance is too large to be one of the pool's."""
+        fits = self.variance * self.freedom <= pooled.variance * chdtri(self.freedom, 0.001)
+        return (
+            Spread(max(self.variance, pooled.variance), pooled.freedom)
+            if fits and pooled.freedom > self.freedom > 0
+            else self
+        )
+
+
+NO_SPREAD = Spread(0, 0)
+
+
 class Estimate(NamedTuple):
     value: float
     error: float  # the standard error; zero where nothing measures it
     freedom: float  # the degrees of freedom of `error`
 
     @classmethod
-    def of(cls, value: float, by_seed: Sequence[float], influence: np.ndarray, least: float = 0) -> Self:
+    def of(cls, value: float, spread: Spread, influence: np.ndarray, least: float = 0) -> Self:
         """`influence` is (seeds, examples), as `jackknife` gives it. The rows' error is at least `least`."""
         count, examples = influence.shape
         rows, seeds, twice = max(float(np.square(influence.mean(axis=0)).sum()), least**2), 0.0, 0.0
         if count > 1:
-            seeds = float(np.var(by_seed, ddof=1)) / count
+            seeds = spread.variance / count
             # That seeds get different rows right is in both variances, and must count once.
             twice = min(float(influence.var(axis=0, ddof=1).sum()) / count, seeds, rows)
         if (variance := rows + seeds - twice) < ROUNDING**2:
             return cls(value, 0, 1)
         # A harmonic mean by shares of the variance. Satterthwaite's, by squared shares, errs too often with
         # three seeds: 7 times in 100 where their noise is the larger part.
-        freedom = variance / ((rows - twice) / max(examples - 1, 1) + seeds / max(count - 1, 1))
+        freedom = variance / ((rows - twice) / max(examples - 1, 1) + seeds / max(spread.freedom, 1))
         return cls(value, variance**0.5, freedom)
 
     @property
@@ -166,22 +199,22 @@ class Score:
         """The 95% interval over test rows and seeds."""
         return self._estimate(self.mean, list(self.runs.values())).interval(lowest=0.0)
 
-    def minus(self, other: "Score") -> Estimate:
+    def minus(self, other: "Score", pooled: Spread = NO_SPREAD) -> Estimate:
         """The paired gap, over the seeds that both have."""
         seeds = shared_seeds([self, other])
         pairs = zip(self.only(seeds).runs.values(), other.only(seeds).runs.values(), strict=True)
         gaps = [SeedScore(x.score - y.score, x.influence - y.influence) for x, y in pairs]
-        gap = self._estimate(fmean(each.score for each in gaps), gaps)
+        gap = self._estimate(fmean(each.score for each in gaps), gaps, pooled)
         return (
             gap._replace(error=gap.error * _ONE_SEED_VARIANCE**0.5) if rests_on_one_seed(self, other) else gap
         )
 
-    def _estimate(self, value: float, runs: Sequence[SeedScore]) -> Estimate:
+    def _estimate(self, value: float, runs: Sequence[SeedScore], pooled: Spread = NO_SPREAD) -> Estimate:
         places = np.unique(self.examples, return_inverse=True)[1]
         influence = np.stack([np.bincount(places, run.influence) for run in runs])
         # The rule of three: n rows without a difference still allow one in 3/n, which is two errors wide.
         least = 150 / self.support if self.support else 0
-        return Estimate.of(value, [run.score for run in runs], influence, least)
+        return Estimate.of(value, Spread.of(runs).helped_by(pooled), influence, least)
 
 
 def rests_on_one_seed(a: Score, b: Score) -> bool:

@@ -51,6 +51,8 @@ class StudyRecord(Stored):
     protocol: str
     heads: dict[str, list[str]]
     release: Release
+    # Comparisons between these variants were named beforehand, and are corrected as a family of their own.
+    planned: list[str] = Field(default=[], exclude_if=lambda planned: not planned)
 
     @property
     def title(self) -> str:

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from hub_release.artifacts.layout import Layout
@@ -16,11 +17,12 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import write_atomically
 from hub_release.core.outputs import refuse_foreign, replace_outputs
 from hub_release.report import items
+from hub_release.report.claims import claims
 from hub_release.report.items import LeftOut, ReportItem
 from hub_release.report.render import latex_table, markdown_table
 from hub_release.report.scores import summarize
 from hub_release.report.tables import ranking_table, reported_table
-from hub_release.report.verdicts import verdicts_table
+from hub_release.report.verdicts import losses_table
 
 INDEX = "README.md"
 _RECORD = "<!-- hub-release report, format 2: {} -->"  # the page's first line, which lists the other files
@@ -28,6 +30,12 @@ _FORMAT_1 = "<!-- hub-release report, format 1 -->"
 _FILES_OF_FORMAT_1 = re.compile(
     r"(table-(2|3|4|10)|scores(-\d+)?|verdicts|reported)\.(md|csv|tex)|figure-[23]\.(md|csv|tex|png|pdf)"
 )
+# Only the paper's study has the paper's titles. Elsewhere, regroupings of `scores` are files and no more.
+_HEADINGS = dict.fromkeys(["table-2", "table-4", "table-10"]) | {
+    "table-3": "Adding a corpus, task by task",
+    "figure-2": "Dropping a corpus, task by task",
+    "figure-3": "Task vectors",
+}
 
 
 def report_folder(folder: Path) -> dict[str, str | None]:
@@ -38,7 +46,6 @@ def report_folder(folder: Path) -> dict[str, str | None]:
     verdicts = verdicts_in(map(layout.verdict, study.variants if study else ()))
     if not (results or verdicts):
         raise InputError(f"{folder} holds no results. Give the --out of `run`, `evaluate` or `train`.")
-    results = results if study else with_baselines(results, folder)
     recorded = recorded_files(layout.report)
     refuse_foreign(layout.report, recorded, [INDEX])
     try:
@@ -68,17 +75,29 @@ def write_report(
     out: Path,
 ) -> dict[str, str | None]:
     """For each item's name, None if it was written and otherwise why it was left out."""
-    made, left_out = _make_items(layout, study, results)
-    if study and any(verdict.losses or verdict.scores for verdict in verdicts):
-        made = {"verdicts": ReportItem(verdicts_table(verdicts, study.demo))} | made
+    scored = {(result.protocol.hash, result.data.hash) for result in results}
+    baselines = [
+        each for each in with_baselines([], layout.root) if (each.protocol.hash, each.data.hash) in scored
+    ]
+    made, left_out = _make_items(layout, study, [*results, *baselines])
+    if study and any(verdict.losses for verdict in verdicts):
+        made["verdicts"] = ReportItem(losses_table(verdicts, study.demo))
+    headings = _HEADINGS
+    if study and load_reported().is_about(study):
+        made["reported"] = ReportItem(reported_table(load_reported()))
+        headings = {}
+    else:
+        left_out = {}
     written = sorted(file for name, item in made.items() for file in _write_item(out, name, item))
     page = [_RECORD.format(" ".join(written)), f"# {escape(study.title if study else 'Report')}"]
     if study and study.release.limits:
         page.append("\n".join(f"- {escape(limit)}" for limit in study.release.limits))
     for name, item in made.items():
-        page.append(f"## {_heading(name)}")
+        if (heading := headings.get(name, _heading(name))) is None:
+            continue
+        page.append(f"## {heading}")
         if item.pictures:
-            page.append(f"![{_heading(name)}]({name}.png)")
+            page.append(f"![{heading}]({name}.png)")
         page.append(markdown_table(item.table).rstrip())
     if left_out:
         page.append("## Left out")
@@ -90,34 +109,31 @@ def write_report(
 def _make_items(
     layout: Layout, study: StudyRecord | None, results: Sequence[Result]
 ) -> tuple[dict[str, ReportItem], dict[str, str]]:
-    reported = load_reported()
     rankings = summarize(results, study.tasks if study else ())
     if study:
         rankings.sort(key=lambda ranking: ranking.protocol.name != study.protocol)
-    made = {
-        f"scores-{place}".removesuffix("-1"): ReportItem(ranking_table(ranking))
-        for place, ranking in enumerate(rankings, 1)
-    }
-    design = study or _released_only(reported.study, results)
+    design = study or _released_only(load_reported().study, results)
     makers: dict[str, Callable[[], ReportItem]] = {}
     if rankings:
-        makers = {
+        makers["claims"] = lambda: claims(design, rankings[0], layout)
+    makers["figure-3"] = lambda: items.task_vectors(design, layout)
+    for place, ranking in enumerate(rankings, 1):
+        makers[f"scores-{place}".removesuffix("-1")] = partial(ReportItem, ranking_table(ranking))
+    if rankings:
+        makers |= {
             "table-2": lambda: items.joint_training(design, rankings[0]),
             "table-3": lambda: items.added_corpus(design, rankings[0]),
             "table-4": lambda: items.merging(design, rankings[0]),
             "table-10": lambda: items.merging_by_phase(design, rankings[0], layout),
             "figure-2": lambda: items.drop_one(design, rankings[0], layout),
         }
-    makers["figure-3"] = lambda: items.task_vectors(design, layout)
-    left_out = {}
+    made, left_out = {}, {}
     for name, make in makers.items():
         try:
             made[name] = make()
         except LeftOut as reason:
             left_out[name] = str(reason)
-    if study and reported.is_about(study):
-        made["reported"] = ReportItem(reported_table(reported))
-    return made, left_out if study else {}
+    return made, left_out
 
 
 def _released_only(study: StudyRecord, results: Sequence[Result]) -> StudyRecord:

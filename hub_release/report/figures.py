@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hub_release.artifacts.significance import Score
+from hub_release.artifacts.significance import Decision, Score
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#009E73", "#D55E00", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9")
@@ -73,6 +73,30 @@ def _radar(
     axes.set_ylim(-0.25, 1.05)
     axes.set_yticks([0, 0.5, 1], [""] * 3)
     axes.spines["polar"].set_visible(False)
+
+
+@_plain_text
+def gaps_figure(label: str, gaps: Mapping[str, Decision]) -> dict[str, bytes]:
+    """Each model's gap to the base with its interval, the largest first."""
+    figure = Figure(figsize=(7, 1.5 + 0.24 * len(gaps)), layout="constrained")
+    axes, names = figure.add_subplot(), sorted(gaps, key=lambda name: gaps[name].delta)
+    for verdict, colour, marker in [
+        ("better", _COLOURS[0], "^"),
+        ("unclear", _GREY, "o"),
+        ("worse", _COLOURS[1], "v"),
+    ]:
+        if own := {row: gaps[name] for row, name in enumerate(names) if gaps[name].verdict == verdict}:
+            axes.hlines(list(own), *zip(*(gap.interval for gap in own.values()), strict=True), color=colour)
+            axes.plot([gap.delta for gap in own.values()], list(own), marker, color=colour, label=verdict)
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(-0.7, len(names) - 0.3)
+    axes.set_xlabel("Average F1 minus the base's, in points, with its interval after Holm's correction")
+    axes.grid(color="#eeeeee")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.suptitle(f"Each model against the base\n{label}")
+    return _files(figure)
 
 
 @_plain_text

@@ -1,5 +1,6 @@
 """The report's items: the paper's tables and figures, for any study. Each finds models by their making."""
 
+import csv
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
@@ -21,6 +22,7 @@ from hub_release.report.scores import Ranking
 from hub_release.report.tables import comparison_table, score_table
 
 _NEEDS_EXTRAS = "A study makes them when it is run with --extras"
+_NEARLY_ORTHOGONAL = 0.2  # a cosine; the paper says so of 0.06 to 0.18
 _NUMPY_FLOATS = ("F16", "F32", "F64")
 
 
@@ -36,12 +38,12 @@ class ReportItem:
 
 def joint_training(study: StudyRecord, ranking: Ranking) -> ReportItem:
     sections = {
-        "Base": _of_kind(study, "base"),
+        "Base": of_kind(study, "base"),
         "Other models": [name for name in ranking.models if name not in study.variants],
-        "Continued pretraining, then decay (LRD)": _of_kind(study, "lrd"),
-        "Continued pretraining alone (CX)": _of_kind(study, "cx"),
+        "Continued pretraining, then decay (LRD)": of_kind(study, "lrd"),
+        "Continued pretraining alone (CX)": of_kind(study, "cx"),
     }
-    if not any(name in ranking.models for name in _of_kind(study, "lrd") + _of_kind(study, "cx")):
+    if not any(name in ranking.models for name in of_kind(study, "lrd") + of_kind(study, "cx")):
         raise LeftOut("no pretrained variant of a study has scores")
     return ReportItem(score_table(ranking, "Joint training on each mixture of corpora", sections))
 
@@ -55,8 +57,8 @@ def added_corpus(study: StudyRecord, ranking: Ranking) -> ReportItem:
     start = next(name for name in study.corpora if name != added)
     comparisons = []
     for phase in ("cx", "lrd"):
-        for a in _trained_on(study, phase, [start]):
-            for b in _trained_on(study, phase, [start, added]):
+        for a in trained_on(study, phase, [start]):
+            for b in trained_on(study, phase, [start, added]):
                 try:
                     comparisons.append(compare_in(ranking, a, b))
                 except InputError:
@@ -68,19 +70,19 @@ def added_corpus(study: StudyRecord, ranking: Ranking) -> ReportItem:
 
 
 def merging(study: StudyRecord, ranking: Ranking) -> ReportItem:
-    merges = [name for name in _of_kind(study, "merge") if not study.variants[name].extra]
+    merges = [name for name in of_kind(study, "merge") if not study.variants[name].extra]
     if not any(name in ranking.models for name in merges):
         raise LeftOut("no merged variant of a study has scores")
-    sections = {"Joint training on all corpora": _trained_on(study, "lrd", study.corpora), "Merges": merges}
+    sections = {"Joint training on all corpora": trained_on(study, "lrd", study.corpora), "Merges": merges}
     return ReportItem(score_table(ranking, "Joint training and merging of the same corpora", sections))
 
 
 def merging_by_phase(study: StudyRecord, ranking: Ranking, layout: Layout) -> ReportItem:
-    undecayed = set(_of_kind(study, "cx"))
-    before = [name for name in _of_kind(study, "merge") if undecayed & set(study.variants[name].parents)]
+    undecayed = set(of_kind(study, "cx"))
+    before = [name for name in of_kind(study, "merge") if undecayed & set(study.variants[name].parents)]
     if not any(name in ranking.models for name in before):
         raise LeftOut(f"it needs scores of merges of CX checkpoints. {_NEEDS_EXTRAS}")
-    decayed = [name for name in _of_kind(study, "merge") if name not in before]
+    decayed = [name for name in of_kind(study, "merge") if name not in before]
     after = [
         twin
         for name in before
@@ -91,9 +93,10 @@ def merging_by_phase(study: StudyRecord, ranking: Ranking, layout: Layout) -> Re
     return ReportItem(score_table(ranking, "Merging after and before the decay", sections))
 
 
-def drop_one(study: StudyRecord, ranking: Ranking, layout: Layout) -> ReportItem:
+def dropped_corpora(study: StudyRecord, ranking: Ranking, layout: Layout) -> dict[str, list[str]]:
+    """For each scored merge, the scored merges that lack one of its sources."""
     complete = [
-        name for name in _of_kind(study, "merge") if (model := ranking.models.get(name)) and model.average
+        name for name in of_kind(study, "merge") if (model := ranking.models.get(name)) and model.average
     ]
     families = defaultdict(list)
     for name in complete:
@@ -105,6 +108,11 @@ def drop_one(study: StudyRecord, ranking: Ranking, layout: Layout) -> ReportItem
         ]
         for whole in (_same_recipe(name, larger, layout) or larger)[:1]:
             families[whole].append(name)
+    return families
+
+
+def drop_one(study: StudyRecord, ranking: Ranking, layout: Layout) -> ReportItem:
+    families = dropped_corpora(study, ranking, layout)
     full = next(iter(families), None)
     if full is None:
         raise LeftOut(f"it needs all scores of a merge and of merges that drop one corpus. {_NEEDS_EXTRAS}")
@@ -116,18 +124,18 @@ def drop_one(study: StudyRecord, ranking: Ranking, layout: Layout) -> ReportItem
 
 
 def task_vectors(study: StudyRecord, layout: Layout) -> ReportItem:
-    names = [name for corpus in study.corpora for name in _trained_on(study, "lrd", [corpus])]
-    bases = _of_kind(study, "base")
+    names = [name for corpus in study.corpora for name in trained_on(study, "lrd", [corpus])]
+    bases = of_kind(study, "base")
     if len(names) < 2 or not bases:
         raise LeftOut("it needs the weights of a base, and of two models trained on one corpus each")
-    try:
+    if not any(layout.checkpoint(name).is_dir() for name in names):
+        cosines, norms = _reported_cosines(layout.report / "figure-3.csv", names)
+    else:
         products = inner_products(layout.checkpoint(bases[0]), [layout.checkpoint(name) for name in names])
-    except InputError as error:
-        raise LeftOut(str(error)) from error
-    norms = np.sqrt(products.diagonal())
-    if not (np.isfinite(norms).all() and norms.all()):
-        raise LeftOut("a model equals its base, or has weights that are not finite")
-    cosines = products / np.outer(norms, norms)
+        norms = np.sqrt(products.diagonal())
+        if not (np.isfinite(norms).all() and norms.all()):
+            raise LeftOut("a model equals its base, or has weights that are not finite")
+        cosines = products / np.outer(norms, norms)
 
     subject = "Cosine similarity of task vectors"
     origin = "Demo figures" if study.demo else "Measured"
@@ -150,8 +158,27 @@ def task_vectors(study: StudyRecord, layout: Layout) -> ReportItem:
             }
             for name, row, norm in rows
         ],
+        notes=[_about_cosines(cosines[np.triu_indices(len(names), 1)])],
     )
     return ReportItem(table, cosine_figure(f"{subject}\n{origin}", names, cosines))
+
+
+def _about_cosines(pairs: np.ndarray) -> str:
+    finding = "nearly orthogonal" if np.abs(pairs).max() < _NEARLY_ORTHOGONAL else "not all nearly orthogonal"
+    return (
+        f"With cosines of {pairs.min():.2f} to {pairs.max():.2f}, the task vectors are {finding} (under "
+        f"{_NEARLY_ORTHOGONAL}). These are exact for the weights, and so have no interval."
+    )
+
+
+def _reported_cosines(path: Path, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Results that are shipped without weights keep the cosines and norms of their last report."""
+    try:
+        rows = {row["model"]: row for row in csv.DictReader(path.read_text("utf-8-sig").splitlines())}
+        values = np.array([[float(rows[name][column]) for column in (*names, "norm")] for name in names])
+    except (OSError, KeyError, ValueError) as error:
+        raise LeftOut("the weights are not in this folder") from error
+    return values[:, :-1], values[:, -1]
 
 
 def _same_recipe(name: str, others: Sequence[str], layout: Layout) -> list[str]:
@@ -166,12 +193,12 @@ def _method(merge: str, layout: Layout) -> list[object]:
     return [recipe["merge_method"], recipe["parameters"], (recipe["sources"] or {}).get("weights")]
 
 
-def _of_kind(study: StudyRecord, kind: str) -> list[str]:
+def of_kind(study: StudyRecord, kind: str) -> list[str]:
     return [name for name, variant in study.variants.items() if variant.kind == kind]
 
 
-def _trained_on(study: StudyRecord, phase: str, corpora: Collection[str]) -> list[str]:
-    return [name for name in _of_kind(study, phase) if set(study.variants[name].corpora) == set(corpora)]
+def trained_on(study: StudyRecord, phase: str, corpora: Collection[str]) -> list[str]:
+    return [name for name in of_kind(study, phase) if set(study.variants[name].corpora) == set(corpora)]
 
 
 def inner_products(base: Path, checkpoints: Sequence[Path]) -> np.ndarray:
@@ -181,7 +208,7 @@ def inner_products(base: Path, checkpoints: Sequence[Path]) -> np.ndarray:
         origin, *others = (_open(folder, stack) for folder in (base, *checkpoints))
         for folder, other in zip(checkpoints, others, strict=True):
             if _shapes(other) != _shapes(origin):
-                raise InputError(f"the weights of {folder.name} do not have the tensors of {base.name}")
+                raise LeftOut(f"the weights of {folder.name} do not have the tensors of {base.name}")
         for name in sorted(origin):
             start = origin[name].get_tensor(name).astype(np.float32, copy=False).ravel()
             deltas = [other[name].get_tensor(name).ravel() - start for other in others]
@@ -197,17 +224,15 @@ def _open(folder: Path, stack: ExitStack) -> dict[str, safe_open]:
         try:
             file = stack.enter_context(safe_open(path, framework="numpy"))
         except SafetensorError as error:
-            raise InputError(f"the weights of {folder.name} are damaged") from error
+            raise LeftOut(f"the weights of {folder.name} are damaged") from error
         for name in file.keys():  # noqa: SIM118
             dtype = file.get_slice(name).get_dtype()
             if dtype in _NUMPY_FLOATS:
                 files[name] = file
             elif "F" in dtype:
-                raise InputError(
-                    f"the weights of {folder.name} are stored as {dtype}, which numpy cannot read"
-                )
+                raise LeftOut(f"the weights of {folder.name} are stored as {dtype}, which numpy cannot read")
     if not files:
-        raise InputError(f"the weights of {folder.name} are not in this folder")
+        raise LeftOut(f"the weights of {folder.name} are not in this folder")
     return files
 
 

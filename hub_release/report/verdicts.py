@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hub_release.artifacts.classifiers import TaskRecord
-from hub_release.artifacts.significance import Estimate, decide_alone, jackknife
+from hub_release.artifacts.significance import NO_SPREAD, Estimate, decide_alone, jackknife
 from hub_release.artifacts.verdicts import Gap, Verdict
 from hub_release.report.compare import compare_in
 from hub_release.report.conclusions import AVERAGE, ONE_SEED
@@ -56,7 +56,7 @@ def loss_gap(name: str, losses: Losses) -> Gap:
         return gap.model_copy(update={"verdict": "untested"})
     saved = base.astype(float) - own
     influence = jackknife((saved.sum() - saved) / (counts.sum() - counts))
-    decision = decide_alone(Estimate.of(gap.base - gap.own, [], influence[None]))
+    decision = decide_alone(Estimate.of(gap.base - gap.own, NO_SPREAD, influence[None]))
     interval = decision.interval and (-decision.interval[1], -decision.interval[0])
     return gap.model_copy(update={"interval": interval, "verdict": decision.verdict})
 
@@ -104,27 +104,21 @@ def verdict_table(verdict: Verdict) -> ReportTable:
     )
 
 
-def verdicts_table(verdicts: Sequence[Verdict], demo: bool) -> ReportTable:
-    """A row for each model: its loss on all its corpora, and its average."""
-    measures = [("loss", 3, "losses"), ("score", 1, "scores")]
-    measures = [each for each in measures if any(getattr(verdict, each[2]) for verdict in verdicts)]
-    rows = [
-        _cells(f"{verdict.model}: {name}", gaps[-1], digits)
-        for verdict in verdicts
-        for name, digits, key in measures
-        if (gaps := getattr(verdict, key))
-    ]
+def losses_table(verdicts: Sequence[Verdict], demo: bool) -> ReportTable:
+    """Each model's held-out loss on all its corpora. Their scores are among the claims."""
+    rows = [_cells(verdict.model, verdict.losses[-1], 3)[:-1] for verdict in verdicts if verdict.losses]
     records: list[dict[str, object]] = [
-        {"model": verdict.model, "measure": name, "on": gap.on, "own": gap.own, "base": gap.base}
+        {"model": verdict.model, "measure": "loss", "on": gap.on, "own": gap.own, "base": gap.base}
         | dict(zip(("low", "high"), gap.interval or (None, None), strict=True))
         | {"tfidf": gap.tfidf, "origin": "demo" if demo else "measured"}
         for verdict in verdicts
-        for name, _, key in measures
-        for gap in getattr(verdict, key)
+        for gap in verdict.losses
     ]
-    caption = f"Each model beside the base. {'Demo figures' if demo else 'Measured'}; a lower loss is better."
-    columns = ["", "base", "own", "gap", "95% interval", "TF-IDF"]
-    return ReportTable(caption, columns, {"": rows}, records, [verdict.sentence for verdict in verdicts])
+    caption = f"Loss on held-out text. {'Demo figures' if demo else 'Measured'}; lower is better."
+    unscored = [verdict.sentence for verdict in verdicts if not verdict.scores]
+    return ReportTable(
+        caption, ["model", "base", "own", "gap", "95% interval"], {"": rows}, records, unscored
+    )
 
 
 def _cells(name: str, gap: Gap, digits: int) -> list[Cell]:
@@ -135,8 +129,10 @@ def _cells(name: str, gap: Gap, digits: int) -> list[Cell]:
 
 def against_tfidf(tasks: Sequence[TaskRecord]) -> str:
     """A sentence on a trained classifier. A record without the rule's decision shows no win."""
-    beaten = [task.task for task in tasks if task.beats_baseline]
-    others = [task.task for task in tasks if task.task not in beaten]
-    clauses = [f"scores clearly above TF-IDF on {', '.join(beaten)}"] * bool(beaten)
-    clauses += [f"is not shown to beat TF-IDF on {', '.join(others)}"] * bool(others)
+    findings = {True: "scores clearly above TF-IDF", False: "is not shown to beat TF-IDF"}
+    clauses = [
+        f"{finding} on {', '.join(names)}"
+        for beats, finding in findings.items()
+        if (names := [task.task for task in tasks if bool(task.beats_baseline) == beats])
+    ]
     return f"It {', but '.join(clauses)}."

@@ -85,6 +85,7 @@ def _content(board: Board, boards: Sequence[Board], snapshot: Snapshot) -> dict[
     # The paper's board has no rows or baselines of its own, so its tasks are told by measured ones.
     rankings = [each.ranking for each in ([board] if board.ranking else boards) if each.ranking]
     names = [row.name for row in board.rows if row.profile.kind not in ("other", "self-reported")]
+    study = next(filter(None, map(snapshot.shipped.get, names if board.ranking else ())), snapshot.study)
     header = [
         "model",
         "kind",
@@ -104,7 +105,7 @@ def _content(board: Board, boards: Sequence[Board], snapshot: Snapshot) -> dict[
         "rows": [_row(row, board) for row in board.rows],
         "csv": csv_text([*header, *_ABOUT], []),
         "tasks": [task_guide(task, rankings) for task in board.columns if task != AVERAGE],
-        "terms": terms([*names, board.ranking.protocol.name if board.ranking else "paper"], snapshot.study),
+        "terms": terms([*names, board.ranking.protocol.name if board.ranking else "paper"], study),
         "joining": board.ranking and joining(board.ranking, snapshot.dataset, snapshot.folder),
     }
 

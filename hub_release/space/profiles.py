@@ -60,6 +60,12 @@ def measured_profile(model: ModelScores, snapshot: Snapshot) -> Profile:
     if model.self_reported:
         profile = Profile("self-reported", "Its scores were sent in by others, and were not measured again.")
         source = source if hub_id(source) else None
+    elif origin := snapshot.shipped.get(model.model):  # the paper's checkpoint of this name is another
+        profile = _of_variant(model.model, origin)
+        profile.description += (
+            f" From the study '{origin.title}', which hub-release run {origin.name} repeats."
+        )
+        source = origin.base if profile.kind == "base" else None
     elif study and model.model in study.variants:
         profile, source = _of_variant(model.model, study), snapshot.models.get(model.model)
         profile.parameters = snapshot.parameters.get(model.model)

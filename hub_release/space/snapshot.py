@@ -42,6 +42,7 @@ class Snapshot(Stored):
     damaged: list[str] = Field(default=[], exclude=True)  # results that are left out
     averaged: list[str] = Field(default=[], exclude=True)  # in place of the study's tasks
     folder: str | None = Field(default=None, exclude=True)  # as the user named it
+    shipped: dict[str, StudyRecord] = Field(default={}, exclude=True)  # the study behind each shipped variant
 
     @property
     def title(self) -> str:
@@ -54,17 +55,25 @@ class Snapshot(Stored):
     @property
     def was_run(self) -> bool:
         """Whether the study's own checkpoints were scored."""
-        return any(self.study and result.model in self.study.variants for result in self.results)
+        own = {result.model for result in self.results} - self.shipped.keys()
+        return bool(self.study and own & self.study.variants.keys())
 
     @classmethod
     def of_release(cls) -> Self:
         """The paper's released checkpoints, and the measured results that ship with the package."""
-        results = load_results(bundled("eval/measured"))
+        results, shipped = _shipped()
         released = {name: name for name, entry in load_registry().models.items() if entry.repo_id}
         models = _from_hub(results) | released
         study = load_reported().study
         averaged = [task for task in study.tasks if task not in load_guide().too_small]
-        return cls(study=study, results=results, models=models, analysts=list(models), averaged=averaged)
+        return cls(
+            study=study,
+            results=results,
+            models=models,
+            analysts=list(models),
+            averaged=averaged,
+            shipped=shipped,
+        )
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:
@@ -79,7 +88,8 @@ class Snapshot(Stored):
         own = {name: str(path) for name, path in checkpoints.items() if path.is_dir()}
         analysts = [name for name in own if head_folders(layout.heads(name))]
         results = with_baselines(results, folder)
-        results += [] if study else _shipped_beside(results)
+        beside, shipped = ([], {}) if study else _shipped_beside(results)
+        results += beside
         return cls(
             study=study,
             results=results,
@@ -88,6 +98,7 @@ class Snapshot(Stored):
             parameters=_parameters(layout, own),
             damaged=damaged,
             folder=str(folder),
+            shipped=shipped,
         )
 
     @classmethod
@@ -132,15 +143,24 @@ def _parameters(layout: Layout, variants: Iterable[str]) -> dict[str, int]:
     return {name: count for name in variants if (count := parameter_count(layout.checkpoint(name)))}
 
 
-def _shipped_beside(results: list[Result]) -> list[Result]:
-    """The shipped scores of other models under the same protocols, on the same rows."""
-    names = {result.model for result in results}
+def _shipped() -> tuple[list[Result], dict[str, StudyRecord]]:
+    """The results that ship with the package, and by variant the studies that some of them come from."""
+    results, studies = load_results(bundled("eval/measured")), dict[str, StudyRecord]()
+    for file in sorted(bundled("eval/measured").glob("*/study.json")):
+        results += with_baselines(load_results(file.parent), file.parent)
+        study = StudyRecord.read(file)
+        studies |= dict.fromkeys(study.variants, study)
+    return results, studies
+
+
+def _shipped_beside(results: list[Result]) -> tuple[list[Result], dict[str, StudyRecord]]:
+    """As `_shipped`, for other models under the same protocols, on the same rows."""
+    names, (shipped, studies) = {result.model for result in results}, _shipped()
     scored = {(result.protocol.hash, result.data.hash) for result in results}
-    return [
-        result
-        for result in load_results(bundled("eval/measured"))
-        if result.model not in names and (result.protocol.hash, result.data.hash) in scored
+    beside = [
+        each for each in shipped if each.model not in names and (each.protocol.hash, each.data.hash) in scored
     ]
+    return beside, {name: study for name, study in studies.items() if name not in names}
 
 
 def _from_hub(results: list[Result]) -> dict[str, str]:

@@ -310,6 +310,7 @@ class Graph:
             protocol=self.protocol.name,
             heads={name: tasks for name, (_, tasks) in heads.items()},
             release=study.release,
+            planned=[name for name in study.evaluate.seeds_for if name in self.variants],
         )
 
     def _refuse(self, problem: str) -> NoReturn:

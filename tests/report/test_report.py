@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 import subprocess
 
@@ -82,7 +83,16 @@ def test_figure_3_holds_scipys_cosines(reported_run):
 def test_another_studys_report_says_nothing_of_the_paper(reported_run):
     page = (reported_run.report / "README.md").read_text()
     assert "Made-up scores." in page
-    assert "climate" not in page.lower() and "reported" not in page.lower()
+    assert not re.search(r"climate|reported|(table|figure) \d|left out", page, re.IGNORECASE)
+
+
+def test_the_papers_study_has_its_titles_and_says_what_is_missing(tmp_path):
+    paper = load_reported().study
+    paper.write(tmp_path / "study.json")
+    outcome = report_folder(store(tmp_path, [result("a-cx", task) for task in paper.tasks]))
+    assert outcome["table-2"] is None and outcome["reported"] is None and outcome["table-4"]
+    page = (tmp_path / "report" / "README.md").read_text()
+    assert "## Table 2" in page and "- Table 4: " in page
 
 
 def test_a_report_made_again_elsewhere_has_the_same_bytes(reported_run, tmp_path):
@@ -91,17 +101,14 @@ def test_a_report_made_again_elsewhere_has_the_same_bytes(reported_run, tmp_path
     assert contents(copy / "report") == contents(reported_run.report)
 
 
-def test_what_lacks_inputs_is_left_out_with_a_reason_and_its_old_files_go(reported_run, tmp_path):
+def test_what_lacks_inputs_is_left_out_and_its_old_files_go(reported_run, tmp_path):
     copy = shutil.copytree(reported_run.root, tmp_path / "copy")
     mine = [copy / "report" / name for name in ("my-notes.md", "table-5.tex", "table-2.png", "figure-1.png")]
     for path in mine:
         path.write_text("mine")
     shutil.rmtree(copy / "results" / "soup")
     save_file({"w": np.ones(3, np.float32)}, copy / "checkpoints" / "acts-lrd" / "model.safetensors")
-    assert {name for name, why in report_folder(copy).items() if why} == {"table-4", "figure-2", "figure-3"}
-    page = (copy / "report" / "README.md").read_text()
-    assert "- Figure 3: the weights of acts-lrd do not have the tensors of base." in page
-    assert "Left out, having no scores: soup." in page
+    assert not {"table-4", "figure-2", "figure-3"} & report_folder(copy).keys()
     assert not list((copy / "report").glob("figure-[23]*"))
     assert all(path.is_file() for path in mine)
 
@@ -109,10 +116,10 @@ def test_what_lacks_inputs_is_left_out_with_a_reason_and_its_old_files_go(report
 @pytest.mark.parametrize(
     ("corpora", "written"),
     [
-        ({"acts": "academic"}, {"scores", "table-2"}),
+        ({"acts": "academic"}, {"claims", "scores", "table-2"}),
         (
             {"acts": "academic", "blogs": "web"},
-            {"scores", "table-2", "table-3", "table-4", "table-10", "figure-2", "figure-3"},
+            {"claims", "scores", "table-2", "table-3", "table-4", "table-10", "figure-2", "figure-3"},
         ),
     ],
 )
@@ -170,7 +177,7 @@ def test_the_step_reports_only_what_its_evaluations_made(tmp_path):
     layout = finished_run(tmp_path, record)
     step = report_step(layout, record, [evaluation(layout, "acts-cx")])
     store(tmp_path, [result("acts-cx", "verdict", 9)])
-    assert "table-3" in execute(step, layout.work).facts["left_out"]
+    execute(step, layout.work)
     assert is_done(step)
     assert {(row["model"], row["seeds"]) for row in records(layout.report / "scores.csv")} == {
         ("acts-cx", "3")

@@ -4,7 +4,15 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from hub_release.artifacts.results import BASELINES
-from hub_release.artifacts.significance import Estimate, decide, decide_together, holm, score_interval
+from hub_release.artifacts.significance import (
+    Estimate,
+    Spread,
+    decide,
+    decide_together,
+    holm,
+    score_interval,
+    task_scores,
+)
 from hub_release.report.compare import compare_models
 from hub_release.report.scores import summarize
 from tests.report.made_up import result
@@ -13,7 +21,11 @@ from tests.report.simulated import Setting
 
 @pytest.mark.parametrize(
     "setting",
-    [Setting(seeds=(1, 1), tasks=3, rows=100), Setting(rows=60), Setting(seeds=(1, 1), shares=(0.97, 0.03))],
+    [
+        Setting(seeds=(1, 1), tasks=3, rows=100),
+        Setting(rows=60),
+        Setting(seeds=(1, 1), shares=(0.97, 0.03), guesses=True),
+    ],
 )
 def test_models_of_equal_skill_are_told_apart_at_most_6_times_in_100(setting):
     found = setting.trials(400)
@@ -34,7 +46,10 @@ def test_an_interval_leaves_out_zero_exactly_where_holms_procedure_rejects():
     random = np.random.default_rng(0)
     for size in random.integers(1, 9, 200):
         samples = random.normal(random.normal(0, 2, (size, 1)), 1, (size, 4))
-        gaps = {place: Estimate.of(each.mean(), each, np.zeros((4, 0))) for place, each in enumerate(samples)}
+        gaps = {
+            place: Estimate.of(each.mean(), Spread(each.var(ddof=1), 3), np.zeros((4, 0)))
+            for place, each in enumerate(samples)
+        }
         expected = holm(dict(enumerate(stats.ttest_1samp(samples, 0, axis=1).pvalue)))
         for place, decision in decide_together(gaps).items():
             low, high = decision.interval
@@ -85,3 +100,13 @@ def test_a_submissions_details_change_no_interval_of_ours(examples):
     theirs = result("other", "x", self_reported=True, details=details)
     assert summarize([theirs, ours])[0].models["m"].average.interval == score_interval([ours])
     assert summarize([theirs])[0].models["other (self-reported)"].average.interval
+
+
+def test_a_pool_of_models_narrows_an_interval_unless_the_model_is_far_less_stable():
+    def runs(name, spread):
+        return [result(name, "x", seed, skill=0.6 + spread * seed, rows=400) for seed in (0, 1, 2)]
+
+    scores = task_scores({name: runs(name, 0) for name in "abcdefgh"} | {"unstable": runs("unstable", -0.3)})
+    pooled = Spread.pooled(list(scores.values()))
+    assert scores["b"].minus(scores["a"], pooled).freedom > scores["b"].minus(scores["a"]).freedom
+    assert scores["unstable"].minus(scores["a"], pooled) == scores["unstable"].minus(scores["a"])
