@@ -7,6 +7,7 @@ from typing import Any
 
 from hub_release.core.errors import InputError, first_line
 from hub_release.core.text import read_text
+from hub_release.readers.html_tables import labelled_rows
 from hub_release.readers.pieces import SENTENCE_END, Piece, Role, is_prose
 
 MAX_WORD_XML_MB = 50
@@ -92,10 +93,16 @@ def _pieces(html: str, path: Path) -> list[Piece]:
         if element.getparent() is not None:
             element.drop_tree()
     roles = {element: role for role, query in _ROLES.items() for element in page.xpath(query)}
-    return [piece for piece in map(_finished, _walk(page, roles)) if piece.text]
+    for element in page.xpath("//td//p | //th//p | //td//br | //th//br"):
+        element.tail = f" {element.tail or ''}"
+    rows = {row: cells for table in page.iter("table") for row, cells in labelled_rows(table) if row in roles}
+    for row in rows:
+        if not any(is_prose(text) for _, text in rows[row]):
+            lxml.etree.strip_tags(row, "p", "div")
+    return [piece for piece in map(_finished, _walk(page, roles, rows)) if piece.text]
 
 
-def _walk(page: Any, roles: dict[Any, Role]) -> Iterator[Piece]:
+def _walk(page: Any, roles: dict[Any, Role], rows: dict[Any, Any]) -> Iterator[Piece]:
     """A piece for each stretch of text between the starts and ends of blocks."""
     from lxml.etree import iterwalk
 
@@ -103,7 +110,9 @@ def _walk(page: Any, roles: dict[Any, Role]) -> Iterator[Piece]:
     for event, element in iterwalk(page, ("start", "end")):
         if element.tag in _BLOCKS or element in roles:
             outer = open_blocks[-1]
-            yield Piece("".join(parts), None, outer.role, outer.rank, outer.marker)
+            yield Piece(
+                "".join(parts), None, outer.role, outer.rank, outer.marker, cells=rows.get(element, ())
+            )
             parts = []
             depth += (element.tag in ("ul", "ol")) * (1 if event == "start" else -1)
             if event == "end":

@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 import subprocess
 import sys
+import threading
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,15 +27,17 @@ _FAILURES = {
 class Pdf(NamedTuple):
     pieces: list[Piece]
     pages: int
-    empty_pages: list[int]  # scans, pictures and blank pages
+    empty_pages: list[int]  # blank pages and scans, and those where a large picture may hold text
     garbled_pages: list[int]  # some or all of their letters cannot be read
 
 
 def read_pdf(path: Path, max_pages: float = math.inf) -> Pdf:
+    from pydantic import TypeAdapter
+
     content = _from_worker(path, max_pages)
     if content["pages"] > max_pages:
         raise InputError(f"{path} has {content['pages']} pages, over the limit of {max_pages}.")
-    return Pdf([Piece(**piece) for piece in content.pop("pieces")], **content)
+    return TypeAdapter(Pdf).validate_python(content)
 
 
 def page_count(path: Path) -> int:
@@ -43,8 +47,10 @@ def page_count(path: Path) -> int:
 
 def _from_worker(path: Path, max_pages: float) -> dict[str, Any]:
     command = [sys.executable, "-P", "-c", _WORKER, str(PACKAGE.parent), str(path), str(max_pages)]
+    theirs, ours = os.pipe()  # it closes however this process ends, and that ends the worker
     try:
-        done = subprocess.run(command, capture_output=True, timeout=MAX_SECONDS)
+        with os.fdopen(theirs), os.fdopen(ours, "w"):
+            done = subprocess.run(command, stdin=theirs, capture_output=True, timeout=MAX_SECONDS)
     except subprocess.TimeoutExpired as error:
         raise InputError(
             f"{path} took over {MAX_SECONDS} s to read. Split it, or export it again."
@@ -62,6 +68,7 @@ def _from_worker(path: Path, max_pages: float) -> dict[str, Any]:
 def work(path: str, max_pages: str) -> None:
     import pypdfium2 as pdfium
 
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         document = pdfium.PdfDocument(path)
         content = _content(document) if len(document) <= float(max_pages) else {"pages": len(document)}
@@ -74,13 +81,20 @@ def work(path: str, max_pages: str) -> None:
     json.dump(content, sys.stdout, default=asdict)
 
 
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
 def _content(document: Any) -> dict[str, Any]:
-    from hub_release.readers.pdf_lines import page_layers
+    from hub_release.readers.pdf_lines import has_unread_picture, page_layers
     from hub_release.readers.pdf_pieces import has_broken_words, page_pieces
 
-    pages = []
-    for page in document:
+    pages, pictures = [], set()
+    for number, page in enumerate(document, 1):
         pages.append(page_layers(page))
+        if has_unread_picture(page):
+            pictures.add(number)
         page.close()
     pieces = page_pieces(pages)
     letters = [
@@ -90,5 +104,5 @@ def _content(document: Any) -> dict[str, Any]:
     garbled |= {piece.page or 0 for piece in pieces if piece.role == "garbled"}
     if not garbled and max(letters, default=0) < _FEWEST_LETTERS_A_PAGE:
         return {"error": "scanned"}
-    empty = [n for n, count in enumerate(letters, 1) if count < _FEWEST_LETTERS_A_PAGE and n not in garbled]
-    return Pdf(pieces, len(pages), empty, sorted(garbled))._asdict()
+    empty = pictures | {number for number, count in enumerate(letters, 1) if count < _FEWEST_LETTERS_A_PAGE}
+    return Pdf(pieces, len(pages), sorted(empty - garbled), sorted(garbled))._asdict()

@@ -26,6 +26,8 @@ class Block:
     page: int
     lines: list[Line]
     role: Role | None = None
+    headers: Sequence[str] = ()  # of a table's row, one for each line
+    page_breaks: Sequence[int] = ()  # the lines that start a later page
 
     def __post_init__(self) -> None:
         self.size, self.marker = self.lines[0].size, self.lines[0].marker

@@ -15,7 +15,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 UNREADABLE = "\ufffd"  # stands for a glyph that its font does not map to a character
-BULLETS = "•▪■●◦‣○□❑➢➤►▶✓✔·›»→"
+BULLETS = "•▪■●◦‣○□❑➢➤►▶✓✔·‧›»→"
 ENUMERATOR = r"\(?(?:\d{1,2}|[a-z]|[ivx]{2,4})\)|(?:\d{1,2}|[a-z]|[ivx]{2,4})\."
 _LONE_MARKER = re.compile(rf"[{BULLETS}{UNREADABLE}*†‡–—−o§-]|{ENUMERATOR}")
 _MARK_SIGNS = "*†‡"
@@ -23,6 +23,7 @@ _UNIT_OR_TEN = re.compile(r"(?:(?<![^\W\d])(?:[kcdN]?m|ft|mi)|(?P<ten>(?<![\d.,]
 _SPACES = " \t\r\n\xa0\u2002\u2003\u2009\u202f"
 # Gaps, in multiples of the type size. Between the two, a gap may be a justified space or a gutter.
 _WORD_GAP, _WIDEST_SPACE = 0.75, 2.6
+_LARGE_PICTURE, _FEW_CHARACTERS = 0.12, 150  # the first is a share of the page
 
 
 class Glyph(NamedTuple):
@@ -168,14 +169,20 @@ def _follows(run: Line, glyph: Glyph) -> bool:
     return unicodedata.bidirectional(glyph.text[-1]) in ("R", "AL") and run.left - glyph.right < size
 
 
-def _merged(runs: list[Line]) -> list[Line]:
-    """Join the runs of each baseline, except across a gutter. The lines come from the top down."""
+def by_baseline(runs: Sequence[Line]) -> list[list[Line]]:
+    """From the top down, and each row from the left."""
     rows: list[list[Line]] = []
     for run in sorted(runs, key=lambda run: -run.baseline):
         if not rows or rows[-1][0].baseline - run.baseline > 0.5 * min(run.size, rows[-1][0].size) + 0.5:
             rows.append([])
         rows[-1].append(run)
-    starts = [sorted(run.left for run in row) for row in rows]
+    return [sorted(row, key=lambda run: run.left) for row in rows]
+
+
+def _merged(runs: list[Line]) -> list[Line]:
+    """Join the runs of each baseline, except across a gutter. The lines come from the top down."""
+    rows = by_baseline(runs)
+    starts = [[run.left for run in row] for row in rows]
 
     def starts_column(place: int, run: Line) -> bool:
         nearby = starts[max(0, place - 4) : place] + starts[place + 1 : place + 5]
@@ -184,8 +191,7 @@ def _merged(runs: list[Line]) -> list[Line]:
         )
 
     lines: list[Line] = []
-    for place, row in enumerate(rows):
-        first, *others = sorted(row, key=lambda run: run.left)
+    for place, (first, *others) in enumerate(rows):
         lines.append(first)
         for run in others:
             line, size = lines[-1], max(lines[-1].size, run.size)
@@ -245,3 +251,21 @@ def _mark_drawn_bullets(lines: Sequence[Line], page: pdfium.PdfPage, frame: _Fra
             for _, left, right in dots[low:high]
         ):
             line.marker = "•"
+
+
+def has_unread_picture(page: pdfium.PdfPage) -> bool:
+    """Whether an image without text on it fills half the page, or is a large chart, table or scan."""
+    x, y, x_end, y_end = page.get_bbox()
+    for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):
+        box, form = image.get_bounds(), image.container
+        while form:
+            box, form = form.get_matrix().on_rect(*box), form.container
+        left, bottom, right, top = max(box[0], x), max(box[1], y), min(box[2], x_end), min(box[3], y_end)
+        share = max(0, right - left) * (top - bottom) / ((x_end - x) * (y_end - y))
+        if share > _LARGE_PICTURE and len(page.get_textpage().get_text_bounded(*box)) < _FEW_CHARACTERS:
+            crop = left - x, bottom - y, x_end - right, y_end - top
+            greys = Counter(bytes(page.render(200 / (x_end - x), crop=crop, grayscale=True).buffer))
+            # A drawing has a few flat colours, where a photograph has many.
+            if share > 0.5 or sum(count for _, count in greys.most_common(4)) > 0.4 * greys.total():
+                return True
+    return False

@@ -1,10 +1,9 @@
 """A PDF's blocks as pieces: each block's role, and the halves of a paragraph joined."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
 
 from hub_release.readers.pdf_blocks import (
     DASH_AND_WORD,
@@ -18,8 +17,9 @@ from hub_release.readers.pdf_blocks import (
     same_size,
     stack_lines,
 )
-from hub_release.readers.pdf_lines import UNREADABLE, Layer, Line
-from hub_release.readers.pieces import LEGAL_TEXT, SENTENCE_END, Piece, Role, is_prose
+from hub_release.readers.pdf_lines import UNREADABLE, Layer, Line, by_baseline
+from hub_release.readers.pdf_tables import take_rows
+from hub_release.readers.pieces import SENTENCE_END, Piece, Role, is_disclaimer, is_prose
 from hub_release.readers.repair import LINE_END_HYPHEN, dehyphenator, repair
 
 _CAPTION = re.compile(r"(?:Fig|Figure|Table|Chart|Exhibit)\.? \d[\d.]*[a-z]?(?:[.:|]| [–—|-]| [A-Z]|$)")
@@ -38,26 +38,27 @@ _BROKEN_WORD = re.compile(rf"[^\W\d]{UNREADABLE}|{UNREADABLE}[^\W\d]|{UNREADABLE
 _SMALL = 0.93  # of the body's type size
 # In languages of the Latin script, a third or more of the letters are vowels.
 _FEWEST_VOWELS, _LETTERS_TO_JUDGE, _MOST_BROKEN_WORDS = 0.27, 60, 0.1
+_MOST_OVERLAPS = 0.2  # of a page's lines
 
 
 def page_pieces(pages: Sequence[Sequence[Layer]]) -> list[Piece]:
-    """In reading order. A page's tables and footnotes come after its text."""
+    """In reading order. A page's footnotes come after its text."""
+    scrambled = {number for number, page in enumerate(pages, 1) if page and _is_scrambled(page[0].lines)}
     drop_running_lines(pages)
     layers = [stack_lines(number, layer.lines) for number, page in enumerate(pages, 1) for layer in page]
     size, font = _body_style([block for blocks in layers for block in blocks])
     blocks = _rejoined([block for layer in layers for block in _arranged(layer, size)])
-    # Repair first, so that a word with a ligature is known in its plain spelling.
-    texts = [LINE_END_HYPHEN.join(map(repair, _plain(block).split(LINE_END_HYPHEN))) for block in blocks]
-    mend = dehyphenator(" ".join(texts), use_dictionary=True)
-    pieces = [
-        Piece(
-            text, block.page, block.role or _role(block, text, size, font), round(block.size, 1), _list(block)
-        )
-        for block, text in zip(blocks, map(mend, texts), strict=True)
-        if text
-    ]
+    texts = list(map(_plain, blocks))
+    mend, pieces = dehyphenator(" ".join(texts), use_dictionary=True), []
+    for block, text in zip(blocks, map(mend, texts), strict=True):
+        role = "garbled" if block.page in scrambled else block.role or _role(block, text, size, font)
+        piece = Piece(text, block.page, role, round(block.size, 1), _list(block))
+        piece.page_starts = [len(mend(_plain(Block(0, block.lines[:end])))) for end in block.page_breaks]
+        piece.cells = [(name, line.text) for name, line in zip(block.headers, block.lines, strict=False)]
+        if text:
+            pieces.append(piece)
     small_print = [piece for piece in pieces if piece.role == "body" and piece.rank < _SMALL * size]
-    legal_pages = {piece.page for piece in small_print if LEGAL_TEXT.search(piece.text)}
+    legal_pages = {piece.page for piece in small_print if is_disclaimer(piece.text)}
     for piece in small_print:
         piece.role = "legal" if piece.page in legal_pages else "body"
     return pieces
@@ -67,10 +68,19 @@ def has_broken_words(layers: Sequence[Layer]) -> bool:
     return any(_BROKEN_WORD.search(line.text) for layer in layers for line in layer.lines)
 
 
+def _is_scrambled(lines: Sequence[Line]) -> bool:
+    """A page that was printed in strips has its lines in scraps, which overlap at their ends."""
+    pairs = (pair for row in by_baseline(lines) for pair in pairwise(row))
+    overlaps = sum(b.left < a.right < b.right and same_size(a, b) for a, b in pairs)
+    return overlaps > max(4, _MOST_OVERLAPS * len(lines))
+
+
 def _plain(block: Block) -> str:
     """Without its bullet, and with a sign for each letter that cannot be read."""
     text = _BULLET_TEXT.sub("", block.text, 1) if block.marker and block.role is None else block.text
-    return _BROKEN_WORD.sub(lambda found: found[0].replace(UNREADABLE, "□"), text)
+    text = _BROKEN_WORD.sub(lambda found: found[0].replace(UNREADABLE, "□"), text)
+    # Repaired before hyphens are judged, so that a word with a ligature is known in its plain spelling.
+    return LINE_END_HYPHEN.join(map(repair, text.split(LINE_END_HYPHEN)))
 
 
 def _list(block: Block) -> str:
@@ -95,40 +105,19 @@ def _arranged(blocks: list[Block], body_size: float) -> list[Block]:
             block.role = "caption"
         elif block.size < _SMALL * body_size and _is_note(block):
             block.role = "footnote"
-    cells = _table_cells([block for block in blocks if block.role is None])
-    text = in_reading_order([block for block in blocks if block not in cells and block.role != "footnote"])
-    notes = in_reading_order([block for block in blocks if block.role == "footnote"])
-    return [*text, *_table_rows([block for block in blocks if block in cells]), *notes]
+    rest, rows = take_rows(blocks)
+    text = in_reading_order([block for block in rest if block.role != "footnote"])
+    under = defaultdict(list)
+    for row in rows:
+        above = (b for b in text if b.top > row.top and b.left < row.right and row.left < b.right)
+        under[min(above, key=lambda block: block.top, default=None)].append(row)
+    notes = in_reading_order([block for block in rest if block.role == "footnote"])
+    return [*under[None], *(each for block in text for each in (block, *under[block])), *notes]
 
 
 def _is_note(block: Block) -> bool:
     is_marked = block.marker.isdigit() or _NOTE.match(block.text)
     return bool(is_marked) and not is_figures(block.lines[0]) and len(block.text.split()) > 2
-
-
-def _table_cells(blocks: Sequence[Block]) -> set[Block]:
-    """Lone figures that share a baseline with other text, and the labels to their left."""
-    figures = [block for block in blocks if all(map(is_figures, block.lines))]
-    places = sorted((line.baseline, line.left) for block in figures for line in block.lines)
-
-    def beside(line: Line) -> list[float]:
-        low, high = line.baseline - 0.2 * line.size, line.baseline + 0.2 * line.size
-        return [left for _, left in places[bisect_left(places, (low,)) : bisect_right(places, (high,))]]
-
-    cells = {block for block in figures if len(beside(block.lines[0])) > 1}
-    for block in set(blocks).difference(figures):
-        rows = sum(any(left > line.right for left in beside(line)) for line in block.lines)
-        is_sentence = has_ended(block.lines[-1]) or sum(line.text[0].islower() for line in block.lines) > 1
-        if 2 * rows > len(block.lines) and not is_sentence and marker_kind(block.marker) in ("", "1", "1."):
-            cells.add(block)
-    baselines = {round(line.baseline) for block in cells for line in block.lines}
-    return cells | {block for block in figures if round(block.lines[0].baseline) in baselines}
-
-
-def _table_rows(cells: Sequence[Block]) -> Iterator[Block]:
-    lines = sorted((line for block in cells for line in block.lines), key=lambda line: -line.baseline)
-    for _, row in groupby(lines, lambda line: round(line.baseline / 2)):
-        yield Block(cells[0].page, sorted(row, key=lambda line: line.left), "table")
 
 
 def _role(block: Block, text: str, body_size: float, body_font: str) -> Role:
@@ -164,6 +153,8 @@ def _rejoined(blocks: Sequence[Block]) -> list[Block]:
         whole, end = latest.get(size, (None, None))
         if block.role is None and whole and end and runs_on(end, block, adjacent=joined[-1] is whole):
             latest[size] = whole, Block(block.page, list(block.lines))
+            if block.page > end.page:
+                whole.page_breaks = [*whole.page_breaks, len(whole.lines)]
             whole.lines += block.lines
             continue
         joined.append(block)

@@ -1,6 +1,7 @@
 """A document's pieces and their roles, whatever its format: sections that are not body text, and lists."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +10,7 @@ from hub_release.readers.back_matter import REFERENCES
 
 Role = Literal[
     "body", "heading", "lead-in", "footnote", "caption", "table", "contents", "glossary", "legal",
-    "references", "navigation", "fragment", "garbled",
+    "assurance", "references", "navigation", "fragment", "garbled",
 ]  # fmt: skip
 
 SENTENCE_END = re.compile(r"""[.!?。]["”’)\]]{0,2}$""")
@@ -28,11 +29,36 @@ _SECTIONS: dict[Role, re.Pattern[str]] = {
         r"|(?:important|legal) (?:notices?|information)\b.{0,60}|cautionary (?:statement|note).{0,60}"
         r"|safe harbou?r.{0,20}"
     ),
+    "assurance": re.compile(
+        r".{0,30}independent (?:\w+ ){0,2}(?:auditor|assurance|practitioner|accountant|verification)\S*"
+        r" (?:\w+ ){0,2}(?:report|statement|opinion).{0,90}|reports? of (?:the )?(?:independent|statutory) .*"
+        r"|(?:\S+ ){0,3}(?:assurance|verification) (?:statement|report|opinion)(?: \(?continued\)?)?"
+        r"|basis (?:for|of) (?:our )?opinions?|opinions? on .{0,30}financial .*"
+        r"|(?:key|critical) audit matters?"
+    ),
     "references": re.compile(REFERENCES.pattern, re.IGNORECASE),
 }
-LEGAL_TEXT = re.compile(r"forward.looking (?:statement|information)|all rights reserved", re.IGNORECASE)
-# A title's type may be larger than any that follows it, so in a PDF a section also ends by its length.
-_MOST_PAGES: dict[Role, int] = {"contents": 1, "legal": 2, "glossary": 6, "references": 20}
+_FORWARD_LOOKING = re.compile(r"forward.looking (?:statement|information)", re.IGNORECASE)
+_CAUTION = re.compile(
+    r"differ materially|materially differ|actual results|undue reliance|obligation to|within the meaning"
+    r"|safe harbo|uncertaint|not (?:a )?guarantee|caution|(?:contain|include|constitute).{0,30}forward.l",
+    re.IGNORECASE,
+)
+_DEADLINE = re.compile(r"\bby (?:the end of )?(?:FY ?)?20\d\d")
+_AUDITOR = re.compile(
+    r"nothing has come to our attention|in our opinion, the .{0,200}(?:fairly|true and fair|material resp)"
+    r"|we (?:have audited the|conducted our audits? in)|our (?:limited )?assurance (?:opinion|conclusion)",
+    re.IGNORECASE,
+)
+_SIGNPOST = re.compile(
+    r"\(?(?:(?:for|further|more) [^.]{0,80})?(?:please )?\b(?:see|refer to|read more|(?:be )?found)\b"
+    r"[^.]{0,100}\b(?:pages?|pp?\.|section|chapter|appendix|note) ?\d[\d.,–\- and]{0,20}\W*",
+    re.IGNORECASE,
+)
+_PERIOD = re.compile(r"(?:[A-Z]{1,2}\d? ?)?(?:19|20)\d\d(?:[/–-]\d{2,4})?|[FC]Y ?\d\d\b.*|[\d./]{4,6}20\d\d")
+_VALUE = re.compile(r"[^\w]*(?:[A-Z]{1,3}\$)?\d[\d\W]*\w{0,2}\W*|[–—−x-]|n/?a|n\.[ad]\.", re.IGNORECASE)
+# A title's type may be larger than any that follows it, so a section also ends by its length in pages.
+_MOST_PAGES = {"contents": 1, "legal": 2, "assurance": 3, "glossary": 6, "references": 20, None: 4}
 
 
 @dataclass
@@ -45,10 +71,41 @@ class Piece:
     rank: float = 0  # a heading ends the sections of those whose rank is no higher
     marker: str = ""  # the same for all items of one list
     lead_in: str = ""  # the words before its list
+    headings: Sequence[str] = ()  # above it, the outermost first
+    page_starts: Sequence[int] = ()  # where in `text` each later page begins
+    cells: Sequence[tuple[str, str]] = ()  # of a table's row: the column's header, if any, and the text
+    caption: str = ""  # of its table
 
     @property
     def in_context(self) -> str:
         return f"{self.lead_in} {self.text}".lstrip()
+
+    @property
+    def with_headers(self) -> str:
+        """A table's row as it can be read alone, such as "Table 2: Scope 1; 2023: 410; 2024: 395"."""
+        row = "; ".join(f"{header}: {text}" if header else text for header, text in self.cells) or self.text
+        return f"{self.caption.rstrip('.:')}: {row}" if self.caption else row
+
+    def page_at(self, offset: int) -> int | None:
+        """The page of a character of `in_context`."""
+        in_text = offset - len(self.in_context) + len(self.text)
+        return self.page and self.page + bisect_right(self.page_starts, in_text)
+
+
+def is_period(cell: str) -> bool:
+    return bool(_PERIOD.fullmatch(cell))
+
+
+def is_value(cell: str) -> bool:
+    """Whether a table's cell holds a figure that cannot be a column's header, as a year can."""
+    parts = [cell] if _VALUE.fullmatch(cell) else cell.split()
+    return bool(parts) and all(map(_VALUE.fullmatch, parts)) and not all(map(is_period, cell.split()))
+
+
+def is_disclaimer(text: str) -> bool:
+    """A warning about forward-looking statements, or a copyright notice, that sets no deadline itself."""
+    is_warning = _FORWARD_LOOKING.search(text) and _CAUTION.search(text)
+    return bool(is_warning or "all rights reserved" in text.lower()) and not _DEADLINE.search(text)
 
 
 def is_prose(text: str) -> bool:
@@ -63,24 +120,37 @@ def is_prose(text: str) -> bool:
 
 
 def mark_sections(pieces: Sequence[Piece]) -> None:
-    """Give the text under a heading such as "Glossary" that section's role."""
-    role: Role | None = None
-    title = Piece("")
+    """Give each piece the headings above it, and text under one such as "Glossary" that section's role."""
+    titles: list[tuple[Piece, Role | None]] = []
+    caption = ""
     for piece in pieces:
-        if role and (piece.page or 0) - (title.page or 0) >= _MOST_PAGES[role]:
-            role = None
+        titles = [(t, role) for t, role in titles if (piece.page or 0) - (t.page or 0) < _MOST_PAGES[role]]
+        if piece.role == "heading":
+            titles = [(title, role) for title, role in titles if piece.rank < title.rank - 0.5]
+        piece.headings = [title.text for title, _ in titles]
+        section = next((role for _, role in titles if role), None)
         if piece.role == "heading":
             name = _SECTION_NUMBER.sub("", piece.text.lower()).strip(" .:")
-            found = next((role for role, pattern in _SECTIONS.items() if pattern.fullmatch(name)), None)
-            if role is None or piece.rank >= title.rank - 0.5:
-                role, title = found, piece
-        is_sentence = SENTENCE_END.search(piece.text)
-        if role == "contents" and piece is not title and not is_sentence:
-            piece.role = role
-        elif role not in (None, "contents") and piece.role in ("body", "fragment"):
-            piece.role = role or piece.role
-        elif piece.role == "body" and LEGAL_TEXT.search(piece.text):
-            piece.role = "legal"
+            titles.append((piece, next((r for r, title in _SECTIONS.items() if title.fullmatch(name)), None)))
+        if piece.role in ("caption", "heading", "body") and not piece.cells:
+            caption = piece.text if piece.role == "caption" else ""
+        elif piece.cells:
+            piece.caption = piece.caption or caption
+        piece.role = _role_in(section, piece)
+
+
+def _role_in(section: Role | None, piece: Piece) -> Role:
+    if section == "contents" and not SENTENCE_END.search(piece.text):
+        return section
+    if section and section != "contents" and piece.role in ("body", "fragment"):
+        return section
+    if piece.role != "body":
+        return piece.role
+    if is_disclaimer(piece.text):
+        return "legal"
+    if _AUDITOR.search(piece.text):
+        return "assurance"
+    return "navigation" if _SIGNPOST.fullmatch(piece.text) and not _DEADLINE.search(piece.text) else "body"
 
 
 def add_lead_ins(pieces: Sequence[Piece]) -> None:

@@ -10,20 +10,8 @@ from hub_release.core.errors import InputError
 from hub_release.corpus.shards import read_bodies
 from hub_release.predict.inputs import read_file
 from tests.corpus.samples import pdf_bytes, word_bytes
+from tests.readers.samples import TEXTS, lines
 from tests.support import body_of, documents_in
-
-TEXTS = [
-    "The harbour cranes now run on power from the grid, and the old diesel sets were sold in the autumn.",
-    "A dry summer cut the output of both our dams, so we bought more gas than the budget had allowed for.",
-    "Every new depot gets panels on its roof, and the first of them has already paid back its whole cost.",
-    "The canteen was rebuilt during the winter, and it now has seats for all who work on the night shift.",
-]
-
-
-def lines(text, x=50, y=700, size=10, width=46):
-    wrapped = textwrap.wrap(text, width) if isinstance(text, str) else text
-    return [(x, y - 1.2 * size * row, size, line) for row, line in enumerate(wrapped)]
-
 
 COLUMNS = [
     line for at, text in enumerate(TEXTS) for line in lines(text, 50 + 270 * (at // 2), 700 - 48 * (at % 2))
