@@ -1,7 +1,6 @@
 """The rows of an HTML table, with the column header of each cell."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from lxml.html import HtmlElement
@@ -9,6 +8,7 @@ from lxml.html import HtmlElement
 from hub_release.readers.pieces import is_prose, is_value
 
 _WIDEST = 200  # columns
+_BEFORE, _AFTER = ("$", "€", "£"), (")", ")%", "%)")  # filings put these in cells of their own
 
 
 class _Cell(NamedTuple):
@@ -17,24 +17,23 @@ class _Cell(NamedTuple):
     rows: range
 
 
-def labelled_rows(table: HtmlElement) -> Iterator[tuple[HtmlElement, list[tuple[str, str]]]]:
+def labelled_rows(
+    table: HtmlElement, texts: Mapping[HtmlElement, str]
+) -> Iterator[tuple[HtmlElement, list[tuple[str, str]]]]:
     """Each row with its cells, as header and text."""
     headers: list[list[_Cell]] = []
     in_head = True
-    for row, cells in _grid(table):
+    for row, cells in _grid(table, texts):
         if len(cells) > 1 or (cells and cells[0].columns.start):  # not a title
             is_marked = row.getparent().tag == "thead" or row.find("td") is None
             if is_marked and not in_head:
                 headers = []
             if in_head := is_marked or (in_head and _is_header(cells, headers)):
                 headers.append(cells)
-        named = [("" if in_head else _header(cell, headers), cell.text) for cell in cells]
-        # Filings put "$" and "%" in cells of their own.
-        groups = groupby(named, lambda cell: cell[0])
-        yield row, [(header, " ".join(text for _, text in group)) for header, group in groups]
+        yield row, [("" if in_head else _header(cell, headers), cell.text) for cell in cells]
 
 
-def _grid(table: HtmlElement) -> Iterator[tuple[HtmlElement, list[_Cell]]]:
+def _grid(table: HtmlElement, texts: Mapping[HtmlElement, str]) -> Iterator[tuple[HtmlElement, list[_Cell]]]:
     """A cell that spans several rows is in each of them. Empty cells are left out."""
     cells: list[_Cell] = []
     for number, row in enumerate(table.xpath("tr | */tr")):
@@ -44,7 +43,13 @@ def _grid(table: HtmlElement) -> Iterator[tuple[HtmlElement, list[_Cell]]]:
             while start in taken:
                 start += 1
             columns, rows = _span(cell, "colspan", start), _span(cell, "rowspan", number)
-            cells.append(_Cell(" ".join(cell.text_content().split()), columns, rows))
+            text = texts.get(cell, "")
+            if cells and (
+                cells[-1].text in _BEFORE or text in _AFTER or (text == "%" and is_value(cells[-1].text))
+            ):
+                cells[-1] = cells[-1]._replace(text=cells[-1].text + text)
+            elif text or len(rows) > 1:
+                cells.append(_Cell(text, columns, rows))
             start = columns.stop
         yield row, sorted((cell for cell in cells if cell.text), key=lambda cell: cell.columns.start)
 
@@ -62,7 +67,7 @@ def _is_header(cells: list[_Cell], above: list[list[_Cell]]) -> bool:
 
 
 def _columns(cells: list[_Cell]) -> int:
-    return sum(cell.columns.start > 0 for cell in cells)
+    return len({cell.text for cell in cells if cell.columns.start})
 
 
 def _header(cell: _Cell, headers: list[list[_Cell]]) -> str:

@@ -1,138 +1,218 @@
-"""The pieces of an HTML page, and of a Word file by way of HTML."""
+"""The pieces of HTML: a web page, a filing, or what a Word file was converted to."""
 
-import zipfile
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from hub_release.core.errors import InputError, first_line
-from hub_release.core.text import read_text
+import lxml.html
+from lxml.html import HtmlElement
+
+from hub_release.readers.html_runs import PLAIN_SIZE, Run, Styles, runs_of, styles_of
 from hub_release.readers.html_tables import labelled_rows
-from hub_release.readers.pieces import SENTENCE_END, Piece, Role, is_prose
+from hub_release.readers.pages import join_pages
+from hub_release.readers.pieces import SENTENCE_END, Piece, Prose, Role, is_prose
+from hub_release.readers.repair import repair_characters
+from hub_release.readers.typography import LARGE, SMALL, TYPED_MARKER, is_title, marker_kind, without_marks
 
-MAX_WORD_XML_MB = 50
+Block = Sequence[Run]
+
 _UNSEEN = (
-    "//head | //script | //style | //template | //noscript | //svg | //select | //button | //*[@hidden]"
-    " | //*[contains(translate(@style, ' ', ''), 'display:none')] | //sup[.//a] | //a[sup]"
-    " | //a[starts-with(@href, '#footnote-ref') or starts-with(@href, '#endnote-ref')]"
+    "//head | //title | //script | //style | //template | //noscript | //svg | //select | //rt"
+    " | //button[not(@aria-expanded)] | //sup[.//a] | //a[sup and not(text()[normalize-space()])]"
 )
+_HIDDEN = "//*[@hidden or contains(translate(@style, 'DISPLAYNOE ', 'displaynoe'), 'display:none')]"
+_PANEL = re.compile(r"until-found|region|\btabs?\b|tab-?pan|accordion|collaps|expand|toggle|faq|more", re.I)
 _ROLES: dict[Role, str] = {  # a later one wins
-    "heading": "//h1 | //h2 | //h3 | //h4 | //h5 | //h6",
-    "table": "//tr[not(.//table or .//h1 or .//h2 or .//h3)]",
     "caption": "//caption | //figcaption",
     "footnote": "//*[starts-with(@id, 'footnote') or starts-with(@id, 'endnote') or @class='footnotes'"
     " or @role='doc-footnote' or @role='doc-endnotes']",
-    "navigation": "//nav | //footer | //header[not(ancestor::article or ancestor::main or ancestor::section)]"
-    " | //*[@role='navigation' or @role='banner' or @role='contentinfo']",
+    # One that holds most of the paragraphs was never closed.
+    "navigation": "(//nav | //header[not(.//h1 or ancestor::article or ancestor::main or ancestor::section)]"
+    " | //*[@role='navigation' or @role='banner' or contains(@id, 'cookie') or contains(@class, 'cookie')])"
+    "[not(.//main or .//*[@role='main'] or .//article//h1 or 2 * count(.//p) > $paragraphs)]"
+    " | //footer | //dialog | //*[@role='contentinfo' or @role='dialog' or @role='alertdialog']",
     "contents": "//*[@id='toc' or @class='toc']",
 }
-_BLOCKS = {
-    "p",
-    "div",
-    "li",
-    "ul",
-    "ol",
-    "dl",
-    "dd",
-    "dt",
-    "tr",
-    "table",
-    "section",
-    "article",
-    "main",
-    "aside",
-}
-_BLOCKS |= {"blockquote", "pre", "figure", "header", "address", "details", "summary", "form", "hr", "body"}
-_WORD_STYLES = """
-p[style-name='Title'] => h1:fresh
-p[style-name='Subtitle'] => h2:fresh
-p[style-name='Caption'] => figcaption:fresh
-p[style-name^='toc '] => p.toc:fresh
-p[style-name='List Bullet'] => ul > li:fresh
-p[style-name='List Number'] => ol > li:fresh
-"""
+_WHOLE_ROWS = (
+    "//tr[count(td | th) > 1 and not(.//table or .//h1 or .//h2 or .//h3 or .//li)"
+    " and not(*[string-length() > 300 and (count(.//p | .//div) > 1 or .//br)])]"
+)
+_DECLARED_MAIN = (
+    "(//main | //details | //*[@role='main' or @data-panel] | //article[.//h1] | //header[.//h1])//text()"
+    "[not(ancestor::aside or ancestor::a[.//p or .//div] or ancestor::*[starts-with(@id, 'comment')])]"
+)
+_UNREAD = {"picture": "//img", "embedded document": "//iframe | //frame | //object | //embed"}
+_LINKS_OF_A_SITE, _LONGEST_LINE = 5, 200
+_FEWEST_WORDS = 4  # of a line in a web page's main text, where targets often have no full stop
 
 
-def read_html(path: Path) -> list[Piece]:
-    return _pieces(read_text(path), path)
-
-
-def read_word(path: Path) -> list[Piece]:
-    import mammoth
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(
-                part.file_size for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))
-            )
-        if size <= MAX_WORD_XML_MB * 1e6:
-            with path.open("rb") as file:
-                html = mammoth.convert_to_html(
-                    file, style_map=_WORD_STYLES, include_embedded_style_map=False, convert_image=lambda _: []
-                )
-            return _pieces(html.value, path)
-    except Exception as error:  # mammoth passes on whatever its zip and XML readers raise
-        raise InputError(
-            f"{path} is not a readable Word file ({first_line(error)}). Save it as .docx without a password."
-        ) from error
-    raise InputError(
-        f"{path} holds {size / 1e6:.0f} MB of text and markup, over the limit of {MAX_WORD_XML_MB}. Split it."
-    )
-
-
-def _pieces(html: str, path: Path) -> list[Piece]:
-    import lxml.etree
-    import lxml.html
-
+def read_markup(name: str, html: str, may_be_web_page: bool = True) -> Prose:
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    try:
-        page = lxml.html.document_fromstring(html.encode(errors="replace"), parser)
-    except lxml.etree.ParserError:  # it is empty
-        return []
-    for element in page.xpath(_UNSEEN):
-        if element.getparent() is not None:
+    root = lxml.html.document_fromstring(f"{html}<p>".encode(errors="replace"), parser)  # never empty
+    styles = styles_of(root)
+    _drop_unseen(root)
+    count = root.xpath("count(//p)") - 1
+    roles = {each: role for role, query in _ROLES.items() for each in root.xpath(query, paragraphs=count)}
+    runs = list(runs_of(root, styles, roles, set(root.xpath(_WHOLE_ROWS))))
+    blocks = [list(block) for _, block in groupby(runs, lambda run: run.block)]
+    blocks = [block for block in blocks if _length(block)]
+    counts = {kind: len(root.xpath(query)) for kind, query in _UNREAD.items()}
+    unread = [f"{count} {kind}{'s' if count > 1 else ''}" for kind, count in counts.items() if count]
+    if parser.error_log.filter_from_fatals():
+        unread.append("the rest of the page, from where its tags nest too deeply")
+    if 2 * sum(_length(block) for block in _placed(blocks).values()) > _length(runs):
+        return _read_positioned(name, root, blocks, styles)._replace(unread=unread)
+    pieces = list(_pieces(root, blocks))
+    has_pages = blocks and runs[-1].page > 1 and _linked(runs) < 0.15
+    if has_pages and may_be_web_page:
+        return Prose(name, join_pages(pieces), runs[-1].page, unread=unread)
+    for piece in pieces:
+        piece.page = None
+    links = root.xpath("count(//a[@href and not(starts-with(@href, '#'))])")
+    if may_be_web_page and links >= _LINKS_OF_A_SITE and "xmlns:ix" not in html:
+        _mark_boilerplate(root, pieces)
+    return Prose(name, pieces, unread=unread)
+
+
+def _drop_unseen(root: HtmlElement) -> None:
+    """A closed tab or accordion is one click from being seen, and is opened."""
+    controlled = set(" ".join(root.xpath("//@aria-controls")).split())
+    for element in root.xpath(_HIDDEN):
+        names = " ".join(element.get(name, "") for name in ("hidden", "role", "class", "id"))
+        if _PANEL.search(names) or element.get("id") in controlled or element.tag in ("html", "body"):
+            element.attrib.update({"style": "", "class": "", "aria-hidden": "false", "data-panel": ""})
+            element.attrib.pop("hidden", None)
+        else:
             element.drop_tree()
-    roles = {element: role for role, query in _ROLES.items() for element in page.xpath(query)}
-    for element in page.xpath("//td//p | //th//p | //td//br | //th//br"):
-        element.tail = f" {element.tail or ''}"
-    rows = {row: cells for table in page.iter("table") for row, cells in labelled_rows(table) if row in roles}
-    for row in rows:
-        if not any(is_prose(text) for _, text in rows[row]):
-            lxml.etree.strip_tags(row, "p", "div")
-    return [piece for piece in map(_finished, _walk(page, roles, rows)) if piece.text]
+    for element in root.xpath(_UNSEEN):
+        element.drop_tree()
 
 
-def _walk(page: Any, roles: dict[Any, Role], rows: dict[Any, Any]) -> Iterator[Piece]:
-    """A piece for each stretch of text between the starts and ends of blocks."""
-    from lxml.etree import iterwalk
-
-    open_blocks, parts, depth = [Piece("")], list[str](), 0
-    for event, element in iterwalk(page, ("start", "end")):
-        if element.tag in _BLOCKS or element in roles:
-            outer = open_blocks[-1]
-            yield Piece(
-                "".join(parts), None, outer.role, outer.rank, outer.marker, cells=rows.get(element, ())
-            )
-            parts = []
-            depth += (element.tag in ("ul", "ol")) * (1 if event == "start" else -1)
-            if event == "end":
-                open_blocks.pop()
-            else:
-                role = roles.get(element, "body") if outer.role in ("body", "table") else outer.role
-                role = "table" if (outer.role, role) == ("table", "body") else role
-                rank = -int(element.tag[1]) if roles.get(element) == "heading" else outer.rank
-                open_blocks.append(
-                    Piece("", None, role, rank, str(depth) if element.tag == "li" else outer.marker)
-                )
-        gap = " " * (element.tag in ("br", "td", "th"))
-        parts.append(gap + ((element.text if event == "start" else element.tail) or ""))
+def _length(runs: Sequence[Run]) -> int:
+    return sum(len(run.text.strip()) for run in runs)
 
 
-def _finished(piece: Piece) -> Piece:
-    piece.text = " ".join(piece.text.split())
-    is_sentence = bool(SENTENCE_END.search(piece.text))
-    if piece.role == "table" and is_sentence and is_prose(piece.text):
-        piece.role = "body"
-    elif piece.role == "body" and not (piece.marker or is_sentence or is_prose(piece.text)):
+def _linked(runs: Sequence[Run]) -> float:
+    return _length([run for run in runs if run.link]) / max(1, _length(runs))
+
+
+def _placed(blocks: Sequence[Block]) -> dict[int, Block]:
+    """By number, the blocks that have a place of their own and no line that a browser would wrap."""
+    places = Counter((block[0].sheet, block[0].place) for block in blocks)
+    return {
+        block[0].block: block
+        for block in blocks
+        if block[0].place
+        and places[block[0].sheet, block[0].place] == 1
+        and max(map(len, "".join(run.text for run in block).split("\n"))) < _LONGEST_LINE
+    }
+
+
+def _read_positioned(name: str, root: HtmlElement, blocks: Sequence[Block], styles: Styles) -> Prose:
+    from hub_release.readers.html_positioned import layer_of
+    from hub_release.readers.pdf_pieces import page_pieces
+
+    pages, flowing = [], list[Block]()
+    for number, (sheet, group) in enumerate(groupby(blocks, lambda block: block[0].sheet), 1):
+        placed = _placed(own := list(group))
+        pages.append([layer_of(list(placed.values()), styles(root if sheet is None else sheet))])
+        flowing += (
+            [run._replace(page=number) for run in each] for each in own if each[0].block not in placed
+        )
+    pieces = sorted([*page_pieces(pages), *_pieces(root, flowing)], key=lambda piece: piece.page or 0)
+    garbled = sorted({piece.page or 0 for piece in pieces if piece.role == "garbled"})
+    return Prose(name, pieces, len(pages), garbled_pages=garbled)
+
+
+def _pieces(root: HtmlElement, blocks: Sequence[Block]) -> Iterator[Piece]:
+    sizes, texts = Counter[float](), {}
+    for block in blocks:
+        for cell, own in groupby(block, lambda run: run.cell):
+            texts[cell] = _text(list(own))[0]
+        if block[0].row is None and not block[0].level:
+            sizes[_longest(block).size] += _length(block)
+    rows = {row: cells for table in root.iter("table") for row, cells in labelled_rows(table, texts)}
+    body_size = max(sizes, key=sizes.__getitem__, default=0) or PLAIN_SIZE
+    for block in blocks:
+        for runs in _paragraphs(block) if block[0].row is None else [block]:
+            if (piece := _piece(runs, rows.get(block[0].row, []), body_size)).text:
+                yield piece
+
+
+def _longest(runs: Sequence[Run]) -> Run:
+    return max(runs, key=lambda run: len(run.text.strip()))
+
+
+def _text(runs: Sequence[Run]) -> tuple[str, str]:
+    return without_marks((run.raised, run.text) for run in runs)
+
+
+def _paragraphs(block: Block) -> Iterator[list[Run]]:
+    """Parted at double line breaks, round titles and items, and wherever most lines end a sentence."""
+    lines: list[list[Run]] = [[]]
+    for run in block:
+        first, *others = run.text.split("\n")
+        lines[-1].append(run._replace(text=first))
+        lines += [[run._replace(text=f" {text}", raised=False)] for text in others]
+    texts = [_text(line)[0] for line in lines]
+    ends = [bool(SENTENCE_END.search(text)) for text in texts[:-1] if text]
+    paragraph = lines[0]
+    for line, text, last in zip(lines[1:], texts[1:], texts, strict=False):
+        has_ended = 2 * sum(ends) > len(ends) and SENTENCE_END.search(last)
+        is_bold = all(run.bold for run in paragraph if run.text.strip())
+        if not last or has_ended or is_bold or TYPED_MARKER.match(text):
+            yield paragraph
+            paragraph = []
+        paragraph += line
+    yield paragraph
+
+
+def _piece(runs: Sequence[Run], cells: Sequence[tuple[str, str]], body_size: float) -> Piece:
+    (text, mark), main = _text(runs), _longest(runs)
+    typed = TYPED_MARKER.match(text)
+    text = repair_characters(text[typed.end() :] if typed and not typed["number"] else text).strip()
+    marker = f"{main.lists or ''}{marker_kind(typed[0].strip()) if typed else ''}"
+    piece = Piece(text, main.page, main.role, marker=marker)
+    is_sentence = bool(SENTENCE_END.search(text))
+    is_item = main.lists or (typed and not typed["number"])
+    is_bold = {run.bold for run in runs if any(map(str.isalpha, run.text))} == {True}
+    if piece.role != "body":
+        return piece
+    if _linked(runs) > 0.9 and not (is_sentence or 0 < main.level < 4):
+        piece.role = "navigation"
+    elif main.level and (is_title(text) or not is_prose(text)):
+        piece.role, piece.rank = "heading", -main.level
+    elif len(cells) > 1 + bool(typed) or any(header for header, _ in cells):
+        is_text = any(SENTENCE_END.search(cell) and is_prose(cell) for _, cell in cells)
+        piece.role, piece.cells, piece.marker = "body" if is_text else "table", cells, ""
+    elif mark or (typed and typed["number"] and 0 < main.size < SMALL * body_size):
+        piece.role = "footnote"
+    elif (is_bold or main.size > LARGE * body_size) and is_title(text) and not (is_item or is_prose(text)):
+        # Large type ranks with both of the first two levels, and bold type below all that are usual.
+        piece.role, piece.rank = "heading", -1.5 if main.size > LARGE * body_size else -5 + text.isupper()
+    elif not (piece.marker or is_sentence or is_prose(text)):
         piece.role = "fragment"
     return piece
+
+
+def _mark_boilerplate(root: HtmlElement, pieces: Sequence[Piece]) -> None:
+    """Keep trafilatura's main text, and the prose that it drops amid that or from the declared main part."""
+    with warnings.catch_warnings(action="ignore"):  # about proxies, which are not used
+        import trafilatura
+
+    def letters(text: str) -> str:
+        return re.sub(r"[\W\d_]+", "", repair_characters(text))
+
+    declared = letters("".join(root.xpath(_DECLARED_MAIN)))
+    found = letters(trafilatura.extract(root, include_comments=False) or "")
+    ends = {piece: (own[:40], own[-40:]) for piece in pieces if (own := letters(piece.text))}
+    main = {piece for piece, (start, end) in ends.items() if start in found or end in found}
+    prose = [at for at, piece in enumerate(pieces) if piece in main and is_prose(piece.text)] or [0]
+    for at, piece in enumerate(pieces):
+        is_amid = prose[0] < at < prose[-1] or (piece in ends and ends[piece][0] in declared)
+        if not (piece in main or (is_amid and (is_prose(piece.text) or piece.role in ("heading", "table")))):
+            piece.role = "navigation"
+        elif piece.role == "fragment" and len(re.findall(r"\w\S*", piece.text)) >= _FEWEST_WORDS:
+            piece.role = "body"

@@ -2,18 +2,17 @@
 
 import math
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from hub_release.core.errors import InputError
 from hub_release.core.text import read_text
 from hub_release.readers.articles import read_articles
-from hub_release.readers.markup import read_html, read_word
+from hub_release.readers.markup import read_markup
 from hub_release.readers.pdf import read_pdf
-from hub_release.readers.pieces import Piece
+from hub_release.readers.pieces import Piece, Prose
 from hub_release.readers.repair import printable
 from hub_release.readers.table import MAX_TEXT_CHARACTERS
+from hub_release.readers.word import word_html
 
 XML_SUFFIXES = (".xml", ".nxml")
 _HTML_SUFFIXES = (".html", ".htm", ".xhtml")
@@ -21,6 +20,7 @@ LAID_OUT_SUFFIXES = (".pdf", ".docx", *_HTML_SUFFIXES)  # their pieces have role
 PROSE_SUFFIXES = (*LAID_OUT_SUFFIXES, *XML_SUFFIXES, ".txt", ".md")
 MAX_FILE_MB = 200
 
+_ISO_CHARSET = re.compile(rb"(?:charset|encoding)=[\"']?(iso-8859-(?:[2-9]|1[013-6]))\b", re.IGNORECASE)
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n\s*")
 _HEADING = re.compile(r"(#{1,6}) (.*)")
 _ITEM = re.compile(r"( {0,12})(?:[-*•▪●]|(\d{1,2}[.)]))[ \t]")
@@ -30,16 +30,6 @@ _SENTENCE_ENDS = (".", "!", "?", '."', ".”")
 
 class LongParagraph(ValueError):
     """A paragraph past the limit. The message gives its length."""
-
-
-class Prose(NamedTuple):
-    """One document that is not a table's row."""
-
-    name: str
-    pieces: list[Piece]
-    pages: int | None = None
-    empty_pages: Sequence[int] = ()
-    garbled_pages: Sequence[int] = ()
 
 
 def read_prose(path: Path, max_file_mb: float = MAX_FILE_MB, max_pages: float = math.inf) -> list[Prose]:
@@ -52,14 +42,16 @@ def read_prose(path: Path, max_file_mb: float = MAX_FILE_MB, max_pages: float = 
     try:
         _check_size(path, max_file_mb)
         if suffix == ".pdf":
-            return [Prose(path.name, *read_pdf(path, max_pages))]
-        if suffix in LAID_OUT_SUFFIXES:
-            return [Prose(path.name, read_html(path) if suffix in _HTML_SUFFIXES else read_word(path))]
+            return [read_pdf(path, max_pages)]
+        if suffix == ".docx":
+            return [read_markup(path.name, word_html(path), may_be_web_page=False)]
+        if suffix in _HTML_SUFFIXES:
+            return [read_markup(path.name, _html_text(path))]
         articles = read_articles(path) if suffix in XML_SUFFIXES else [_blocks(read_text(path))]
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     return [
-        Prose(path.name + f"#{number}" * (len(articles) > 1), list(map(Piece, blocks)))
+        Prose(f"{path.name}#{number}" if len(articles) > 1 else path.name, list(map(Piece, blocks)))
         for number, blocks in enumerate(articles, 1)
     ]
 
@@ -94,6 +86,12 @@ def split_paragraphs(text: str) -> list[str]:
             f"a paragraph of {longest:,} characters, over the limit of {MAX_TEXT_CHARACTERS:,}"
         )
     return [" ".join(paragraph.split()) for paragraph in paragraphs]
+
+
+def _html_text(path: Path) -> str:
+    """A page may declare an encoding that is too rare to be guessed."""
+    declared = _ISO_CHARSET.search(content := path.read_bytes(), 0, 2000)
+    return content.decode(declared[1].decode(), errors="replace") if declared else read_text(path)
 
 
 def _check_size(path: Path, max_file_mb: float) -> None:

@@ -8,11 +8,11 @@ import sys
 import threading
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from hub_release.core.bundled import PACKAGE
 from hub_release.core.errors import InputError
-from hub_release.readers.pieces import Piece
+from hub_release.readers.pieces import Prose
 
 MAX_SECONDS = 600
 _FEWEST_LETTERS_A_PAGE = 20
@@ -24,20 +24,13 @@ _FAILURES = {
 }
 
 
-class Pdf(NamedTuple):
-    pieces: list[Piece]
-    pages: int
-    empty_pages: list[int]  # blank pages and scans, and those where a large picture may hold text
-    garbled_pages: list[int]  # some or all of their letters cannot be read
-
-
-def read_pdf(path: Path, max_pages: float = math.inf) -> Pdf:
+def read_pdf(path: Path, max_pages: float = math.inf) -> Prose:
     from pydantic import TypeAdapter
 
     content = _from_worker(path, max_pages)
     if content["pages"] > max_pages:
         raise InputError(f"{path} has {content['pages']} pages, over the limit of {max_pages}.")
-    return TypeAdapter(Pdf).validate_python(content)
+    return TypeAdapter(Prose).validate_python(content | {"name": path.name})
 
 
 def page_count(path: Path) -> int:
@@ -87,11 +80,15 @@ def _end_with_parent() -> None:
 
 
 def _content(document: Any) -> dict[str, Any]:
-    from hub_release.readers.pdf_lines import has_unread_picture, page_layers
+    from pypdfium2 import raw
+
+    from hub_release.readers.pdf_lines import has_unread_picture, page_layers, with_answers
     from hub_release.readers.pdf_pieces import has_broken_words, page_pieces
 
     pages, pictures = [], set()
-    for number, page in enumerate(document, 1):
+    document.init_forms()
+    for number in range(1, len(document) + 1):
+        page = with_answers(document, number - 1)
         pages.append(page_layers(page))
         if has_unread_picture(page):
             pictures.add(number)
@@ -105,4 +102,5 @@ def _content(document: Any) -> dict[str, Any]:
     if not garbled and max(letters, default=0) < _FEWEST_LETTERS_A_PAGE:
         return {"error": "scanned"}
     empty = pictures | {number for number, count in enumerate(letters, 1) if count < _FEWEST_LETTERS_A_PAGE}
-    return Pdf(pieces, len(pages), sorted(empty - garbled), sorted(garbled))._asdict()
+    unread = ["the fields of an XFA form"] if document.get_formtype() == raw.FORMTYPE_XFA_FULL else []
+    return Prose("", pieces, len(pages), sorted(empty - garbled), sorted(garbled), unread)._asdict()

@@ -2,22 +2,23 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from hub_release.readers.pdf_lines import BULLETS, ENUMERATOR, UNREADABLE, Layer, Line
-from hub_release.readers.pieces import SENTENCE_END, Role
+from hub_release.readers.pages import DASH_AND_WORD, recurring, wording
+from hub_release.readers.pdf_lines import UNREADABLE, Layer, Line
+from hub_release.readers.pieces import SENTENCE_END, Role, is_value
 from hub_release.readers.repair import LINE_END_HYPHEN
+from hub_release.readers.typography import BULLETS, ENUMERATOR, marker_kind
 
 _MARGIN, _SIDE_MARGIN = 0.1, 0.14  # of the page's height and width
 _BULLET = re.compile(rf"[{BULLETS}]|{UNREADABLE}(?= )")
 _MAYBE_MARKER = re.compile(rf"(?:[–—−*†‡-]|{ENUMERATOR}|\d{{1,3}}(?= [A-Z‘“]))(?= )")
 _LINE_END = re.compile(r"(?<=\w)-\n(?!(?:and|or|to|und|oder) )|(?<=\w[–—/])\n")
 _BROKEN_LINK = re.compile(r"((?:https?://|www\.)\S*)(?<=[./_-]) (?=[a-z\d][^\s/]*/)")
-DASH_AND_WORD = re.compile("[–—-] [a-z]")
 _WORD = re.compile(r"[^\W\d_]{3}")
 
 
@@ -48,7 +49,7 @@ class Block:
 
     @property
     def top(self) -> float:
-        return self.lines[0].baseline + 0.75 * self.size
+        return self.lines[0].baseline + 0.75 * self.lines[0].size
 
     @property
     def bottom(self) -> float:
@@ -76,7 +77,7 @@ def drop_running_lines(pages: Sequence[Sequence[Layer]]) -> None:
 
     def key(line: Line, layer: Layer, is_turned: bool) -> tuple[object, ...] | None:
         height, side = line.baseline / layer.height, _SIDE_MARGIN * layer.width
-        words = tuple(sorted(re.findall(r"[^\W\d]+", line.text.lower())))
+        words = wording(line.text)
         if not _MARGIN < height < 1 - _MARGIN:
             return is_turned, round(height * 20), words
         if (line.right < side or line.left > layer.width - side) and words and line.text[0].isupper():
@@ -84,18 +85,19 @@ def drop_running_lines(pages: Sequence[Sequence[Layer]]) -> None:
         return None
 
     keys = [
-        {line: key(line, layer, place > 0) for place, layer in enumerate(page) for line in layer.lines}
+        {
+            line: found
+            for place, each in enumerate(page)
+            for line in each.lines
+            if (found := key(line, each, place > 0))
+        }
         for page in pages
     ]
-    seen = Counter(found for page in keys for found in set(page.values()) if found)
-    often = 2 if len(pages) <= 6 else 3
-    for page, own in zip(pages, keys, strict=True):
+    running = recurring(keys)
+    running.update(line for page in keys for line, found in page.items() if found[0] or line.text.isdigit())
+    for page in pages:
         for layer in page:
-            layer.lines[:] = [
-                line
-                for line in layer.lines
-                if not (found := own[line]) or not (seen[found] >= often or found[0] or line.text.isdigit())
-            ]
+            layer.lines[:] = [line for line in layer.lines if line not in running]
 
 
 def lines_above(lines: Sequence[Line]) -> dict[Line, Line]:
@@ -127,8 +129,10 @@ def stack_lines(page: int, lines: Sequence[Line]) -> list[Block]:
     ending_with: dict[Line | None, Block] = {}
     for line in lines:
         block = ending_with.get(above.get(line))
-        if block and _continues(block, line, leadings.get(round(line.size, 1), 1.4 * line.size)):
+        leading = leadings.get(round(line.size, 1), 1.4 * line.size)
+        if block and (_continues(block, line, leading) or _is_callout(block, line)):
             del ending_with[block.lines[-1]]
+            block.size = block.size if same_size(block.lines[-1], line) else line.size
             block.lines.append(line)
         else:
             blocks.append(block := Block(page, [line]))
@@ -166,8 +170,12 @@ def _find_markers(lines: Sequence[Line], above: Mapping[Line, Line]) -> None:
                 line.marker = doubtful[line]
 
 
-def marker_kind(marker: str) -> str:
-    return re.sub(r"\d+", "1", re.sub(r"[a-z]+", "a", marker))
+def _is_callout(block: Block, line: Line) -> bool:
+    """Whether `line` starts the caption of a figure in large type, such as "42%" or "Net zero"."""
+    figure = block.lines[-1]
+    is_amount = is_value(figure.text) and not figure.text.strip(".").isdigit()
+    is_large = len(block.lines) == 1 and figure.size > 1.4 * line.size and len(figure.text.split()) <= 3
+    return is_large and not (line.marker or is_figures(line)) and (is_amount or line.text[0].islower())
 
 
 def _continues(block: Block, line: Line, usual_leading: float) -> bool:

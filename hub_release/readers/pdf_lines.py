@@ -8,18 +8,15 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from hub_release.readers.typography import BULLETS, ENUMERATOR, without_marks
+
 UNREADABLE = "\ufffd"  # stands for a glyph that its font does not map to a character
-BULLETS = "•▪■●◦‣○□❑➢➤►▶✓✔·‧›»→"
-ENUMERATOR = r"\(?(?:\d{1,2}|[a-z]|[ivx]{2,4})\)|(?:\d{1,2}|[a-z]|[ivx]{2,4})\."
 _LONE_MARKER = re.compile(rf"[{BULLETS}{UNREADABLE}*†‡–—−o§-]|{ENUMERATOR}")
-_MARK_SIGNS = "*†‡"
-_UNIT_OR_TEN = re.compile(r"(?:(?<![^\W\d])(?:[kcdN]?m|ft|mi)|(?P<ten>(?<![\d.,])10))$")
 _SPACES = " \t\r\n\xa0\u2002\u2003\u2009\u202f"
 # Gaps, in multiples of the type size. Between the two, a gap may be a justified space or a gutter.
 _WORD_GAP, _WIDEST_SPACE = 0.75, 2.6
@@ -83,12 +80,27 @@ def page_layers(page: pdfium.PdfPage) -> list[Layer]:
         glyphs[frame].append(glyph)
     layers = []
     for frame, own in sorted(glyphs.items(), key=lambda item: -len(item[1])):
-        lines = _merged(_runs(own))
-        for line in lines:
-            _spell(line)
-        _mark_drawn_bullets(lines, page, frame)
-        layers.append(Layer([line for line in lines if line.text], frame.width, frame.height))
+        _mark_drawn_bullets(lines := lines_of(own), page, frame)
+        layers.append(Layer(lines, frame.width, frame.height))
     return layers
+
+
+def lines_of(glyphs: Sequence[Glyph]) -> list[Line]:
+    lines = _merged(_with_scripts(_runs(glyphs)))
+    for line in lines:
+        _spell(line)
+    return [line for line in lines if line.text]
+
+
+def with_answers(document: pdfium.PdfDocument, index: int) -> pdfium.PdfPage:
+    """The page, with what was typed into its fields and text boxes as part of its text."""
+    page = document[index]
+    notes = (raw.FPDFPage_GetAnnot(page, place) for place in range(raw.FPDFPage_GetAnnotCount(page)))
+    if {raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT}.isdisjoint(map(raw.FPDFAnnot_GetSubtype, notes)):
+        return page
+    raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+    page.close()
+    return document[index]
 
 
 def _glyphs(text: pdfium.PdfTextPage, frames: Sequence[_Frame]) -> Iterator[tuple[_Frame, Glyph]]:
@@ -169,6 +181,26 @@ def _follows(run: Line, glyph: Glyph) -> bool:
     return unicodedata.bidirectional(glyph.text[-1]) in ("R", "AL") and run.left - glyph.right < size
 
 
+def _with_scripts(runs: list[Line]) -> list[Line]:
+    """Put subscripts and superscripts that are stored apart into the gap that their run leaves for them."""
+    ordered, placed = sorted(runs, key=lambda run: run.baseline), set()
+    heights = [run.baseline for run in ordered]
+    for small in (run for run in runs if len(run.glyphs) <= 4):
+        low, high = (bisect_left(heights, small.baseline + rise * small.size) for rise in (-0.9, 0.7))
+        for run in ordered[low:high]:
+            is_near = (
+                0.45 < small.size / run.size < 0.85 and run.left < small.left < run.right + 0.2 * run.size
+            )
+            if is_near and not any(2 * g.left < small.left + small.right < 2 * g.right for g in run.glyphs):
+                at = sum(glyph.left + glyph.right < 2 * small.left for glyph in run.glyphs)
+                touching = [g for g in run.glyphs[at : at + 1] if g.left - small.right < 0.15 * run.size]
+                inserted = [glyph._replace(text=glyph.text[-1]) for glyph in (*small.glyphs, *touching)]
+                run.glyphs[at : at + len(touching)], run.right = inserted, max(run.right, small.right)
+                placed.add(small)
+                break
+    return [run for run in runs if run not in placed]
+
+
 def by_baseline(runs: Sequence[Line]) -> list[list[Line]]:
     """From the top down, and each row from the left."""
     rows: list[list[Line]] = []
@@ -224,16 +256,8 @@ def _spell(line: Line) -> None:
             glyph.size < 0.9 * line.size and glyph.baseline > line.baseline + 0.15 * line.size
         )
 
-    text = ""
-    for raised, group in groupby(line.glyphs, is_superscript):
-        part = "".join(glyph.text for glyph in group)
-        if not (raised and re.fullmatch(rf"[ (\[]*[\d{_MARK_SIGNS}][\d{_MARK_SIGNS},– ()\[\]]*", part)):
-            text += part
-        elif not text:
-            text, line.marker = part + " " * (part.strip() in _MARK_SIGNS), part.strip()
-        elif power := _UNIT_OR_TEN.search(text):
-            text += f"^{part}" if power["ten"] else part if part in ("2", "3") else ""
-    line.text, line.glyphs = " ".join(text.split()), []
+    line.text, mark = without_marks((is_superscript(glyph), glyph.text) for glyph in line.glyphs)
+    line.marker, line.glyphs = mark or line.marker, []
 
 
 def _mark_drawn_bullets(lines: Sequence[Line], page: pdfium.PdfPage, frame: _Frame) -> None:

@@ -5,15 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
+from hub_release.readers.pages import MID_SENTENCE, OPEN_END
 from hub_release.readers.pdf_blocks import (
-    DASH_AND_WORD,
     Block,
     drop_running_lines,
     first_word_width,
     has_ended,
     in_reading_order,
     is_figures,
-    marker_kind,
     same_size,
     stack_lines,
 )
@@ -21,21 +20,17 @@ from hub_release.readers.pdf_lines import UNREADABLE, Layer, Line, by_baseline
 from hub_release.readers.pdf_tables import take_rows
 from hub_release.readers.pieces import SENTENCE_END, Piece, Role, is_disclaimer, is_prose
 from hub_release.readers.repair import LINE_END_HYPHEN, dehyphenator, repair
+from hub_release.readers.typography import LARGE, SMALL, is_title, marker_kind
 
 _CAPTION = re.compile(r"(?:Fig|Figure|Table|Chart|Exhibit)\.? \d[\d.]*[a-z]?(?:[.:|]| [–—|-]| [A-Z]|$)")
 _NOTE = re.compile(r"(?:\(?\d{1,3}[.)]? ?[A-Z‘“]|\(?[a-z]\) |[*†‡#^]|(?:Source|Note)s?:)")
 _LEADER = re.compile(r"(?:[.…·] ?){4}\s*\d+(?: |$)")
 _BOLD = re.compile(r"bold|black|heavy|medium|semi|demi|-(?:bd|md)", re.IGNORECASE)
-_OPEN_END = re.compile(
-    r"(?:[,–-]|\b(?:the|an?|of|to|in|on|at|by|for|from|with|and|or|as|that|our|its|their|is|are|than))$"
-)
 _NO_SENTENCE_START = re.compile(r"\(|[A-Z]{2}|(?:[$€£]|US\$)?\d")
-_MID_SENTENCE = re.compile(rf"(?!www\.|https?:)[a-zß-öø-ÿα-ωа-я](?![\dA-Z])|{DASH_AND_WORD.pattern}")
 _BULLET_TEXT = re.compile(r"^[^\w\s(“\"‘$€£] ?|^o ")
 _LATIN_WORD = re.compile(r"[a-zà-ž]{3,}", re.IGNORECASE)
 _CONSONANT = re.compile("[b-df-hj-np-tv-xz]", re.IGNORECASE)
 _BROKEN_WORD = re.compile(rf"[^\W\d]{UNREADABLE}|{UNREADABLE}[^\W\d]|{UNREADABLE}{{3}}")
-_SMALL = 0.93  # of the body's type size
 # In languages of the Latin script, a third or more of the letters are vowels.
 _FEWEST_VOWELS, _LETTERS_TO_JUDGE, _MOST_BROKEN_WORDS = 0.27, 60, 0.1
 _MOST_OVERLAPS = 0.2  # of a page's lines
@@ -57,7 +52,7 @@ def page_pieces(pages: Sequence[Sequence[Layer]]) -> list[Piece]:
         piece.cells = [(name, line.text) for name, line in zip(block.headers, block.lines, strict=False)]
         if text:
             pieces.append(piece)
-    small_print = [piece for piece in pieces if piece.role == "body" and piece.rank < _SMALL * size]
+    small_print = [piece for piece in pieces if piece.role == "body" and piece.rank < SMALL * size]
     legal_pages = {piece.page for piece in small_print if is_disclaimer(piece.text)}
     for piece in small_print:
         piece.role = "legal" if piece.page in legal_pages else "body"
@@ -103,7 +98,7 @@ def _arranged(blocks: list[Block], body_size: float) -> list[Block]:
             block.role = "contents"
         elif _CAPTION.match(block.text):
             block.role = "caption"
-        elif block.size < _SMALL * body_size and _is_note(block):
+        elif block.size < SMALL * body_size and _is_note(block):
             block.role = "footnote"
     rest, rows = take_rows(blocks)
     text = in_reading_order([block for block in rest if block.role != "footnote"])
@@ -121,15 +116,17 @@ def _is_note(block: Block) -> bool:
 
 
 def _role(block: Block, text: str, body_size: float, body_font: str) -> Role:
-    words, fonts = len(text.split()), frozenset().union(*(line.fonts for line in block.lines))
+    fonts = frozenset().union(*(line.fonts for line in block.lines))
     if _is_garbled(text):
         return "garbled"
-    is_larger = block.size > 1.08 * body_size
+    is_larger = block.size > LARGE * body_size
     is_bold = body_font not in fonts and all(map(_BOLD.search, fonts))
     is_item = _list(block) and not (is_larger or (is_bold and block.marker[0].isdigit()))
     if all(map(is_figures, block.lines)):
         return "fragment"
-    if (is_larger or is_bold or text.isupper()) and words <= 16 and not text.endswith(".") and not is_item:
+    if block.lines[0].size > LARGE * block.size:  # a figure with its caption
+        return "body" if len(text.split()) >= 5 else "fragment"
+    if (is_larger or is_bold or text.isupper()) and is_title(text) and not is_item:
         return "heading"
     return "body" if is_item or is_prose(text) else "fragment"
 
@@ -149,7 +146,7 @@ def _rejoined(blocks: Sequence[Block]) -> list[Block]:
     joined: list[Block] = []
     latest: dict[float, tuple[Block, Block]] = {}  # by type size: a paragraph, and its last part
     for block in blocks:
-        size = round(block.size * 2)
+        size = round(block.lines[0].size * 2)
         whole, end = latest.get(size, (None, None))
         if block.role is None and whole and end and runs_on(end, block, adjacent=joined[-1] is whole):
             latest[size] = whole, Block(block.page, list(block.lines))
@@ -170,7 +167,7 @@ def runs_on(start: Block, rest: Block, adjacent: bool) -> bool:
     last, first = start.lines[-1], rest.lines[0]
     if has_ended(last) or rest.marker or not same_size(last, first) or not last.fonts & first.fonts:
         return False
-    is_lower, is_open = bool(_MID_SENTENCE.match(first.text)), bool(_OPEN_END.search(last.text))
+    is_lower, is_open = bool(MID_SENTENCE.match(first.text)), bool(OPEN_END.search(last.text))
     if not _is_one_column(start, rest) or not (_ends_full(start, rest) or (is_lower and is_open)):
         return False
     if rest.page == start.page and not (rest.left >= start.right and rest.top > start.bottom):

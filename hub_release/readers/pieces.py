@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hub_release.readers.back_matter import REFERENCES
 
@@ -13,7 +13,7 @@ Role = Literal[
     "assurance", "references", "navigation", "fragment", "garbled",
 ]  # fmt: skip
 
-SENTENCE_END = re.compile(r"""[.!?。]["”’)\]]{0,2}$""")
+SENTENCE_END = re.compile(r"""[.!?。！？؟।]["”’)\]]{0,2}$""")
 _BETWEEN_SENTENCES = re.compile(r"""(?<=[^\WA-Z]{2}[.!?])\s+(?=[A-Z“"‘])""")
 _SENTENCE_WORDS, _PASSAGE_WORDS, _WORD_SHARE = 6, 12, 2 / 3
 _LONGEST_LEAD_IN = 500  # characters; each item repeats it
@@ -61,7 +61,7 @@ _VALUE = re.compile(r"[^\w]*(?:[A-Z]{1,3}\$)?\d[\d\W]*\w{0,2}\W*|[–—−x-]|n
 _MOST_PAGES = {"contents": 1, "legal": 2, "assurance": 3, "glossary": 6, "references": 20, None: 4}
 
 
-@dataclass
+@dataclass(eq=False)
 class Piece:
     """A paragraph, a heading, a list item or a table's row."""
 
@@ -90,6 +90,17 @@ class Piece:
         """The page of a character of `in_context`."""
         in_text = offset - len(self.in_context) + len(self.text)
         return self.page and self.page + bisect_right(self.page_starts, in_text)
+
+
+class Prose(NamedTuple):
+    """One document that is not a table's row."""
+
+    name: str
+    pieces: list[Piece]
+    pages: int | None = None
+    empty_pages: Sequence[int] = ()  # blank pages and scans, and those where a large picture may hold text
+    garbled_pages: Sequence[int] = ()  # some or all of their letters cannot be read
+    unread: Sequence[str] = ()  # other parts, such as "2 pictures"
 
 
 def is_period(cell: str) -> bool:
@@ -125,6 +136,8 @@ def mark_sections(pieces: Sequence[Piece]) -> None:
     caption = ""
     for piece in pieces:
         titles = [(t, role) for t, role in titles if (piece.page or 0) - (t.page or 0) < _MOST_PAGES[role]]
+        if piece.role == "body" and SENTENCE_END.search(piece.text) and not piece.page:
+            titles = [(title, role) for title, role in titles if role != "contents"]
         if piece.role == "heading":
             titles = [(title, role) for title, role in titles if piece.rank < title.rank - 0.5]
         piece.headings = [title.text for title, _ in titles]
@@ -140,7 +153,7 @@ def mark_sections(pieces: Sequence[Piece]) -> None:
 
 
 def _role_in(section: Role | None, piece: Piece) -> Role:
-    if section == "contents" and not SENTENCE_END.search(piece.text):
+    if section == "contents" and piece.role != "navigation" and not SENTENCE_END.search(piece.text):
         return section
     if section and section != "contents" and piece.role in ("body", "fragment"):
         return section

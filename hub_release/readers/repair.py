@@ -35,8 +35,7 @@ def repair(text: str) -> str:
     """Mend the encoding, drop markup and links, and collapse spaces. Line and paragraph breaks stay."""
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    if unusual := _unusual(text):
-        text = _repair_characters(text, unusual)
+    text = repair_characters(text)
     if "<" in text:
         text = _TAG.sub(lambda tag: "\n" if tag[1] else "", text)
     if _may_link(text):
@@ -62,7 +61,9 @@ def _unusual(text: str) -> str:
     return text.encode(errors="surrogatepass").translate(None, _PLAIN).decode(errors="surrogatepass")
 
 
-def _repair_characters(text: str, unusual: str) -> str:
+def repair_characters(text: str) -> str:
+    if not (unusual := _unusual(text)):
+        return text
     if _GARBLED.search(unusual):
         lines = text.split("\n")
         text = "\n".join(ftfy.fix_encoding(line) if _GARBLED.search(line) else line for line in lines)

@@ -74,10 +74,10 @@ def killed_afterwards(*arguments):
         process.wait()
 
 
-def pdf_bytes(pages, trailer="", boxes="/MediaBox[0 0 600 800]"):
+def pdf_bytes(pages, trailer="", boxes="/MediaBox[0 0 600 800]", catalog=""):
     """A PDF in Helvetica. Each page is a list of (x, y, size, text), and of drawing commands."""
     objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
+        f"<</Type/Catalog/Pages 2 0 R{catalog}>>",
         "",
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>",
     ]

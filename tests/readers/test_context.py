@@ -55,8 +55,8 @@ def test_spanning_cells_and_currency_signs(tmp_path):
     <tr><td colspan=2><td colspan=2>2023<td colspan=2>2024
     <tr><td rowspan=2>Kilns<td>gas<td>$<td>41<td>$<td>39<tr><td>power<td><td>7<td><td>9</table>"""
     assert [piece.with_headers for piece in pieces_of(tmp_path / "a.html", html)[2:]] == [
-        "Kilns gas; Spent 2023: $ 41; Spent 2024: $ 39",
-        "Kilns power; Spent 2023: 7; Spent 2024: 9",
+        "Kilns; gas; Spent 2023: $41; Spent 2024: $39",
+        "Kilns; power; Spent 2023: 7; Spent 2024: 9",
     ]
 
 

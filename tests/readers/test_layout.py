@@ -204,3 +204,39 @@ def test_a_real_report_counts_its_body_and_not_its_notes(real_data):
     }  # not the contents, the legal page, two figures or the glossary
     assert sum(each.role == "footnote" for each in report.paragraphs) > 75
     assert sum(each.text.endswith((".", ":")) for each in report.body) > 0.8 * len(report.body)
+
+
+@pytest.mark.parametrize("marks_first", [False, True])
+def test_subscripts_and_marks_that_are_stored_apart_from_their_line(pdf, marks_first):
+    line = "BT /F 10 Tf 50 700 Td [(Our N) -370 (O and SF) -370 ( fell by a third in 2024) -370 (.)] TJ ET"
+    small = [(76.7, 697.5, 6.5, "2"), (123.2, 697.5, 6.5, "6"), (222.6, 703.5, 6.5, "1")]
+    page = [*small, line] if marks_first else [line, *reversed(small)]
+    assert roles(pdf(page)) == [("body", "Our N2O and SF6 fell by a third in 2024.")]
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        f"/FT/Tx/Ff 4096/T(plan)/V({TEXTS[1]})",
+        f"/Parent<</FT/Tx/Ff 4096/T(plan)/V<FEFF{TEXTS[1].encode('utf-16-be').hex()}>>>",
+    ],
+    ids=["its own", "inherited"],
+)
+def test_answers_in_a_form_are_read_in_their_place(pdf, field):
+    hidden = f"<</Subtype/Widget/FT/Tx/F 2/T(note)/V({TEXTS[3]})/Rect[50 300 300 350]>>"
+    boxes = f"/MediaBox[0 0 600 800]/Annots[<</Subtype/Widget{field}/Rect[50 600 300 660]>>{hidden}]"
+    form = "/AcroForm<</Fields[]/NeedAppearances true/DA(/F 10 Tf 0 g)/DR<</Font<</F 3 0 R>>>>>>"
+    assert body_of(pdf([*lines(TEXTS[0]), *lines(TEXTS[2], y=560)], boxes=boxes, catalog=form)) == TEXTS[:3]
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_captions_side_by_side_each_have_their_figure(pdf, count):
+    callouts = [
+        ("35%", "less fuel burnt by our ships by 2031 than in 2020"),
+        ("12,000", "panels on the roofs of our depots by the end of 2028"),
+        ("Zero", "waste sent to landfill from any of our yards by 2030"),
+    ][:count]
+    page = lines(TEXTS[0], width=110)
+    for place, (figure, caption) in enumerate(callouts):
+        page += [(50 + 180 * place, 600, 32, figure), *lines(caption, 50 + 180 * place, 578, width=30)]
+    assert body_of(pdf(page)) == [TEXTS[0], *map(" ".join, callouts)]
