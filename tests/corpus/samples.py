@@ -1,12 +1,10 @@
 """Made-up documents, and ways to write and read them."""
 
-import io
 import json
 import random
 import subprocess
 import sys
 import time
-import zipfile
 from contextlib import contextmanager
 
 import pyarrow.parquet
@@ -97,20 +95,3 @@ def pdf_bytes(pages, trailer="", boxes="/MediaBox[0 0 600 800]", catalog=""):
         text += f"{number} 0 obj\n{body}\nendobj\n"
     end = f"trailer\n<</Size {len(objects) + 1}/Root 1 0 R{trailer}>>\nstartxref\n{len(text)}\n%%EOF"
     return (text + table + end).encode("cp1252")
-
-
-def word_bytes(paragraphs):
-    """A Word file. Each paragraph is (the name of its style, text)."""
-    space = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
-    body = "".join(
-        f'<w:p><w:pPr><w:pStyle w:val="{style}"/></w:pPr><w:r><w:t>{text}</w:t></w:r></w:p>'
-        for style, text in paragraphs
-    )
-    styles = "".join(
-        f'<w:style w:type="paragraph" w:styleId="{style}"><w:name w:val="{style}"/></w:style>'
-        for style in dict(paragraphs)
-    )
-    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("word/document.xml", f"<w:document {space}><w:body>{body}</w:body></w:document>")
-        archive.writestr("word/styles.xml", f"<w:styles {space}>{styles}</w:styles>")
-    return content.getvalue()

@@ -9,8 +9,8 @@ import pytest
 from hub_release.core.errors import InputError
 from hub_release.corpus.shards import read_bodies
 from hub_release.predict.inputs import read_file
-from tests.corpus.samples import pdf_bytes, word_bytes
-from tests.readers.samples import TEXTS, lines
+from tests.corpus.samples import pdf_bytes
+from tests.readers.samples import TEXTS, lines, paragraph, word_file
 from tests.support import body_of, documents_in
 
 COLUMNS = [
@@ -173,7 +173,7 @@ WORD += [("List Bullet", "plant hedges"), ("List Bullet", "sell the café")]
     [
         ("a.html", HTML.encode()),
         ("a.HTM", HTML.encode("utf-16")),
-        ("a.docx", word_bytes(WORD)),
+        ("a.docx", word_file("".join(paragraph(text, style) for style, text in WORD))),
         ("a.md", f"# Our sites\n{TEXTS[0]}\n\nBy 2032 we will:\n- plant hedges\n- sell the\n  café".encode()),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -188,7 +188,7 @@ def test_word_html_and_markdown_read_alike_and_can_be_curated(tmp_path, name, co
 def test_a_broken_or_swollen_word_file_is_refused(tmp_path):
     for content, cause in (
         (b"PK no more", "not a readable Word"),
-        (word_bytes([("Normal", " " * 51_000_000)]), "limit"),
+        (word_file(paragraph(" " * 51_000_000)), "limit"),
     ):
         (tmp_path / "a.docx").write_bytes(content)
         with pytest.raises(InputError, match=cause):
