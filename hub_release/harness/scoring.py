@@ -79,9 +79,13 @@ class Scoring:
 
 
 def refuse_seen_rows(model: Model, tasks: Sequence[TaskData], in_training_too: bool = False) -> None:
-    """A classifier has no honest score on rows that it has learnt. Its record may only name the task."""
+    """A classifier has no honest score on rows that it has learnt. Its record may only name the task.
+
+    A merge of classifiers has no scores of its own, so it may be scored on test rows that they all left out.
+    """
     seen = None if isinstance(model, Baseline) else training_hashes(model.folder)
-    records = ClassifierRecord.of(model.folder).tasks if seen is None and record_file(model.folder) else []
+    has_scores = not isinstance(model, Baseline) and record_file(model.folder)
+    records = ClassifierRecord.of(model.folder).tasks if has_scores and seen is None else []
 
     def share(split: Split) -> float:
         return fmean(row_hash(row) in seen for row in split.inputs) if seen else 0
@@ -92,10 +96,10 @@ def refuse_seen_rows(model: Model, tasks: Sequence[TaskData], in_training_too: b
             own.labels == task.labels and (own.task == task.name or own.data.origin == data.record.origin)
             for own in records
         )
-        if tested > _STRAY_SHARE or named or (in_training_too and share(data.train) > 0.5):
+        if tested > _STRAY_SHARE or named or (in_training_too and has_scores and share(data.train) > 0.5):
             raise InputError(
                 f"{model.name} was trained on rows of the task {task.name}, so a new score on it would not "
-                "hold. Its own scores are in its classifier.json. Give the encoder that it was made from."
+                "hold. Give the encoder that it was made from, or read the scores in its classifier.json."
             )
         if tested:
             say(f"Warning: {model.name} was trained on {tested:.1%} of the test rows of {task.name}.")

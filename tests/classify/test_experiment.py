@@ -137,8 +137,9 @@ def test_a_soup_of_classifiers_keeps_their_tasks_without_their_scores(tiny_model
             list(answers["binary"].probabilities.values()), softmax(logits[:2]), atol=1e-4
         )
         assert ("multiclass" in answers) == (len(kinds) > 1 and answers["binary"].labels == ["yes"])
+    assert evaluate_models([tmp_path / "soup"], tmp_path / "out", tasks=tasks, protocol="probe")
     with pytest.raises(InputError, match="was trained on rows"):
-        evaluate_models([tmp_path / "soup"], tmp_path / "out", tasks=tasks, protocol="probe")
+        evaluate_models([tmp_path / "soup"], tmp_path / "out", tasks=[tmp_path / "binary-train.csv"])
 
 
 def test_a_search_uses_only_rows_that_every_classifier_held_out(tiny_model, brief, table, tmp_path):
