@@ -24,6 +24,7 @@ def fill_mask(model: str, text: str, top_k: int = 5) -> list[tuple[str, float]]:
         raise InputError(f"Write {MASK} exactly once in the text, in place of the word to fill in.")
     [doc] = tokenizer([(text, None)])
     tokenizer.known.clear()
+    doc = max(doc.windows, key=lambda window: stock.mask_token_id in window.ids)
     positions = np.flatnonzero(doc.ids == stock.mask_token_id)
     if not len(positions):
         raise InputError(f"{MASK} lies beyond the first {tokenizer.max_length} tokens. Shorten the text.")
