@@ -25,7 +25,7 @@ class Release(Settings):
 
 
 class CorpusRecord(Settings):
-    kind: Literal["academic", "web", "synthetic"]
+    kind: Literal["academic", "web", "synthetic", "corporate"]
     description: str = ""
 
 

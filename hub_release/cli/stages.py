@@ -45,7 +45,7 @@ def curate(
     *,
     out: Out,
     kind: Annotated[
-        Literal["academic", "web", "synthetic"] | None, typer.Option(help="Default: academic.")
+        Literal["academic", "web", "synthetic", "corporate"] | None, typer.Option(help="Default: academic.")
     ] = None,
     data: Data = None,
     dataset: Annotated[str | None, typer.Option(help="A Hub dataset to stream, instead of INPUT.")] = None,

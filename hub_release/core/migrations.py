@@ -9,7 +9,7 @@ from typing import Any
 UNRECORDED: dict[str, dict[str, Any]] = {
     "Base": {"model": None, "composer": None, "tiny": None},
     "Composer": {"repo": None, "revision": None},
-    "CorpusSettings": {"sample_seed": None},
+    "CorpusSettings": {"sample_seed": None, "text_rows": []},
     "TokenSettings": {"hold_out": "documents"},
     "PhaseSettings": {"epochs": None, "tokens": None},
     "FineTuning": {

@@ -61,7 +61,8 @@ def _facts(sheet: DataSheet, workers: int) -> Facts:
 def from_files(sources: Mapping[str, Path], chain: FilterChain, work: Path, workers: int | None) -> Facts:
     size = sum(file.stat().st_size for source in sources.values() for file in files_under(source))
     workers = workers or _workers_for(size)
-    return _facts(curate(local_shards(sources, chain.settings), chain, work, workers=workers), workers)
+    shards = local_shards(sources, chain.settings, work / STAGE / "unpacked")
+    return _facts(curate(shards, chain, work, workers=workers), workers)
 
 
 def from_hub(chain: FilterChain, work: Path, workers: int | None) -> Facts:

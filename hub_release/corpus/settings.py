@@ -6,8 +6,9 @@ from urllib.parse import urlsplit
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from hub_release.core.settings import Settings
+from hub_release.tasks.task import Download
 
-CorpusKind = Literal["academic", "web", "synthetic"]
+CorpusKind = Literal["academic", "web", "synthetic", "corporate"]
 KeywordRule = Literal["any", "weighted"]
 
 _ACADEMIC_MIN_TOKENS = 200
@@ -59,8 +60,9 @@ class CorpusSettings(Settings):
     kind: CorpusKind
     description: str = ""
 
-    sources: list[str] = []  # files and folders, relative to --data
+    sources: list[str | Download] = []  # files and folders, relative to --data, and pinned downloads
     text_columns: list[str] = []  # a table's text is in the first of these that it has; default: the obvious
+    text_rows: list[str] = []  # in a CSV file that lies on its side, the rows whose cells are texts
     max_file_mb: float = Field(default=200, gt=0)  # for PDF, XML and text; tables are streamed
 
     dataset: str | None = None  # a Hub dataset, streamed
@@ -89,6 +91,21 @@ class CorpusSettings(Settings):
             return self.min_tokens
         return _ACADEMIC_MIN_TOKENS if self.kind == "academic" else 0
 
+    @property
+    def downloads(self) -> list[Download]:
+        return [source for source in self.sources if isinstance(source, Download)]
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _addresses_are_pinned(cls, sources: Any) -> Any:
+        """Each is validated here, since a union would report a download's mistake as "not a string"."""
+        if not isinstance(sources, list):
+            return sources
+        for source in sources:
+            if isinstance(source, str) and source.startswith(("http://", "https://")):
+                raise ValueError(f"{source} needs its checksum. Write {{url: ..., sha256: ...}}")
+        return [Download.model_validate(each) if isinstance(each, dict) else each for each in sources]
+
     @model_validator(mode="before")
     @classmethod
     def _only_a_capped_dataset_is_sampled_by_default(cls, content: Any) -> Any:
@@ -113,6 +130,7 @@ class CorpusSettings(Settings):
 
 
 _KEYS_OF_ORIGIN = {
+    "sources": ("text_rows",),
     "dataset": ("config", "split", "revision", "sample_seed"),
     "seeds_from": ("seeds", "excerpt_characters", "prompts", "sampling", "server"),
     "keywords": ("keyword_rule",),

@@ -3,12 +3,16 @@
 The cuts depend only on the input, so that neither the number of workers nor a kill changes the output.
 """
 
+import csv
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from hub_release.core.errors import InputError
-from hub_release.core.files import files_under
+from hub_release.core.files import files_under, hash_value
+from hub_release.core.text import open_text
 from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.documents import Document
 from hub_release.corpus.settings import CorpusSettings
@@ -21,7 +25,9 @@ from hub_release.readers.table import (
     UnusedRows,
     cell_text,
     choose_text_column,
+    name_key,
     table_texts,
+    text_lines,
     why_not_text,
 )
 
@@ -30,47 +36,89 @@ Shard = Callable[[], Iterable[Part]]
 
 PART_BYTES = 2_000_000
 MOST_PARTS_OF_PARQUET = 32  # each part reads the file's footer again
+_MOST_UNPACKED = 100  # text packs about fivefold, and a zip bomb a thousandfold
 _NOT_FOR_CORPORA = ("navigation", "contents", "garbled")
 _SHORTEST_SENTENCE = 8  # words
 
 
-def local_shards(sources: Mapping[str, Path], settings: CorpusSettings) -> Iterator[Shard]:
-    """Each table is a shard. So is each run of other files that fills a part."""
+def local_shards(sources: Mapping[str, Path], settings: CorpusSettings, scratch: Path) -> Iterator[Shard]:
+    """Each table is a shard. So is each run of other files that fills a part. Archives go into `scratch`."""
     files: dict[str, Path] = {}
     size = 0
-    for label, path in _labelled_files(sources):
-        if files and (is_table(path) or size >= PART_BYTES):
-            yield partial(list, [partial(_read_files, files, settings.max_file_mb)])
+    for label, path in _labelled_files(sources, scratch):
+        if isinstance(path, str):
+            yield partial(list, [partial(_unreadable, label, path)])
+            continue
+        streamed = is_table(path) and not _lies_on_its_side(path, settings)
+        if files and (streamed or size >= PART_BYTES):
+            yield partial(list, [partial(_read_files, files, settings)])
             files, size = {}, 0
         if path.suffix.lower() == ".parquet":
             yield partial(parquet_parts, label, path, settings.text_columns)
-        elif is_table(path):
+        elif streamed:
             opener = partial(open_table, path, settings.text_columns)
             yield partial(table_parts, label, path, opener, settings.text_columns)
         else:
             files[label] = path
             size += path.stat().st_size
     if files:
-        yield partial(list, [partial(_read_files, files, settings.max_file_mb)])
+        yield partial(list, [partial(_read_files, files, settings)])
 
 
-def _labelled_files(sources: Mapping[str, Path]) -> Iterator[tuple[str, Path]]:
+def _labelled_files(sources: Mapping[str, Path], scratch: Path | None) -> Iterator[tuple[str, Path | str]]:
+    """Each file or, for an archive, why it cannot be unpacked. An archive in an archive stays packed."""
     for name, source in sources.items():
         for file in files_under(source):
-            yield printable(name if file == source else f"{name}/{file.relative_to(source).as_posix()}"), file
+            label = printable(name if file == source else f"{name}/{file.relative_to(source).as_posix()}")
+            if not (scratch and file.suffix.lower() == ".zip"):
+                yield label, file
+            elif fault := _unpack(file, folder := scratch / hash_value(label)[:16]):
+                yield label, f"{label} {fault}."
+            else:
+                yield from _labelled_files({label: folder}, None)
 
 
-def _read_files(files: Mapping[str, Path], max_file_mb: float, tally: Tally) -> Iterator[Document]:
+def _unpack(file: Path, folder: Path) -> str | None:
+    """What is wrong with the archive, if anything is. zipfile keeps every member inside `folder`."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED * file.stat().st_size:
+                return f"would unpack to over {_MOST_UNPACKED} times its size. Unpack it if you trust it"
+            archive.extractall(folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        return f"cannot be unpacked ({error}). Save it again as a plain zip archive"
+    return None if files_under(folder) else "holds no files"
+
+
+def _lies_on_its_side(path: Path, settings: CorpusSettings) -> bool:
+    return bool(settings.text_rows) and path.suffix.lower() == ".csv"
+
+
+def _row_texts(path: Path, names: Sequence[str]) -> dict[str, str]:
+    wanted = set(map(name_key, names))
+    with open_text(path) as file:
+        rows = [row for row in csv.reader(text_lines(file, path)) if row and name_key(row[0]) in wanted]
+    if not (texts := [cell for row in rows for cell in row[1:] if cell.strip()]):
+        raise InputError(f"{path} has no row of texts whose first cell is {' or '.join(names)}.")
+    return {f"{path.name}#{count}": text for count, text in enumerate(texts, 1)}
+
+
+def _read_files(files: Mapping[str, Path], settings: CorpusSettings, tally: Tally) -> Iterator[Document]:
     for label, path in files.items():
+        from_table = _lies_on_its_side(path, settings)
         try:
-            bodies = read_bodies(path, max_file_mb)
+            bodies = (
+                _row_texts(path, settings.text_rows)
+                if from_table
+                else read_bodies(path, settings.max_file_mb)
+            )
         except InputError as error:
             tally.skip(label, _cause(error, path, label))
         except Exception as error:  # whatever a reader makes of one odd file, the run goes on
             tally.skip(label, f"{label} could not be read ({type(error).__name__}: {error}).")
         else:
             for name, text in bodies.items():
-                yield Document(label + name.removeprefix(path.name), text, label, from_table=False)
+                yield Document(label + name.removeprefix(path.name), text, label, from_table=from_table)
 
 
 def _cause(error: InputError, path: Path | str, label: str) -> str:
@@ -120,7 +168,7 @@ def table_parts(
             failures.append(_cause(error, origin, label) + extent)
 
     yield from document_parts(documents())
-    failures += [f"{label}: {unused}"] * bool(unused)
+    failures += [f"{label}: {unused}"] if unused else []
     yield from (partial(_unreadable, label, failure) for failure in failures)
 
 

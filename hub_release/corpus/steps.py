@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from hub_release.classify.data import task_identity
 from hub_release.core.bundled import find
@@ -15,8 +16,8 @@ from hub_release.core.steps import Facts, Step, finished_settings
 from hub_release.corpus.documents import CHARACTERS_PER_TOKEN
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.synthesis.prompts import load_prompts
-from hub_release.tasks.sources import task_inputs
-from hub_release.tasks.task import Task
+from hub_release.tasks.sources import fetch_pinned, task_inputs
+from hub_release.tasks.task import Download, Task
 
 VERSION = 1
 KEYWORDS, PROMPTS = "training/keywords", "training/prompts"
@@ -44,11 +45,13 @@ def corpus_step(
     """
     settings = settings.as_finished(finished_settings(folder))
     sources = _named_sources(settings, root)
-    inputs = {f"sources/{label}": path for label, path in sources.items()}
+    inputs = {f"sources/{label}": path for label, path in sources.items() if isinstance(path, Path)}
     identity: dict[str, Any] = settings.identity(
         exclude={"description", "sources", "keywords", "prompts", "server", "seeds_from"}
     )
     identity |= {"sources": list(sources), "min_tokens": settings.shortest}
+    if settings.downloads:
+        identity["downloads"] = [[each.sha256.lower(), each.format] for each in settings.downloads]
     keywords = prompts = None
     if settings.keywords:
         keywords = inputs["keywords"] = find("keyword list", settings.keywords, KEYWORDS, beside, ".tsv")
@@ -76,7 +79,11 @@ def corpus_step(
             return building.from_seeds(seed_folder, prompts, chain, work, workers)
         if settings.dataset:
             return building.from_hub(chain, work, workers)
-        return building.from_files(sources, chain, work, workers)
+        paths = {
+            label: source if isinstance(source, Path) else fetch_pinned(source, data)
+            for label, source in sources.items()
+        }
+        return building.from_files(paths, chain, work, workers)
 
     return Step(
         name=f"{'synthesize' if settings.seeds_from else 'curate'}:{name}",
@@ -92,19 +99,27 @@ def corpus_step(
     )
 
 
-def _named_sources(settings: CorpusSettings, root: Path) -> dict[str, Path]:
+def _named_sources(settings: CorpusSettings, root: Path) -> dict[str, Path | Download]:
     """Each source under a name that does not change when the data is moved."""
-    named: dict[str, Path] = {}
+    named: dict[str, Path | Download] = {}
     for source in settings.sources:
-        path = root / Path(source).expanduser()
+        path = (
+            root / Path(source).expanduser() if isinstance(source, str) else Path(urlsplit(source.url).path)
+        )
         label = path.name if path.name not in ("", "..") else path.resolve().name
-        named[f"{label}~{len(named) + 1}" if label in named else label] = path
+        named[f"{label}~{len(named) + 1}" if label in named else label] = (
+            path if isinstance(source, str) else source
+        )
     return named
+
+
+def _local_sources(settings: CorpusSettings, root: Path) -> list[Path]:
+    return [source for source in _named_sources(settings, root).values() if isinstance(source, Path)]
 
 
 def check_corpus(name: str, settings: CorpusSettings, root: Path) -> None:
     """Raise now what would otherwise stop the step later."""
-    for path in _named_sources(settings, root).values():
+    for path in _local_sources(settings, root):
         if not path.exists():
             raise InputError(f"The corpus '{name}' needs {path}, which does not exist. Check the path.")
         if not files_under(path):
@@ -127,7 +142,7 @@ def estimate_tokens(settings: CorpusSettings, root: Path) -> int | None:
     if settings.seeds_from:
         seeds = settings.seeds if isinstance(settings.seeds, int) else sum(settings.seeds.values())
         return seeds * _styles(settings) * settings.sampling.max_tokens
-    files = [file for path in _named_sources(settings, root).values() for file in files_under(path)]
+    files = [file for path in _local_sources(settings, root) for file in files_under(path)]
     characters = sum(file.stat().st_size * _CHARACTERS_A_BYTE.get(file.suffix.lower(), 1) for file in files)
     bounds = (characters / CHARACTERS_PER_TOKEN, (settings.max_documents or 0) * _TOKENS_A_WEB_PAGE)
     return min((int(bound) for bound in bounds if bound), default=None)

@@ -17,6 +17,7 @@ from hub_release.study.base import fetch_composer, located
 from hub_release.study.execution import run_steps, statuses
 from hub_release.study.graph import Graph
 from hub_release.study.preflight import costs, disk_needed, pending_steps
+from hub_release.tasks.sources import fetch_pinned
 from hub_release.tasks.task import load_task, load_tasks, suite_tasks, suites
 
 _EXECUTORS = ("local", "slurm")
@@ -136,6 +137,9 @@ def prefetch_study(name_or_path: str | Path) -> list[str]:
         load_task_data(task, graph.data)
         fetched.append(f"the task {task.name}")
     for name, corpus in study.corpora.items():
+        for download in corpus.downloads:
+            fetch_pinned(download, graph.data)
+            fetched.append(download.url)
         if not corpus.sources:
             kind = graph.corpora[name].kind
             say(f"The corpus {name} is not fetched. While online, run the study with --until {kind}:{name}")

@@ -42,7 +42,7 @@ def curate_corpus(
     Args:
         inputs: Files and folders; none if `settings` names a Hub `dataset`.
         out: The folder for the corpus and its data sheet.
-        kind: `academic`, `web` or `synthetic`.
+        kind: `academic`, `web`, `synthetic` or `corporate`.
         data: A folder that holds `benchmarks/`. Without it, tasks are downloaded.
         tasks: The benchmarks to decontaminate against. By default, the paper's nine.
         workers: Processes that filter. By default, as many as the input repays.

@@ -1,8 +1,6 @@
-# The recipe `adapt`, with a budget of tokens for each corpus.
-tokens: {max_length: 256, heldout_share: 0.05, max_heldout_tokens: 4000}
-batch_size: 8
-learning_rate: 5.0e-5
-mask_rate: 0.15
-cx: {tokens: 70000, warmup_share: 0.15}
-lrd: {tokens: 30000}
-save_every_minutes: 5
+tokens: {max_length: 256, heldout_share: 0.02, max_heldout_tokens: 20000}
+batch_size: 32
+learning_rate: 6.0e-4
+mask_rate: 0.25
+cx: {epochs: 1}
+lrd: {epochs: 1}
