@@ -32,6 +32,8 @@ _AFFILIATION = re.compile(
 )
 _WORDS_PER_COMMA_IN_ADDRESSES = 4
 _CITATION_MARK = re.compile(r"\b[A-Z]\.|\b[A-Z]{1,3}[,.]|\b(?:19|20)\d\d\b|\d[–-]\d|\bdoi\b|\bet al\b")
+# An organisation's report has no initials, and its title may be as long as a paragraph.
+_ENTRY = re.compile(r"^.{2,300}?, (?:19|20)\d\d[a-z]?\s?:|\bdoi:|https?://\S+[\s.]*$")
 _LONGEST_HEADING = 100
 _SHORTEST_PROSE = 300
 _WORDS_PER_MARK_IN_PROSE = 16
@@ -70,5 +72,7 @@ def _is_affiliation(paragraph: str) -> bool:
 
 
 def _is_prose(paragraph: str) -> bool:
+    if _ENTRY.search(paragraph):
+        return False
     marks = len(_CITATION_MARK.findall(paragraph))
     return len(paragraph) >= _SHORTEST_PROSE and marks * _WORDS_PER_MARK_IN_PROSE < len(paragraph.split())
