@@ -30,3 +30,10 @@ def on_stop(handle: Callable[[int], object]) -> Iterator[None]:
 
 def stop_now(number: int) -> None:
     raise Stopped(number)
+
+
+def stop_once(number: int) -> None:
+    """A second signal must not cut the clean-up short."""
+    for repeated in STOP_SIGNALS:
+        signal.signal(repeated, signal.SIG_IGN)
+    raise Stopped(number)

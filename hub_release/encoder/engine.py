@@ -33,8 +33,6 @@ _PADDING_FREE: dict[str, type[PackedForward]] = {
     "camembert": RobertaForward,
     "distilbert": DistilBertForward,
 }
-# A narrower model spends more on converting to bf16 than it gains.
-_WIDE = 256
 _USUAL_SHARE_OF_MATMUL_RATE = 0.7
 
 
@@ -50,9 +48,11 @@ class Engine:
             model.to(self.device)
         if self.device.type == "cuda":  # cuDNN plans each new shape of attention, for about a second
             torch.backends.cuda.enable_cudnn_sdp(False)
-        wide = getattr(model.config, "hidden_size", 0) >= _WIDE
-        if expected_tokens and self.device.type == "cpu":
-            hardware.reuse_freed_memory()
+        wide = not hardware.is_narrow(getattr(model.config, "hidden_size", None))
+        if self.device.type == "cpu":
+            hardware.use_one_thread(not wide)
+            if expected_tokens:
+                hardware.reuse_freed_memory()
         bf16_pays = wide and hardware.has_fast_bf16(self.device)
         bf16 = bf16_pays if runtime.precision == "auto" else runtime.precision == "bf16"
         self.dtype = torch.bfloat16 if bf16 else torch.float32

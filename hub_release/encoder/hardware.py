@@ -25,6 +25,8 @@ OLD_DRIVER = (
     "This machine has a GPU that torch cannot use, most likely because its driver is too old for torch's "
     "CUDA build. Update the driver, or install the torch build for the CUDA version that `nvidia-smi` shows."
 )
+_WIDE = 256
+_threads_before: list[int] = []
 _CPU_TOKENS, _MOST_TOKENS, _FEWEST_TOKENS = 2_048, 16_384, 256  # of a micro-batch
 # Activations that a token saves for the backward pass, in bytes for each unit of each layer's width.
 _SAVED_BYTES = {torch.float32: 80, torch.bfloat16: 55}
@@ -67,6 +69,19 @@ def device_name(device: torch.device) -> str:
 
 def _cpu_name() -> str:
     return torch.cpu.get_capabilities().get("cpu_name") or platform.processor() or platform.machine()
+
+
+def is_narrow(width: int | None) -> bool:
+    """Such a model gains little from threads, and spends more on converting to bf16 than it gains."""
+    return bool(width and width < _WIDE)
+
+
+def use_one_thread(wanted: bool) -> None:
+    """Sums depend on the number of threads, so on one a result is the same alone and beside other steps."""
+    if wanted and not _threads_before:
+        _threads_before.append(torch.get_num_threads())
+    if _threads_before:
+        torch.set_num_threads(1 if wanted else _threads_before.pop())
 
 
 def prefers_onednn(device: torch.device, dtype: torch.dtype) -> bool:

@@ -142,7 +142,7 @@ class _Run:
         changes = (
             f"{name} {position.heldout_before[name]:.3f} → {loss:.3f}" for name, loss in losses.items()
         )
-        say(f"  held-out loss: {', '.join(changes)}")
+        say(f"  {job.variant}, held-out loss: {', '.join(changes)}")
         return {
             "weights": weights,
             "parameters": self.model.num_parameters(),

@@ -87,6 +87,7 @@ class Compute(Runtime):
     """A study's `compute:` block."""
 
     processes: PositiveInt | Literal["auto"] = "auto"  # for pretraining; auto is one for each GPU
+    workers: PositiveInt | Literal["auto"] = "auto"  # steps side by side; auto goes by cores and memory
     trackers: list[Literal["tensorboard", "wandb"]] = []
 
     @property

@@ -14,8 +14,9 @@ from hub_release.core.files import exclusive, parsing_once
 from hub_release.core.progress import say
 from hub_release.study import slurm
 from hub_release.study.base import fetch_composer, located
-from hub_release.study.execution import run_steps, statuses
+from hub_release.study.execution import statuses
 from hub_release.study.graph import Graph
+from hub_release.study.local import run_locally
 from hub_release.study.preflight import costs, disk_needed, pending_steps
 from hub_release.tasks.sources import fetch_pinned
 from hub_release.tasks.task import load_task, load_tasks, suite_tasks, suites
@@ -110,7 +111,7 @@ def run_study(
             slurm.run_on_cluster(graph, pending, redo)
             ran = [step.name for step in pending]
         else:
-            ran = run_steps(pending, layout.work, redo)
+            ran = run_locally(graph, pending, redo)
     return StudyRun(layout.root, ran, verdicts_in(step.folder for step in steps if step.kind == "verdict"))
 
 

@@ -1,4 +1,4 @@
-"""Which steps are done or stale, and running the rest one after another on this machine."""
+"""Which steps are done or stale, and running the rest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,26 +53,42 @@ def _root_cause(step: Step, found: dict[Step, Status]) -> str:
     return f"for {step.name}, {found[step].reason}"
 
 
-def run_steps(steps: Sequence[Step], work: Path, redo: bool) -> list[str]:
-    """Run those that are not done, and return their names."""
-    ran: list[str] = []
-    for number, step in enumerate(steps, 1):
-        status = own_status(step)
-        if status.state == "done":
-            continue
-        protect_training({step: status}, redo)
-        say(f"[{number}/{len(steps)}] {step.name}" + (f", again: {status.reason}" if status.reason else ""))
+class Execution:
+    """Makes those of `steps` that are not done."""
+
+    def __init__(self, steps: Sequence[Step], work: Path, redo: bool) -> None:
+        self.steps, self._work, self._redo = steps, work, redo
+        self.ran: list[Step] = []
+        self._begun = 0
+
+    def run(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            if self.begin(step):
+                self.finish(step, self.make(step))
+
+    def begin(self, step: Step) -> bool:
+        """Whether it has to be made."""
+        status, self._begun = own_status(step), self._begun + 1
+        if status.state != "done":
+            protect_training({step: status}, self._redo)
+            again = f", again: {status.reason}" if status.reason else ""
+            say(f"[{self._begun}/{len(self.steps)}] {step.name}{again}")
+        return status.state != "done"
+
+    def make(self, step: Step) -> float:
+        """Returns the seconds that it took."""
         try:
-            manifest = execute(step, work)
+            return execute(step, self._work).seconds
         except HubReleaseError:
             raise
         except (OSError, MemoryError, RuntimeError) as error:  # of the machine, mostly; others are our bugs
             raise StepError(f"{step.name} failed: {error!r}. Finished work is kept.") from error
-        if manifest.seconds >= 10:
-            say(f"  {step.name} took {duration(manifest.seconds)}")
-        ran.append(step.name)
+
+    def finish(self, step: Step, seconds: float) -> None:
+        if seconds >= 10:
+            say(f"  {step.name} took {duration(seconds)}")
+        self.ran.append(step)
         # Only now may a model's length or a corpus's size be known. A misfit must not wait for its turn.
-        for later in steps[number:]:
+        for later in self.steps:
             if step in later.needs:
                 later.check()
-    return ran

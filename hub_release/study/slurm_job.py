@@ -9,9 +9,9 @@ from pathlib import Path
 from hub_release.core.errors import HubReleaseError
 from hub_release.core.progress import say
 from hub_release.core.records import MANIFEST
-from hub_release.core.signals import Stopped, on_stop
+from hub_release.core.signals import Stopped, on_stop, stop_once
 from hub_release.core.steps import Step, scratch_folder
-from hub_release.study.execution import run_steps
+from hub_release.study.execution import Execution
 from hub_release.study.graph import Graph
 
 _WAIT_FOR_REQUEUE_SECONDS = 60
@@ -31,8 +31,8 @@ def run_job(
     if {step.name: step.fingerprint for step in steps} != fingerprints:
         raise SystemExit(f"Error: {file} or its inputs changed after this job was submitted. Run it again.")
     try:
-        with on_stop(_stop_once):
-            run_steps(steps, graph.layout.work, redo)
+        with on_stop(stop_once):
+            Execution(steps, graph.layout.work, redo).run(steps)
     except HubReleaseError as error:
         raise SystemExit(f"Error: {error}") from error
     except Stopped as stop:
@@ -45,13 +45,6 @@ def run_job(
         subprocess.run(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]], check=True)
         time.sleep(_WAIT_FOR_REQUEUE_SECONDS)  # an exit now could pass for the job's end
         raise SystemExit(1) from None
-
-
-def _stop_once(number: int) -> None:
-    """A second signal must not cut the clean-up short."""
-    for repeated in (signal.SIGTERM, signal.SIGUSR2):
-        signal.signal(repeated, signal.SIG_IGN)
-    raise Stopped(number)
 
 
 def _advanced(graph: Graph, steps: list[Step], since: float) -> bool:

@@ -20,7 +20,7 @@ from hub_release.merge.steps import merge_step
 from hub_release.pretrain.settings import Compute, load_recipe
 from hub_release.pretrain.steps import pretrain_step, tokenize_step
 from hub_release.study.base import base_step
-from hub_release.study.execution import protect_training, run_steps, statuses
+from hub_release.study.execution import Execution, protect_training, statuses
 from hub_release.study.settings import Base
 from hub_release.tasks.task import load_tasks, suite_tasks
 
@@ -152,7 +152,7 @@ def pretrain_model(
             check_folder(step)
             step.check()
         protect_training(statuses(steps), redo)
-        run_steps(steps, layout.work, redo)
+        Execution(steps, layout.work, redo).run(steps)
     return steps[-1].folder
 
 

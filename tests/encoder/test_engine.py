@@ -190,7 +190,7 @@ def test_checkpointing_draws_the_same_dropout_again(precision):
 
 @pytest.mark.parametrize("config", [modernbert(), bert_like("bert")], ids=["modernbert", "bert"])
 def test_onednns_products_equal_stock(config, monkeypatch):
-    monkeypatch.setattr("hub_release.encoder.engine._WIDE", 0)
+    monkeypatch.setattr("hub_release.encoder.hardware._WIDE", 0)
     monkeypatch.setattr("hub_release.encoder.hardware.prefers_onednn", lambda device, _: device.type == "cpu")
     check_masked_lm(build(hf.AutoModelForMaskedLM, config), documents([30, 3, 17]))
 
