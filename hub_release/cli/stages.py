@@ -174,7 +174,7 @@ def pretrain(
     model: Annotated[str, typer.Argument(help="A masked language model: a name, a Hub id or a folder.")],
     corpora: Annotated[list[Path], typer.Argument(help="Folders that `curate` wrote. They are mixed.")],
     out: Annotated[Path, typer.Option(help="The folder for tokens, training state and checkpoints.")],
-    recipe: Annotated[str, typer.Option(help="paper, pilot, demo, or a recipe's file.")] = "paper",
+    recipe: Annotated[str, typer.Option(help="paper, small, demo, or a recipe's file.")] = "paper",
     decay: Annotated[bool, typer.Option(help="Follow the constant phase (CX) with decay (LRD).")] = True,
     processes: Annotated[int | None, typer.Option(help="Default: one for each GPU.")] = None,
     gradient_checkpointing: Annotated[bool, typer.Option(help="Use less memory, and more time.")] = False,

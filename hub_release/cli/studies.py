@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 command = partial(app.command, rich_help_panel="Studies")
 
-Study = Annotated[str, typer.Argument(help="demo, pilot, small, paper, or the path of a study file.")]
+Study = Annotated[str, typer.Argument(help="demo, small, paper, or the path of a study file.")]
 Out = Annotated[Path | None, typer.Option(help="The run's folder. Default: runs/<the study's name>.")]
 Extras = Annotated[bool, typer.Option("--extras", help="Add the merges listed under `extras`.")]
 
@@ -98,14 +98,12 @@ def plan(
 
 @command()
 def init(
-    study: Annotated[
-        str, typer.Argument(help="adapt, or a bundled study to copy: demo, pilot, small or paper.")
-    ],
+    study: Annotated[str, typer.Argument(help="adapt, or a bundled study to copy: demo, small or paper.")],
     folder: Annotated[Path, typer.Argument(help="Where to write study.yaml and its files.")],
     corpus: Annotated[Path | None, typer.Option(metavar="FOLDER", help="For adapt: the documents.")] = None,
     base: Annotated[
         str | None,
-        typer.Option(metavar="MODEL", help="For adapt: a masked language model. Default: ModernBERT-base."),
+        typer.Option(metavar="MODEL", help="A masked language model. For adapt, ModernBERT-base by default."),
     ] = None,
     hours: Annotated[
         float | None, typer.Option(help="For adapt: how long to pretrain here. Default: 1.")
@@ -124,10 +122,10 @@ def init(
             raise InputError("`init adapt` needs --corpus: the folder of documents.")
         file = write_adaptation(folder, corpus, base, hours, task or ())
         print(f"Wrote {file}. Now: hub-release run {shlex.quote(str(file))}")
-    elif corpus or base or task or hours is not None:
-        raise InputError("--corpus, --base, --hours and --task go with `init adapt`.")
+    elif corpus or task or hours is not None:
+        raise InputError("--corpus, --hours and --task go with `init adapt`.")
     else:
-        file = copy_study(study, folder)
+        file = copy_study(study, folder, base)
         print(f"Wrote {file}. Edit it, then: hub-release plan {shlex.quote(str(file))}")
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from hub_release.artifacts.models import model_inputs, resolve_model, weights_hash
+from hub_release.artifacts.models import model_inputs, read_config, resolve_model, weights_hash
 from hub_release.artifacts.registry import load_registry
 from hub_release.core.errors import InputError
 from hub_release.core.hub_errors import hub_errors
@@ -26,6 +26,12 @@ def base_repo(base: Base, beside: Path) -> str | None:
     name = base.model.partition("@")[0]
     released = load_registry().models.get(name)
     return released.repo_id if released else name
+
+
+def hidden_width(model: Path) -> int:
+    """By the names that the families give it. One that has none is taken to be of base size."""
+    config = read_config(model)
+    return next((config[key] for key in ("hidden_size", "dim", "d_model") if key in config), 768)
 
 
 def base_step(base: Base, beside: Path, folder: Path, name: str = "base", pretrains: bool = True) -> Step:

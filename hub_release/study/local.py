@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Sequence
 
-from hub_release.artifacts.models import read_config
 from hub_release.core.steps import Step
+from hub_release.study.base import hidden_width
 from hub_release.study.execution import Execution
 from hub_release.study.graph import Graph
 
@@ -39,7 +39,7 @@ def _workers(graph: Graph, models: Sequence[Step]) -> int | None:
     from hub_release.study.side_by_side import free_memory
 
     compute = graph.study.compute
-    widths = [read_config(step.folder).get("hidden_size") for step in models if step.manifest()]
+    widths = [hidden_width(step.folder) for step in models if step.manifest()]
     # Only Linux forks safely, and not once it has used a GPU.
     can_fork = sys.platform == "linux" and hardware.choose_device().type == "cpu"
     if not (can_fork and compute.processes in ("auto", 1) and all(map(hardware.is_narrow, widths))):

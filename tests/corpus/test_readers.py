@@ -85,6 +85,15 @@ def test_a_pdf_loses_its_running_lines_and_references(tmp_path):
     assert read_body(path) == whole
 
 
+@pytest.mark.parametrize(
+    "entry", ["The Ministry of Ice, 2021a: {}", "Ministry of Ice. {} https://ice.example/a."]
+)
+def test_an_organisations_long_title_does_not_end_the_references(tmp_path, entry):
+    later = "Author, A. B. (2020). On ice. Journal 3, 1-9."
+    (tmp_path / "a.txt").write_text("\n\n".join([prose(1), "References", entry.format(prose(2)), later]))
+    assert read_bodies(tmp_path / "a.txt") == {"a.txt": prose(1)}
+
+
 def test_a_book_goes_on_after_a_chapters_references(tmp_path):
     parts = [prose(1), "References", "Author, A. B. (2020). On ice. Journal 3, 1-9.", "Chapter 2", prose(2)]
     (tmp_path / "book.txt").write_text("\r\n\r\n".join(parts), encoding="utf-16")

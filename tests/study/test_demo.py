@@ -12,7 +12,9 @@ import yaml
 import hub_release
 from hub_release import InputError, load_results, plan_study, run_study
 from hub_release.core.files import hash_file
+from hub_release.study import copying
 from hub_release.study.copying import copy_study
+from hub_release.study.graph import Graph
 from tests.support import run_cli
 
 MIXTURES = ["a", "s", "f", "a-s", "a-f", "s-f", "a-s-f"]
@@ -89,7 +91,7 @@ def test_the_paper_s_plan_needs_no_download_and_writes_nothing(tmp_path):
     assert not any(step["done"] for step in steps.values()) and not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["demo", "pilot", "small", "paper"])
+@pytest.mark.parametrize("name", ["demo", "small", "paper"])
 def test_a_copied_study_has_the_steps_of_the_bundled_one(name, tmp_path):
     copied = plan_study(copy_study(name, tmp_path), out=tmp_path / "run")
     assert [step.name for step in copied.steps] == [
@@ -97,6 +99,29 @@ def test_a_copied_study_has_the_steps_of_the_bundled_one(name, tmp_path):
     ]
     with pytest.raises(InputError, match="would be overwritten"):
         copy_study(name, tmp_path)
+
+
+def test_a_wider_base_gets_the_same_study_at_a_lower_rate(tiny_model, tmp_path, monkeypatch):
+    wide = shutil.copytree(tiny_model, tmp_path / "my model: 2")
+    config = json.loads((wide / "config.json").read_text())
+    (wide / "config.json").write_text(json.dumps(config | {"hidden_size": 4 * config["hidden_size"]}))
+    resolve, small = copying.resolve_model, Graph("small", tmp_path / "run")
+    monkeypatch.setattr(
+        copying,
+        "resolve_model",
+        lambda model: resolve(tiny_model if model == small.study.base.model else model),
+    )
+    copied = Graph(copy_study("small", tmp_path / "mine", str(wide)), tmp_path / "run")
+    assert copied.study.base.model == str(wide) and copied.variants == small.variants
+    assert copied.recipe.learning_rate == pytest.approx(small.recipe.learning_rate / 4, rel=0.05)
+
+
+def test_in_the_small_study_every_corpus_has_the_same_budget(tmp_path):
+    steps = plan_study("small", out=tmp_path).steps
+    seen = {step.name.removeprefix("pretrain:"): step.tokens for step in steps if "pretrain:" in step.name}
+    assert len(seen) + sum("merge:" in step.name for step in steps) == 21
+    for phase in ("cx", "lrd"):
+        assert {seen[f"{corpus}-{phase}"] for corpus in "asd"} == {seen[f"a-s-d-{phase}"] / 3}
 
 
 def test_a_copied_study_is_named_after_its_folder(tmp_path):

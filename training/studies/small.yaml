@@ -30,6 +30,8 @@ release:              # for the cards and the leaderboard; changing it redoes no
   limits:
     - The five tasks' rows are licensed for non-commercial use, and the terms of CDP's answers were not checked.
 
+expected_tokens: {a: 1.3e+6, s: 2.4e+6, d: 2.1e+6}   # for `plan`, until a corpus is built
+
 # Each non-empty subset of the corpora is pretrained on. `sources` are pinned downloads, or files and folders.
 corpora:
   a:
