@@ -1,6 +1,6 @@
 """The engine against stock transformers, at one precision and in one run.
 
-python -m benchmarks.engine --data DIR [--steps N] [--only WORK...]
+python -m benchmarks.engine --data DIR [--steps N] [--precision fp32|bf16] [--only WORK...]
 """
 
 import argparse
@@ -19,7 +19,7 @@ from hub_release.artifacts.models import resolve_model
 from hub_release.encoder.hardware import device_name
 
 MODERNBERT = "answerdotai/ModernBERT-base"
-RELEASED = "7e26436"
+RELEASED = "16bcba3"
 Side = Callable[[Setup], Measured]
 
 
@@ -29,6 +29,7 @@ class Work(NamedTuple):
     model: str = MODERNBERT
     batch_size: int = sides.PROTOCOL.batch_size
     steps: int = 3
+    epochs: int = 1
 
 
 def _one_step(side: Side, setup: Setup) -> Measured:
@@ -36,13 +37,24 @@ def _one_step(side: Side, setup: Setup) -> Measured:
     return side(replace(setup, steps=1) if sides.DEVICE.type == "cpu" else setup)
 
 
-_EPOCH = 56  # steps of 16 rows
+# Stock is slower on shapes that it meets for the first time, so these works time a second epoch.
+_STEADY = {"batch_size": 16, "steps": 8, "epochs": 2}
 _GROUPED = {"stock Trainer, grouped by length": partial(sides.stock_finetuning, grouped=True)}
 _FINETUNING = {"ours": sides.our_finetuning}
 _LONG = partial(sides.pretraining, long=True)
 WORK = {
-    "distilroberta": Work(_GROUPED, _FINETUNING, "distilbert/distilroberta-base", 16, _EPOCH),
-    "minilm": Work(_GROUPED, _FINETUNING, "sentence-transformers/all-MiniLM-L6-v2", 16, _EPOCH),
+    "mlm-small": Work(
+        {
+            "stock Trainer": sides.stock_small_mlm,
+            f"commit {RELEASED}": partial(sides.small_mlm, commit=RELEASED),
+        },
+        {"ours": partial(sides.small_mlm, commit=None)},
+        "google/bert_uncased_L-2_H-128_A-2",
+        batch_size=32,
+    ),
+    "distilbert": Work(_GROUPED, _FINETUNING, "distilbert/distilbert-base-uncased", **_STEADY),
+    "distilroberta": Work(_GROUPED, _FINETUNING, "distilbert/distilroberta-base", **_STEADY),
+    "minilm": Work(_GROUPED, _FINETUNING, "sentence-transformers/all-MiniLM-L6-v2", **_STEADY),
     "modernbert": Work(
         _GROUPED
         | {"stock Trainer, padded": partial(_one_step, partial(sides.stock_finetuning, grouped=False))},
@@ -52,10 +64,6 @@ WORK = {
     "embedding": Work(
         {"stock, batch 32": partial(sides.embedding, stock=True)},
         {"ours": partial(sides.embedding, stock=False)},
-    ),
-    "embedding-fp32": Work(
-        {f"commit {RELEASED}": partial(sides.embedding_in_fp32, commit=RELEASED)},
-        {"ours": partial(sides.embedding_in_fp32, commit=None)},
     ),
     "mlm-1024": Work(
         {"stock, padded": partial(sides.pretraining, long=False, stock=True)},
@@ -77,13 +85,21 @@ def main() -> None:
     parser.add_argument("--model", help="in place of each work's own")
     parser.add_argument("--steps", type=int, help="timed steps; in place of each work's own")
     parser.add_argument("--only", nargs="+", choices=WORK, default=list(WORK))
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="bf16" if sides.BF16 else "fp32")
     options = parser.parse_args()
-    print(f"{device_name(sides.DEVICE)}, {'bf16' if sides.BF16 else 'fp32'}")
+    print(f"{device_name(sides.DEVICE)}, {options.precision}")
     for title in options.only:
         work, baselines = WORK[title], {}
         steps = options.steps or max(work.steps, 10 * (sides.DEVICE.type != "cpu"))
         model = options.model or work.model
-        setup = Setup(resolve_model(model).folder, options.data.resolve(), steps, work.batch_size)
+        setup = Setup(
+            resolve_model(model).folder,
+            options.data.resolve(),
+            steps,
+            work.batch_size,
+            options.precision == "bf16",
+            work.epochs,
+        )
         print(f"\n{title}: {model}")
         for name, side in (work.baselines | work.ours).items():
             try:

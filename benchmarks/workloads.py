@@ -67,7 +67,7 @@ def documents(folder: Path) -> list[str]:
     return [cells[text_column(table)] for table in tables for _, cells in table.rows()]
 
 
-def masked(tokenizer: Any, texts: Sequence[str], max_length: int) -> list[Masked]:
+def masked(tokenizer: Any, texts: Sequence[str], max_length: int, rate: float = 0.3) -> list[Masked]:
     header = TokenHeader(
         dtype="<u4",
         vocabulary=len(tokenizer),
@@ -77,7 +77,7 @@ def masked(tokenizer: Any, texts: Sequence[str], max_length: int) -> list[Masked
     )
     random = np.random.default_rng(0)
     return [
-        mask(doc.ids[1:-1], header, 0.3, random) for doc in tokenize(tokenizer, texts, max_length=max_length)
+        mask(doc.ids[1:-1], header, rate, random) for doc in tokenize(tokenizer, texts, max_length=max_length)
     ]
 
 
