@@ -10,7 +10,7 @@ BENCH_DATA := $(if $(DATA),--data $(DATA))
 # What `evaluate`, `predict` and `serve` use must call nothing that Windows lacks.
 ON_WINDOWS := $(addprefix hub_release/,cli space report predict harness classify encoder artifacts tasks readers core)
 
-.PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-curation bench-predict bench-leaderboard bench-significance
+.PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-study bench-curation bench-predict bench-leaderboard bench-significance
 
 install: .venv/.installed
 
@@ -35,10 +35,13 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy --platform win32 --cache-dir .win32_cache --follow-imports silent $(ON_WINDOWS)
 	$(BIN)/lint-imports
 
-bench: bench-engine bench-curation bench-predict bench-leaderboard bench-significance
+bench: bench-engine bench-study bench-curation bench-predict bench-leaderboard bench-significance
 
 bench-engine: .venv/.installed
 	$(BIN)/python -m benchmarks.engine $(BENCH_DATA)
+
+bench-study: .venv/.installed
+	$(BIN)/python -m benchmarks.study $(BENCH_DATA)
 
 bench-curation: .venv/.installed-bench
 	$(BIN)/python benchmarks/curation.py $(BENCH_DATA)

@@ -23,7 +23,6 @@ from torch.nn.utils.rnn import pad_sequence
 from benchmarks import workloads
 from hub_release import evaluate_models
 from hub_release.classify import finetune
-from hub_release.classify.data import load_task_data
 from hub_release.classify.finetune import FineTuner
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import ROOT

@@ -46,7 +46,7 @@ class Graph:
         self.beside, self.extras = self.file.parent, extras
         self.layout = Layout((out or Path("runs", self.study.name)).expanduser().resolve())
         self.data = self._data_folder(data)
-        self._loader = TaskLoader(self.data)
+        self.loader = TaskLoader(self.data)
         self.recipe = load_recipe(self.study.pretrain or "paper", self.beside)  # unused without corpora
         self.protocol = load_protocol(self.study.evaluate.protocol, self.beside)
         self.tasks = load_tasks(self.study.evaluate.tasks, self.beside, self.protocol.task_suite)
@@ -239,7 +239,7 @@ class Graph:
                 tasks=self.tasks,
                 protocol=self.protocol,
                 seeds=len(seed_list(self.protocol, evaluation.seeds_for.get(written, evaluation.seeds))),
-                loader=self._loader,
+                loader=self.loader,
                 demo=self.study.demo,
                 runtime=self.study.compute.runtime,
             )
@@ -264,7 +264,7 @@ class Graph:
         }
 
     def _baseline_results(self) -> list[Result]:
-        rows = [self._loader.rows(own, self.protocol) for own in fitted_together(self.tasks, self.protocol)]
+        rows = [self.loader.rows(own, self.protocol) for own in fitted_together(self.tasks, self.protocol)]
         seeds = seed_list(self.protocol, self.study.evaluate.seeds)
         plans = [
             [Run(baseline, own, self.protocol, seed, self.study.demo) for own in rows for seed in seeds]
@@ -286,7 +286,7 @@ class Graph:
                     folder,
                     tasks=tasks,
                     protocol=protocol,
-                    loader=self._loader,
+                    loader=self.loader,
                     demo=self.study.demo,
                     runtime=self.study.compute.runtime,
                 )

@@ -3,10 +3,17 @@
 import sys
 from collections.abc import Sequence
 
+from hub_release.classify.examples import fitted_together
+from hub_release.classify.fitting import Fitter
+from hub_release.classify.runs import Run
+from hub_release.core.progress import duration, say
 from hub_release.core.steps import Step
+from hub_release.harness.steps import step_model
+from hub_release.merge.recipes import BASE
 from hub_release.study.base import hidden_width
 from hub_release.study.execution import Execution
 from hub_release.study.graph import Graph
+from hub_release.study.preflight import costs
 
 _NEED_TORCH = ("pretrain", "merge", "evaluate", "heads", "verdict")
 _WORKER_BYTES = 1.5e9
@@ -20,7 +27,10 @@ def run_locally(graph: Graph, steps: Sequence[Step], redo: bool) -> list[str]:
     # Curation has workers of its own, and a baseline may be a large model.
     alone = [step for step in steps if step not in given and (not step.needs or step.kind == "synthesize")]
     rest = [step for step in steps if step not in given and step not in alone]
-    workers = _workers(graph, given) if any(step.kind in _NEED_TORCH for step in rest) else None
+    is_long = any(step.kind in _NEED_TORCH for step in rest)
+    workers = _workers(graph, given) if is_long else None
+    if is_long and graph.models[BASE].manifest() and not graph.study.demo:
+        _announce_cost(graph, rest, workers or 1)
     execution.run(alone)
     if workers:
         from hub_release.study.side_by_side import run_side_by_side
@@ -46,3 +56,28 @@ def _workers(graph: Graph, models: Sequence[Step]) -> int | None:
         return None
     fitting = max(1, min(cpu_count(), int(free_memory() // _WORKER_BYTES)))
     return fitting if compute.workers == "auto" else compute.workers
+
+
+def _announce_cost(graph: Graph, steps: Sequence[Step], workers: int) -> None:
+    """From a moment's timing of the base. Curation, merges, heads and baselines are not counted."""
+    from hub_release.encoder.checkpoints import load_masked_lm
+    from hub_release.encoder.engine import Engine
+
+    found, runtime = costs(graph), graph.study.compute.runtime
+    base, seconds = step_model(BASE, graph.models[BASE], runtime), 0.0
+    tokens = sum(found[step].tokens or 0 for step in steps if step.kind == "pretrain")
+    if tokens:
+        engine = Engine(load_masked_lm(base.folder), runtime)
+        vocabulary = 6 * graph.recipe.mask_rate * engine.model.get_output_embeddings().weight.numel()
+        seconds += tokens * engine.seconds_per_token(True) * (1 + vocabulary / engine.flops_per_token(True))
+    fits = sum(len(step.settings["seeds"]) for step in steps if step.kind == "evaluate")
+    if fits:
+        rows = [
+            graph.loader.rows(own, graph.protocol) for own in fitted_together(graph.tasks, graph.protocol)
+        ]
+        runs = [Run(base, own, graph.protocol) for own in rows]
+        seconds += fits * Fitter(base, graph.protocol, graph.layout.work).estimate(runs)[0]
+    say(
+        f"Pretraining on {tokens:,} tokens and {fits:,} runs of evaluation will take about "
+        f"{duration(seconds / workers)} on this machine, {workers} at a time."
+    )

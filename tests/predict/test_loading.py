@@ -186,7 +186,7 @@ def test_a_quick_fit_follows_conditions_all_the_way(tiny_model, tmp_path):
 
 def test_probe_heads_run_in_the_precision_of_their_scores(study, monkeypatch):
     expected = labels(loaded(study.heads("soup")), TEXTS)
-    monkeypatch.setattr("hub_release.encoder.engine._WIDE", 0)
+    monkeypatch.setattr("hub_release.encoder.hardware._WIDE", 0)
     monkeypatch.setattr("hub_release.encoder.hardware.has_fast_bf16", lambda device: True)
     assert labels(loaded(study.heads("soup")), TEXTS) == expected
 
