@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from hub_release.core.errors import first_line
 from hub_release.core.progress import say
@@ -125,6 +126,21 @@ def attend_from(
     return torch.cat(outputs)
 
 
+def attend_unprojected(
+    query: Tensor, states: Tensor, projections: Sequence[Any], lengths: Sequence[int], dropout: float
+) -> Tensor:
+    """Global attention for one token of each document, without making the other tokens' keys and values.
+
+    The key's projection is applied to the query instead, and the value's to the weighted sum of states.
+    """
+    documents, heads, size = query.shape
+    states = F.pad(states, (0, 1), value=1)[:, None]  # the ones meet the biases
+    key, value = (torch.column_stack([each.weight, each.bias]).view(heads, size, -1) for each in projections)
+    asked = torch.einsum("dhs,hsw->dhw", query, key) * math.sqrt(states.shape[-1] / size)
+    summed = attend_from(asked.flatten(0, 1)[:, None], [heads] * documents, states, states, lengths, dropout)
+    return torch.einsum("dhw,hsw->dhs", summed.view(asked.shape), value)
+
+
 class VarlenAttention(SdpaAttention):
     """torch's own variable-length flash kernel for CUDA. It has no dropout, which goes to SDPA."""
 
@@ -168,7 +184,9 @@ def best_attention(device: torch.device, dtype: torch.dtype, head_size: int) -> 
     """The first kernel that agrees with SDPA on this device. Flash kernels need CUDA and bf16."""
     if device.type != "cuda" or dtype != torch.bfloat16:
         return SdpaAttention
-    for kernel in [FlashAttention] * bool(importlib.util.find_spec("flash_attn")) + [VarlenAttention]:
+    for kernel in (
+        [FlashAttention, VarlenAttention] if importlib.util.find_spec("flash_attn") else [VarlenAttention]
+    ):
         if (fault := kernel_fault(kernel, device, dtype, head_size)) is None:
             return kernel
         say(f"The {kernel.name} attention kernel is not used, and a slower one is: {fault}.")

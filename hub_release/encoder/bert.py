@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hub_release.encoder.attention import attend_unprojected
 from hub_release.encoder.kernels import dropped
 from hub_release.encoder.packed import PackedBatch, PackedForward
 from hub_release.encoder.tokens import Tokens
@@ -62,17 +63,28 @@ class BertForward(PackedForward):
     def run_layer(
         self, layer: _Layer, hidden: Tensor, batch: PackedBatch, wanted: Sequence[np.ndarray] | None
     ) -> Tensor:
-        linear, heads, device = self.linear, self.encoder.config.num_attention_heads, hidden.device.type
-        # Rounded once for the three projections, and not by each.
-        inputs = hidden.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else hidden
-        query, key, value = (linear(inputs, part).unflatten(1, (heads, -1)) for part in layer.projections)
-        dropout = layer.attention_dropout.p * layer.attention_dropout.training
-        attended = linear(batch.attend((query, key, value), None, dropout, wanted).flatten(1), layer.output)
+        linear = self.linear
+        attended = linear(self._attention(layer, hidden, batch, wanted).flatten(1), layer.output)
         if layer.output_dropout:
             attended = dropped(attended, layer.output_dropout)
         hidden = layer.output_norm(attended + (hidden if wanted is None else hidden[batch.rows(wanted)]))
         inner = layer.activation(linear(hidden, layer.up))
         return layer.final_norm(dropped(linear(inner, layer.down), layer.down_dropout) + hidden)
+
+    def _attention(
+        self, layer: _Layer, hidden: Tensor, batch: PackedBatch, wanted: Sequence[np.ndarray] | None
+    ) -> Tensor:
+        heads, device = self.encoder.config.num_attention_heads, hidden.device.type
+        dropout = layer.attention_dropout.p * layer.attention_dropout.training
+        if torch.is_autocast_enabled(device):  # rounded once for the three projections, and not by each
+            hidden = hidden.to(torch.get_autocast_dtype(device))
+        elif device == "cpu" and wanted and all(len(own) == 1 for own in wanted):
+            query = layer.projections[0](hidden[batch.rows(wanted)]).unflatten(1, (heads, -1))
+            return attend_unprojected(query, hidden, layer.projections[1:], batch.lengths, dropout)
+        query, key, value = (
+            self.linear(hidden, part).unflatten(1, (heads, -1)) for part in layer.projections
+        )
+        return batch.attend((query, key, value), None, dropout, wanted)
 
     def class_logits(self, documents: Sequence[Tokens]) -> Tensor:
         pooled = self.encoder.pooler(self.first_states(documents)[:, None])

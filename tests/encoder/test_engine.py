@@ -34,8 +34,8 @@ def build(auto_class, config):
     """Large weights make attention sharp, so that a wrong mask shows."""
     torch.manual_seed(0)
     model = auto_class.from_config(config).eval()
-    for parameter in model.parameters():
-        if parameter.ndim > 1:
+    for name, parameter in model.named_parameters():
+        if parameter.ndim > 1 or name.endswith("bias"):
             torch.nn.init.normal_(parameter, std=0.2)
     return model
 
@@ -175,6 +175,15 @@ def test_dropout_spreads_the_states_as_stocks_does(key):
         stock = model(**stock_inputs(model, docs)).logits[:, 4]
     assert (ours.mean(0) - stock.mean(0)).abs().max() < 0.2 * stock.std(0).max()
     assert ours.std(0).mean().item() == pytest.approx(stock.std(0).mean().item(), rel=0.03)
+
+
+def test_the_first_token_alone_gets_the_attention_dropout_that_it_gets_among_others():
+    config = bert_like("bert", num_hidden_layers=1, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.3)
+    model, docs = build(hf.AutoModelForSequenceClassification, config).train(), documents([12]) * 1500
+    with torch.no_grad():
+        ours, stock = Engine(model, FP32).class_logits(docs), model(**stock_inputs(model, docs)).logits
+    assert (ours.mean(0) - stock.mean(0)).abs().max() < 0.2 * stock.std(0).max()
+    assert ours.std(0).mean().item() == pytest.approx(stock.std(0).mean().item(), rel=0.1)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
