@@ -70,6 +70,11 @@ def _load(
             ignore_mismatched_sizes=True,
             **config,
         )
+    if any("distance_embedding" in key for key in report["unexpected_keys"]):
+        raise InputError(
+            f"{folder} has relative position embeddings, which transformers 5 drops, so it would give other "
+            "answers. Choose a model with absolute or rotary positions."
+        )
     absent = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
     if new_head:
         absent = {key for key in absent if key.startswith(f"{model.base_model_prefix}.")}

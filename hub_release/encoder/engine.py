@@ -1,6 +1,7 @@
 """The one way in which pretraining, fine-tuning, the probe and prediction run a model."""
 
 import gc
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -41,8 +42,10 @@ class Engine:
 
     def __init__(self, model: Any, runtime: Runtime = Runtime(), expected_tokens: int = 0) -> None:  # noqa: B008
         self.model, self.device = model, hardware.choose_device(runtime.device)
-        if self.device.type == "mps" and (fault := device_fault(model, self.device)):
-            say_once(f"Apple's GPU is not used, and the slower CPU is: {fault}.")
+        if self.device.type != "cpu" and (fault := device_fault(model, self.device)):
+            if runtime.device.startswith("cuda") or "WORLD_SIZE" in os.environ:  # one of several processes
+                raise InputError(f"The GPU is of no use here: {fault}. Choose the device `cpu`.")
+            say_once(f"The GPU is not used, and the slower CPU is: {fault}.")
             self.device = torch.device("cpu")
         with hardware.memory_errors():
             model.to(self.device)
@@ -83,7 +86,7 @@ class Engine:
             operations = expected_tokens * self.flops_per_token(training=True)
             return hardware.compiling_repays(self.device, self.dtype, operations)
         if runtime.compile and not hardware.has_compiler(self.device):
-            raise InputError("`compile: true` needs a C++ compiler. Install g++, or set `compile: auto`.")
+            raise InputError("`compile: true` needs g++ and Python's headers. Install them, or set `auto`.")
         return runtime.compile
 
     def micro_batches(self, documents: Sequence[Tokens]) -> list[list[int]]:
@@ -229,30 +232,39 @@ class Engine:
 def _family(model: Any) -> type[PackedForward] | None:
     """A model that brings its own code may take a stock family's name, and compute something else."""
     is_stock = type(model).__module__.startswith("transformers.models.")
-    return (
-        _PADDING_FREE.get(model.config.model_type)
-        if is_stock and not getattr(model.config, "is_decoder", False)
-        else None
-    )
+    is_causal = any(getattr(model.config, key, False) for key in ("is_decoder", "is_causal"))
+    return _PADDING_FREE.get(model.config.model_type) if is_stock and not is_causal else None
 
 
 def device_fault(model: Any, device: torch.device) -> str | None:
-    """Why a device cannot be trusted with this model, after comparing a pass each way with the CPU's."""
+    """Why a device cannot be trusted with this model, after a training step and a comparison with the CPU.
+
+    The step has the model's own frozen layers and dropout, and changes neither it nor the random state.
+    """
     family, was_training = _family(model), model.training
     forward = family(model, SdpaAttention, plain_linear, False) if family else PaddedForward(model)
     documents = [made_up(model.config, length) for length in (300, 70, 9)]
-    weight = next(each for each in model.base_model.parameters() if each.ndim == 1 and each.requires_grad)
+    weights = [each for each in model.base_model.parameters() if each.ndim == 1 and each.requires_grad][:1]
 
     @torch.enable_grad()
-    def outcome(on: torch.device) -> list[Tensor]:
-        model.to(on).eval()
+    def outcome(on: torch.device, training: bool) -> list[Tensor]:
+        model.to(on).train(training)
         pooled = forward.pooled(documents)
-        return [part.detach().cpu() for part in (pooled, *torch.autograd.grad(pooled.sin().sum(), weight))]
+        gradients = torch.autograd.grad(pooled.sin().sum(), weights) if weights else ()
+        for gradient in gradients:
+            copy = weights[0].detach().clone()
+            copy.grad = gradient
+            torch.optim.AdamW([copy]).step()
+        return [part.detach().cpu() for part in (pooled, *gradients)]
 
     try:
-        for expected, found in zip(outcome(torch.device("cpu")), outcome(device), strict=True):
+        on_cpu = outcome(torch.device("cpu"), training=False)
+        for expected, found in zip(on_cpu, outcome(device, training=False), strict=True):
             if not (found - expected).norm() <= 0.01 * expected.norm():
                 return "its results differ from the CPU's"
+        with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
+            if not all(part.isfinite().all() for part in outcome(device, training=bool(weights))):
+                return "a training step on it gives NaN or infinity"
     except (RuntimeError, TypeError) as error:
         return f"it cannot run this model ({first_line(error)})"
     finally:

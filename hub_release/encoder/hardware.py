@@ -10,9 +10,11 @@ import platform
 import re
 import shutil
 import sys
+import sysconfig
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -21,10 +23,6 @@ from torch.nn import functional as F
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import say_once
 
-OLD_DRIVER = (
-    "This machine has a GPU that torch cannot use, most likely because its driver is too old for torch's "
-    "CUDA build. Update the driver, or install the torch build for the CUDA version that `nvidia-smi` shows."
-)
 _WIDE = 256
 _threads_before: list[int] = []
 _CPU_TOKENS, _MOST_TOKENS, _FEWEST_TOKENS = 2_048, 16_384, 256  # of a micro-batch
@@ -45,13 +43,33 @@ os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
 
 
+def cuda_fault() -> str | None:
+    """Why torch cannot use this machine's NVIDIA GPU. It calls a card without kernels available."""
+    if not torch.cuda.device_count():
+        return None
+    if not torch.cuda.is_available():
+        return (
+            "This machine has a GPU that torch cannot use, most likely because its driver is too old. "
+            "Update the driver, or install the torch build for the CUDA version that `nvidia-smi` shows."
+        )
+    major, minor = torch.cuda.get_device_capability()
+    oldest = min(map(int, re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))), default=0)
+    if 10 * major + minor < oldest:
+        return (
+            f"This machine's GPU has compute capability {major}.{minor}, and this torch has kernels only "
+            f"from {oldest / 10} on. Install a torch build for an older CUDA version from pytorch.org."
+        )
+    return None
+
+
 def choose_device(wanted: str = "auto") -> torch.device:
     """The device that `wanted` names, or under `auto` CUDA, Apple's MPS or the CPU, in that order."""
     found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if not found["cuda"] and wanted != "cpu" and torch.cuda.device_count():
+    if wanted != "cpu" and (fault := cuda_fault()):
         if wanted.startswith("cuda"):
-            raise InputError(OLD_DRIVER)
-        say_once(f"{OLD_DRIVER} The CPU is used meanwhile.")
+            raise InputError(fault)
+        say_once(f"{fault} The CPU is used meanwhile.")
+        found["cuda"] = False
     device = torch.device(next(filter(found.get, found)) if wanted == "auto" else wanted)
     if not found[device.type] or (device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count()):
         usable = ", ".join(filter(found.get, found))
@@ -136,6 +154,9 @@ def has_fast_bf16(device: torch.device) -> bool:
 
 
 def has_compiler(device: torch.device) -> bool:
+    """Triton and torch.compile both build Python extensions, which need Python's headers."""
+    if not Path(sysconfig.get_path("include"), "Python.h").is_file():
+        return False
     if device.type == "cuda":
         return bool(importlib.util.find_spec("triton") and shutil.which(os.environ.get("CC", "gcc")))
     return bool(shutil.which(os.environ.get("CXX", "g++")))

@@ -19,7 +19,7 @@ from hub_release.core.errors import HubReleaseError, InputError, StepError
 from hub_release.core.records import Stored
 from hub_release.core.signals import Stopped, on_stop
 from hub_release.core.steps import Facts
-from hub_release.encoder.hardware import OLD_DRIVER
+from hub_release.encoder.hardware import cuda_fault
 from hub_release.pretrain.loop import train
 from hub_release.pretrain.settings import Job
 
@@ -28,10 +28,8 @@ JOB, OUTCOME = "job.json", "outcome.json"
 
 def launch(job: Job) -> Facts:
     gpus = torch.cuda.device_count() if job.compute.device in ("auto", "cuda") else 0
-    if gpus and not torch.cuda.is_available():
-        raise InputError(
-            f"{OLD_DRIVER} To pretrain on the CPU, set `device: cpu` under the study's `compute`."
-        )
+    if gpus and (fault := cuda_fault()):
+        raise InputError(f"{fault} To pretrain on the CPU, set `device: cpu` under the study's `compute`.")
     processes = max(gpus, 1) if job.compute.processes == "auto" else job.compute.processes
     nodes = int(os.environ.get("SLURM_JOB_NUM_NODES", 1))
     if 0 < gpus < processes:

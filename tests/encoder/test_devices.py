@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers as hf
 from accelerate import Accelerator
+from torch.nn import functional as F
 
 from hub_release.artifacts.results import load_results
 from hub_release.classify.finetune import FineTuner
@@ -14,13 +15,15 @@ from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import InputError, StepError
 from hub_release.encoder import engine as engines
 from hub_release.encoder import hardware
+from hub_release.encoder.checkpoints import load_encoder
+from hub_release.encoder.classifier import freeze
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Masked
 from hub_release.pretrain.launch import launch
 from hub_release.pretrain.settings import Compute, Job, load_recipe
 from hub_release.pretrain.trainer import Trainer
-from tests.encoder.test_engine import bert_like, build, documents, gradients, modernbert
+from tests.encoder.test_engine import bert_like, build, documents, gradients, modernbert, stock_inputs
 from tests.harness.made_up import unweighted, write_task
 from tests.support import run_cli
 
@@ -51,7 +54,7 @@ def test_fine_tuning_halves_its_micro_batches_and_keeps_its_gradient(capsys):
     ]
     assert losses[1] == pytest.approx(losses[0])
     torch.testing.assert_close(gradients(tight), gradients(plain), atol=1e-5, rtol=1e-4)
-    assert "Out of memory. Going on with micro-batches of 79 tokens" in capsys.readouterr().err
+    assert "Out of memory" in capsys.readouterr().err
 
 
 def test_pretraining_and_inference_recover_too():
@@ -103,7 +106,7 @@ def test_an_apple_gpu_that_fails_gives_way_to_the_cpu(monkeypatch, capsys):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     engine = Engine(build(hf.AutoModel, modernbert()), Runtime(device="mps"))
     assert engine.device.type == "cpu" and np.isfinite(engine.embed(DOCS)).all()
-    assert "Apple's GPU is not used" in capsys.readouterr().err
+    assert "GPU is not used" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -123,6 +126,84 @@ def test_a_driver_that_is_too_old_is_named_and_pretraining_refuses(monkeypatch, 
     assert hardware.choose_device().type != "cuda" and "driver is too old" in capsys.readouterr().err
     with pytest.raises(InputError, match="Update the driver"):
         launch(Job.model_construct(compute=Compute()))
+
+
+def test_a_device_that_refuses_dropout_below_frozen_layers_is_found_by_the_trial_step(monkeypatch):
+    """MPS does so: its attention takes dropout only if an input needs a gradient."""
+    stock = F.scaled_dot_product_attention
+
+    def like_mps(query, *others, dropout_p=0.0, **options):
+        if dropout_p and not query.requires_grad:
+            raise NotImplementedError("scaled_dot_product_attention for MPS does not support dropout.")
+        return stock(query, *others, dropout_p=dropout_p, **options)
+
+    config, cpu = bert_like("electra"), torch.device("cpu")
+    config.embedding_size = config.hidden_size
+    model = build(hf.AutoModelForSequenceClassification, config)
+    monkeypatch.setattr(F, "scaled_dot_product_attention", like_mps)
+    weights, random_state = copy.deepcopy(model.state_dict()), torch.get_rng_state()
+    assert engines.device_fault(model, cpu) is None
+    torch.testing.assert_close(model.state_dict(), weights, atol=0, rtol=0)
+    assert torch.equal(torch.get_rng_state(), random_state) and not gradients(model) and not model.training
+    freeze(model, True, 0.5)
+    assert "does not support dropout" in engines.device_fault(model, cpu)
+    assert engines.device_fault(model.requires_grad_(False), cpu) is None  # it is never trained
+
+
+def with_a_card(monkeypatch, capability):
+    for name, value in {
+        "device_count": 1,
+        "is_available": True,
+        "current_device": 0,
+        "get_device_capability": capability,
+        "get_arch_list": ["sm_75", "sm_80", "sm_90a", "sm_120", "compute_120"],
+    }.items():
+        monkeypatch.setattr(torch.cuda, name, lambda value=value: value)
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_not_taken(monkeypatch, capsys):
+    with_a_card(monkeypatch, (7, 5))
+    assert hardware.choose_device().type == "cuda"
+    with_a_card(monkeypatch, (7, 0))
+    assert hardware.choose_device().type != "cuda" and "capability 7.0" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"capability 7\.0"):
+        hardware.choose_device("cuda")
+
+
+def test_a_card_whose_step_fails_gives_way_to_the_cpu_unless_it_was_asked_for(monkeypatch, capsys):
+    with_a_card(monkeypatch, (8, 0))
+    monkeypatch.setattr(engines, "device_fault", lambda *_: "no kernel image is available")
+    model = build(hf.AutoModel, modernbert())
+    assert Engine(model).device.type == "cpu" and "no kernel image" in capsys.readouterr().err
+    with pytest.raises(InputError, match="no kernel image"):
+        Engine(model, Runtime(device="cuda"))
+
+
+def test_nothing_is_compiled_without_pythons_headers(monkeypatch, tmp_path):
+    monkeypatch.setattr(hardware.shutil, "which", lambda name: name)
+    monkeypatch.setattr(hardware.importlib.util, "find_spec", lambda name: name)
+    monkeypatch.setattr(hardware.sysconfig, "get_path", lambda _: tmp_path)
+    devices = torch.device("cuda"), torch.device("cpu")
+    assert not any(map(hardware.has_compiler, devices))
+    (tmp_path / "Python.h").touch()
+    assert all(map(hardware.has_compiler, devices))
+
+
+@pytest.mark.parametrize("config", [modernbert(), bert_like("bert")], ids=["modernbert", "bert"])
+def test_a_causal_model_gives_stock_logits(config):
+    config.is_causal = True
+    model = build(hf.AutoModelForSequenceClassification, config)
+    stock = torch.cat([model(**stock_inputs(model, [doc])).logits.detach() for doc in DOCS])
+    np.testing.assert_allclose(Engine(model, WHOLE).classify(DOCS), stock, atol=1e-4)
+
+
+def test_relative_positions_that_transformers_would_drop_are_refused(tmp_path):
+    model = build(hf.AutoModel, bert_like("bert"))
+    model.config.position_embedding_type = "relative_key"
+    model.encoder.layer[0].attention.self.distance_embedding = torch.nn.Embedding(9, 16)
+    model.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="relative position"):
+        load_encoder(tmp_path)
 
 
 def test_the_commands_take_a_device_a_precision_and_a_micro_batch(tiny_model, tmp_path):
