@@ -1,10 +1,12 @@
 """The files of a Space, which needs nothing but them and its requirements."""
 
 import shutil
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
 import yaml
+from packaging.requirements import Requirement
 
 from hub_release.artifacts.layout import Layout
 from hub_release.core.bundled import PACKAGE, bundled
@@ -14,10 +16,9 @@ from hub_release.space.snapshot import Snapshot
 
 # The app imports none of these, and a commit to the Hub should have few files.
 _UNUSED = ("cli", "study", "hub", "corpus", "pretrain", "merge", "harness", "_bundled", "__main__.py")
-_REQUIRED = (
-    "chardet", "datasets", "evaluate", "filelock", "fsspec", "ftfy", "huggingface-hub", "jinja2", "lxml",
-    "mammoth", "numpy", "psutil", "py3langid", "pyarrow", "pydantic", "pypdfium2", "pyspellchecker",
-    "pyyaml", "safetensors", "scikit-learn", "scipy", "tokenizers", "transformers", "xlsxwriter",
+_UNUSED_LIBRARIES = (
+    "ahocorasick-rs", "matplotlib", "mergekit", "onnx", "openai", "peft", "pylatexenc", "rensa", "submitit",
+    "torch-optimi",
 )  # fmt: skip
 _CPU_TORCH = "https://download.pytorch.org/whl/cpu"  # the default build brings gigabytes of CUDA
 _CODE = (".py", ".html", ".css", ".js")
@@ -31,9 +32,10 @@ def write_space(
     repos: dict[str, str],
     revision: str | None,
     dataset: str | None = None,
+    edit: Callable[[Snapshot], Snapshot] = lambda snapshot: snapshot,
 ) -> None:
     """Write a Space's root into `folder`. `repos` maps variants to the repositories that the demo loads."""
-    snapshot = Snapshot.to_publish(layout, repos, revision, dataset)
+    snapshot = edit(Snapshot.to_publish(layout, repos, revision, dataset))
     write_atomically(folder / "README.md", _readme(snapshot, static))
     if static:
         write_atomically(folder / "index.html", static_page(snapshot))
@@ -47,7 +49,9 @@ def write_space(
 
 def _readme(snapshot: Snapshot, static: bool) -> str:
     _, front_matter, body = bundled("spaces/README.md").read_text(encoding="utf-8").split("---\n", 2)
-    settings = yaml.safe_load(front_matter) | {"title": snapshot.title, "license": snapshot.release.license}
+    settings = yaml.safe_load(front_matter) | {"title": snapshot.title}
+    if snapshot.release.license:
+        settings["license"] = snapshot.release.license
     if static:
         settings |= {"sdk": "static", "app_file": "index.html"}
         del settings["sdk_version"], settings["python_version"]
@@ -55,10 +59,12 @@ def _readme(snapshot: Snapshot, static: bool) -> str:
 
 
 def _requirements() -> str:
-    """What the app imports, at the versions that made this release. The Hub installs Gradio itself."""
-    pinned = [f"{name}=={metadata.version(name)}" for name in _REQUIRED]
-    torch = metadata.version("torch").partition("+")[0]
-    return "\n".join([f"--extra-index-url {_CPU_TORCH}", f"torch=={torch}+cpu", *pinned, ""])
+    """The package's own ranges, and no pins: the Hub resolves them in one call with Gradio and its extras."""
+    declared = map(Requirement, metadata.requires("hub-release") or ())
+    needed = [
+        each for each in declared if not each.marker and each.name not in ("gradio", *_UNUSED_LIBRARIES)
+    ]
+    return "\n".join([f"--extra-index-url {_CPU_TORCH}", *map(str, needed), ""])
 
 
 def _package_files() -> dict[Path, Path]:

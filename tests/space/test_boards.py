@@ -198,11 +198,10 @@ sys.exit("torch" in sys.modules)
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_a_space_pins_what_it_needs_and_needs_nothing_else(layout, demo_run, tmp_path):
+def test_a_space_needs_nothing_but_its_requirements(layout, demo_run, tmp_path):
     write_space(layout, tmp_path, static=False, repos={}, revision=None)
-    _, torch, *others = (tmp_path / "requirements.txt").read_text().splitlines()
-    assert torch.endswith("+cpu") and all("==" in line for line in others)
-    needed, waiting = set(), ["gradio", "torch", *(line.partition("==")[0] for line in others)]
+    _, *lines = (tmp_path / "requirements.txt").read_text().splitlines()
+    needed, waiting = set(), ["gradio", *(Requirement(line).name for line in lines)]
     while waiting:
         if (name := canonicalize_name(waiting.pop())) not in needed:
             needed.add(name)

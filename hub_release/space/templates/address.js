@@ -11,6 +11,11 @@ function addressWith(changes) {
   return `#${new URLSearchParams(Object.entries(all).filter(([, value]) => value))}`;
 }
 
+// In a private Space, the query holds the viewer's own access token.
+function shareableAddress() {
+  return Object.assign(new URL(location.href), { search: "" }).href;
+}
+
 function change(changes, inPlace = false) {
   history[inPlace ? "replaceState" : "pushState"](null, "", addressWith(changes));
   // The Hub shows a Space in a frame, and copies this into its own address.

@@ -91,7 +91,7 @@ function scoreTable(board, state, words, cell) {
       html("table", { class: "scores" },
         html("thead", {}, html("tr", {}, html("th", { scope: "col" }, "model"), board.columns.map(header))),
         growing(rows, line))),
-    html("p", { class: "actions" }, html("button", { onclick: () => save(board, rows) }, "Export CSV"), copyButton("Copy link", () => location.href)),
+    html("p", { class: "actions" }, html("button", { onclick: () => save(board, rows) }, "Export CSV"), copyButton("Copy link", shareableAddress)),
     boardNotes(board),
   ];
 }
