@@ -17,6 +17,7 @@ _HOMES = {
     "predict_documents": "predict.command",
     "train_classifier": "harness.training",
     "load_classifier": "classify.loading",
+    "export_classifier": "classify.export",
     "evaluate_models": "harness.evaluation",
     "audit_tasks": "harness.audit",
     "load_results": "artifacts.results",

@@ -2,12 +2,13 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from safetensors import SafetensorError, safe_open
@@ -18,7 +19,11 @@ from hub_release.core.files import hash_file, hash_value
 from hub_release.core.hub_errors import HUB_ID, hub_errors
 
 ModelKind = Literal["masked-lm", "classifier", "encoder", "other"]
+Precision = Literal["fp32", "int8"]
 
+# An export's files, as Optimum and transformers.js name them, and its record.
+ONNX_FILES: dict[Precision, str] = {"fp32": "onnx/model.onnx", "int8": "onnx/model_quantized.onnx"}
+EXPORT, ONNX_TOKENIZER = "onnx/export.json", "onnx/tokenizer.json"
 # As transformers prefers them: safetensors first, and a whole file before shards.
 _WEIGHT_FORMATS = (
     ("model.safetensors", "model-*-of-*.safetensors"),
@@ -38,6 +43,14 @@ _DEFINING_FILES = (
     "*.py",
 )
 _DESCRIBING_FILES = ("*.json", "*.txt")  # such as an index of shards, or head.json
+# Besides weights and the model's own code, only these are published. None can match a table or a secret.
+_RELEASED_FILES = (
+    "config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+    "vocab.txt", "vocab.json", "merges.txt", "bpe.codes", "spiece.model", "spm.model", "tokenizer.model",
+    "sentencepiece*.model", "model.safetensors.index.json", "pytorch_model.bin.index.json", "head.json",
+    "classifier.json", "LICEN[SC]E", "LICEN[SC]E.md", "LICEN[SC]E.txt", "modules.json", "router_config.json",
+    "sentence_bert_config.json", "config_sentence_transformers.json", "config_setfit.json", "model_head.pkl",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -89,9 +102,56 @@ def model_files(folder: Path) -> list[Path]:
     return weight_files(folder) + defining_files(folder)
 
 
+def release_files(folder: Path, recorded: Iterable[str] = ()) -> list[str]:
+    """What may leave the machine, by its path in the folder. `recorded` names files that should be there."""
+    homes = [folder]
+    for module in _modules(folder):
+        homes += [folder / module, *(folder / module).glob("*/")]
+    names = {
+        path.relative_to(folder).as_posix() for home in homes for path in home.glob("*") if path.is_file()
+    }
+    allowed = [name for name in {*names, *recorded} if any(map(PurePosixPath(name).match, _RELEASED_FILES))]
+    if not any(
+        fnmatchcase(name, pattern) for name in allowed for pattern in ("tokenizer.*", "vocab.*", "*.model")
+    ):
+        raise InputError(f"{folder} has no tokenizer files. Save the model's tokenizer beside its weights.")
+    weights = [path.relative_to(folder).as_posix() for home in homes for path in _full_weights(home)]
+    return sorted({*allowed, *weights, *_own_code(folder)})
+
+
+def is_sentence_transformer(folder: Path) -> bool:
+    return (folder / "modules.json").is_file() and model_kind(folder) == "encoder"
+
+
+def _modules(folder: Path) -> list[str]:
+    """The subfolders that sentence-transformers loads. Normalising has no files."""
+    if not (folder / "modules.json").is_file():
+        return []
+    try:
+        modules = json.loads((folder / "modules.json").read_bytes())
+        paths = [each["path"] for each in modules if each["path"] and not each["type"].endswith("Normalize")]
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{folder / 'modules.json'} is damaged. Save the model again.") from error
+    if missing := [path for path in paths if folder / path not in folder.glob("*/")]:
+        raise InputError(f"{folder} lacks the folder {missing[0]} of its modules.json. Save the model again.")
+    return paths
+
+
+def _own_code(folder: Path) -> list[str]:
+    """The Python files that a configuration names, and those that they import."""
+    files = [name for name in ("config.json", "tokenizer_config.json") if (folder / name).is_file()]
+    waiting = re.findall(r"'(\w+)\.", str([read_config(folder, name).get("auto_map") for name in files]))
+    found = []
+    while waiting:
+        if (path := folder / f"{waiting.pop()}.py").is_file() and path.name not in found:
+            found.append(path.name)
+            waiting += re.findall(r"^\s*from \.(\w+) import", path.read_text(errors="replace"), re.MULTILINE)
+    return found
+
+
 def is_model_file(name: str) -> bool:
     patterns = chain(_DEFINING_FILES, _ADAPTER_WEIGHTS, *_WEIGHT_FORMATS)
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    return "/" not in name and any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def weights_hash(folder: Path, digest: Callable[[Path], str] = hash_file) -> str:
@@ -144,9 +204,8 @@ def base_folder(folder: Path) -> Path:
     config = read_config(folder, ADAPTER)
     name, revision = str(config.get("base_model_name_or_path")), config.get("revision")
     try:
-        base = (
-            folder / name if (folder / name).is_dir() else _base_model(name + f"@{revision}" * bool(revision))
-        )
+        pinned = f"{name}@{revision}" if revision else name
+        base = folder / name if (folder / name).is_dir() else _base_model(pinned)
     except InputError as error:
         raise InputError(f"{folder} is an adapter, and needs its base model '{name}'. {error}") from error
     if not _full_weights(base) or has_adapter(base):
@@ -207,19 +266,26 @@ def _from_hub(name: str, repo_id: str, revision: str) -> LocalModel:
             repo_id, revision=revision or None, local_files_only=is_offline_mode()
         )
         for weights in _WEIGHT_FORMATS:
-            folder = _snapshot(
-                repo_id, pinned.resolved, [*_DEFINING_FILES, *_DESCRIBING_FILES, *_ADAPTER_WEIGHTS, *weights]
-            )
+            wanted = [*_DEFINING_FILES, *_DESCRIBING_FILES, *_ADAPTER_WEIGHTS, *weights, f"*/{weights[0]}"]
+            folder = _snapshot(repo_id, pinned.resolved, wanted)
             if _first_found(folder, weights):
                 break
     _check_model(folder, repo_id)
+    if not has_adapter(folder) and is_classifier(folder):
+        fetch = partial(_snapshot, repo_id, pinned.resolved, ignored=None)
+        if (fetch([EXPORT]) / EXPORT).is_file():  # with the one graph that `predict` prefers
+            has_int8 = ONNX_FILES["int8"] in (folder / EXPORT).read_text(encoding="utf-8")
+            fetch([ONNX_TOKENIZER, ONNX_FILES["int8" if has_int8 else "fp32"]])
     return LocalModel(name, folder, f"{repo_id}@{pinned.resolved}")
 
 
-def _snapshot(repo_id: str, commit: str, wanted: list[str]) -> Path:
+def _snapshot(repo_id: str, commit: str, wanted: list[str], ignored: str | None = "[!0-9]*/*") -> Path:
+    """By default, the only subfolders are sentence-transformers' modules, such as 1_Pooling."""
     from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
-    fetch = partial(snapshot_download, repo_id, revision=commit, allow_patterns=wanted, ignore_patterns="*/*")
+    fetch = partial(
+        snapshot_download, repo_id, revision=commit, allow_patterns=wanted, ignore_patterns=ignored
+    )
     try:  # a copy that the cached listing shows to be whole needs no progress bars
         get_cached_repo_tree(repo_id, revision=commit)
         return Path(fetch(local_files_only=True))

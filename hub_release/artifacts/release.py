@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import Result
 from hub_release.artifacts.study import StudyRecord
+from hub_release.core.bundled import bundled
+from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import hash_value
 from hub_release.core.hub_errors import HUB_ID
-from hub_release.core.records import Stored
+from hub_release.core.records import Manifest, Stored
 from hub_release.core.settings import Record
 
 DEFAULT_TAG = "v1.0"
@@ -29,6 +32,15 @@ class Names:
     study: StudyRecord
     namespace: str | None = None
     tag: str | None = None
+    base_is_private: bool = False
+
+    @classmethod
+    def of(
+        cls, layout: Layout, study: StudyRecord, namespace: str | None = None, tag: str | None = None
+    ) -> Self:
+        """A base from the user's own files is no work of the study, and may not be theirs to publish."""
+        is_private = not (study.base or Manifest.of(layout.checkpoint("base")).settings.get("tiny"))
+        return cls(study, namespace, tag, is_private)
 
     def model(self, variant: str) -> str:
         return _repo(self.study.name, variant, self.namespace)
@@ -45,8 +57,9 @@ class Names:
         return _repo(self.study.name, "leaderboard", self.namespace)
 
     def is_released(self, variant: str) -> bool:
-        """All are, but for those that the Hub already has in stock form."""
-        return self._origin(variant) is None
+        """All are, but for a private base and those that the Hub already has in stock form."""
+        is_private = self.base_is_private and self.study.variants[variant].kind == "base"
+        return self._origin(variant) is None and not is_private
 
     def home(self, variant: str) -> str | None:
         """Where on the Hub a variant is found, whoever released it."""
@@ -65,6 +78,17 @@ def hub_id(source: str | None) -> str | None:
     """The `owner/name` of `owner/name[@revision]`. Anything else has none."""
     repo_id = (source or "").partition("@")[0]
     return repo_id if HUB_ID.fullmatch(repo_id) else None
+
+
+def check_license(license: str | list[str] | None, given_as: str) -> None:
+    """The Hub takes only the ids of its list, and would refuse another after the repository was made."""
+    known = bundled("model_cards/licenses.txt").read_text(encoding="utf-8").split()
+    for name in filter(None, license if isinstance(license, list) else [license]):
+        if name not in known:
+            raise InputError(
+                f"{given_as}: '{name}' is not one of the Hub's licence ids. {suggest(str(name), known)} "
+                "For any other licence, give 'other' and add a LICENSE file."
+            )
 
 
 class ReleaseRecord(Stored):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from hub_release.artifacts.classifiers import TaskRecord
+from hub_release.artifacts.classifiers import TaskLayout
 from hub_release.artifacts.models import ModelKind
 
 DESCRIPTIONS: dict[ModelKind, str] = {
@@ -16,12 +16,21 @@ _TEXT = "Your paragraph goes here."
 
 
 def snippet(
-    kind: ModelKind, model: str, revision: str | None, example: str = "", heads: Sequence[TaskRecord] = ()
+    kind: ModelKind,
+    model: str,
+    revision: str | None,
+    example: str = "",
+    heads: Sequence[TaskLayout] = (),
+    is_sentence_transformer: bool = False,
 ) -> str:
     """`example` holds the mask of a masked language model. Without one, a model is used as an encoder."""
     where = _literal(model) + (f", revision={_literal(revision)}" if revision else "")
     if kind == "classifier":
         return _classifying(where, heads)
+    if is_sentence_transformer:
+        return f"""from sentence_transformers import SentenceTransformer
+
+print(SentenceTransformer({where}).encode({_literal(_TEXT)}).shape)  # one vector for the text"""
     if kind == "masked-lm" and example:
         return f"""from transformers import pipeline
 
@@ -36,7 +45,7 @@ states = model(**tokenizer({_literal(_TEXT)}, return_tensors="pt")).last_hidden_
 print(states.mean(dim=1).shape)  # one vector for the text"""
 
 
-def _classifying(where: str, heads: Sequence[TaskRecord]) -> str:
+def _classifying(where: str, heads: Sequence[TaskLayout]) -> str:
     start = (
         f'from transformers import pipeline\n\nclassify = pipeline("text-classification", model={where})\n'
     )
@@ -49,8 +58,7 @@ for task, takes_several in {[(head.task, head.kind == "multilabel") for head in 
     print([label for label in own if logits[label] > 0] if takes_several else max(own, key=logits.get))"""
     pair = {"text": "Your question goes here?", "text_pair": "Your passage goes here."}
     text = json.dumps(pair if heads and heads[0].kind == "retrieval" else _TEXT)
-    limit = f", max_length={heads[0].max_length}" if heads and heads[0].max_length else ""
-    return f"{start}text = {text}\nprint(classify(text, top_k=None, truncation=True{limit}))"
+    return f"{start}text = {text}\nprint(classify(text, top_k=None, truncation=True))"
 
 
 def _literal(value: str) -> str:

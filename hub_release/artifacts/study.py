@@ -15,8 +15,8 @@ class Release(Settings):
 
     title: str | None = None
     description: str = ""
-    license: str = "apache-2.0"
-    language: str = "en"
+    license: str | None = None  # one of the Hub's ids
+    language: str | None = "en"
     tags: list[str] = []
     recommended: str | None = None
     example: str = "This document is about the [MASK]."  # for the cards' snippet and the Space's demo

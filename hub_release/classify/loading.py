@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress, zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from hub_release.artifacts.classifiers import TaskLayout, TaskRecord
-from hub_release.artifacts.models import parameter_count
+from hub_release.artifacts.models import ONNX_FILES, ONNX_TOKENIZER, parameter_count
 from hub_release.classify.sources import Checkpoint, ClassifierSource, find_classifier
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.progress import Progress
 from hub_release.encoder.runtime import Runtime
+from hub_release.encoder.tokens import Tokens, tokenize
 from hub_release.tasks.kinds import TASK_KINDS, Kind
 from hub_release.tasks.task import OnlyIf
 
@@ -21,6 +23,8 @@ _TEXTS_AT_ONCE = 250
 _FEWEST_PARAMETERS = 2_000_000  # of a model that is no toy
 # Texts to their logits, and to whether each was truncated.
 Scorer = Callable[[Sequence[str]], tuple[np.ndarray, list[bool]]]
+# Texts to their tokens, and those to their logits.
+Backend = tuple[Callable[[list[str]], list[Tokens]], Callable[[list[Tokens]], np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,14 @@ class Classifier:
             scorer, records = probe_scorer(source.probe_runs)
             heads += (replace(head, quick_fit=True) for head in _heads(records, records, scorer))
         for checkpoint in source.checkpoints:
-            found = _heads(checkpoint.tasks, checkpoint.records, _torch_scorer(checkpoint))
+            records = checkpoint.records
+            if checkpoint.export:
+                export, precision = checkpoint.export
+                self.notes.append(f"{checkpoint.model.name} runs as its {precision} export, in ONNX Runtime.")
+                if scores := export.scores.get(precision):
+                    records = [own.applied_to(record) for own, record in zip(scores, records, strict=True)]
+                    self.notes[-1] += " The test scores are that file's."
+            found = _heads(checkpoint.tasks, records, _scorer(checkpoint))
             heads += (head for head in found if head.name in source.tasks)
         self.heads = _in_running_order(heads, self.notes)
         self.notes += [head.note for head in self.heads]
@@ -143,27 +154,42 @@ def _heads(tasks: Sequence[TaskLayout], records: Sequence[TaskRecord], scorer: S
         yield Head(task.task, TASK_KINDS[task.kind], task.labels, task.only_if, record, scorer, columns)
 
 
-def _torch_scorer(checkpoint: Checkpoint) -> Scorer:
+def _scorer(checkpoint: Checkpoint) -> Scorer:
+    encode, classify = _in_onnx_runtime(checkpoint) if checkpoint.export else _in_torch(checkpoint)
+
+    def score(texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
+        distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+        docs, places = encode(list(distinct)), [distinct[text] for text in texts]
+        return classify(docs)[places], [docs[place].truncated for place in places]
+
+    return score
+
+
+def _in_onnx_runtime(checkpoint: Checkpoint) -> Backend:
+    from hub_release.encoder.onnx_engine import FileTokenizer, OnnxEngine
+
+    assert checkpoint.export
+    (export, precision), folder = checkpoint.export, checkpoint.model.folder
+    tokenizer = FileTokenizer(folder / ONNX_TOKENIZER)
+    encode = partial(tokenize, tokenizer, max_length=checkpoint.max_length, window=export.window)
+    return encode, OnnxEngine(folder / ONNX_FILES[precision]).classify
+
+
+def _in_torch(checkpoint: Checkpoint) -> Backend:
     from hub_release.encoder.checkpoints import load_classifier
     from hub_release.encoder.engine import Engine
 
     model = checkpoint.model
-    is_probe = any(
-        record.protocol.deterministic for record in checkpoint.records
-    )  # bf16 would move its labels
+    is_probe = any(record.protocol.deterministic for record in checkpoint.records)  # bf16 would move labels
     network = load_classifier(model.folder, trust_remote_code=model.trust_remote_code)
     engine = Engine(network, model.runtime.repeatable() if is_probe else model.runtime)
     tokenizer = model.tokenizer(checkpoint.max_length)
 
-    def score(texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
-        docs = tokenizer([(text, None) for text in texts])
+    def encode(texts: list[str]) -> list[Tokens]:
         tokenizer.known.clear()
-        distinct = {doc: place for place, doc in enumerate(dict.fromkeys(docs))}
-        return engine.classify(list(distinct))[[distinct[doc] for doc in docs]], [
-            doc.truncated for doc in docs
-        ]
+        return tokenizer([(text, None) for text in texts])
 
-    return score
+    return encode, engine.classify
 
 
 def _in_running_order(heads: list[Head], notes: list[str]) -> list[Head]:

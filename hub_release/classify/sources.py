@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -15,8 +16,18 @@ from hub_release.artifacts.classifiers import (
     head_folders,
     record_file,
 )
+from hub_release.artifacts.exports import ExportRecord
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.models import LocalModel, has_adapter, is_classifier, read_config, resolve_model
+from hub_release.artifacts.models import (
+    ONNX_FILES,
+    ONNX_TOKENIZER,
+    LocalModel,
+    Precision,
+    has_adapter,
+    is_classifier,
+    read_config,
+    resolve_model,
+)
 from hub_release.artifacts.registry import load_registry
 from hub_release.artifacts.release import RELEASE, Names, ReleaseRecord, hub_id, results_repo
 from hub_release.artifacts.study import StudyRecord
@@ -24,12 +35,14 @@ from hub_release.classify.examples import TaskLoader
 from hub_release.classify.protocols import Probe, load_protocol, predict_defaults
 from hub_release.classify.runs import Run
 from hub_release.core.errors import DamagedFile, InputError, suggest
-from hub_release.core.files import hash_value
+from hub_release.core.files import hash_file, hash_value
 from hub_release.core.hub_errors import hub_errors
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import OnlyIf, Task, load_task, load_tasks
+
+_LONGEST_EXPORTED_WINDOW = 1024
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,24 @@ class Checkpoint:
     tasks: list[TaskLayout]
     records: list[TaskRecord]  # one for each task, or none
     max_length: int | None
+
+    @cached_property
+    def export(self) -> tuple[ExportRecord, Precision] | None:
+        """The export's record and the precision of its file, where that is the faster way to run it."""
+        folder, runtime = self.model.folder, self.model.runtime
+        record = ExportRecord.of(folder, self.model.weights_hash)
+        # A graph's attention is dense, so its memory grows with the square of a window.
+        if not record or min(record.window, self.max_length or record.window) > _LONGEST_EXPORTED_WINDOW:
+            return None
+        precision = runtime.onnx_precision(has_int8="int8" in record.kept)
+        if not precision or not (folder / ONNX_FILES[precision]).is_file():  # a download has only one file
+            return None
+        for name in (ONNX_FILES[precision], ONNX_TOKENIZER):
+            if not (folder / name).is_file() or hash_file(folder / name) != record.files.get(name):
+                raise DamagedFile(
+                    f"{folder / name} is damaged or was edited. Run `hub-release export` again."
+                )
+        return record, precision
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -85,7 +116,10 @@ class ClassifierSource:
             for model in [each.model]
         ]
         fitted = [[run.fingerprint, repr(run.tasks[0].task.only_if)] for run in self.probe_runs]
-        return hash_value([stored, self.tasks, fitted])
+        exports = [
+            each.export[0].files[ONNX_FILES[each.export[1]]] for each in self.checkpoints if each.export
+        ]
+        return hash_value([stored, self.tasks, fitted, *exports])
 
 
 def find_classifier(

@@ -1,4 +1,4 @@
-"""`publish`, `verify` and `submit`."""
+"""`export`, `publish`, `verify` and `submit`."""
 
 from dataclasses import asdict
 from functools import partial
@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from hub_release.cli.common import Json, print_json, print_table
+from hub_release.cli.common import Data, Json, TrustRemoteCode, print_json, print_table
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import size
 
@@ -33,6 +33,37 @@ def _check_target(folder: Path, namespace: str | None, repo: str | None) -> None
         )
 
 
+@command("export")
+def export_command(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A classifier, such as the --out of `train`.")
+    ],
+    data: Data = None,
+    trust_remote_code: TrustRemoteCode = False,
+    as_json: Json = False,
+) -> None:
+    """Write a classifier as ONNX, in fp32 and int8, and score both. `predict` and `publish` then use them."""
+    from hub_release.classify.export import export_classifier
+
+    done = export_classifier(folder, data=data, trust_remote_code=trust_remote_code)
+    tasks = [
+        {"task": exact.task, "fp32": exact.score, "int8": rounded.score, "agreement": rounded.agreement}
+        for exact, rounded in zip(done.scores.get("fp32", ()), done.scores.get("int8", ()), strict=True)
+    ]
+    if as_json:
+        print_json({"files": done.kept, "tasks": tasks})
+        return
+    if tasks:
+        rows = [[name, *(f"{value:.1f}" for value in values)] for name, *values in map(dict.values, tasks)]
+        print_table(("task", "fp32", "int8", "same labels"), rows, "Measured, in percent")
+        fate = "kept" if "int8" in done.kept else "not kept"
+        print(f"\nint8 scores {-done.int8_loss:+z.1f} points against fp32 on average, so it is {fate}.")
+    else:
+        print(f"{folder} does not record its test rows, so int8 cannot be scored, and is not written.")
+    for precision, name in done.kept.items():
+        print(f"{precision}: {folder / name}, {size((folder.expanduser() / name).stat().st_size)}")
+
+
 @command("publish")
 def publish_command(
     folder: RunFolder,
@@ -42,13 +73,13 @@ def publish_command(
     tag: Tag = "v1.0",
     space: Annotated[
         Literal["gradio", "static", "none"],
-        typer.Option(help="The Hub charges for a Gradio Space. The static page is free, and has no demo."),
+        typer.Option(help="Without a paid plan, gradio gives the static page, which has no demo."),
     ] = "gradio",
     results: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For one model's card: the --out of `evaluate`.")
     ] = None,
     license: Annotated[str | None, typer.Option(help="For one model's card, such as apache-2.0.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list, with no token.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show files and cards, with no token.")] = False,
     as_json: Json = False,
 ) -> None:
     """Release one model, or a study with its results and leaderboard, on the Hub. Run it again to resume."""
@@ -66,6 +97,10 @@ def publish_command(
     if as_json:
         print_json(asdict(done))
         return
+    for each in done.repos if dry_run else ():
+        print(f"==> {each.repo_id}: README.md <==\n{each.card}")
+    if dry_run and repo:
+        print(f"Files: {', '.join(done.repos[0].files)}\n")
     rows = [
         (repo.repo_id, repo.repo_type, len(repo.files), size(repo.bytes), repo.status) for repo in done.repos
     ]
@@ -90,7 +125,7 @@ def verify_command(
     ] = "gradio",
     as_json: Json = False,
 ) -> None:
-    """Download a release again, compare it with the local hashes, and check each model's logits."""
+    """Download a release again, compare it with the local files, run each model, and ask about the Space."""
     from hub_release.hub.verify import verify_model, verify_release
 
     _check_target(folder, namespace, repo)
@@ -111,7 +146,7 @@ def verify_command(
     if failed:
         raise StepError(
             f"{len(failed)} of {len(repos)} repositories failed. In {failed[0].repo_id}, "
-            f"{failed[0].problems[0]}. Publish what is missing, or publish again under a new --tag."
+            f"{failed[0].problems[0]}. What is missing or wrong can be published again, under a new --tag."
         )
 
 

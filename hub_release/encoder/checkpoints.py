@@ -20,7 +20,7 @@ _T5_FAMILY = ("t5", "mt5", "umt5")  # whose encoder is used, and often saved, wi
 
 
 @contextmanager
-def _loading(folder: Path, what: str) -> Iterator[None]:
+def loading(folder: Path, what: str) -> Iterator[None]:
     try:
         yield
     except (HubReleaseError, MemoryError):
@@ -49,7 +49,7 @@ def _without_load_report() -> Iterator[None]:
 def load_tokenizer(folder: Path, trust_remote_code: bool = False) -> Any:
     home = folder if any(folder.glob("tokenizer*")) else base_folder(folder)
     file = home / "tokenizer.json"
-    with _loading(file if file.is_file() else home, "a tokenizer"):
+    with loading(file if file.is_file() else home, "a tokenizer"):
         tokenizer = transformers.AutoTokenizer.from_pretrained(home, trust_remote_code=trust_remote_code)
     # Without tokenizer files, transformers makes one that knows only its special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
@@ -61,7 +61,7 @@ def _load(
     auto_class: Any, folder: Path, what: str, trust_remote_code: bool, new_head: bool = False, **config: Any
 ) -> Any:
     """transformers fills a missing weight with noise. Only a pooler or a new head may be missing."""
-    with _loading(folder, what), _without_load_report(), without_adapter(folder, trust_remote_code) as plain:
+    with loading(folder, what), _without_load_report(), without_adapter(folder, trust_remote_code) as plain:
         model, report = auto_class.from_pretrained(
             plain,
             dtype=torch.float32,

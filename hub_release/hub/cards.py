@@ -1,198 +1,198 @@
-"""The cards of a release: a checkpoint's history, the metadata, and the values for the templates."""
+"""The card of a model and that of a study's results. Their text is in the templates of model_cards/."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, TypeVar
 
-from hub_release.artifacts.classifiers import ClassifierRecord, TaskRecord
+from huggingface_hub import DatasetCardData, EvalResult, ModelCardData
+
+from hub_release.artifacts.classifiers import ClassifierRecord, LogitLayout, TaskRecord, record_file
+from hub_release.artifacts.exports import ExportRecord
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.models import model_kind, read_config
+from hub_release.artifacts.models import is_sentence_transformer, model_kind, read_config, weights_hash
 from hub_release.artifacts.release import Names, hub_id
-from hub_release.artifacts.results import DataRecord, Result, evaluated, model_folder
+from hub_release.artifacts.results import Result, evaluated, load_results, model_folder, with_baselines
 from hub_release.artifacts.snippets import DESCRIPTIONS, snippet
-from hub_release.artifacts.study import MASK, StudyRecord, Variant
-from hub_release.artifacts.verdicts import verdicts_in
-from hub_release.core.records import Manifest
+from hub_release.artifacts.study import MASK, Release
+from hub_release.artifacts.verdicts import Verdict, verdicts_in
+from hub_release.core.files import parsed_once
+from hub_release.core.progress import say
+from hub_release.hub.aliases import Aliases
+from hub_release.hub.checkpoint import Checkpoint, manifest_of
 from hub_release.hub.templates import render
-from hub_release.report.scores import Ranking, summarize
+from hub_release.report.scores import summarize
+from hub_release.report.verdicts import judge
 
-PIPELINES = {"masked-lm": "fill-mask", "classifier": "text-classification", "encoder": "feature-extraction"}
-
-
-@dataclass(frozen=True)
-class Stage:
-    """One checkpoint of a lineage."""
-
-    name: str
-    variant: Variant
-    manifest: Manifest
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        return self.manifest.facts
+Scored = TypeVar("Scored", Result, Verdict)
+_PIPELINES = {"masked-lm": "fill-mask", "classifier": "text-classification", "encoder": "feature-extraction"}
 
 
 @dataclass(frozen=True)
-class History:
-    stages: list[Stage]  # each after its parents, and the checkpoint itself last
-    max_length: int | None  # of the examples that it was trained on
-    results: list[Result]
+class ModelRelease:
+    """One model's folder, its repository, and all that its card may say."""
+
+    folder: Path
+    repo_id: str
+    tag: str | None
+    checkpoint: Checkpoint
+    about: Release
+    aliases: Aliases
+    results: Sequence[Result] = ()  # of exactly these weights
+    verdict: Verdict | None = None
+    names: Names | None = None  # of the study that it belongs to
 
     @classmethod
-    def of(cls, layout: Layout, study: StudyRecord, variant: str) -> Self:
-        stages = [
-            Stage(name, study.variants[name], Manifest.of(layout.checkpoint(name)))
-            for name in _lineage(study, variant)
+    def of_variant(cls, layout: Layout, names: Names, aliases: Aliases, variant: str) -> Self:
+        folder, about = layout.checkpoint(variant), names.study.release
+        results = _of_weights(folder, evaluated([model_folder(layout.results, variant)]))
+        verdict = next(iter(_of_weights(folder, verdicts_in([layout.verdict(variant)]))), None)
+        repo_id, checkpoint = names.model(variant), Checkpoint.of(folder, names, aliases)
+        return cls(folder, repo_id, names.tag, checkpoint, about, aliases, results, verdict, names)
+
+    @classmethod
+    def of_classifier(cls, folder: Path, names: Names, aliases: Aliases, variant: str) -> Self:
+        name = aliases.task(folder.name)
+        checkpoint = Checkpoint(name, parents=[Checkpoint(variant, names.home(variant))])
+        about = names.study.release
+        return cls(folder, names.head(variant, name), names.tag, checkpoint, about, aliases, names=names)
+
+    @classmethod
+    def of_folder(cls, folder: Path, repo_id: str, tag: str, about: Release, scores: Path | None) -> Self:
+        """A model by itself. `scores` is the folder of an evaluation."""
+        known = with_baselines(load_results(scores), scores) if scores else []
+        own = [each for each in _of_weights(folder, known) if not each.self_reported]
+        own = [each.model_copy(update={"model": repo_id}) for each in own]
+        if scores and not own:
+            say(f"{scores} holds no scores of exactly these weights, so the card takes none from it.")
+        aliases = Aliases([*tasks_of(folder), *own])
+        checkpoint = replace(Checkpoint.of(folder, None, aliases), name=repo_id.split("/")[1], home=repo_id)
+        if record_file(folder) and (home := hub_id(ClassifierRecord.of(folder).source)):
+            checkpoint = replace(checkpoint, parents=[Checkpoint(home, home)])
+        verdict = _verdict(folder, checkpoint, own, known)
+        return cls(folder, repo_id, tag, checkpoint, about, aliases, own, verdict)
+
+    def card(self, export: ExportRecord | None = None) -> str:
+        kind, checkpoint = model_kind(self.folder), self.checkpoint
+        tasks = list(map(self.aliases.in_record, tasks_of(self.folder)))
+        results = list(map(self.aliases.in_record, self.results))
+        study = self.names.study if self.names else None
+        rankings = summarize(results, study.tasks if study else ())
+        is_demo = study.demo if study else any([each.demo for each in tasks] + [run.demo for run in results])
+        embeds = is_sentence_transformer(self.folder)
+        example = self.about.example.replace(MASK, _mask_token(self.folder)) if kind == "masked-lm" else ""
+        scores = [_eval_result(each, each.score, each.cross_validated) for each in tasks] + [
+            _eval_result(score.results[0], score.mean)
+            for ranking in rankings
+            for model in ranking.models.values()
+            for score in model.tasks.values()
         ]
-        tokenized = [layout.tokens(corpus) for corpus in study.variants[variant].corpora]
-        lengths = [Manifest.of(folder).settings["max_length"] for folder in tokenized if folder.is_dir()]
-        scored = evaluated([model_folder(layout.results, variant)])
-        own = [result for result in scored if result.weights == stages[-1].facts["weights"]]
-        return cls(stages, max(lengths, default=None), own)
-
-    @property
-    def own(self) -> Stage:
-        return self.stages[-1]
-
-    @property
-    def training(self) -> list[Stage]:
-        return [stage for stage in self.stages if stage.variant.kind in ("cx", "lrd")]
-
-    @property
-    def corpora(self) -> dict[str, dict[str, int]]:
-        """The examples and tokens of each corpus that went into it."""
-        return {name: counts for stage in self.training for name, counts in stage.facts["corpora"].items()}
-
-    @property
-    def device_seconds(self) -> float:
-        return sum(stage.facts["train_seconds"] * stage.facts["processes"] for stage in self.training)
-
-
-def _lineage(study: StudyRecord, variant: str) -> list[str]:
-    before = [name for parent in study.variants[variant].parents for name in _lineage(study, parent)]
-    return list(dict.fromkeys([*before, variant]))
-
-
-def model_card(layout: Layout, names: Names, variant: str) -> str:
-    study = names.study
-    history = History.of(layout, study, variant)
-    rankings = summarize(history.results, study.tasks)
-    metrics = {result.task: result.metric for result in history.results}
-    kind = model_kind(layout.checkpoint(variant))
-    example = study.release.example.replace(MASK, mask_token(layout.checkpoint(variant)))
-    weights = history.own.facts["weights"]
-    verdicts = [each for each in verdicts_in([layout.verdict(variant)]) if each.weights == weights]
-    place = (names.model(variant), names.tag) if names.namespace else (f"checkpoints/{variant}", None)
-    merged = history.own.variant.kind == "merge"
-    parents = history.own.facts["sources"] if merged else history.own.variant.parents
-    base_models = list(filter(None, map(names.home, parents)))
-    indexed = indexed_scores(rankings, metrics)
-    metadata = _shared_metadata(study, ["merge", "mergekit"] if merged else []) | {
-        "library_name": "transformers",
-        "pipeline_tag": PIPELINES.get(kind),
-        "base_model": base_models,
-        "base_model_relation": base_models and ("merge" if merged else "finetune"),
-        "widget": [{"text": example}] * (kind == "masked-lm"),
-        "model-index": indexed and [{"name": _bare(names.model(variant)), "results": indexed}],
-    }
-    return render(
-        "model",
-        metadata,
-        study=study,
-        names=names,
-        history=history,
-        rankings=rankings,
-        metrics=metrics,
-        what=DESCRIPTIONS[kind],
-        model_kind=kind,
-        snippet=snippet(kind, *place, example),
-        verdict=verdicts[0] if verdicts else None,
-    )
-
-
-def head_card(names: Names, variant: str, folder: Path) -> str:
-    """Of the head in `folder`, or of one classifier for all tasks."""
-    encoder, repo, heads = (
-        names.home(variant),
-        names.head(variant, folder.name),
-        ClassifierRecord.of(folder).tasks,
-    )
-    indexed = indexed_heads(heads)
-    metadata = _shared_metadata(names.study) | {
-        "library_name": "transformers",
-        "pipeline_tag": "text-classification",
-        "base_model": encoder and [encoder],
-        "base_model_relation": encoder and "finetune",
-        "model-index": [{"name": _bare(repo), "results": indexed}],
-    }
-    shared = {
-        "study": names.study,
-        "names": names,
-        "variant": variant,
-        "snippet": snippet("classifier", repo, names.tag, heads=heads),
-    }
-    if heads[0].low is not None:
-        return render("classifier", metadata, **shared, repo=repo, heads=heads)
-    return render("head", metadata, **shared, head=heads[0])
+        homes = [each.home for each in checkpoint.parents if each.home]
+        is_merge = bool(checkpoint.facts.sources)
+        metadata = ModelCardData(
+            **_shared_metadata(self.about, self.names, is_demo, ["merge", "mergekit"] if is_merge else []),
+            library_name="sentence-transformers" if embeds else "transformers",
+            pipeline_tag="sentence-similarity" if embeds else _PIPELINES.get(kind),
+            base_model=homes or None,
+            base_model_relation=("merge" if is_merge else "finetune") if homes else None,
+            widget=[{"text": example}] if example else None,
+            model_name=self.repo_id.rpartition("/")[2] if scores else None,
+            eval_results=scores or None,
+        )
+        # Before a study is published, its cards run from the study's folder.
+        place = self.repo_id if self.tag else f"checkpoints/{checkpoint.name}"
+        layout = LogitLayout.of(self.folder).tasks  # a merged classifier has tasks, but no record
+        return render(
+            "model",
+            metadata,
+            model=self,
+            kind=kind,
+            what="A sentence-transformers model" if embeds else DESCRIPTIONS[kind],
+            is_demo=is_demo,
+            tasks=tasks,
+            layout=layout,
+            export=export and self.aliases.in_record(export),
+            config=self.aliases.in_json(read_config(self.folder)),
+            rankings=rankings,
+            metrics={each.task: each.metric for each in results},
+            study=study,
+            verdict=self.verdict and self.aliases.in_record(self.verdict),
+            snippet=snippet(kind, place, self.tag, example, tasks or layout, embeds),
+            weights=weights_of(self.folder),
+        )
 
 
 def dataset_card(names: Names, results: Sequence[Result], table: str) -> str:
     """`table` is the file that the Hub's viewer shows."""
-    rankings = summarize(results, names.study.tasks)
-    metadata = _shared_metadata(names.study) | {
-        "pretty_name": f"{names.study.title} results",
-        "configs": [{"config_name": "default", "data_files": table}],
-    }
-    return render("results", metadata, study=names.study, names=names, rankings=rankings, runs=len(results))
+    study = names.study
+    metadata = DatasetCardData(
+        **_shared_metadata(study.release, names, study.demo, []),
+        pretty_name=f"{study.title} results",
+        configs=[{"config_name": "default", "data_files": table}],
+    )
+    values = {"rankings": summarize(results, study.tasks), "runs": len(results), "is_demo": study.demo}
+    return render("results", metadata, study=study, about=study.release, names=names, **values)
 
 
-def _shared_metadata(study: StudyRecord, own_tags: Sequence[str] = ()) -> dict[str, Any]:
-    tags = [*study.release.tags, *own_tags, "hub-release", *["demo"] * study.demo]
-    return {
-        "license": study.release.license,
-        "language": [study.release.language],
-        "tags": list(dict.fromkeys(tags)),
-    }
+@parsed_once
+def weights_of(folder: Path) -> str:
+    manifest = manifest_of(folder)
+    return (manifest and manifest.facts.get("weights")) or weights_hash(folder)
 
 
-def indexed_scores(rankings: Sequence[Ranking], metrics: Mapping[str, str]) -> list[dict]:
-    return [
-        _indexed(task, ranking.data[task], metrics[task], score.mean, ranking.protocol.name, ranking.demo)
-        for ranking in rankings
-        for model in ranking.models.values()
-        for task, score in model.tasks.items()
-    ]
+def _of_weights(folder: Path, scored: list[Scored]) -> list[Scored]:
+    weights = weights_of(folder)
+    return [each for each in scored if each.weights == weights]
 
 
-def indexed_heads(heads: Sequence[TaskRecord]) -> list[dict]:
-    return [
-        _indexed(each.task, each.data, each.metric, each.score, each.protocol.name, each.demo)
-        for each in heads
-    ]
+def tasks_of(folder: Path) -> Sequence[TaskRecord]:
+    return ClassifierRecord.of(folder).tasks if record_file(folder) else []
 
 
-def _indexed(task: str, data: DataRecord, metric: str, value: float, protocol: str, demo: bool) -> dict:
-    """One entry of `model-index`. Only rows that came from the Hub are credited to a dataset there."""
-    on_hub = hub_id(data.origin) if data.revision else None
-    dataset = {"type": on_hub, "revision": data.revision} if on_hub else {"type": "demo-" * demo + task}
-    label = f"{'Macro-F1' if metric == 'macro-f1' else 'F1'} ({'demo, ' * demo}{protocol} protocol)"
-    return {
-        "task": {"type": "text-classification"},
-        "dataset": {"name": task + " (demo)" * demo, **dataset, "split": "test"},
-        "metrics": [{"type": "f1", "name": label, "value": round(float(value), 2)}],
-    }
+def _shared_metadata(about: Release, names: Names | None, is_demo: bool, tags: list[str]) -> dict:
+    """Only a study's file states a language."""
+    tags = list(dict.fromkeys([*about.tags, *tags, "hub-release", *(["demo"] if is_demo else [])]))
+    language = [about.language] if names and about.language else None
+    return {"license": about.license, "language": language, "tags": tags}
 
 
-def mask_token(checkpoint: Path) -> str:
+def _eval_result(run: Result | TaskRecord, score: float, cross_validated: bool = False) -> EvalResult:
+    """Only rows from the Hub are credited to a dataset there, and never to a split, which may be ours."""
+    on_hub = hub_id(run.data.origin) if run.data.revision else None
+    remarks = {"demo": run.demo, "cross-validated": cross_validated, f"{run.protocol.name} protocol": True}
+    metric = "Macro-F1" if run.metric == "macro-f1" else "F1"
+    return EvalResult(
+        task_type="text-classification",
+        dataset_type=on_hub or (f"demo-{run.task}" if run.demo else run.task),
+        dataset_name=f"{run.task} (demo)" if run.demo else run.task,
+        dataset_revision=run.data.revision if on_hub else None,
+        metric_type="f1",
+        metric_name=f"{metric} ({', '.join(filter(remarks.get, remarks))})",
+        metric_value=round(float(score), 2),
+    )
+
+
+def _verdict(folder: Path, checkpoint: Checkpoint, own: list[Result], known: list[Result]) -> Verdict | None:
+    """From the fullest ranking that has the model and its base on the same tasks."""
+    manifest, start = manifest_of(folder), checkpoint.lineage[0].facts
+    given = manifest.inputs.get("base/model.safetensors") if manifest else None
+    weights = given.sha256 if given else start.weights if checkpoint.parents else None
+    source = ClassifierRecord.of(folder).source if record_file(folder) else start.source
+    of_base = [each for each in known if each.weights == weights or (source and each.source == source)]
+    of_base = [each.model_copy(update={"model": "base", "weights": ""}) for each in of_base]
+    baselines = [each for each in known if each.is_baseline]
+    for ranking in summarize([*own, *of_base, *baselines]) if own and of_base else ():
+        pair = [ranking.models.get(name) for name in (own[0].model, "base")]
+        if all(model and model.average for model in pair):
+            return judge(own[0].model, own[0].weights, "base", {}, ranking)
+    return None
+
+
+def _mask_token(folder: Path) -> str:
     """As the tokenizer's files name it. Old ones leave it to their family's default."""
     files = [
-        name for name in ("tokenizer_config.json", "special_tokens_map.json") if (checkpoint / name).is_file()
+        name for name in ("tokenizer_config.json", "special_tokens_map.json") if (folder / name).is_file()
     ]
-    default = "<mask>" if "roberta" in read_config(checkpoint).get("model_type", "") else MASK
-    token = next(filter(None, (read_config(checkpoint, name).get("mask_token") for name in files)), default)
+    default = "<mask>" if "roberta" in read_config(folder).get("model_type", "") else MASK
+    token = next(filter(None, (read_config(folder, name).get("mask_token") for name in files)), default)
     return token["content"] if isinstance(token, dict) else token
-
-
-def _bare(repo_id: str) -> str:
-    return repo_id.rpartition("/")[2]

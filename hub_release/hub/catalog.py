@@ -8,7 +8,7 @@ from typing import Any
 from hub_release.artifacts.models import LocalModel, resolve_model
 from hub_release.artifacts.registry import load_registry, load_reported
 from hub_release.core.errors import InputError
-from hub_release.core.files import hash_file
+from hub_release.core.files import files_under, hash_file
 from hub_release.core.progress import say
 
 _BYTES_PER_PARAMETER = 4  # in fp32
@@ -80,15 +80,14 @@ def load(name: str | Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
 
 
 def _copy(source: Path, target: Path) -> None:
-    files = sorted(path for path in source.iterdir() if path.is_file())
-    for file in files:
-        there = target / file.name
+    files = {file: target / file.relative_to(source) for file in files_under(source)}
+    for file, there in files.items():
         if there.exists() and not (there.is_file() and hash_file(there) == hash_file(file)):
             raise InputError(f"{there} is another file of that name and would be lost. Choose an empty --to.")
     try:
-        target.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            if not (target / file.name).exists():
-                shutil.copyfile(file, target / f".{file.name}.partial").replace(target / file.name)
+        for file, there in files.items():
+            there.parent.mkdir(parents=True, exist_ok=True)
+            if not there.exists():
+                shutil.copyfile(file, there.with_name(f".{file.name}.partial")).replace(there)
     except (PermissionError, NotADirectoryError) as error:
         raise InputError(f"{target} cannot be written: {error.strerror}. Choose another --to.") from error

@@ -1,84 +1,154 @@
-"""What a finished, consistent study releases. Only files that are named here ever leave the machine."""
+"""The repositories of a release: that of one model, or those of a finished, consistent study."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Any, Literal
 
-from hub_release.artifacts.classifiers import CLASSIFIER, HEAD
+from huggingface_hub import RepoCard
+from huggingface_hub.utils import validate_repo_id
+from yaml import YAMLError
+
+from hub_release.artifacts.classifiers import (
+    CLASSIFIER,
+    HEAD,
+    ClassifierRecord,
+    TaskRecord,
+    check_classifier,
+    record_file,
+)
+from hub_release.artifacts.exports import ExportRecord
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.models import is_model_file
-from hub_release.artifacts.release import BENCHMARKS, Benchmarks, Names
-from hub_release.artifacts.results import evaluated, evaluation_outputs, model_folder
+from hub_release.artifacts.models import EXPORT, has_adapter, read_config, release_files, resolve_model
+from hub_release.artifacts.release import BENCHMARKS, Benchmarks, Names, check_license
+from hub_release.artifacts.results import Result, evaluated, evaluation_outputs, model_folder
 from hub_release.artifacts.spreadsheet import csv_text
-from hub_release.artifacts.study import StudyRecord
+from hub_release.artifacts.study import Release, StudyRecord
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under, parsing_once
-from hub_release.core.hub_errors import hub_errors
-from hub_release.core.records import MANIFEST, Manifest
-from hub_release.hub.cards import dataset_card, head_card, model_card
-from hub_release.hub.steps import CARD
-from hub_release.hub.uploads import Repo, Upload, check_tag, refuse_local_paths
+from hub_release.core.hub_errors import HUB_ID, hub_errors
+from hub_release.core.progress import say
+from hub_release.core.records import MANIFEST, FileRecord, Manifest, Stored
+from hub_release.hub.aliases import Aliases
+from hub_release.hub.cards import ModelRelease, dataset_card, tasks_of, weights_of
+from hub_release.hub.checkpoint import manifest_of
+from hub_release.hub.uploads import CARD, Repo, Upload, check_tag, refuse_local_paths
 
 SpaceKind = Literal["gradio", "static", "none"]
 _SCORES = "scores.csv"
 _SCORE_COLUMNS = ("model", "task", "protocol", "seed", "metric", "score", "test_rows", "demo", "weights")
+_RECORDS: dict[str, type[Stored]] = {HEAD: TaskRecord, CLASSIFIER: ClassifierRecord, EXPORT: ExportRecord}
+_OUR_CARD = "\nWritten by hub-release from "
+
+
+@parsing_once()
+def model_contents(
+    folder: Path, repo_id: str, tag: str, results: Path | None = None, license: str | None = None
+) -> list[Repo]:
+    """The one repository of a model that is released by itself."""
+    check_tag(tag)
+    if not HUB_ID.fullmatch(repo_id):
+        raise InputError(f"'{repo_id}' is not a repository's name. Give --repo as OWNER/NAME.")
+    check_license(license, "--license")
+    folder = resolve_model(folder).folder
+    if has_adapter(folder):
+        raise InputError(f"{folder} holds an adapter. Merge it into its base, and publish the whole model.")
+    model = ModelRelease.of_folder(folder, repo_id, tag, Release(license=license), results)
+    return _checked([_model(model)], "", tag)
 
 
 @parsing_once()
 def release_contents(layout: Layout, namespace: str, tag: str, space: SpaceKind) -> list[Repo]:
-    """Every repository of the release, each after those that it refers to. It needs no network."""
+    """A study's repositories, each after those that it refers to."""
     check_tag(tag)
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", namespace, re.ASCII):
         raise InputError(f"'{namespace}' is not a namespace. Give the name of a Hub user or organisation.")
-    names = Names(layout.study(), namespace, tag)
-    variants = finished_variants(layout, names.study)
-    repos = [_model(layout, names, variant) for variant in variants if names.is_released(variant)]
-    repos += [head for variant in variants for head in _heads(layout, names, variant)]
-    if names.study.tasks:
-        repos.append(_dataset(layout, names, variants))
-    if names.study.tasks and space != "none":
-        repos.append(_space(layout, names, variants, static=space == "static"))
-    _check_names(repos)
-    for repo in repos:
-        refuse_local_paths(repo.repo_id, repo.files)
-    return [repo.with_record(names.study.name, tag) for repo in repos]
+    study = layout.study()
+    check_license(study.release.license, "The study's 'release.license'")
+    variants = finished_variants(layout, study)
+    scored = [model_folder(layout.results, model) for model in (*variants, *study.baselines)]
+    heads = {layout.heads(name) / task: name for name in variants for task in study.heads.get(name, ())}
+    aliases = Aliases([*evaluated(scored), *(task for folder in heads for task in tasks_of(folder))])
+    names = Names.of(layout, aliases.in_record(study), namespace, tag)
+    released = list(filter(names.is_released, variants))
+    repos = [_model(ModelRelease.of_variant(layout, names, aliases, variant)) for variant in released]
+    repos += [_model(ModelRelease.of_classifier(path, names, aliases, name)) for path, name in heads.items()]
+    if study.tasks:
+        repos.append(_dataset(layout, names, aliases, scored))
+    if study.tasks and space != "none":
+        page = _space(layout, names, aliases, released, "static")
+        if space == "gradio":
+            (fallback,) = _checked([page], study.name, tag)
+            page = replace(_space(layout, names, aliases, released, space), fallback=fallback)
+        repos.append(page)
+    return _checked(repos, study.name, tag)
 
 
-def _model(layout: Layout, names: Names, variant: str) -> Repo:
-    folder = layout.checkpoint(variant)
-    files = _model_files(folder, folder) | {CARD: Upload.written(model_card(layout, names, variant))}
-    return Repo(names.model(variant), "model", files, folder, variant == names.study.release.recommended)
+def _model(model: ModelRelease) -> Repo:
+    """Files that a step made must still be what its manifest says."""
+    folder = model.folder
+    if record_file(folder):
+        check_classifier(folder)
+    manifest, export = manifest_of(folder), ExportRecord.of(folder, weights_of(folder))
+    recorded = manifest.outputs if manifest else {}
+    known = {name: recorded.get(name) for name in release_files(folder, recorded)}
+    if export:
+        known |= {name: FileRecord(size=0, modified=0, sha256=own) for name, own in export.files.items()}
+        known[EXPORT] = None
+    files = {}
+    for name, record in known.items():
+        files[name] = Upload.recorded(folder / name, record or FileRecord.of(folder / name))
+        if name in ("config.json", "tokenizer_config.json", *_RECORDS):  # these may hold local names
+            schema = _RECORDS.get(name)
+            content = (
+                schema.read(folder / name).model_dump(mode="json") if schema else read_config(folder, name)
+            )
+            if (public := _without_local_names(model.aliases.in_json(content))) != content:
+                files[name] = Upload.written(json.dumps(public, indent=1) + "\n")
+    card = _own_card(folder / CARD) or model.card(export)
+    recommended = folder.name == model.about.recommended and not record_file(folder)
+    return Repo(model.repo_id, "model", files | {CARD: Upload.written(card)}, folder, recommended)
 
 
-def _heads(layout: Layout, names: Names, variant: str) -> Iterator[Repo]:
-    for task in names.study.heads.get(variant, ()):
-        folder = layout.heads(variant) / task
-        files = _model_files(layout.heads(variant), folder)
-        files[CARD] = Upload.written(head_card(names, variant, folder))
-        yield Repo(names.head(variant, task), "model", files, folder)
+def _own_card(path: Path) -> bytes | None:
+    if not path.is_file() or _OUR_CARD.encode() in path.read_bytes():
+        return None
+    say(f"{path} is kept as the card, so the records, --results and --license add nothing to it.")
+    check_license(card_metadata(path).get("license"), f"The 'license' in {path}")
+    return path.read_bytes()
 
 
-def _model_files(step_folder: Path, folder: Path) -> dict[str, Upload]:
-    outputs = {step_folder / name: record for name, record in Manifest.of(step_folder).outputs.items()}
-    return {
-        path.name: Upload.recorded(path, record)
-        for path, record in outputs.items()
-        if path.parent == folder
-        and (is_model_file(path.name) or path.name in (HEAD, CLASSIFIER, "model.safetensors.index.json"))
-    }
+def card_metadata(path: Path) -> dict[str, Any]:
+    try:
+        return RepoCard(path.read_text(encoding="utf-8-sig", errors="replace")).data.to_dict()
+    except (ValueError, YAMLError) as error:
+        raise InputError(f"The metadata at the top of {path} is not valid YAML. Correct it.") from error
 
 
-def _dataset(layout: Layout, names: Names, variants: list[str]) -> Repo:
-    study = names.study
-    folders = [model_folder(layout.results, model) for model in (*variants, *study.baselines)]
-    files = {
-        path.relative_to(layout.root).as_posix(): Upload.recorded(path, record)
-        for path, record in evaluation_outputs(folders).items()
-    }
-    results = evaluated(folders)
+def _without_local_names(content: dict[str, Any]) -> dict[str, Any]:
+    """transformers notes where a model was loaded from, and a classifier's record names its encoder."""
+
+    def is_local(key: str, value: object) -> bool:
+        is_path = any(kind(str(value)).is_absolute() for kind in (PurePosixPath, PureWindowsPath))
+        return key.endswith("name_or_path") or (key.endswith(("_path", "_file")) and is_path)
+
+    kept = {key: value for key, value in content.items() if not is_local(key, value)}
+    return kept | {"model": "a local encoder"} if "model" in kept and not kept.get("source", True) else kept
+
+
+def _dataset(layout: Layout, names: Names, aliases: Aliases, folders: list[Path]) -> Repo:
+    files, results = {}, []
+    for path, record in evaluation_outputs(folders).items():
+        place, file = path.relative_to(layout.root), Upload.recorded(path, record)
+        if path.parent not in folders:
+            results.append(aliases.in_record(stored := Result.read(path)))
+            if results[-1] is not stored:
+                place = place.parent.with_name(results[-1].task) / place.name
+                file = Upload.written(results[-1].as_bytes(indent=None))
+        files[place.as_posix()] = file
     rows = [
         (r.model, r.task, r.protocol.name, r.seed, r.metric, r.score, len(r.gold), r.demo, r.weights)
         for r in results
@@ -86,36 +156,44 @@ def _dataset(layout: Layout, names: Names, variants: list[str]) -> Repo:
     files |= {
         CARD: Upload.written(dataset_card(names, results, _SCORES)),
         _SCORES: Upload.written(csv_text(_SCORE_COLUMNS, rows)),
-        BENCHMARKS: Upload.written(Benchmarks.of(results, study.demo).as_bytes()),
-        layout.study_file.name: Upload.written(study.as_bytes()),
+        BENCHMARKS: Upload.written(Benchmarks.of(results, names.study.demo).as_bytes()),
+        layout.study_file.name: Upload.written(names.study.as_bytes()),
     }
     return Repo(names.dataset, "dataset", files)
 
 
-def _space(layout: Layout, names: Names, variants: list[str], static: bool) -> Repo:
+def _space(layout: Layout, names: Names, aliases: Aliases, variants: list[str], sdk: str) -> Repo:
     from hub_release.space.bundle import write_space
 
-    repos = {variant: names.model(variant) for variant in variants if names.is_released(variant)}
+    repos = {variant: names.model(variant) for variant in variants}
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch, "space")
-        write_space(layout, folder, static=static, repos=repos, revision=names.tag, dataset=names.dataset)
+        write_space(
+            layout,
+            Path(scratch),
+            static=sdk == "static",
+            repos=repos,
+            revision=names.tag,
+            dataset=names.dataset,
+            edit=aliases.in_record,
+        )
         files = {
-            path.relative_to(folder).as_posix(): Upload.written(path.read_bytes())
-            for path in files_under(folder)
+            path.relative_to(scratch).as_posix(): Upload.written(path.read_bytes())
+            for path in files_under(Path(scratch))
         }
-    return Repo(names.space, "space", files)
+    return Repo(names.space, "space", files, space_sdk=sdk)
 
 
-def _check_names(repos: list[Repo]) -> None:
-    from huggingface_hub.utils import validate_repo_id
-
+def _checked(repos: list[Repo], study: str, tag: str) -> list[Repo]:
+    """Each with its release.json, once every check that needs no network has passed."""
     for repo in repos:
         with hub_errors(f"the repository {repo.repo_id}"):
             validate_repo_id(repo.repo_id)
+        refuse_local_paths(repo.repo_id, repo.files)
     # The Hub does not tell names apart by their case.
     for (_, name), count in Counter((repo.repo_type, repo.repo_id.lower()) for repo in repos).items():
         if count > 1:
             raise InputError(f"Two models of this study would both be {name}. Rename a variant or a task.")
+    return [repo.with_record(study, tag) for repo in repos]
 
 
 def finished_variants(layout: Layout, study: StudyRecord) -> list[str]:
@@ -129,7 +207,7 @@ def finished_variants(layout: Layout, study: StudyRecord) -> list[str]:
     _refuse_twins(checkpoints)
     contents = {manifest.step: manifest.content for manifest in checkpoints.values()}
     for name in variants:
-        folders = [layout.checkpoint(name), *[model_folder(layout.results, name)] * bool(study.tasks)]
+        folders = [layout.checkpoint(name), *([model_folder(layout.results, name)] if study.tasks else [])]
         if layout.verdict(name).is_dir():  # a run of an earlier release has none
             folders.append(layout.verdict(name))
         if study.heads.get(name):

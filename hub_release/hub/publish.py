@@ -1,6 +1,6 @@
 """Releases a finished study, with its models, heads, results, Space and collection, or one model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from textwrap import shorten
@@ -12,16 +12,18 @@ from huggingface_hub.errors import HfHubHTTPError
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.release import DEFAULT_TAG
 from hub_release.artifacts.study import StudyRecord
-from hub_release.core.errors import HubReleaseError, StepError
+from hub_release.core.errors import HubReleaseError
+from hub_release.core.files import files_under
 from hub_release.core.progress import say, size
 from hub_release.hub.client import log_in, with_retries
-from hub_release.hub.contents import SpaceKind, release_contents
-from hub_release.hub.single import files_left_out, model_repo
-from hub_release.hub.uploads import Remote, Repo, RepoType
+from hub_release.hub.contents import SpaceKind, model_contents, release_contents
+from hub_release.hub.uploads import CARD, Remote, Repo, RepoType
+from hub_release.hub.verify import space_problem
 
 Status = Literal["planned", "published", "unchanged"]
 _TITLE_LENGTH, _DESCRIPTION_LENGTH = 60, 150  # the Hub's limits for a collection
 _RECOMMENDED = "The recommended checkpoint."
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class PublishedRepo:
     files: list[str]
     bytes: int
     status: Status
+    card: str
 
 
 @dataclass(frozen=True)
@@ -57,37 +60,16 @@ def publish_study(
         namespace: The Hub user or organisation that owns the release.
         public: Let anyone see it.
         tag: The tag that pins this release in every repository.
-        space: `gradio`, `static` or `none`.
+        space: `gradio`, `static` or `none`. Without a paid plan, `gradio` gives the static page.
         dry_run: Only check and list, with no token or network.
     """
     layout = Layout(Path(folder))
     repos = release_contents(layout, namespace, tag, space)
-    if dry_run:
-        return Publication([_published(repo, "planned") for repo in repos], tag, public, None)
-
-    api, _ = log_in("publish")
-    remotes = [Remote(api, repo, tag, public, space) for repo in repos]
-    # Every refusal comes before the first upload.
-    released = [with_retries(_named(remote.repo), remote.is_released) for remote in remotes]
-    collect = partial(_collect, api, layout.study(), namespace, public)
-    for index, (repo, remote) in enumerate(zip(repos, remotes, strict=True)):
-        if released[index]:
-            continue
-        say(f"[{index + 1}/{len(repos)}] {repo.repo_id}: {len(repo.files)} files, {size(repo.size)}")
-        try:
-            with_retries(_named(repo), remote.release)
-        except HubReleaseError as error:
-            if not (repo.repo_type == "space" and space == "gradio" and _needs_payment(error)):
-                raise
-            with_retries("the collection", partial(collect, repos[:index]))  # the Space is the last
-            raise StepError(
-                f"All else is published, but the Hub wants a paid plan for a Gradio Space in {namespace}. "
-                "Run the same command with `--space static` for the free page, which has the leaderboard "
-                "without the demo."
-            ) from error
-    collection = with_retries("the collection", partial(collect, repos))
-    statuses: list[Status] = ["unchanged" if before else "published" for before in released]
-    return Publication(list(map(_published, repos, statuses)), tag, public, collection)
+    published, collection = _publish(repos, tag, public, dry_run), None
+    if not dry_run:
+        collect = partial(_collect, HfApi(), layout.study(), namespace, public, repos)
+        collection = with_retries("the collection", collect)
+    return Publication(published, tag, public, collection)
 
 
 def publish_model(
@@ -109,28 +91,62 @@ def publish_model(
         license: The Hub's id of the weights' licence, such as `apache-2.0`.
         public, tag, dry_run: As for `publish_study`.
     """
-    contents = model_repo(Path(folder), repo, tag, None if results is None else Path(results), license)
-    if left_out := files_left_out(contents):
-        say(f"These stay on this machine: {left_out}")
-    status: Status = "planned"
-    if not dry_run:
-        remote = Remote(log_in("publish")[0], contents, tag, public, "none")
-        status = "unchanged" if with_retries(_named(contents), remote.is_released) else "published"
-        if status == "published":
-            with_retries(_named(contents), remote.release)
-    return Publication([_published(contents, status)], tag, public, None)
+    (model,) = model_contents(Path(folder), repo, tag, None if results is None else Path(results), license)
+    assert model.checkpoint
+    names = (path.relative_to(model.checkpoint).as_posix() for path in files_under(model.checkpoint))
+    if left := [name for name in names if name not in model.files]:
+        more = f" and {len(left) - _MOST_NAMED:,} more" if len(left) > _MOST_NAMED else ""
+        say(f"These stay on this machine: {', '.join(left[:_MOST_NAMED])}{more}")
+    return Publication(_publish([model], tag, public, dry_run), tag, public, None)
 
 
-def _named(repo: Repo) -> str:
-    return f"the {repo.repo_type} {repo.repo_id}"
+def _publish(repos: list[Repo], tag: str, public: bool, dry_run: bool) -> list[PublishedRepo]:
+    if dry_run:
+        return [_published(repo, "planned") for repo in repos]
+    api, _ = log_in("publish")
+    remotes = [_as_before(Remote(api, repo, tag, public)) for repo in repos]
+    # Every refusal comes before the first upload.
+    released = [with_retries(remote.repo.title, remote.is_released) for remote in remotes]
+    published = []
+    for index, remote in enumerate(remotes):
+        repo = remote.repo
+        if not released[index]:
+            say(f"[{index + 1}/{len(repos)}] {repo.repo_id}: {len(repo.files)} files, {size(repo.size)}")
+            repo = _upload(remote)
+        published.append(_published(repo, "unchanged" if released[index] else "published"))
+        if repo.space_sdk and (problem := space_problem(api, repo)):
+            say(f"The Space {repo.repo_id} is uploaded, but {problem}.")
+    return published
+
+
+def _as_before(remote: Remote) -> Remote:
+    """A tag that got the static page keeps it."""
+    repo = remote.repo
+    if repo.fallback and with_retries(repo.title, (static := replace(remote, repo=repo.fallback)).is_tagged):
+        say(f"{repo.repo_id} has the static page at this tag. A Gradio Space needs a new --tag.")
+        return static
+    return remote
+
+
+def _upload(remote: Remote) -> Repo:
+    repo = remote.repo
+    try:
+        with_retries(repo.title, remote.release)
+    except HubReleaseError as error:
+        cause = error.__cause__
+        if not (repo.fallback and isinstance(cause, HfHubHTTPError) and cause.response.status_code == 402):
+            raise
+        say(
+            "The Hub asks for a paid plan for a Gradio Space, so the free static page is uploaded in its "
+            "place. It has the leaderboard without the demo."
+        )
+        return _upload(replace(remote, repo=repo.fallback))
+    return repo
 
 
 def _published(repo: Repo, status: Status) -> PublishedRepo:
-    return PublishedRepo(repo.repo_id, repo.repo_type, list(repo.files), repo.size, status)
-
-
-def _needs_payment(error: HubReleaseError) -> bool:
-    return isinstance(error.__cause__, HfHubHTTPError) and error.__cause__.response.status_code == 402
+    card = repo.files[CARD].read().decode(errors="replace")
+    return PublishedRepo(repo.repo_id, repo.repo_type, list(repo.files), repo.size, status, card)
 
 
 def _collect(api: HfApi, study: StudyRecord, namespace: str, public: bool, repos: list[Repo]) -> str:

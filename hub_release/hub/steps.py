@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.release import Names
+from hub_release.artifacts.release import Names, check_license
 from hub_release.artifacts.study import MASK, StudyRecord
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.core.records import Manifest
 from hub_release.core.steps import Facts, Step
 
-CARD = "README.md"
 _TEMPLATES = ("model_cards/model.md.jinja", "model_cards/parts")
 
 
@@ -19,16 +17,19 @@ def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[
     """`needs` are the steps that make, score and judge the checkpoint."""
 
     def check() -> None:
+        check_license(study.release.license, "The study's 'release.license'")
         if study.release.example.count(MASK) != 1:
             raise InputError(
                 f"The study's 'release.example' must hold {MASK} once, or the cards' snippet cannot run."
             )
 
     def run(work: Path) -> Facts:
-        from hub_release.hub.cards import model_card
+        from hub_release.hub.aliases import Aliases
+        from hub_release.hub.cards import ModelRelease
 
-        (work / CARD).write_text(model_card(layout, Names(study), variant), encoding="utf-8")
-        return {"weights": Manifest.of(layout.checkpoint(variant)).facts["weights"]}
+        model = ModelRelease.of_variant(layout, Names.of(layout, study), Aliases(), variant)
+        (work / "README.md").write_text(model.card(), encoding="utf-8")
+        return {"weights": model.checkpoint.facts.weights}
 
     shown = {"name", "demo", "base", "base_converted", "tasks", "release"}
     settings = study.identity(include=shown) | {

@@ -16,6 +16,7 @@ from hub_release.artifacts.results import Result, read_results, result_path
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import hash_value
 from hub_release.core.progress import say
+from hub_release.hub.aliases import Aliases
 from hub_release.hub.client import log_in, with_retries
 from hub_release.hub.uploads import Upload, refuse_local_paths
 
@@ -46,6 +47,7 @@ def submit_results(
     if hub_id(to) != to:
         raise InputError(f"'{to}' is not a dataset on the Hub. Give --to as owner/name.")
     results = _chosen(Path(folder), models)
+    results = list(map(Aliases(results).in_record, results))
     for result in results:
         _check(result)
     names = sorted({result.model for result in results})

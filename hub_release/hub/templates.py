@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import jinja2
 import yaml
+from huggingface_hub import CardData
 
 from hub_release.artifacts.markdown import Markdown, escape
 from hub_release.core.bundled import bundled
@@ -16,11 +17,10 @@ from hub_release.report.verdicts import against_tfidf, verdict_table
 TEMPLATES = "model_cards"
 
 
-def render(template: str, metadata: dict[str, Any], **values: Any) -> str:
-    """A card: `metadata` as front matter, without its empty keys, and then the filled template."""
+def render(template: str, metadata: CardData, **values: Any) -> str:
+    """A card: `metadata` as front matter, and then the filled template."""
     body = _environment().get_template(f"{template}.md.jinja").render(**values)
-    present = {key: value for key, value in metadata.items() if value}
-    return f"---\n{_yaml(present)}---\n\n{body.strip()}\n"
+    return f"---\n{metadata.to_yaml()}\n---\n\n{body.strip()}\n"
 
 
 def _code(value: object) -> Markdown:

@@ -18,17 +18,11 @@ RepoType = Literal["model", "dataset", "space"]
 _ABSOLUTE_PATH = re.compile(r"(?:file://|(?<![\w:/.~<>)}*-]))(/[\w.-]+)/[\w./-]+")
 # Source code names system files, and a vocabulary may hold anything.
 _UNSCANNED = (
-    "*.py",
-    "*.safetensors",
-    "*.bin",
-    "*.model",
-    "*.codes",
-    "tokenizer.json",
-    "vocab.*",
+    "*.py", "*.safetensors", "*.bin", "*.onnx", "*.pkl", "*.model", "*.codes", "tokenizer.json", "vocab.*",
     "merges.txt",
-)
+)  # fmt: skip
 _TAG = re.compile(r"(?!main$|[0-9a-f]{40}$|.*\.lock$)[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*")
-GIT_ATTRIBUTES = ".gitattributes"
+CARD, GIT_ATTRIBUTES = "README.md", ".gitattributes"
 _PUT_IN_NEW_REPOSITORIES = {"README.md", "index.html", "style.css"}  # by the Hub itself
 
 
@@ -48,10 +42,9 @@ class Upload:
         """A step's output, which must still be what its manifest says."""
         if not path.is_file() or FileRecord.of(path, record).sha256 != record.sha256:
             raise InputError(
-                f"{path} is missing or has changed since its step made it. "
-                "Restore it, or make it again with `hub-release run`."
+                f"{path} is missing or has changed since it was made. Restore it, or make it again."
             )
-        return cls(path, record.sha256, record.size)
+        return cls(path, record.sha256, path.stat().st_size)
 
     def read(self) -> bytes:
         return self.source.read_bytes() if isinstance(self.source, Path) else self.source
@@ -68,6 +61,12 @@ class Repo:
     files: Mapping[str, Upload]  # by path in the repository
     checkpoint: Path | None = None  # the run's own copy of a model
     recommended: bool = False
+    space_sdk: str | None = None
+    fallback: "Repo | None" = None  # takes its place if the Hub asks for a paid plan
+
+    @property
+    def title(self) -> str:
+        return f"the {self.repo_type} {self.repo_id}"
 
     @property
     def size(self) -> int:
@@ -113,7 +112,14 @@ class Remote:
     repo: Repo
     tag: str
     public: bool
-    space_sdk: str
+
+    def is_tagged(self) -> bool:
+        """Whether the tag holds exactly these files."""
+        try:
+            state = self._state()
+        except RepositoryNotFoundError:
+            return False
+        return state.tagged and not self._changed(state)
 
     def is_released(self) -> bool:
         """Whether nothing is left to do. Refuses a repository that this release must not write to."""
@@ -125,8 +131,7 @@ class Remote:
 
     def release(self) -> None:
         """Do what is still missing. It starts from the Hub's state, so it is safe to repeat at any point."""
-        repo_id, repo_type = self.repo.repo_id, self.repo.repo_type
-        sdk = self.space_sdk if repo_type == "space" else None
+        repo_id, repo_type, sdk = self.repo.repo_id, self.repo.repo_type, self.repo.space_sdk
         self.api.create_repo(
             repo_id, repo_type=repo_type, private=not self.public, space_sdk=sdk, exist_ok=True
         )

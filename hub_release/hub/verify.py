@@ -1,27 +1,28 @@
 """Downloads a release again, and holds it against the run or the folder that it came from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
+import numpy as np
 from huggingface_hub import HfApi
-from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
+from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError, RevisionNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
 from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.models import ONNX_FILES, ONNX_TOKENIZER, is_sentence_transformer
 from hub_release.artifacts.release import DEFAULT_TAG, RELEASE, SUBMITTED, Names, ReleaseRecord
 from hub_release.artifacts.study import Release
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under, hash_file
 from hub_release.core.hub_errors import LOG_IN
 from hub_release.core.progress import say
+from hub_release.encoder.tokens import tokenize
 from hub_release.hub.client import with_retries
-from hub_release.hub.contents import SpaceKind, release_contents
-from hub_release.hub.single import model_repo
-from hub_release.hub.uploads import Repo, RepoType
+from hub_release.hub.contents import SpaceKind, card_metadata, model_contents, release_contents
+from hub_release.hub.uploads import CARD, Repo, RepoType
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class CheckedRepo:
 def verify_release(
     folder: str | Path, namespace: str, *, tag: str = DEFAULT_TAG, space: SpaceKind = "gradio"
 ) -> list[CheckedRepo]:
-    """Check each repository's bytes, and each model's logits. The release is sound if none has a problem.
+    """Check each repository's bytes, each model's outputs and the Space's state. None may have a problem.
 
     Args:
         folder: The `out` of `run_study`.
@@ -53,17 +54,12 @@ def verify_release(
 def verify_model(folder: str | Path, repo: str, *, tag: str = DEFAULT_TAG) -> list[CheckedRepo]:
     """As `verify_release`, for the one repository that `publish_model` made from this folder."""
     missing = f"{repo} has no release {tag}. Check --repo and --tag."
-    return _verify([model_repo(Path(folder), repo, tag)], "", tag, Release().example, missing)
+    return _verify(model_contents(Path(folder), repo, tag), "", tag, Release().example, missing)
 
 
 def _verify(repos: list[Repo], study: str, tag: str, example: str, missing: str) -> list[CheckedRepo]:
     api = HfApi()
-    commits = [
-        with_retries(
-            f"the {repo.repo_type} {repo.repo_id}", partial(_commit, api, repo, tag), connected=False
-        )
-        for repo in repos
-    ]
+    commits = [with_retries(repo.title, partial(_commit, api, repo, tag), connected=False) for repo in repos]
     if not any(commits):
         raise InputError(f"{missing} If it is private: {LOG_IN}")
     checked = []
@@ -96,11 +92,30 @@ def _problems(api: HfApi, repo: Repo, commit: str, study: str, tag: str, example
             cache_dir=cache,
             ignore_patterns=f"results/{SUBMITTED}--*",
         )
-        copy = Path(with_retries(f"the {repo.repo_type} {repo.repo_id}", fetch))
+        copy = Path(with_retries(repo.title, fetch))
         problems = list(_file_problems(repo, copy, study, tag))
-        if repo.checkpoint and (problem := _logit_problem(repo.checkpoint, copy, example)):
-            problems.append(problem)
+        if repo.checkpoint:
+            problems += _output_problems(repo, repo.checkpoint, copy, example)
+    if repo.repo_type == "space" and (problem := space_problem(api, repo)):
+        problems.append(problem)
     return problems
+
+
+def space_problem(api: HfApi, space: Repo) -> str | None:
+    """Why the Space does not serve its page now."""
+    try:
+        runtime = with_retries(space.title, partial(api.get_space_runtime, space.repo_id))
+    except InputError as error:
+        if not (isinstance(error.__cause__, HfHubHTTPError) and error.__cause__.response.status_code == 404):
+            raise
+        say(f"This Hub gives no state for {space.title}, so it is not known to run.")  # such as a mirror
+        return None
+    if runtime.stage in ("RUNNING", "SLEEPING"):
+        return None
+    if "BUILDING" in runtime.stage or "STARTING" in runtime.stage:
+        return "the Hub is still building it: `verify` can tell in some minutes whether it runs"
+    cause = " ".join(str(runtime.raw.get("errorMessage") or "see its log on the Hub").split())
+    return f"it does not run, and its state is {runtime.stage}: {cause[:300].rstrip('.')}"
 
 
 def _file_problems(repo: Repo, copy: Path, study: str, tag: str) -> Iterator[str]:
@@ -131,22 +146,50 @@ def _listed_files(path: Path, study: str, tag: str) -> dict[str, str] | None:
     return files if path.read_bytes() == ReleaseRecord(study=study, tag=tag, files=files).as_bytes() else None
 
 
-def _logit_problem(checkpoint: Path, copy: Path, text: str) -> str | None:
-    """How the logits of the downloaded copy fall short of the run's own checkpoint's, if they do."""
-    try:
-        expected, found = _logits(checkpoint, text), _logits(copy, text)
-    except InputError as error:
-        return str(error).replace(str(copy), "it").removesuffix(". Save it again.").rstrip(".")
-    if not found.isfinite().all():
-        return "its logits are not all finite"
-    if expected.shape != found.shape:
-        return "its logits have another shape than the original's"
-    gap = (found - expected).abs().max()
-    return None if gap <= 1e-4 else f"its logits differ from the original's by up to {gap:.2g}"
+def _output_problems(repo: Repo, checkpoint: Path, copy: Path, text: str) -> Iterator[str]:
+    """How the outputs of the downloaded copy fall short of those of the local folder."""
+    library = card_metadata(copy / CARD).get("library_name") if (copy / CARD).is_file() else None
+    outputs: dict[str, Callable[[Path, str], np.ndarray]] = {"logits": _logits}
+    outputs |= {
+        f"logits of {name}": partial(_onnx_logits, name) for name in ONNX_FILES.values() if name in repo.files
+    }
+    if library == "sentence-transformers" or is_sentence_transformer(checkpoint):
+        outputs["embeddings"] = _embeddings
+    if library not in (None, "transformers", "sentence-transformers"):
+        say(f"  Its card declares {library}, but it is only loaded in transformers or sentence-transformers.")
+    for what, compute in outputs.items():
+        try:
+            found, expected = compute(copy, text), compute(checkpoint, text)
+        except InputError as error:
+            yield str(error).replace(str(copy), "it").removesuffix(". Save it again.").rstrip(".")
+            continue
+        if not np.isfinite(found).all():
+            yield f"its {what} are not all finite"
+        elif expected.shape != found.shape:
+            yield f"its {what} have another shape than the original's"
+        elif (gap := np.abs(found - expected).max()) > 1e-4:
+            yield f"its {what} differ from the original's by up to {gap:.2g}"
 
 
-def _logits(folder: Path, text: str) -> Any:
+def _logits(folder: Path, text: str) -> np.ndarray:
     from hub_release.encoder.checkpoints import load_stock
 
     model, tokenizer = load_stock(folder)
-    return model.requires_grad_(False)(**tokenizer(text, truncation=True, return_tensors="pt"))[0]
+    return model(**tokenizer(text, truncation=True, return_tensors="pt"))[0].numpy(force=True)
+
+
+def _onnx_logits(name: str, folder: Path, text: str) -> np.ndarray:
+    from hub_release.encoder.checkpoints import loading
+    from hub_release.encoder.onnx_engine import FileTokenizer, OnnxEngine
+
+    with loading(folder, f"an export, in {name}"):
+        return OnnxEngine(folder / name).classify(tokenize(FileTokenizer(folder / ONNX_TOKENIZER), [text]))
+
+
+def _embeddings(folder: Path, text: str) -> np.ndarray:
+    from sentence_transformers import SentenceTransformer
+
+    from hub_release.encoder.checkpoints import loading
+
+    with loading(folder, "a sentence-transformers model"):
+        return np.asarray(SentenceTransformer(str(folder), device="cpu").encode(text))

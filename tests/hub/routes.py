@@ -32,7 +32,7 @@ def sha256(content):
 
 
 def is_large(path):
-    return path.endswith((".safetensors", ".bin"))
+    return path.endswith((".safetensors", ".bin", ".onnx"))
 
 
 @dataclass
@@ -62,6 +62,7 @@ class Repository:
     def __init__(self, kind, name, private, files, sdk=None):
         self.kind, self.name, self.private, self.sdk = kind, name, private, sdk
         self.commits, self.tags, self.pull_requests = {}, {}, []
+        self.runtime = {"stage": "RUNNING"}
         self.history = [self.store({".gitattributes": b"*.safetensors filter=lfs\n", **files})]
 
     def store(self, files):
@@ -129,6 +130,11 @@ def validate_card(hub, request):
 def info(hub, request, repo, revision):
     siblings = [{"rfilename": path} for path in repo.files(revision)]
     return {"id": repo.name, "sha": repo.commit_of(revision), "private": repo.private, "siblings": siblings}
+
+
+@route("GET", API + "/runtime")
+def runtime(hub, request, repo):
+    return repo.runtime
 
 
 @route("PUT", API + "/settings")
@@ -208,6 +214,8 @@ def commit(hub, request, repo):
             added[value["path"]] = hub.large_files[value["oid"]]
         elif kept.pop(value["path"], None) is None:
             raise Refusal(404, "A file with this name doesn't exist", "EntryNotFound")
+    if b"\nsdk: gradio" in added.get("README.md", b"") and not hub.paid:
+        raise Refusal(402, "Gradio Spaces need a paid plan")
     made = repo.store(kept | added)
     reply = {"commitOid": made, "commitUrl": f"{hub.endpoint}/{repo.page}/commit/{made}"}
     if "create_pr" not in request.query:

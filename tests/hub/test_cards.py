@@ -1,6 +1,7 @@
 import ast
 import html
 import re
+import shutil
 import statistics
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from hub_release import publish_model
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.markdown import escape
 from hub_release.artifacts.release import Names
@@ -17,7 +19,8 @@ from hub_release.artifacts.study import CorpusRecord, Release
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.records import Manifest
-from hub_release.hub.cards import model_card
+from hub_release.hub.aliases import Aliases
+from hub_release.hub.cards import ModelRelease
 from hub_release.hub.steps import card_step
 from tests.hub.support import edit_json, edit_study, snippet_of
 from tests.report.made_up import rescored
@@ -27,7 +30,7 @@ MARKUP = '<img src=x onerror=alert(1)> [a](http://b) *c* | `d` "e"\n```\n# f {{ 
 
 
 def card_of(run, variant):
-    return model_card(Layout(run), Names(Layout(run).study()), variant)
+    return ModelRelease.of_variant(Layout(run), Names(Layout(run).study()), Aliases(), variant).card()
 
 
 def test_every_card_of_the_demo_has_its_own_scores_and_says_demo(demo_run):
@@ -49,6 +52,33 @@ def test_a_merges_card_tells_how_it_was_made(demo_run):
         assert f"| {Manifest.of(layout.tokens(corpus)).facts['tokens']:,} |" in card
         assert f"| `{corpus}-lrd` | LRD on {corpus} | `{corpus}-cx` |" in card
     assert all(limit in card for limit in layout.study().release.limits)
+
+
+def test_a_card_counts_the_tokens_that_the_log_shows_and_not_the_corpus(demo_run, tmp_path):
+    layout = Layout(demo_run)
+    cx, lrd = (Manifest.of(layout.checkpoint(name)).facts for name in ("a-cx", "a-lrd"))
+    seen = cx["tokens_seen"] + lrd["tokens_seen"]
+    assert seen != lrd["corpora"]["a"]["tokens"]
+    assert f"saw {seen:,} tokens" in card_of(demo_run, "a-lrd") and "academic" not in card_of(
+        demo_run, "a-lrd"
+    )
+    assert (
+        f"saw {seen:,} tokens" in publish_model(layout.checkpoint("a-lrd"), "a/b", dry_run=True).repos[0].card
+    )
+    moved = shutil.copytree(layout.checkpoint("a-lrd"), tmp_path / "moved")
+    card = publish_model(moved, "a/b", dry_run=True).repos[0].card
+    assert f"{lrd['tokens_seen']:,} tokens in the recorded part" in card
+
+
+@pytest.mark.parametrize(("frozen", "whole"), [({}, True), ({"frozen_layer_share": 0.5}, False)])
+def test_the_whole_model_is_called_fine_tuned_only_if_nothing_was_frozen(small_run, frozen, whole):
+    settings = {"method": "finetune", "freeze_embeddings": False, "frozen_layer_share": 0} | frozen
+    protocol = {"name": "own", "hash": "0" * 64, "deterministic": False, "settings": settings}
+    for path in small_run.glob("results/a-cx/*/*.json"):
+        edit_json(path, protocol=protocol)
+    card = ModelCard(card_of(small_run, "a-cx"))
+    assert ("whole model" in card.text) == whole
+    assert {entry.dataset_split for entry in card.data.eval_results} == {None}
 
 
 def test_a_score_of_other_weights_is_left_off(small_run):

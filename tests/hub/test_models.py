@@ -137,7 +137,8 @@ def test_downloaded_benchmarks_serve_offline(hub, monkeypatch):
     task = load_task("sentiment")
     tables = (bundled("training/demo/benchmarks") / task.local).iterdir()
     repo = hub.add("dataset", task.dataset, {path.name: path.read_bytes() for path in tables})
-    monkeypatch.setattr(commands, "bundled_names", lambda _: [task.name])  # one task is not on the Hub
+    monkeypatch.setattr(commands, "bundled_names", lambda _: [task.name])
+    monkeypatch.setattr(commands, "suites", dict)  # the other tasks are not on the stand-in
     printed = CliRunner().invoke(app, ["download", "benchmarks"]).stdout
     assert printed == f"sentiment: {task.dataset}@{repo.history[0]}\n"
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)

@@ -10,6 +10,7 @@ from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.records import Manifest
 from hub_release.hub.publish import publish_study
+from hub_release.hub.verify import verify_release
 from tests.hub.stand_in import Fault, StandIn
 from tests.hub.support import edit_json, edit_study, pointed_at, release_on, run_python
 from tests.support import run_cli
@@ -68,18 +69,21 @@ def test_a_hub_that_stays_down_ends_in_one_message(small_run, hub, waits):
     assert waits == [1, 2, 4, 8, 16, 32]
 
 
-def test_a_refused_gradio_space_leaves_the_rest_published_and_offers_the_static_page(small_run, hub):
+def test_a_refused_gradio_space_gives_way_to_the_static_page(small_run, hub, capsys):
     hub.paid = False
-    with pytest.raises(StepError, match="--space static"):
-        publish_study(small_run, "lab")
+    done = publish_study(small_run, "lab")
     (collection,) = hub.collections.values()
-    assert len(collection["items"]) == 4 and all(repo.tags for repo in hub.repos.values())
-
-    done = publish_study(small_run, "lab", space="static")
-    assert [repo.status for repo in done.repos] == ["unchanged"] * 4 + ["published"]
     space = hub.repos["space", "lab/demo-leaderboard"]
-    assert space.sdk == "static" and len(collection["items"]) == 5
-    assert set(space.files()) == {".gitattributes", "README.md", "index.html", "release.json"}
+    assert "paid plan" in capsys.readouterr().err and len(collection["items"]) == 5
+    assert space.sdk == "static" and set(done.repos[-1].files) == {"README.md", "index.html", "release.json"}
+    assert {repo.status for repo in publish_study(small_run, "lab").repos} == {"unchanged"}
+    assert not any(repo.problems for repo in verify_release(small_run, "lab"))
+
+    publish_study(small_run, "lab", tag="v2")
+    assert "index.html" in space.files("v2") and "app.py" not in space.files("v2")
+    hub.paid = True
+    publish_study(small_run, "lab", tag="v3")
+    assert "app.py" in space.files("v3") and "index.html" not in space.files("v3")
 
 
 def test_a_dry_run_needs_no_token_no_hub_and_no_torch(small_run, hub, monkeypatch):
@@ -98,6 +102,8 @@ def test_a_dry_run_needs_no_token_no_hub_and_no_torch(small_run, hub, monkeypatc
         (repo["repo_type"], repo["repo_id"]): set(repo["files"]) for repo in json.loads(document)["repos"]
     }
     assert planned == {key: set(repo.files()) - {".gitattributes"} for key, repo in hub.repos.items()}
+    for repo in json.loads(document)["repos"]:
+        assert repo["card"].encode() == hub.repos[repo["repo_type"], repo["repo_id"]].files()["README.md"]
 
 
 def test_no_network_is_one_message_and_no_wait(small_run, tmp_path, waits):
@@ -163,6 +169,8 @@ def retrain_only_the_parent(run):
         (lambda run: (run / "checkpoints/a-cx/model.safetensors").write_bytes(b"x"), "has changed"),
         (lambda run: edit_json(next(run.glob("results/base/*/*.json")), score=99.0), "its predictions score"),
         (lambda run: edit_study(run, release={"limits": [f"See {run}/notes."]}), "local path"),
+        (lambda run: edit_study(run, release={"license": "Apache 2.0"}), "Did you mean 'apache-2.0'"),
+        (lambda run: (run / "checkpoints/a-cx/tokenizer_config.json").unlink(), "is missing"),
         (lambda run: edit_study(run, name="a study"), "not one that the Hub accepts"),
         (lambda run: (run / "study.json").unlink(), "no study.json"),
     ],

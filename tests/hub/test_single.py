@@ -2,25 +2,33 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from huggingface_hub import ModelCard
+from huggingface_hub import ModelCard, RepoCard
 
 from hub_release import (
     InputError,
+    download,
     evaluate_models,
+    export_classifier,
+    load_classifier,
     merge_models,
     predict_documents,
     publish_model,
+    publish_study,
+    run_study,
     train_classifier,
     verify_model,
+    verify_release,
 )
 from hub_release.artifacts.registry import load_registry
 from hub_release.encoder.checkpoints import load_encoder, load_tokenizer, save_checkpoint
-from tests.harness.made_up import brief_finetuning, write_task
+from tests.harness.made_up import altered_copy, brief_finetuning, rows_of, write_rows, write_task, write_yaml
 from tests.hub.stand_in import Fault
 from tests.hub.support import edit_json, run_python, snippet_of
 from tests.merge.test_merges import family
@@ -110,6 +118,53 @@ def test_a_folder_named_like_a_released_checkpoint_is_not_credited_to_it(tiny_mo
         assert card.data.base_model == parents and "A_CX_LRD" not in card.text
 
 
+def test_no_private_name_is_published_and_the_dry_run_shows_the_card(tiny_model, hub, tmp_path):
+    encoder = shutil.copytree(tiny_model, tmp_path / "secret-encoder")
+    tables = [tmp_path / "secret-layoffs.csv", write_task(tmp_path, "multilabel", name="topics")]
+    write_rows(tables[0], [row[:2] for row in rows_of("binary", 80, 1, noise=1)])
+    protocol = brief_finetuning(tmp_path, freeze_embeddings=True)
+    train_classifier(encoder, folder := tmp_path / "out", tasks=tables, protocol=protocol, folds=2)
+    export_classifier(folder)
+    shown = run_cli("publish", folder, "--repo", "lab/model", "--dry-run").stdout
+    files = released(hub, folder)
+    card = files["README.md"].decode()
+    assert (
+        card in shown and "multi-label" in card and "cross-validation" in card and "whole model" not in card
+    )
+    assert not [name for name, content in files.items() if re.search(rb"secret-|topics-t", content)]
+    assert list(load_classifier("lab/model").predict(["a 1"])[0]) == ["task-1", "topics"]
+
+    other = altered_copy(tiny_model, tmp_path / "secret-other")
+    merged = merge_models("ties-0.5", [encoder, other], base=tiny_model, out=tmp_path / "merged")
+    evaluate_models([merged], tmp_path / "scores", tasks=tables[:1], protocol="probe")
+    card = publish_model(merged, "lab/merged", results=tmp_path / "scores", dry_run=True).repos[0].card
+    assert "secret-" not in card and "| task-1 |" in card and "(model-2)" in card
+
+
+def test_an_adapted_study_publishes_neither_its_local_base_nor_its_tables_name(tiny_model, hub, tmp_path):
+    write_rows(tmp_path / "secret-layoffs.csv", [row[:2] for row in rows_of("binary", 80, 1)])
+    sources = {name: str(path) for name, path in zip("ab", family(tiny_model, tmp_path), strict=False)}
+    study = write_yaml(
+        tmp_path / "study.yaml",
+        name="own",
+        base=str(tiny_model),
+        checkpoints=sources,
+        merges=["soup"],
+        evaluate={"protocol": "probe", "heads_protocol": "probe", "tasks": ["secret-layoffs.csv"]},
+        heads={"soup": ["secret-layoffs.csv"]},
+    )
+    run_study(study, out=tmp_path / "run")
+    publish_study(tmp_path / "run", "lab")
+    assert ("model", "lab/own-base") not in hub.repos and ("model", "lab/own-soup") in hub.repos
+    for (_, name), repo in hub.repos.items():
+        assert "license" not in RepoCard(repo.files()["README.md"].decode()).data
+        assert not [
+            path for path, content in repo.files().items() if b"secret-" in f"{name}{path}".encode() + content
+        ]
+    assert not any(repo.problems for repo in verify_release(tmp_path / "run", "lab"))
+    assert list(load_classifier("lab/own-soup@v1.0").predict(["a 1"])[0]) == ["task-1"]
+
+
 def test_a_strangers_folder_gives_only_its_model_and_keeps_its_readme(stranger, hub, tmp_path):
     files = released(hub, stranger)
     assert b"private" not in files.values() and str(tmp_path).encode() not in files["config.json"]
@@ -118,6 +173,47 @@ def test_a_strangers_folder_gives_only_its_model_and_keeps_its_readme(stranger, 
         publish_model(stranger, "lab/model")
     publish_model(stranger, "lab/model", tag="v2")
     assert hub.repos["model", "lab/model"].files("v2")["README.md"] == b"# Mine\n"
+
+
+def test_a_sentence_transformers_model_keeps_its_modules_and_is_loaded_as_one(stranger, hub, tmp_path):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense, Normalize
+
+    model = SentenceTransformer(str(stranger), device="cpu")
+    model.extend([Dense(64, 8), Normalize()])
+    model.save(str(folder := tmp_path / "st"), create_model_card=False)
+    (folder / "2_Dense/notes.txt").write_text("private")
+    files = released(hub, folder)
+    assert ModelCard(files["README.md"].decode()).data.library_name == "sentence-transformers"
+    assert "2_Dense/model.safetensors" in files and b"private" not in files.values()
+    copy = download("lab/model", tmp_path / "copy").folder
+    np.testing.assert_allclose(SentenceTransformer(str(copy)).encode("a b"), model.encode("a b"), atol=1e-5)
+
+    del files["2_Dense/model.safetensors"]
+    assert (
+        "cannot be loaded as a sentence-transformers model"
+        in verify_model(folder, "lab/model")[0].problems[1]
+    )
+    shutil.rmtree(folder / "2_Dense")
+    with pytest.raises(InputError, match="lacks the folder 2_Dense"):
+        publish_model(folder, "lab/model", dry_run=True)
+
+
+def test_a_models_own_code_goes_with_what_it_imports(stranger):
+    edit_json(stranger / "config.json", auto_map={"AutoModel": "modeling_x.Model"})
+    (stranger / "modeling_x.py").write_text("from .layers import Block\n")
+    (stranger / "layers.py").write_text("Block = None\n")
+    files = publish_model(stranger, "lab/model", dry_run=True).repos[0].files
+    assert [name for name in files if name.endswith(".py")] == ["layers.py", "modeling_x.py"]
+
+
+def test_a_licence_that_the_hub_would_refuse_is_refused_first(stranger, hub):
+    with pytest.raises(InputError, match=r"Did you mean 'apache-2\.0'"):
+        publish_model(stranger, "lab/model", license="Apache 2.0")
+    (stranger / "README.md").write_text("---\nlicense: MIT\n---\n# Mine\n")
+    with pytest.raises(InputError, match="Did you mean 'mit'"):
+        publish_model(stranger, "lab/model")
+    assert hub.log == []
 
 
 def test_a_kill_loses_nothing(stranger, hub):

@@ -62,3 +62,22 @@ def test_a_missing_repository_fails_the_command_unless_it_was_left_out(published
     assert CliRunner().invoke(app, [*command, "--space", "none"]).exit_code == 0
     with pytest.raises(InputError, match="lab has no release v2"):
         verify_release(published, "lab", tag="v2")
+
+
+@pytest.mark.parametrize(
+    ("runtime", "says"),
+    [
+        (
+            {"stage": "BUILD_ERROR", "errorMessage": "ResolutionImpossible"},
+            "BUILD_ERROR: ResolutionImpossible",
+        ),
+        ({"stage": "BUILDING"}, "still building"),
+        ({"stage": "SLEEPING"}, None),
+    ],
+)
+def test_a_space_that_does_not_run_is_a_problem(published, hub, capsys, runtime, says):
+    hub.repos["space", "lab/demo-leaderboard"].runtime = runtime
+    problems = problems_of(published)
+    assert says in problems["leaderboard"][0] if says else not problems
+    publish_study(published, "lab", space="static")
+    assert ("is uploaded, but" in capsys.readouterr().err) == bool(says)

@@ -18,5 +18,6 @@ evaluate:
   tasks: []
 
 release:
-  license: apache-2.0     # check that the base model and the documents allow it
+  license: null           # such as apache-2.0, if the base model and the documents allow it
+  language: null          # such as en
   limits: []

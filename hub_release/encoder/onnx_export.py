@@ -1,0 +1,93 @@
+"""Writes a stock classifier as an ONNX graph, checks it against transformers, and quantises it to int8."""
+
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+
+from hub_release.core.errors import InputError, first_line
+from hub_release.encoder.onnx_engine import OnnxEngine
+from hub_release.encoder.tokens import made_up
+
+_OPSET, _TOLERANCE = 17, 1e-3
+_READ_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
+
+
+@torch.no_grad()
+def write_onnx(model: Any, input_names: list[str], window: int, file: Path) -> None:
+    """Tracing can fix a length or a branch, so the file is tried on short, long and padded batches."""
+    batches = [_batch(model, input_names, lengths) for lengths in ([12, 7], [3], [min(window, 1024), 40, 5])]
+    expected = [model(**batch).logits.numpy() for batch in batches]
+    model.set_attn_implementation("eager")
+    if model.config.model_type in _READ_FIRST_TOKEN:  # so the last layer's other rows need not be computed
+        output = model.base_model.encoder.layer[-1].attention.output
+        output.register_forward_pre_hook(lambda _, inputs: tuple(states[:, :1] for states in inputs))
+    axes = {name: {0: "batch_size", 1: "sequence_length"} for name in input_names}
+    try:
+        # Tracing is far quicker than torch.export, which also writes this machine's paths into the graph.
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                _Logits(model, input_names).eval(),
+                tuple(batches[0].values()),
+                str(file),
+                input_names=input_names,
+                output_names=["logits"],
+                dynamic_axes=axes | {"logits": {0: "batch_size"}},
+                opset_version=_OPSET,
+                dynamo=False,
+            )
+        session = OnnxEngine(file).session
+        for batch, stock in zip(batches, expected, strict=True):
+            (found,) = session.run(
+                None, {each.name: batch[each.name].numpy() for each in session.get_inputs()}
+            )
+            if not np.allclose(found, stock, _TOLERANCE, _TOLERANCE):
+                raise ValueError("the graph's logits differ from those of transformers")
+    except OSError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors have no base class of their own
+        raise InputError(
+            f"This {model.config.model_type} cannot be exported: {first_line(error)}. Use it as it is."
+        ) from error
+
+
+def write_tokenizer(tokenizer: Any, file: Path) -> None:
+    """As transformers runs it, which may differ from the checkpoint's own tokenizer.json."""
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise InputError(f"{tokenizer.name_or_path} has no fast tokenizer, which an export needs.")
+    backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    backend.no_padding()
+    backend.enable_truncation(min(tokenizer.model_max_length, 10**6), direction=tokenizer.truncation_side)
+    file.write_text(backend.to_str(), encoding="utf-8")
+
+
+def quantize(source: Path, target: Path) -> None:
+    """Seven-bit weights cannot overflow the 16-bit sums of a CPU without VNNI."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    logging.disable(logging.WARNING)  # it advises a preprocessing step, on the root logger
+    try:
+        quantize_dynamic(source, target, per_channel=True, reduce_range=True)
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+class _Logits(torch.nn.Module):
+    def __init__(self, model: Any, input_names: list[str]) -> None:
+        super().__init__()
+        self.model, self.input_names = model, input_names
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.model(**dict(zip(self.input_names, inputs, strict=True))).logits
+
+
+def _batch(model: Any, input_names: list[str], lengths: list[int]) -> dict[str, torch.Tensor]:
+    rows = [torch.from_numpy(made_up(model.config, length).ids).long() for length in lengths]
+    pad = torch.nn.utils.rnn.pad_sequence
+    mask = pad(list(map(torch.ones_like, rows)), batch_first=True)
+    known = {"input_ids": pad(rows, True, model.config.pad_token_id or 0), "attention_mask": mask}
+    return {name: known.get(name, torch.zeros_like(mask)) for name in input_names}
