@@ -48,7 +48,7 @@ bench-curation: .venv/.installed-bench
 
 bench-predict: .venv/.installed-bench
 	$(BIN)/python -m benchmarks.reading $(BENCH_DATA)
-	$(BIN)/python -m benchmarks.findings $(BENCH_DATA) --model sentence-transformers/all-MiniLM-L6-v2
+	$(BIN)/python -m benchmarks.findings $(BENCH_DATA) $(if $(CLASSIFIER),--classifier $(CLASSIFIER))
 	$(BIN)/python -m benchmarks.predict $(BENCH_DATA) $(if $(CLASSIFIER),--classifier $(CLASSIFIER))
 
 bench-leaderboard: .venv/.installed-dev

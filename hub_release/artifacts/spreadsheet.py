@@ -17,7 +17,7 @@ from hub_release.core.files import write_atomically
 Row = TypeVar("Row", bound=Sequence[object])
 
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
-_WIDTHS = {"text": 100, "note": 140, "question": 50, "file": 40, "finding": 28}
+_WIDTHS = {"text": 100, "note": 140, "question": 50, "file": 40, "finding": 28, "subject": 50, "headings": 40}
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
@@ -60,12 +60,14 @@ class Workbook:
         self._wrapped = book.add_format({"text_wrap": True, "valign": "top"})
         self._plain = book.add_format({"valign": "top"})
 
-    def through(self, name: str, columns: Sequence[str], rows: Iterable[Row]) -> Iterator[Row]:
-        """The rows, each of which is added to a new sheet as it is taken."""
+    def through(
+        self, name: str, columns: Sequence[str], rows: Iterable[Row], width: int = 0
+    ) -> Iterator[Row]:
+        """The rows, each of which is added to a new sheet as it is taken. With a `width`, all cells wrap."""
         sheet, number, is_cut = self._book.add_worksheet(name), 0, False
         for place, column in enumerate(columns):
-            style = self._wrapped if column in _WIDTHS else self._plain
-            sheet.set_column(place, place, _WIDTHS.get(column, len(column) + 4), style)
+            style = self._wrapped if width or column in _WIDTHS else self._plain
+            sheet.set_column(place, place, _WIDTHS.get(column, width or len(column) + 4), style)
             sheet.write_string(0, place, column, self._header)
         sheet.freeze_panes(1, 0)
         for number, row in enumerate(rows, 1):

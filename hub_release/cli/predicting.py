@@ -1,7 +1,7 @@
 """`predict`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,15 +13,11 @@ from hub_release.cli.common import (
     Precision,
     TrustRemoteCode,
     print_json,
-    print_table,
     runtime_of,
 )
 
-if TYPE_CHECKING:
-    from hub_release.predict.record import Prediction
-
 app = typer.Typer()
-_SIDE_BY_SIDE, _LISTED = 4, 40  # files
+_LISTED = 10  # files
 
 
 @app.command(rich_help_panel="Models")
@@ -36,16 +32,22 @@ def predict(
     out: Annotated[Path, typer.Option(help="The folder for the report and its tables.")],
     ask: Annotated[
         list[str] | None,
-        typer.Option(metavar="QUESTION", help="Find the best passages; repeat it for several."),
+        typer.Option(
+            metavar="QUESTION", help="Ask this in place of the usual questions; repeat it for several."
+        ),
     ] = None,
     questions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Questions, one on each line.")
     ] = None,
     ask_model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="An embedding model that helps to rank the passages.")
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="Another reranker, an embedding model, or `none` for words alone."
+        ),
     ] = None,
     findings: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The shares and targets to report, for another domain.")
+        str | None,
+        typer.Option(metavar="FILE", help="The shares, questions and targets to report, for another domain."),
     ] = None,
     data: Data = None,
     task: Annotated[
@@ -86,27 +88,18 @@ def predict(
     if json:
         print_json(done.model_dump(mode="json"))
         return
+    from hub_release.predict.comparison import compared
     from hub_release.predict.trust import TOY
+    from hub_release.readers.repair import visible
 
-    print(*done.notes, *(f"Skipped: {cause}" for cause in done.skipped.values()), "", sep="\n")
-    _print_findings(done)
-    print(f"\nParagraphs: {done.paragraphs:,}, in {out / 'paragraphs.csv'}")
+    print(*done.notes, *(f"Skipped: {cause}" for cause in done.skipped.values()), sep="\n")
+    for name in list(done.results)[:_LISTED]:
+        print(f"\n{visible(name)}")
+        for title, text in compared(done, name).items():
+            lines = list(map(visible, text.splitlines()))
+            print(f"  {title}:", *lines, sep="\n    " if len(lines) > 1 else " ")
+    if len(done.results) > _LISTED:
+        print(f"\nThese are the first {_LISTED} of {len(done.results):,} files.")
+    print("", *done.comparisons, f"Paragraphs: {done.paragraphs:,}, in {out / 'paragraphs.csv'}", sep="\n")
     print(f"Documents: {done.documents:,}, in {out / 'summary.csv'}")
-    print(f"Open {out / 'report.html'}", *[TOY] * (TOY in done.notes), sep="\n\n")
-
-
-def _print_findings(done: "Prediction") -> None:
-    """A column for each file. Many files get a row each, and then only the declared shares, if any."""
-    names = list(done.findings)[:_LISTED]
-    rows = [
-        [same[0].title, *("{} ({})".format(*each.shown()) if each.of else "none" for each in same)]
-        for same in zip(*(done.findings[name] for name in names), strict=True)
-    ]
-    declared = sum(":" not in finding.name for finding in done.findings[names[0]])
-    rows.insert(declared, ["Mentions of targets", *(str(done.targets[name]) for name in names)])
-    table = [["with 95% intervals", *names], *rows]
-    if len(names) > _SIDE_BY_SIDE:
-        table = [list(row) for row in zip(*table[: declared + 2 if declared else None], strict=True)]
-    print_table(table[0], table[1:])
-    if len(done.findings) > _LISTED:
-        print(f"These are the first {_LISTED} of {len(done.findings):,} files.")
+    print(f"Open {out / 'report.html'}", *([TOY] if TOY in done.notes else []), sep="\n\n")

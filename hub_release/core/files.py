@@ -61,23 +61,6 @@ def write_atomically(path: Path, content: str | bytes | Iterable[bytes]) -> None
         partial.unlink(missing_ok=True)
 
 
-def replace_together(new: Path, folder: Path, names: Iterable[str]) -> None:
-    """Move these files from `new` into `folder`, or none of them. One that `new` lacks is removed."""
-    moves = [(folder / name, new / f"{name}.old") for name in names]
-    moves += [(new / old.name, old) for old, _ in moves]
-    done = []
-    try:
-        for source, target in moves:
-            if source.exists():
-                done.append((source, target))
-                source.replace(target)
-    except BaseException:
-        for source, target in reversed(done):
-            if not source.exists():
-                target.replace(source)
-        raise
-
-
 @contextmanager
 def exclusive(lock: Path, refusal: str) -> Iterator[None]:
     """Hold a lock that the system releases however the process ends."""

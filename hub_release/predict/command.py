@@ -5,30 +5,25 @@ import time
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from hub_release.artifacts.models import resolve_model
+from hub_release.classify.loading import Classifier
 from hub_release.classify.protocols import predict_defaults
 from hub_release.classify.sources import find_classifier
 from hub_release.core.errors import InputError
 from hub_release.core.files import exclusive
 from hub_release.core.progress import duration, say
-from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.predict.findings import Share, load_findings, why_unanswered
+from hub_release.predict.analysis import Analysis
+from hub_release.predict.findings import FindingsFile, load_findings, why_unanswered
 from hub_release.predict.inputs import named_files
 from hub_release.predict.labelling import Labelling
-from hub_release.predict.outputs import earlier_outputs, replace_outputs
-from hub_release.predict.questions import all_questions
+from hub_release.predict.outputs import earlier_outputs, is_output, write_outputs
+from hub_release.predict.questions import Answerer, all_questions
 from hub_release.predict.record import Prediction
 from hub_release.predict.store import open_store
-from hub_release.predict.tables import Tables
-
-if TYPE_CHECKING:
-    from hub_release.classify.loading import Classifier
+from hub_release.predict.trust import bundled_task
 
 _LOCK, _STORE = ".predict.lock", ".predict.sqlite"
-_EMBEDDED_TOKENS = 256
 
 
 def predict_documents(
@@ -47,6 +42,7 @@ def predict_documents(
     ask_model: str | Path | None = None,
     findings: str | Path | None = None,
     max_pages: int | None = None,
+    link_pages: bool = True,
 ) -> Prediction:
     """Label each paragraph, and write the findings as report.html, report.xlsx and CSV tables.
 
@@ -60,60 +56,56 @@ def predict_documents(
         text_column: The column of a table that holds the text, if it is not obvious.
         trust_remote_code: Run code that comes with the model.
         runtime: Device, precision and memory settings.
-        ask: Questions, for each of which every document's best passages are found.
+        ask: Questions to put to every document, in place of the findings file's usual ones.
         questions: A file of more questions, one on each line.
-        ask_model: An embedding model that helps to rank the passages.
-        findings: A YAML file that declares the shares and the targets to report.
+        ask_model: Another reranker than the default, an embedding model, or "none" to rank by words alone.
+        findings: A YAML file that declares the shares, questions and targets to report.
         max_pages: Skip a PDF that has more pages.
+        link_pages: Link the report's page numbers to the PDFs, by their paths from `out`.
     """
     if not inputs or isinstance(inputs, str | Path):
         raise InputError("Give a list of one or more files or folders to label.")
     out, asked = Path(out), all_questions(ask, questions)
-    if ask_model and not asked:
-        raise InputError("--ask-model goes with --ask or --questions.")
     ours = earlier_outputs(out, writes_answers=bool(asked))
-    ignored = [
-        path.resolve() for path in (*(out / name for name in ours), *map(Path, filter(None, [questions])))
-    ]
-    files = named_files([Path(path) for path in inputs], ignored)
+    listed = Path(questions).resolve() if questions else None
+    files = named_files(list(map(Path, inputs)), lambda path: is_output(path) or path.resolve() == listed)
     declared = load_findings(findings or predict_defaults().findings)
-    labeller = find_classifier(
+    source = find_classifier(
         model, None if data is None else Path(data), tasks, protocol, trust_remote_code, runtime
     )
-    embedder = Model(resolve_model(ask_model), runtime, trust_remote_code) if ask_model else None
+    answerer = Answerer(ask_model, runtime, trust_remote_code)
 
     @cache
-    def loaded() -> "tuple[Classifier, list[Share]]":
-        from hub_release.classify.loading import Classifier  # only now, so that a mistake is reported at once
+    def loaded() -> tuple[Classifier, FindingsFile]:
+        classifier = Classifier(source)
+        return classifier, _applicable(declared, classifier, findings)
 
-        predictor = Classifier(labeller)
-        return predictor, _answerable(declared.shares, predictor, findings)
-
-    started, refusal = (
-        time.monotonic(),
-        f"Another run is writing {out}. Wait for it, or choose another --out.",
-    )
+    started = time.monotonic()
+    refusal = f"Another run is writing {out}. Wait for it, or choose another --out."
     with exclusive(out / _LOCK, refusal), open_store(out / _STORE) as store:
-        labelling = Labelling(
-            store, lambda: loaded()[0], labeller.identity, text_column, max_pages or math.inf
-        )
+        labelling = Labelling(store, lambda: loaded()[0], source.identity, text_column, max_pages or math.inf)
         labelling.run(files)
-        predictor, shares = loaded()
-        tables = Tables(labelling, predictor.heads, shares, declared.targets, asked)
-        if embedder:
-            from hub_release.encoder.classifier import Features
-
-            tables.embeddings = Features.embeddings(embedder, _EMBEDDED_TOKENS)
-        record = replace_outputs(out, ours, tables, predictor)
+        classifier, applicable = loaded()
+        analysis = Analysis(labelling, classifier.heads, applicable, asked, answerer)
+        record = write_outputs(out, ours, analysis, classifier, link_pages)
         store.keep_only([file.key for file in labelling.files])
     say(f"That took {duration(time.monotonic() - started)}.")
     return record
 
 
-def _answerable(shares: Sequence[Share], predictor: "Classifier", file: str | Path | None) -> list[Share]:
-    """The default shares are left out where the model lacks their tasks. A user's own are then an error."""
-    labels = {head.name: head.labels for head in predictor.heads}
-    for share in shares if file else ():
+def _applicable(declared: FindingsFile, classifier: Classifier, file: str | Path | None) -> FindingsFile:
+    """The default shares are left out where the model lacks their tasks. A user's own are then an error.
+
+    A classifier of another domain gets none of the default file, unless the user names it.
+    """
+    labels, default = {head.name: head.labels for head in classifier.heads}, predict_defaults().findings
+    for share in declared.shares if file and file != default else ():
         if cause := why_unanswered(share, labels):
-            raise InputError(f"{file}: {predictor.name} cannot give the share '{share.name}': {cause}")
-    return [share for share in shares if not why_unanswered(share, labels)]
+            raise InputError(f"{file}: {classifier.name} cannot give the share '{share.name}': {cause}")
+    shares = [share for share in declared.shares if not why_unanswered(share, labels)]
+    if file or shares or any(map(bundled_task, classifier.heads)):
+        return declared.model_copy(update={"shares": shares})
+    classifier.notes.append(
+        f"Its labels are not those of '{default}'. For targets, add --findings {default}."
+    )
+    return FindingsFile()

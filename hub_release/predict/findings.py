@@ -1,10 +1,7 @@
-"""Findings: shares of paragraphs that a YAML file declares, with Wilson confidence intervals."""
+"""The findings file, which declares the shares, questions and targets to report."""
 
-import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
 
 from pydantic import Field
 
@@ -13,10 +10,10 @@ from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import Record, Settings, parse
 from hub_release.core.yaml_files import read_lineage, read_yaml
 from hub_release.predict.documents import Answers
-from hub_release.predict.targets import TargetWords
+from hub_release.predict.target_words import TargetWords
 
 _FOLDER = "eval/findings"
-_Z = 1.959964  # for 95%
+_WIDEST = 0.5  # a wider interval says next to nothing
 
 
 class Share(Settings):
@@ -27,19 +24,15 @@ class Share(Settings):
     among: dict[str, str] = {}
     index: bool = False
 
-    def applies_to(self, answers: Answers) -> bool:
-        return self.count.keys() <= answers.keys() and _has(answers, self.among)
-
     def counts(self, answers: Answers) -> bool:
-        return self.applies_to(answers) and _has(answers, self.count)
-
-
-def _has(answers: Answers, labels: Mapping[str, str]) -> bool:
-    return all(task in answers and label in answers[task].labels for task, label in labels.items())
+        wanted = (*self.among.items(), *self.count.items())
+        return all(task in answers and label in answers[task].labels for task, label in wanted)
 
 
 class FindingsFile(Settings):
     shares: list[Share] = []
+    language: str | None = None  # of the questions and the targets' words
+    questions: dict[str, str] = {}  # by title
     targets: TargetWords | None = None
 
 
@@ -49,46 +42,21 @@ class Finding(Record):
     name: str
     title: str
     index: bool  # it is shown from 0 to 1, and not in percent
-    count: int
+    count: int  # as labelled, before any correction
     of: int
     share: float | None = None  # None where there is nothing to count
-    low: float | None = None
+    low: float | None = None  # None too where the classifier's mistakes were not measured
     high: float | None = None
-
-    @classmethod
-    def counted(cls, kind: Share, count: int, of: int) -> Self:
-        bare = cls(name=kind.name, title=kind.title, index=kind.index, count=count, of=of)
-        if not of:
-            return bare
-        centre = (count + _Z**2 / 2) / (of + _Z**2)
-        half = _Z * math.sqrt(count * (of - count) / of + _Z**2 / 4) / (of + _Z**2)
-        figures = {"share": count / of, "low": centre - half, "high": centre + half}
-        return bare.model_copy(update={key: abs(round(value, 4)) for key, value in figures.items()})
 
     def shown(self) -> tuple[str, str]:
         """The share and its interval, for reading."""
+        style = ".2f" if self.index else ".0%"
         if self.share is None:
             return "none", ""
-        style = ".2f" if self.index else ".0%"
-        return f"{self.share:{style}}", f"{self.low:{style}} to {self.high:{style}}"
-
-
-class Tally:
-    """Counts paragraphs as they pass."""
-
-    def __init__(self, shares: Sequence[Share]) -> None:
-        self._shares, self._count, self._of = shares, Counter[str](), Counter[str]()
-
-    def add(self, paragraphs: Iterable[Answers]) -> "Tally":
-        for answers in paragraphs:
-            for share in self._shares:
-                if share.applies_to(answers):
-                    self._of[share.name] += 1
-                    self._count[share.name] += _has(answers, share.count)
-        return self
-
-    def findings(self) -> list[Finding]:
-        return [Finding.counted(each, self._count[each.name], self._of[each.name]) for each in self._shares]
+        if self.low is None or self.high is None:
+            return f"{self.share:{style}}", "not corrected for mistakes"
+        interval = f"{self.low:{style}} to {self.high:{style}}"
+        return "cannot say" if self.high - self.low > _WIDEST else f"{self.share:{style}}", interval
 
 
 def load_findings(name: str | Path) -> FindingsFile:

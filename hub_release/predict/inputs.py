@@ -1,12 +1,16 @@
 """The documents in the files that a user names."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
+from hub_release.corpus.filters.language import language_of
 from hub_release.predict.documents import Document, FileFacts, Paragraph
 from hub_release.readers.formats import is_table, open_table
 from hub_release.readers.paragraphs import (
@@ -21,6 +25,8 @@ from hub_release.readers.repair import printable
 from hub_release.readers.table import UnusedRows, cell_text, choose_text_column, why_not_text
 
 _PARAGRAPHS_A_PART = 1000
+_SAMPLE, _FEWEST_LETTERS = 3000, 100  # characters, from which the language is told
+_HEADINGS = 3  # the innermost that a paragraph keeps
 
 
 class InputFile(NamedTuple):
@@ -28,22 +34,35 @@ class InputFile(NamedTuple):
     parts: Iterator[list[Document]]  # a table comes in several, so that it is never in memory whole
 
 
-def named_files(inputs: Sequence[Path], ignored: Collection[Path] = ()) -> dict[str, Path]:
-    """Each file once, by its path inside the folder given, or by its whole path where that is ambiguous."""
-    found: dict[Path, tuple[str, Path]] = {}
+def named_files(
+    inputs: Sequence[Path], is_ignored: Callable[[Path], bool] = lambda _: False
+) -> dict[str, Path]:
+    """Each file once, by its path inside the folder given, with as many parents as make it unique."""
+    found: dict[Path, tuple[Path, int]] = {}  # with the number of parts in its name
     for given in inputs:
         if not given.exists():
             raise InputError(f"{given} does not exist. Give PDFs, text files, tables or folders of them.")
         for path in files_under(given):
-            name = path.name if path == given else path.relative_to(given).as_posix()
-            if path.resolve() not in ignored:
-                found.setdefault(path.resolve(), (name, path))
+            if path == given or not is_ignored(path):
+                found.setdefault(path.resolve(), (path, len(path.relative_to(given).parts) or 1))
     if not found:
         raise InputError(
             f"{inputs[0]} holds no files, so there is nothing to label. Give PDFs, texts or tables."
         )
-    distinct = len({name for name, _ in found.values()}) == len(found)
-    return {printable(name if distinct else path.as_posix()): path for name, path in found.values()}
+    lengths = dict(found.values())
+    while True:
+        names = {path: _name(path, length) for path, length in lengths.items()}
+        times = Counter(names.values())
+        clashes = [path for path, name in names.items() if times[name] > 1]
+        if not clashes:
+            return {name: path for path, name in names.items()}
+        lengths |= {path: lengths[path] + 1 for path in clashes}
+
+
+def _name(path: Path, length: int) -> str:
+    """Bytes that are not UTF-8 are written as escapes, so that two such names stay apart."""
+    name = os.fsencode("/".join(path.absolute().parts[-length:]))
+    return name.replace(b"\\", b"\\\\").decode(errors="backslashreplace")
 
 
 def read_file(path: Path, text_column: str | None = None, max_pages: float = math.inf) -> InputFile:
@@ -61,14 +80,26 @@ def read_file(path: Path, text_column: str | None = None, max_pages: float = mat
         raise InputError(f"{path} has {error}. Put empty lines between its paragraphs.") from error
     mark_sections(pieces)
     add_lead_ins(pieces)
-    document = Document([Paragraph(piece.in_context, piece.page, piece.role) for piece in pieces])
+    document = Document(list(map(_paragraph, pieces)))
     if not document.body and parts[0].garbled_pages:
         raise InputError(f"{path} has a garbled text layer, which cannot be read. Run OCR on it first.")
     if not document.body:
         raise InputError(f"{path} has no paragraph of text.")
-    return InputFile(
-        FileFacts(parts[0].pages, parts[0].empty_pages, parts[0].garbled_pages), iter([[document]])
-    )
+    texts, first = [each.text for each in document.body], parts[0]
+    facts = FileFacts(first.pages, first.empty_pages, first.garbled_pages, language=_language(texts))
+    facts.words = sum(len(text.split()) for text in texts)
+    return InputFile(facts, iter([[document]]))
+
+
+def _language(texts: Sequence[str]) -> str | None:
+    sample = " ".join(text[: _SAMPLE // min(len(texts), 30)] for text in texts[:: len(texts) // 30 or 1])
+    return language_of(sample) if sum(map(str.isalpha, sample)) >= _FEWEST_LETTERS else None
+
+
+def _paragraph(piece: Piece) -> Paragraph:
+    text = piece.with_headers if piece.role == "table" else piece.in_context
+    starts = [len(text) - len(piece.text) + start for start in piece.page_starts]
+    return Paragraph(text, piece.page, piece.role, headings=piece.headings[-_HEADINGS:], page_starts=starts)
 
 
 def _checked(piece: Piece) -> Piece:
@@ -85,30 +116,27 @@ def _read_table(path: Path, named: Sequence[str]) -> InputFile:
             try:
                 if cause := why_not_text(cell := cells.pop(column, None)):
                     unused.add(row, cause)
-                elif texts := split_paragraphs(cell_text(cell)):
+                elif split_paragraphs(text := printable(cell_text(cell))):
                     others = {printable(key): printable(cell_text(value)) for key, value in cells.items()}
-                    yield Document(list(map(Paragraph, texts)), row, others)
+                    yield Document(
+                        [Paragraph(text.replace("\0", ""))], row, others
+                    )  # one text, as in training
             except LongParagraph as error:
                 unused.add(row, f"{error},")
 
-    columns, count = dict[str, str](), 0
+    columns, texts = dict[str, str](), list[str]()
     for document in documents(unused):
         columns |= document.cells  # a JSON record may bring new keys
-        count += 1
-    if not count:
+        if len(texts) < _PARAGRAPHS_A_PART:
+            texts.append(document.paragraphs[0].text[:_SAMPLE])
+    if not texts:
         raise InputError(f"{path} has no paragraph of text. {unused or ''}".strip())
-    facts = FileFacts(columns=list(columns), unused_rows=str(unused or ""))
+    facts = FileFacts(columns=list(columns), unused_rows=str(unused or ""), language=_language(texts))
     return InputFile(facts, _in_parts(documents(UnusedRows())))
 
 
 def _in_parts(documents: Iterator[Document]) -> Iterator[list[Document]]:
-    part, size = [], 0
-    for document in documents:
-        part.append(document)
-        if (size := size + len(document.paragraphs)) >= _PARAGRAPHS_A_PART:
-            yield part
-            part, size = [], 0
-    if part:
+    while part := list(islice(documents, _PARAGRAPHS_A_PART)):
         yield part
 
 

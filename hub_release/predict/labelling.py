@@ -6,13 +6,15 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hub_release import __version__
 from hub_release.core.errors import InputError
-from hub_release.core.files import hash_file, hash_value
+from hub_release.core.files import hash_value
 from hub_release.core.progress import Progress, say
+from hub_release.core.records import FileRecord
 from hub_release.predict.documents import Document, FileFacts
 from hub_release.predict.inputs import InputFile, read_file, why_skipped
 from hub_release.predict.store import Store
@@ -20,7 +22,7 @@ from hub_release.predict.store import Store
 if TYPE_CHECKING:
     from hub_release.classify.loading import Classifier
 
-_VERSION = 1  # raise it when the same file and model would give other stored documents
+_VERSION = 2  # raise it when the same file and model would give other stored documents
 _MOST_READERS = 8
 
 
@@ -32,6 +34,13 @@ class LabelledFile(NamedTuple):
     name: str
     facts: FileFacts
     key: str
+    path: Path
+
+
+class _Reading(NamedTuple):
+    key: str
+    saved: FileRecord
+    file: InputFile | None  # None if it is in the store
 
 
 @dataclass
@@ -48,15 +57,17 @@ class Labelling:
         finished, progress, reused = self.store.finished(), Progress("files", len(paths)), 0
         for name, reading in self._read_ahead(paths, set(finished)):
             try:
-                key, found = reading.result()
+                key, saved, found = reading.result()
             except Exception as error:  # whatever a reader makes of one odd file, the others are labelled
-                self.skipped[name] = why_skipped(error, name, paths[name])
-                say(f"Skipped: {self.skipped[name]}")
+                self._skip(name, why_skipped(error, name, paths[name]))
             else:
-                if found:
-                    self._label(key, found)
-                reused += not found
-                self.files.append(LabelledFile(name, found.facts if found else finished[key], key))
+                if found and not self._label(key, found, partial(_is_unchanged, paths[name], saved)):
+                    self._skip(name, f"{name} was changed while it was being read. Run again.")
+                else:
+                    reused += not found
+                    self.files.append(
+                        LabelledFile(name, found.facts if found else finished[key], key, paths[name])
+                    )
             progress.advance(note=name)
         if not self.files:
             cause = next(iter(self.skipped.values()))
@@ -69,16 +80,19 @@ class Labelling:
 
     def _read_ahead(
         self, paths: Mapping[str, Path], finished: set[str]
-    ) -> Iterator[tuple[str, Future[tuple[str, InputFile | None]]]]:
+    ) -> Iterator[tuple[str, Future[_Reading]]]:
         """Threads suffice, since each PDF is read in a process of its own."""
 
-        def read(path: Path) -> tuple[str, InputFile | None]:
+        def read(path: Path) -> _Reading:
+            saved = FileRecord.of(path)
             reader = [_VERSION, __version__, path.suffixes[-2:], self.text_column]
-            key = hash_value([reader, self.model_identity, hash_file(path)])
-            return key, None if key in finished else read_file(path, self.text_column, self.max_pages)
+            key = hash_value([reader, self.model_identity, saved.sha256])
+            return _Reading(
+                key, saved, None if key in finished else read_file(path, self.text_column, self.max_pages)
+            )
 
         workers = min(os.cpu_count() or 1, _MOST_READERS)
-        pool, waiting = ThreadPoolExecutor(workers), deque[tuple[str, Future[tuple[str, InputFile | None]]]]()
+        pool, waiting = ThreadPoolExecutor(workers), deque[tuple[str, Future[_Reading]]]()
         try:
             for name, path in paths.items():
                 waiting.append((name, pool.submit(read, path)))
@@ -88,9 +102,16 @@ class Labelling:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _label(self, key: str, file: InputFile) -> None:
+    def _skip(self, name: str, cause: str) -> None:
+        self.skipped[name] = cause
+        say(f"Skipped: {cause}")
+
+    def _label(self, key: str, file: InputFile, is_unchanged: Callable[[], bool]) -> bool:
+        """A table is read as it is labelled, and no newer rows may be stored under its older key."""
         progress = Progress("rows")
         for number, documents in enumerate(file.parts):
+            if not is_unchanged():
+                return False
             if not self.store.has_part(key, number):
                 body = [paragraph for document in documents for paragraph in document.body]
                 answers = self.predictor().label([paragraph.text for paragraph in body])
@@ -99,4 +120,10 @@ class Labelling:
                 self.store.add_part(key, number, documents)
             if documents[0].row:
                 progress.advance(len(documents))
-        self.store.finish(key, file.facts)
+        if is_whole := is_unchanged():
+            self.store.finish(key, file.facts)
+        return is_whole
+
+
+def _is_unchanged(path: Path, saved: FileRecord) -> bool:
+    return path.is_file() and FileRecord.of(path, saved) == saved

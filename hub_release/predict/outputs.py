@@ -1,47 +1,60 @@
 """The files that `predict` writes. They are replaced together, or not at all."""
 
 import shutil
-from collections.abc import Sequence
+from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hub_release.artifacts.spreadsheet import workbook, write_csv
+from hub_release.artifacts.spreadsheet import Workbook, workbook, write_csv
 from hub_release.core.errors import InputError
-from hub_release.core.files import replace_together
-from hub_release.predict.record import Prediction, UsedHead
-from hub_release.predict.report import Report
-from hub_release.predict.tables import Tables
+from hub_release.core.outputs import refuse_foreign, replace_outputs
+from hub_release.predict.analysis import Analysis
+from hub_release.predict.comparison import compared
+from hub_release.predict.record import FileResults, Prediction, UsedHead
+from hub_release.predict.report import write_report
+from hub_release.predict.tables import Sheet, Tables
 from hub_release.predict.trust import TOY
 
 if TYPE_CHECKING:
     from hub_release.classify.loading import Classifier
 
 REPORT, WORKBOOK, RECORD = "report.html", "report.xlsx", "predict.json"
-_TABLES = [f"{name}.csv" for name in ("findings", "targets", "answers", "summary", "paragraphs")]
-_OUTPUTS = [RECORD, REPORT, WORKBOOK, *_TABLES]
-_NEW = ".predict.new"
+_TABLES = [f"{name}.csv" for name in ("findings", "targets", "possible_targets", "summary", "paragraphs")]
+_ANSWERS, _NEW = "answers.csv", ".predict.new"
+_RECORDED_TARGETS, _RECORDED_PASSAGES = 50, 5  # for each file, and for each of its questions
 
 
 def earlier_outputs(out: Path, writes_answers: bool) -> list[str]:
     """What an earlier run wrote. Any other file that this run would replace is refused."""
-    ours = [RECORD, *Prediction.read(out / RECORD).files] if (out / RECORD).exists() else []
-    for name in _OUTPUTS:
-        is_foreign = (out / name).is_dir() or ((out / name).exists() and name not in ours)
-        if is_foreign and (writes_answers or name != "answers.csv"):
-            raise InputError(
-                f"{out / name} is not this command's output and would be lost. Choose another --out."
-            )
-    return [name for name in _OUTPUTS if name in ours]
+    recorded = [RECORD, *Prediction.read(out / RECORD).files] if (out / RECORD).is_file() else []
+    refuse_foreign(
+        out, recorded, [RECORD, REPORT, WORKBOOK, *_TABLES, *([_ANSWERS] if writes_answers else [])]
+    )
+    return recorded
 
 
-def replace_outputs(out: Path, earlier: Sequence[str], tables: Tables, predictor: "Classifier") -> Prediction:
+def is_output(path: Path) -> bool:
+    """Whether a run into any folder wrote this file."""
+    if path.name not in (RECORD, REPORT, WORKBOOK, _ANSWERS, *_TABLES):
+        return False
+    try:
+        return path.name in (RECORD, *Prediction.read(path.with_name(RECORD)).files)
+    except InputError:  # there is no record of ours beside it
+        return False
+
+
+def write_outputs(
+    out: Path, earlier: list[str], analysis: Analysis, classifier: "Classifier", links: bool
+) -> Prediction:
     new = out / _NEW
     shutil.rmtree(new, ignore_errors=True)
     new.mkdir()
     try:
-        record = _write_outputs(new, tables, predictor)
+        record = _write_tables(new, Tables(analysis), classifier)
+        write_report(new / REPORT, analysis, record, classifier.is_toy, out if links else None)
+        record.write(new / RECORD)
         try:
-            replace_together(new, out, dict.fromkeys([RECORD, *earlier, *record.files]))
+            replace_outputs(new, out, earlier, RECORD)
         except PermissionError as error:
             raise InputError(f"{error.filename} cannot be replaced. Close it, and run again.") from error
     finally:
@@ -49,40 +62,65 @@ def replace_outputs(out: Path, earlier: Sequence[str], tables: Tables, predictor
     return record
 
 
-def _write_outputs(folder: Path, tables: Tables, predictor: "Classifier") -> Prediction:
-    labelling, report, sheets = tables.labelling, Report(tables), tables.sheets()
-    notes = [TOY] * predictor.is_toy + predictor.notes
+def _write_tables(folder: Path, tables: Tables, classifier: "Classifier") -> Prediction:
+    sheets = tables.sheets()
+    record = _record(tables, classifier, [REPORT, WORKBOOK, *(f"{name}.csv" for name in sheets)])
+    cells = {name: compared(record, name) for name in record.results}
+    with workbook(folder / WORKBOOK) as book:
+        remarks = [[each] for each in (*([TOY] if classifier.is_toy else []), *record.comparisons)]
+        rows = [[name, *own.values()] for name, own in cells.items()]
+        list(book.through("comparison", ["file", *next(iter(cells.values()))], [*rows, *remarks], width=60))
+        for name, sheet in sheets.items():
+            _write_sheet(folder, book, name, sheet)
+        record.notes.extend(book.notes)
+        list(book.through("notes", ["note"], [[note] for note in (*record.notes, *record.skipped.values())]))
+    return record
+
+
+def _write_sheet(folder: Path, book: Workbook, name: str, sheet: Sheet) -> None:
+    """The workbook is handed on, so the other columns of a user's table are only in the CSV file."""
+    whole, copies = tee(sheet.rows)
+    added = book.through(name, sheet.columns, (row[: len(sheet.columns)] for row in copies))
+    rows = (row for row, _ in zip(whole, added, strict=True))
+    write_csv(folder / f"{name}.csv", [*sheet.columns, *sheet.carried], rows)
+
+
+def _record(tables: Tables, classifier: "Classifier", files: list[str]) -> Prediction:
+    analysis, labelling = tables.analysis, tables.analysis.labelling
+    documents = paragraphs = cut = 0
+    for _, document in tables.documents():
+        documents += 1
+        paragraphs += len(document.body)
+        cut += sum(each.is_truncated for each in document.body)
+    notes = [*([TOY] if classifier.is_toy else []), *classifier.notes, *analysis.answerer.notes]
     notes += [note for file in labelling.files for note in file.facts.notes(file.name)]
-    documents, paragraphs, cut = tables.totals()
     if cut:
         notes.append(f"{cut:,} of {paragraphs:,} paragraphs are too long, and are labelled by their start.")
-    with workbook(folder / WORKBOOK) as book:
-        if predictor.is_toy:
-            list(book.through("warning", ["note"], [[TOY]]))
-        for name, sheet in sheets.items():
-            rows = book.through(name, sheet.columns, report.watching(name, sheet))
-            write_csv(folder / f"{name}.csv", sheet.columns, rows)
-        notes += book.notes
-        list(book.through("notes", ["note"], [[note] for note in (*notes, *labelling.skipped.values())]))
-    record = Prediction(
-        model=predictor.name,
+    return Prediction(
+        model=classifier.name,
         notes=notes,
         heads=[
             UsedHead(
-                task=h.name,
-                quick_fit=h.quick_fit,
-                record=h.record and h.record.model_copy(update={"scored": None}),
+                task=head.name,
+                quick_fit=head.quick_fit,
+                record=head.record and head.record.model_copy(update={"scored": None}),
             )
-            for h in predictor.heads
+            for head in classifier.heads
         ],
         documents=documents,
         pages=sum(file.facts.pages or 0 for file in labelling.files),
         paragraphs=paragraphs,
         skipped=labelling.skipped,
-        findings=tables.findings,
-        targets={file.name: report.target_counts[file.name] for file in labelling.files},
-        files=[REPORT, WORKBOOK, *(f"{name}.csv" for name in sheets)],
+        findings=analysis.findings,
+        targets={name: len(found.targets) for name, found in analysis.results.items()},
+        files=files,
+        results={name: _shortened(found) for name, found in analysis.results.items()},
+        questions=analysis.questions,
+        comparisons=list(analysis.comparisons()),
     )
-    report.write(folder / REPORT, record, predictor.is_toy)
-    record.write(folder / RECORD)
-    return record
+
+
+def _shortened(found: FileResults) -> FileResults:
+    answers = {question: passages[:_RECORDED_PASSAGES] for question, passages in found.answers.items()}
+    lists = {key: getattr(found, key)[:_RECORDED_TARGETS] for key in ("targets", "possible_targets")}
+    return found.model_copy(update=lists | {"answers": answers})

@@ -1,24 +1,97 @@
-"""The passages that best answer a question, ranked by the cosine of TF-IDF vectors and of embeddings."""
+"""Questions, and each file's passages that answer them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from textwrap import shorten
 
-import numpy as np
-
-from hub_release.core.errors import InputError
+from hub_release.core.errors import HubReleaseError, InputError
+from hub_release.core.files import hash_value
+from hub_release.core.settings import Record
 from hub_release.core.text import read_text
+from hub_release.encoder.runtime import Runtime
+from hub_release.predict.documents import Paragraph
+from hub_release.predict.labelling import LabelledFile, Labelling
+from hub_release.predict.ranking import Ranker, Reranker, WordRanker, load_ranker, terms
+from hub_release.predict.targets import sentences
 from hub_release.readers.formats import is_table, open_table
+from hub_release.readers.paragraphs import split_paragraphs
 from hub_release.readers.repair import visible
 from hub_release.readers.table import UnusedRows, table_texts
 
-if TYPE_CHECKING:
-    from hub_release.encoder.classifier import Features
-
-BEST = 5
 MAX_QUESTIONS = 200
-_IN_ANY_QUESTION = ("does", "did", "company")
-_STEM = 5  # letters
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+_LONGEST_CELL, _EXCERPT = 2000, 320  # characters
+
+
+class Passage(Record):
+    text: str
+    headings: str
+    excerpt: str  # from its sentence that is nearest to the question
+    page: int | None
+    row: int | None
+    is_clear: bool  # the reranker takes it for an answer, and not only for the nearest passage
+
+
+class Answerer:
+    """It keeps each ranking in the store. A model that the user names is looked up at once."""
+
+    def __init__(self, name: str | Path | None, runtime: Runtime | None, trust_remote_code: bool) -> None:
+        self._runtime, self.notes = runtime, list[str]()
+        self._chosen = load_ranker(name, runtime, trust_remote_code) if name else None
+
+    def answers(
+        self, labelling: Labelling, file: LabelledFile, questions: Sequence[str], only_clear: bool = False
+    ) -> dict[str, list[Passage]]:
+        """The default reranker knows only English."""
+        language = file.facts.language
+        ranker = self._chosen or (self._default if language in ("en", None) else WordRanker())
+        distinct: dict[str, tuple[Paragraph, int | None]] = {}
+        for document in labelling.documents(file):
+            for each in document.paragraphs:
+                if document.row and len(each.text) > _LONGEST_CELL:
+                    for text in split_paragraphs(each.text):
+                        distinct.setdefault(text, (Paragraph(text), document.row))
+                elif each.role == "body" or (each.role == "table" and ": " in each.text):
+                    distinct.setdefault(each.in_context, (each, document.row))
+        keys = {question: hash_value([ranker.identity, question]) for question in questions}
+        known, passages = labelling.store.rankings(file.key), list(distinct.values())
+        if new := [question for question in questions if keys[question] not in known]:
+            for question, ranking in zip(new, ranker.rank(new, list(distinct), language), strict=True):
+                labelling.store.add_ranking(file.key, keys[question], ranking)
+                known[keys[question]] = ranking
+        return {
+            question: [
+                _passage(question, *passages[at], is_clear)
+                for at, is_clear in known[keys[question]]
+                if is_clear or not (only_clear and isinstance(ranker, Reranker))
+            ]
+            for question in questions
+        }
+
+    @cached_property
+    def _default(self) -> Ranker:
+        try:
+            return load_ranker(RERANKER, self._runtime)
+        except HubReleaseError as error:  # predict needs no network otherwise
+            self.notes.append(f"Passages are ranked by their words alone, so none is a clear answer. {error}")
+            return WordRanker()
+
+
+def _passage(question: str, paragraph: Paragraph, row: int | None, is_clear: bool) -> Passage:
+    places, texts = zip(*sentences(paragraph.text), strict=True)
+    asked, *own = map(set, terms([question, *texts]))
+    # A number in a question, as in "Scope 3", says more than any word.
+    overlaps = [sum(3 if term.isdigit() else 1 for term in asked & each) for each in own]
+    start = places[overlaps.index(max(overlaps))] if len(paragraph.text) > _EXCERPT else 0
+    return Passage(
+        text=paragraph.text,
+        headings=" › ".join(paragraph.headings),
+        excerpt=("… " if start else "") + shorten(paragraph.text[start:], _EXCERPT, placeholder=" …"),
+        page=paragraph.page,
+        row=row,
+        is_clear=is_clear,
+    )
 
 
 def all_questions(asked: Sequence[str], file: str | Path | None) -> list[str]:
@@ -43,40 +116,3 @@ def _questions_in(path: Path) -> list[str]:
     if not found:
         raise InputError(f"{path} holds no question. Write one on each line.")
     return found
-
-
-def similarities(
-    questions: Sequence[str], passages: Sequence[str], embeddings: "Features | None" = None
-) -> np.ndarray:
-    """(questions, passages). Words count by their first letters, so that "reduced" finds "reduction"."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
-    from sklearn.metrics.pairwise import cosine_similarity
-
-    words = TfidfVectorizer(
-        stop_words=[*ENGLISH_STOP_WORDS, *_IN_ANY_QUESTION], strip_accents="unicode"
-    ).build_analyzer()
-    terms = TfidfVectorizer(analyzer=lambda text: [word[:_STEM] for word in words(text)], sublinear_tf=True)
-    scores = np.zeros((len(questions), len(passages)))
-    if any(map(words, passages)):
-        known = terms.fit_transform(passages)
-        scores += cosine_similarity(terms.transform(questions), known)
-    if embeddings:
-        scores += cosine_similarity(
-            *(embeddings.of([(text, None) for text in side]) for side in (questions, passages))
-        )
-        embeddings.forget()
-    return scores
-
-
-def best_passages(
-    questions: Sequence[str], passages: Sequence[str], embeddings: "Features | None" = None
-) -> list[list[int]]:
-    """For each question, the places of the best distinct passages. One with no likeness is never given."""
-    places: dict[str, int] = {}
-    for place, text in enumerate(passages):
-        places.setdefault(text, place)
-    first_copies = list(places.values())
-    return [
-        [first_copies[at] for at in np.argsort(-row, kind="stable")[:BEST] if row[at] > 0]
-        for row in similarities(questions, list(places), embeddings)
-    ]

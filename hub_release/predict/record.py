@@ -6,6 +6,8 @@ from hub_release.artifacts.classifiers import TaskRecord
 from hub_release.core.records import Stored
 from hub_release.core.settings import Record
 from hub_release.predict.findings import Finding
+from hub_release.predict.questions import Passage
+from hub_release.predict.targets import PossibleTarget, Target
 
 
 class UsedHead(Record):
@@ -14,10 +16,20 @@ class UsedHead(Record):
     record: TaskRecord | None  # without its scored rows
 
 
+class FileResults(Record):
+    """What one file says. In predict.json each list is cut short; the CSV files are whole."""
+
+    targets: list[Target] = []
+    possible_targets: list[PossibleTarget] = []
+    about_targets: str = ""  # that none was found, or where more may be
+    answers: dict[str, list[Passage]] = {}  # by question, of those that it was asked; empty is "not found"
+    no_shares: str = ""  # why it has none
+
+
 class Prediction(Stored):
     """The findings, and how the files beside this one were made."""
 
-    FORMAT: ClassVar[int] = 2
+    FORMAT: ClassVar[int] = 3
 
     model: str
     notes: list[str]
@@ -29,7 +41,11 @@ class Prediction(Stored):
     findings: dict[str, list[Finding]]  # by file: the declared shares, and then each label's
     targets: dict[str, int]  # the rows of targets.csv, by file
     files: list[str]
+    results: dict[str, FileResults] = {}  # by file
+    questions: dict[str, str] = {}  # by title
+    comparisons: list[str] = []  # which files the shares tell apart
 
     @classmethod
     def migrated(cls, content: dict[str, Any], version: int) -> dict[str, Any]:
-        return content | {"findings": {}, "targets": {}, "files": ["paragraphs.csv", "summary.csv"]}
+        added = {"findings": {}, "targets": {}, "files": ["paragraphs.csv", "summary.csv"]}
+        return content | added if version == 1 else content

@@ -1,24 +1,26 @@
 """report.html: one offline page. Jinja escapes every value, so documents' text stays text."""
 
 import math
-from collections import Counter, defaultdict
+import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 
 from hub_release.core.files import write_atomically
 from hub_release.predict import trust
-from hub_release.predict.documents import Paragraph
+from hub_release.predict.analysis import MAX_FILES, Analysis
+from hub_release.predict.documents import Paragraph, page_list
 from hub_release.predict.labelling import LabelledFile
 from hub_release.predict.record import Prediction
-from hub_release.predict.tables import Row, Sheet, Tables
 
-# A browser must hold the page, and memory must not grow with the documents. The tables have everything.
-MAX_FILES, MAX_PIECES, MAX_ROWS = 200, 8000, 2000
+MAX_PIECES = 8000  # a browser must hold the page; the tables have everything
 _MOST_STRETCHES = 80
 
 
@@ -32,107 +34,83 @@ class _Stretch:
     counted: int = 0
 
 
-class Report:
-    """It keeps the first rows of the targets and the answers as they pass on their way to the files."""
-
-    def __init__(self, tables: Tables) -> None:
-        self._tables, self.target_counts = tables, Counter[str]()
-        self._kept: dict[str, list[dict[str, Any]]] = defaultdict(list)
-        self._roles, self._pieces = Counter[str](), list[tuple[int, int | None, Paragraph, list[int]]]()
-
-    def watching(self, name: str, sheet: Sheet) -> Iterator[Row]:
-        for row in sheet.rows:
-            if name == "targets":
-                self.target_counts[str(row[0])] += 1
-            if name in ("targets", "answers") and len(self._kept[name]) < MAX_ROWS:
-                self._kept[name].append(dict(zip(sheet.columns, row, strict=True)))
-            yield row
-
-    def write(self, path: Path, record: Prediction, is_toy: bool) -> None:
-        tables, files = self._tables, self._tables.labelling.files
-        targets: dict[str, dict[tuple[object, ...], list[Any]]] = defaultdict(lambda: defaultdict(list))
-        for row in sorted(self._kept["targets"], key=lambda row: row["target_year"]):
-            figures = (row[key] for key in ("kind", "percent", "target_year", "base_year"))
-            targets[row["file"]][(*figures, row["scope"].lower())].append(row)
-        answers = defaultdict(list)
-        for row in self._kept["answers"]:
-            answers[row["file"], row["question"]].append(row)
-        sections = {
-            ("findings", "Findings"): True,
-            ("where", "Where it lies"): tables.shares,
-            ("targets", "Targets"): tables.target_words,
-            ("answers", "Answers"): tables.questions,
-            ("labels", "Labels and trust"): True,
-            ("paragraphs", "Paragraphs"): True,
-        }
-        page = _environment.get_template("report.html").generate(
-            title=f"Findings for {files[0].name if len(files) == 1 else f'{len(files):,} documents'}",
-            record=record,
-            toy=trust.TOY.replace("`", "") if is_toy else "",
-            sections=[section for section, is_there in sections.items() if is_there],
-            files=[self._described(place, file) for place, file in enumerate(files[:MAX_FILES])],
-            gaps=[
-                *record.skipped.values(),
-                *(note for file in files for note in file.facts.notes(file.name)),
-            ],
-            shares=tables.shares,
-            all_shares=tables.all_shares,
-            seeks_targets=bool(tables.target_words),
-            targets=targets,
-            questions=tables.questions,
-            answers=answers,
-            shown={
-                "targets": len(self._kept["targets"]),
-                "answers_cut": len(self._kept["answers"]) == MAX_ROWS,
-            },
-            tasks=list(self._tasks(is_toy)),
-            paragraphs=self._pieces,
-            roles=self._roles,
-        )
-        write_atomically(path, (part.encode(errors="replace") for part in page))
-
-    def _described(self, place: int, file: LabelledFile) -> dict[str, Any]:
-        """A file's counts and its map. Its pieces join the list while there is room."""
-        shares, marks = self._tables.all_shares, bytearray()
-        pages: list[int] = []
-        for document in self._tables.labelling.documents(file):
+def write_report(path: Path, analysis: Analysis, record: Prediction, is_toy: bool, home: Path | None) -> None:
+    """Page numbers link to the PDFs, by their paths from `home`."""
+    labelling, roles = analysis.labelling, Counter[str]()
+    pieces: list[tuple[int, int | None, Paragraph, list[int]]] = []
+    files = []
+    for place, file in enumerate(labelling.files[:MAX_FILES]):
+        marks, pages = bytearray(), list[int]()
+        for document in labelling.documents(file):
             for each in document.paragraphs:
-                self._roles[each.role] += 1
-                if len(self._pieces) < MAX_PIECES:
-                    matched = [at for at, share in enumerate(shares) if share.counts(each.answers)]
-                    self._pieces.append((place, document.row, each, matched))
+                roles[each.role] += 1
+                if len(pieces) < MAX_PIECES:
+                    matched = [
+                        at for at, share in enumerate(analysis.all_shares) if share.counts(each.answers)
+                    ]
+                    pieces.append((place, document.row, each, matched))
                 if each.role == "body":
-                    marks.append(shares[0].counts(each.answers))
+                    marks.append(analysis.all_shares[0].counts(each.answers))
                     pages += [each.page] if each.page else []
         unit, length = ("page", file.facts.pages) if file.facts.pages else ("paragraph", len(marks))
         stretches = _stretches(unit, length, pages or range(1, length + 1), marks)
-        return {
+        shown = {
             "name": file.name,
             "pages": file.facts.pages,
             "paragraphs": len(marks),
             "stretches": stretches,
         }
+        pictures = file.facts.empty_pages and page_list(file.facts.empty_pages)
+        files.append(
+            shown
+            | {"pictures": pictures, "link": home and _link(file, home), "found": record.results[file.name]}
+        )
+    page = _environment.get_template("report.html").generate(
+        record=record,
+        toy=trust.TOY.replace("`", "") if is_toy else "",
+        files=files,
+        gaps=[
+            *record.skipped.values(),
+            *(note for file in labelling.files for note in file.facts.notes(file.name)),
+        ],
+        ranking_notes=analysis.answerer.notes,
+        shares=analysis.declared.shares,
+        all_shares=analysis.all_shares,
+        seeks_targets=bool(analysis.declared.targets),
+        tasks=list(_tasks(analysis, is_toy)),
+        paragraphs=pieces,
+        roles=roles,
+    )
+    write_atomically(path, (part.encode(errors="replace") for part in page))
 
-    def _tasks(self, is_toy: bool) -> Iterator[dict[str, Any]]:
-        heads = self._tables.heads
-        titles = {head.name: trust.title(head) for head in heads}
-        starts = accumulate((len(head.labels) for head in heads), initial=len(self._tables.shares))
-        for head, start in zip(heads, starts, strict=False):
-            yield {
-                "name": head.name,
-                "title": titles[head.name],
-                "labels": head.labels,
-                "findings": slice(start, start + len(head.labels)),
-                "grade": trust.grade(head, is_toy),
-                "sentences": list(trust.sentences(head, titles)),
-                "by_label": list(trust.by_label(head)),
-            }
+
+def _link(file: LabelledFile, home: Path) -> str | None:
+    with suppress(ValueError):  # on Windows, another drive has no relative path
+        relative = Path(os.path.relpath(file.path.resolve(), home.resolve())).as_posix()
+        return quote(os.fsencode(relative)) if file.path.suffix.lower() == ".pdf" else None
+    return None
+
+
+def _tasks(analysis: Analysis, is_toy: bool) -> Iterator[dict[str, Any]]:
+    heads = analysis.heads
+    titles = {head.name: trust.title(head) for head in heads}
+    starts = accumulate((len(head.labels) for head in heads), initial=len(analysis.declared.shares))
+    for head, start in zip(heads, starts, strict=False):
+        yield {
+            "name": head.name,
+            "title": titles[head.name],
+            "labels": head.labels,
+            "findings": slice(start, start + len(head.labels)),
+            "grade": trust.grade(head, is_toy),
+            "sentences": list(trust.sentences(head, titles)),
+            "by_label": list(trust.by_label(head)),
+        }
 
 
 def _stretches(unit: str, length: int, places: Sequence[int], marks: bytearray) -> list[_Stretch]:
     step = math.ceil(length / _MOST_STRETCHES)
     stretches = [
-        _Stretch(f"{unit} {first}" + f" to {min(first + step - 1, length)}" * (step > 1), first)
+        _Stretch(f"{unit} {first}" + (f" to {min(first + step - 1, length)}" if step > 1 else ""), first)
         for first in range(1, length + 1, step)
     ]
     for place, is_counted in zip(places, marks, strict=True):

@@ -1,6 +1,7 @@
 """Labelled documents on disk, so that a run goes on where it stopped, and labels no file twice."""
 
 import errno
+import json
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
@@ -10,10 +11,14 @@ from pydantic import TypeAdapter
 
 from hub_release.core.errors import StepError
 from hub_release.predict.documents import Document, FileFacts
+from hub_release.predict.ranking import Ranking
 
 _DOCUMENTS, _FACTS = TypeAdapter(list[Document]), TypeAdapter(FileFacts)
 _FINISHED = -1  # the number of the part that holds a file's facts, which is stored last
-_SCHEMA = "CREATE TABLE IF NOT EXISTS parts (file TEXT, number INT, content BLOB, PRIMARY KEY (file, number))"
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS parts (file TEXT, number INT, content BLOB, PRIMARY KEY (file, number));
+CREATE TABLE IF NOT EXISTS rankings (file TEXT, question TEXT, content TEXT, PRIMARY KEY (file, question));
+"""
 
 
 class Store:
@@ -41,9 +46,19 @@ class Store:
         for (content,) in self._database.execute(query, [key]):
             yield from _DOCUMENTS.validate_json(content)
 
+    def rankings(self, key: str) -> dict[str, Ranking]:
+        rows = self._database.execute("SELECT question, content FROM rankings WHERE file = ?", [key])
+        return {question: json.loads(content) for question, content in rows}
+
+    def add_ranking(self, key: str, question: str, ranking: Ranking) -> None:
+        self._database.execute("REPLACE INTO rankings VALUES (?, ?, ?)", [key, question, json.dumps(ranking)])
+
     def keep_only(self, keys: Collection[str]) -> None:
         stored = {key for (key,) in self._database.execute("SELECT DISTINCT file FROM parts")}
-        self._database.executemany("DELETE FROM parts WHERE file = ?", [[key] for key in stored - set(keys)])
+        for table in ("parts", "rankings"):
+            self._database.executemany(
+                f"DELETE FROM {table} WHERE file = ?", [[key] for key in stored - set(keys)]
+            )
 
     def _put(self, key: str, number: int, content: bytes) -> None:
         self._database.execute("REPLACE INTO parts VALUES (?, ?, ?)", [key, number, content])
@@ -57,7 +72,7 @@ def open_store(path: Path) -> Iterator[Store]:
     try:
         with closing(sqlite3.connect(path, isolation_level=None)) as database:
             database.execute("PRAGMA secure_delete = ON")  # a removed document's text must not linger
-            database.execute(_SCHEMA)
+            database.executescript(_SCHEMA)
             yield Store(database)
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_FULL:

@@ -1,173 +1,148 @@
-"""The tables that `predict` writes. Each is one pass over the stored documents."""
+"""The tables that `predict` writes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from hub_release.predict.analysis import Analysis
 from hub_release.predict.documents import Answers, Document
-from hub_release.predict.findings import Finding, Share, Tally, label_shares
-from hub_release.predict.labelling import LabelledFile, Labelling
-from hub_release.predict.questions import best_passages
-from hub_release.predict.targets import Target, TargetWords, find_targets
+from hub_release.predict.labelling import LabelledFile
 
 if TYPE_CHECKING:
     from hub_release.classify.loading import Head
-    from hub_release.encoder.classifier import Features
 
 Row = list[object]
 _DIGITS = 4
-_PARAGRAPH_COLUMNS = ("file", "row", "page", "text", "role")
+_PARAGRAPH_COLUMNS = ("file", "row", "page", "text", "role", "truncated")
+_TARGET_FIELDS = ("percent", "target_year", "base_year", "text", "scope", "kind", "subject", "amount")
 
 
 class Sheet(NamedTuple):
     columns: list[str]
     rows: Iterator[Row]
-
-
-def document_targets(document: Document, words: TargetWords | None) -> list[tuple[int | None, Target]]:
-    """Each target once for each page. A table's cell is read whole, and gives each set of figures once."""
-    texts = [(paragraph.page, paragraph.text) for paragraph in document.body]
-    if document.row:
-        texts = [(None, "\n".join(text for _, text in texts))]
-    same: dict[tuple[object, ...], list[tuple[int | None, Target]]] = defaultdict(list)
-    for page, text in texts:
-        for each in find_targets(text, words) if words else ():
-            key = page, each.percent or each.kind, each.target_year, None if document.row else each.opening
-            same[key].append((page, each))
-    merged = []
-    for mentions in same.values():
-        bases = dict.fromkeys(each.base_year for _, each in mentions if each.base_year)
-        for base in bases or [None]:  # a mention without a base year repeats one that has it
-            own = [(page, each) for page, each in mentions if each.base_year == base]
-            scopes = {each.scope.lower(): each.scope for _, each in own if each.scope}
-            merged.append((own[0][0], replace(own[0][1], scope="; ".join(scopes.values()))))
-    return merged
+    carried: Sequence[str] = ()  # the other columns of a user's table, whose cells end each row
 
 
 @dataclass
 class Tables:
-    labelling: Labelling
-    heads: "Sequence[Head]"
-    shares: Sequence[Share]  # the declared ones that these heads can answer
-    target_words: TargetWords | None
-    questions: Sequence[str]
-    embeddings: "Features | None" = None
+    analysis: Analysis
 
     def sheets(self) -> dict[str, Sheet]:
-        sheets = {"findings": self._findings(), "targets": self._targets()}
-        if self.questions:
+        sheets = {"targets": self._targets(), "possible_targets": self._possible_targets()}
+        if self.analysis.questions:
             sheets["answers"] = self._answers()
-        return sheets | {"summary": self._summary(), "paragraphs": self._paragraphs()}
-
-    @cached_property
-    def all_shares(self) -> list[Share]:
-        return [*self.shares, *label_shares({head.name: head.labels for head in self.heads})]
-
-    @cached_property
-    def findings(self) -> dict[str, list[Finding]]:
-        """By file, in the order of `all_shares`. A table's rows are pooled."""
-        return {
-            file.name: Tally(self.all_shares).add(_answers(self.labelling.documents(file))).findings()
-            for file in self.labelling.files
+        return sheets | {
+            "findings": self._findings(),
+            "summary": self._summary(),
+            "paragraphs": self._paragraphs(),
         }
 
-    def totals(self) -> tuple[int, int, int]:
-        """The documents, their counted paragraphs, and those of them that were truncated."""
-        documents = paragraphs = cut = 0
-        for _, document in self._documents():
-            documents += 1
-            for answers in _answers([document]):
-                paragraphs += 1
-                cut += any(answer.truncated for answer in answers.values())
-        return documents, paragraphs, cut
+    def documents(self) -> Iterator[tuple[LabelledFile, Document]]:
+        labelling = self.analysis.labelling
+        return ((file, each) for file in labelling.files for each in labelling.documents(file))
 
-    def _documents(self) -> Iterator[tuple[LabelledFile, Document]]:
-        return ((file, each) for file in self.labelling.files for each in self.labelling.documents(file))
-
-    def _with_cells(self, own: Sequence[str], rows: Iterable[tuple[Row, Document]]) -> Sheet:
-        """A table's other columns come last. One that is named as one of ours gets `input_` in front."""
-        carried = list(dict.fromkeys(name for file in self.labelling.files for name in file.facts.columns))
-        columns = list(own)
-        for name in carried:
-            while name.casefold() in map(str.casefold, columns):
+    def _with_cells(self, own: list[str], rows: Iterable[tuple[Row, Document]]) -> Sheet:
+        """A table's other column that is named as one of ours gets `input_` in front."""
+        others = list(
+            dict.fromkeys(name for file in self.analysis.labelling.files for name in file.facts.columns)
+        )
+        carried: list[str] = []
+        for name in others:
+            while name.casefold() in map(str.casefold, own + carried):
                 name = f"input_{name}"
-            columns.append(name)
-        return Sheet(columns, ([*row, *map(document.cells.get, carried)] for row, document in rows))
+            carried.append(name)
+        return Sheet(own, ([*row, *map(document.cells.get, others)] for row, document in rows), carried)
 
     def _findings(self) -> Sheet:
         rows: Iterator[Row] = (
             [name, finding.name, finding.count, finding.of, finding.share, finding.low, finding.high]
-            for name, own in self.findings.items()
+            for name, own in self.analysis.findings.items()
             for finding in own
         )
         return Sheet(["file", "finding", "count", "of", "share", "low", "high"], rows)
 
     def _targets(self) -> Sheet:
-        def rows() -> Iterator[tuple[Row, Document]]:
-            for file, document in self._documents():
-                for page, each in document_targets(document, self.target_words):
-                    percent = (
-                        int(each.percent) if each.percent and each.percent.is_integer() else each.percent
-                    )
-                    figures = [percent, each.target_year, each.base_year]
-                    yield (
-                        [file.name, document.row, page, *figures, each.text, each.scope, each.kind],
-                        document,
-                    )
+        by_document = defaultdict(list)
+        for name, found in self.analysis.results.items():
+            for each in found.targets:
+                row = [
+                    name,
+                    each.row,
+                    min(each.pages, default=None),
+                    *(getattr(each, key) for key in _TARGET_FIELDS),
+                ]
+                by_document[name, each.row].append([*row, "; ".join(map(str, each.pages))])
+        rows = (
+            (row, each)
+            for file, each in self.documents()
+            for row in by_document.get((file.name, each.row), ())
+        )
+        return self._with_cells(["file", "row", "page", *_TARGET_FIELDS, "pages"], rows)
 
-        columns = ["file", "row", "page", "percent", "target_year", "base_year", "text", "scope", "kind"]
-        return self._with_cells(columns, rows())
+    def _possible_targets(self) -> Sheet:
+        rows: Iterator[Row] = (
+            [name, each.row, each.page, each.text, each.doubt]
+            for name, found in self.analysis.results.items()
+            for each in found.possible_targets
+        )
+        return Sheet(["file", "row", "page", "text", "doubt"], rows)
 
     def _answers(self) -> Sheet:
         def rows() -> Iterator[Row]:
-            for file in self.labelling.files:
-                documents = self.labelling.documents(file)
-                body = [
-                    (each.page, each.text, document.row) for document in documents for each in document.body
-                ]
-                best = best_passages(self.questions, [text for _, text, _ in body], self.embeddings)
-                for question, places in zip(self.questions, best, strict=True):
-                    for rank, at in enumerate(places, 1):
-                        yield [file.name, question, rank, *body[at]]
+            for name, found in self.analysis.results.items():
+                for question, passages in found.answers.items():
+                    for rank, each in enumerate(passages, 1):
+                        match = "clear" if each.is_clear else "near"
+                        yield [name, question, rank, each.page, each.text, each.row, each.headings, match]
 
-        return Sheet(["file", "question", "rank", "page", "text", "row"], rows())
+        return Sheet(["file", "question", "rank", "page", "text", "row", "headings", "match"], rows())
 
     def _summary(self) -> Sheet:
+        heads, shares = self.analysis.heads, self.analysis.declared.shares
+
         def rows() -> Iterator[tuple[Row, Document]]:
-            for file, document in self._documents():
-                answers = list(_answers([document]))
-                row: Row = [file.name, document.row, file.facts.pages, len(answers)]
-                row.append(len(document.paragraphs) - len(answers))
-                for head in self.heads:
-                    row += _summary_cells(head, answers)
-                for finding in Tally(self.shares).add(answers).findings():
-                    row += finding.share, finding.low, finding.high
+            for file, document in self.documents():
+                findings, body = (
+                    {each.name: each for each in self.analysis.findings_of(file, document)},
+                    document.body,
+                )
+                row: Row = [
+                    file.name,
+                    document.row,
+                    file.facts.pages,
+                    len(body),
+                    len(document.paragraphs) - len(body),
+                ]
+                for head in heads:
+                    own = [findings[f"{head.name}:{label}"] for label in head.labels]
+                    row += [each.count for each in own] + [each.share for each in own]
+                row += (
+                    getattr(findings[share.name], what)
+                    for share in shares
+                    for what in ("share", "low", "high")
+                )
                 yield row, document
 
         columns = ["file", "row", "pages", "paragraphs", "fragments_skipped"]
-        for head in self.heads:
+        for head in heads:
             columns += [f"{head.name}_{what}_{label}" for what in ("n", "share") for label in head.labels]
-        columns += [f"{share.name}_{what}" for share in self.shares for what in ("share", "low", "high")]
+        columns += [f"{share.name}_{what}" for share in shares for what in ("share", "low", "high")]
         return self._with_cells(columns, rows())
 
     def _paragraphs(self) -> Sheet:
         def rows() -> Iterator[tuple[Row, Document]]:
-            for file, document in self._documents():
+            for file, document in self.documents():
                 for each in document.paragraphs:
-                    labels = _paragraph_cells(self.heads, each.answers)
-                    yield [file.name, document.row, each.page, each.text, *labels, each.role], document
+                    labels = _paragraph_cells(self.analysis.heads, each.answers)
+                    cut = "yes" if each.is_truncated else None
+                    yield [file.name, document.row, each.page, each.text, *labels, each.role, cut], document
 
-        *columns, role = _PARAGRAPH_COLUMNS
-        for head in self.heads:
+        *columns, role, truncated = _PARAGRAPH_COLUMNS
+        for head in self.analysis.heads:
             columns.append(f"{head.name}_label" if head.name in _PARAGRAPH_COLUMNS else head.name)
             columns += [f"{head.name}_p_{label}" for label in head.labels]
-        return self._with_cells([*columns, role], rows())
-
-
-def _answers(documents: Iterable[Document]) -> Iterator[Answers]:
-    return (paragraph.answers for document in documents for paragraph in document.body)
+        return self._with_cells([*columns, role, truncated], rows())
 
 
 def _paragraph_cells(heads: "Sequence[Head]", known: Answers) -> Iterator[object]:
@@ -175,11 +150,3 @@ def _paragraph_cells(heads: "Sequence[Head]", known: Answers) -> Iterator[object
         answer = known.get(head.name)
         yield answer and "; ".join(answer.labels)
         yield from (answer and round(answer.probabilities[label], _DIGITS) for label in head.labels)
-
-
-def _summary_cells(head: "Head", answers: Sequence[Answers]) -> list[object]:
-    """Counts, and then shares of the paragraphs that the task applies to."""
-    given = [known[head.name].labels for known in answers if head.name in known]
-    counts = Counter(label for labels in given for label in labels)
-    shares = [round(counts[label] / len(given), _DIGITS) if given else None for label in head.labels]
-    return [*(counts[label] for label in head.labels), *shares]

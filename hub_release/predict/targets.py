@@ -1,221 +1,209 @@
-"""Stated targets, found by rules: a percentage or a named goal, its deadline and its base year."""
+"""A document's targets, each once with all its pages, and the sentences that only may state one."""
 
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import zip_longest
-from typing import Annotated, NamedTuple
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
-from pydantic import AfterValidator
-
-from hub_release.core.settings import Settings
+from hub_release.core.settings import Record
+from hub_release.predict.documents import Document, Paragraph
+from hub_release.predict.target_rules import UNCLEAR, WITHDRAWN, YEAR, Figures, Names, Sentence
+from hub_release.predict.target_words import TargetWords
 
 _SENTENCE_BREAK = re.compile(
-    r"""(?<!\bvs)(?<!\bp)(?<!\bpg)(?<!\bco)(?<!\bInc)(?<!\bLtd)(?<!\b[A-Z])[.!?]["”’')*]*\s+(?=[^a-z\d\s/,)])|[。\n]"""
+    r"""(?<!\bvs)(?<!\bp)(?<!\bpg)(?<!\bco)(?<!\bInc)(?<!\bLtd)(?<!\b[A-Z])[.!?]["”’')*]*\s+(?=[^a-z\d\s/,)])"""
+    r"|(?<![a-z,] )(?<![a-z,])\n|\n(?=\W|\d{4}:|\d\.|[A-Z][a-z]* [a-z])"  # but no wrapped line
 )
-_LINK = re.compile(r"(?:https?://|www\.)\S+")
-_NUMBER = r"\d{1,3}(?:[.,]\d{1,2})?"
-_PERCENT = re.compile(  # of a range, the lower end
-    rf"(?<![\d.])(?:(\d\d)(?: ?[-–] ?| to )(?=\d\d))?({_NUMBER})\s?(?:%|per\s?cent|pct\b|pro[zc]ent)",
-    re.IGNORECASE,
-)
-_YEAR = re.compile(r"(?:\b[FC]YE? ?)?(?<![\d$€£])(19[89]\d|20\d\d)(?!\d|[.,]\d)|\bFY ?['’]?(\d\d)\b")
-_REACH = 45  # characters, within which a word says what a year or a percentage is
+_PAST_YEAR = re.compile(r"\b[Ii]n (?:fiscal |FY ?)?(20\d\d)\b")
+_IN_ANY_SUBJECT = re.compile("across|within|their|absolute|total|reduc|target|ambition|commit|gases")
+_EXCLUSION = re.compile(r"\bexcluding [^.,;()]{3,60}(?=[.,;)]\W*$)")  # at the end of a sentence
 _LONGEST_SENTENCE = 1500
-_SHORTEST_SPAN = 4  # years; a shorter one without a word of intention is likely a comparison of results
+_OFTEN = 5  # mentions, from which a name is the author's, and a year that of the report
+_SENTENCES, _DISPLAYS = ("body", "footnote"), ("table", "heading", "fragment", "caption")
 
 
-def _compiles(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"{pattern!r} is no regular expression: {error}") from error
-    return pattern
-
-
-Patterns = list[Annotated[str, AfterValidator(_compiles)]]
-
-
-def _any_of(patterns: Sequence[str], before: str = "(?<![a-z])", after: str = "") -> re.Pattern[str]:
-    return re.compile(f"{before}(?:{'|'.join(patterns) or '(?!)'}){after}", re.IGNORECASE)
-
-
-class TargetWords(Settings):
-    """The words of a domain and a language by which targets are known."""
-
-    subjects: Patterns
-    other_subjects: Patterns = []
-    goals: dict[str, Patterns] = {}
-    scope: Patterns = []
-    intentions: Patterns
-    reductions: Patterns
-    achievements: Patterns = []
-    forecasts: Patterns = []
-    portions: Patterns = []
-    same_period: Patterns = []
-    before_date: Patterns = []
-    before_deadline: Patterns
-    after_deadline: Patterns = []
-    before_base: Patterns = []
-    after_base: Patterns = []
-    after_citation: Patterns = []
-
-    @cached_property
-    def patterns(self) -> dict[str, re.Pattern[str]]:
-        def compiled(key: str, patterns: Sequence[str]) -> re.Pattern[str]:
-            if key.startswith("before_"):
-                return _any_of(patterns, after=r"[\s:=(]*$")
-            return (
-                _any_of(patterns, before=r"(?:[/–-]\d{2,4})?[\s’']*")
-                if key.startswith("after_")
-                else _any_of(patterns)
-            )
-
-        lists = {key: value for key, value in dict(self).items() if key in type(self).model_fields}
-        goals = {f"goal {name}": patterns for name, patterns in lists.pop("goals").items()}
-        return {key: compiled(key, patterns) for key, patterns in (lists | goals).items()}
-
-
-@dataclass(frozen=True)
-class Target:
-    kind: str  # a named goal, `reduction` or `other`
-    percent: float | None
+class Target(Record):
+    kind: str  # a named goal, `reduction`, `increase` or `other`
+    percent: float | int | None
+    amount: str
     target_year: int
     base_year: int | None
+    subject: str
     scope: str
     text: str
-    opening: str  # the sentence up to it, which is the same in each item if it stands in a list's lead-in
+    pages: list[int]
+    row: int | None
+
+    @property
+    def headline(self) -> str:
+        size = f"{self.percent}%" if self.percent else self.amount
+        what = self.kind.capitalize() if not size else size if self.kind == "other" else f"{size} {self.kind}"
+        base = re.search(rf"{self.base_year}/\d\d\b", self.text)  # a financial year, as it is written
+        since = f", from {base[0] if base else self.base_year}" if self.base_year else ""
+        return f"{what} by {self.target_year}{since}"
+
+    @property
+    def summary(self) -> str:
+        return f"{self.headline}: {self.subject}" if self.subject else self.headline
 
 
-class _Year(NamedTuple):
-    at: int
-    value: int
-    is_cued: bool = True
+class PossibleTarget(Record):
+    text: str
+    doubt: str
+    page: int | None
+    row: int | None
 
 
-class _Amount(NamedTuple):
-    at: int
-    kind: str
-    percent: float | None
+class Mention(NamedTuple):
+    figures: Figures
+    text: str
+    page: int | None
 
 
-class _Sentence:
-    def __init__(self, text: str, words: TargetWords) -> None:
-        self.text, self.words = text, words
-        self.plain = " ".join(unicodedata.normalize("NFKC", _LINK.sub("", text)).split())
-        self.is_intended = bool(self.says("intentions"))
-        self.deadlines, self.bases = self._years()
-        self.amounts = self._amounts()
-
-    def says(self, what: str) -> list[re.Match[str]]:
-        return list(self.words.patterns[what].finditer(self.plain))
-
-    def scope_near(self, at: int) -> str:
-        scopes = self.says("scope")
-        earlier = [scope for scope in scopes if scope.start() < at + _REACH / 2]
-        return earlier[-1][0] if earlier else scopes[0][0] if scopes else ""
-
-    def _years(self) -> tuple[list[_Year], list[_Year]]:
-        """The deadlines and the base years. Of years that no word explains, the earliest is the base."""
-        cues, deadlines, bases, others = self.words.patterns, list[_Year](), list[_Year](), list[_Year]()
-        for found in _YEAR.finditer(self.plain):
-            before, after = (
-                self.plain[max(0, found.start() - _REACH) : found.start()],
-                self.plain[found.end() :],
-            )
-            year = _Year(found.start(), int(found[1] or f"20{found[2]}"))
-            if cues["before_deadline"].search(before):
-                deadlines.append(year)
-            elif cues["after_base"].match(after) or cues["before_base"].search(before):
-                bases.append(year)
-            elif cues["after_deadline"].match(after):
-                deadlines.append(year)
-            elif not (cues["after_citation"].match(after) or cues["before_date"].search(before)):
-                others.append(year._replace(is_cued=False))
-        values = [year.value for year in deadlines + bases + others]
-        if not bases and others and min(values) <= max(values) - _SHORTEST_SPAN:
-            bases = [year for year in others if year.value == min(values)]
-        start = max((year.value for year in bases), default=0)
-        soonest = start + (1 if self.is_intended else _SHORTEST_SPAN)
-        if bases or self.is_intended:
-            deadlines += [year for year in others if year.value >= soonest]
-        return sorted(deadlines), bases
-
-    def _amounts(self) -> list[_Amount]:
-        """Each goal, and each percentage that is neither an achievement nor a mere part."""
-        found = [
-            _Amount(goal.start(), name, None)
-            for name in self.words.goals
-            for goal in self.says(f"goal {name}")
-        ]
-        verbs = sorted(
-            [(word.start(), False) for what in ("intentions", "reductions") for word in self.says(what)]
-            + [(word.start() + 1, True) for word in self.says("achievements")]
+def find_targets(document: Document, words: TargetWords) -> tuple[list[Target], list[PossibleTarget]]:
+    """The targets, and each other sentence that may state one."""
+    mentions = list(_mentions(document, words))
+    times = Counter(each.text for each in set(mentions))
+    withdrawn = [each for each in mentions if each.figures.doubt == WITHDRAWN and times[each.text] == 1]
+    groups: list[list[Mention]] = []
+    possible: dict[str, Mention] = {}
+    for mention in sorted(mentions, key=lambda each: (bool(each.figures.doubt), not each.figures.subject)):
+        figures = mention.figures
+        same = next(
+            (group for group in groups if all(_is_same(figures, each.figures, words) for each in group)), None
         )
-        percents = list(_PERCENT.finditer(self.plain))
-        for percent, following in zip_longest(percents, percents[1:]):
-            at, value = percent.start(), float((percent[1] or percent[2]).replace(",", "."))
-            end = min(following.start() if following else len(self.plain), percent.end() + _REACH)
-            is_due = any(year.is_cued and at < year.at < end for year in self.deadlines)
-            is_past = not is_due and next((past for place, past in reversed(verbs) if place < at), False)
-            is_portion = any(0 < at - word.start() < _REACH / 3 for word in self.says("portions"))
-            is_cut = self.says("reductions") or self.plain[at - 1 : at] in ("-", "−", "▲")
-            if value <= 100 and not (is_past or is_portion):
-                found.append(_Amount(at, "reduction" if is_cut else "other", value))
-        return sorted(found, key=lambda amount: amount.at)
+        if any(_is_same(figures, each.figures, words) for each in withdrawn):
+            possible.setdefault(mention.text, mention._replace(figures=replace(figures, doubt=WITHDRAWN)))
+        elif same and figures.doubt in ("", UNCLEAR):
+            same.append(mention)
+        elif figures.doubt:
+            possible.setdefault(mention.text, mention)
+        else:
+            groups.append([mention])
+    targets = [_merged(group, document.row) for group in groups]
+    targets.sort(key=lambda target: target.pages[:1])
+    quoted = {each.text for group in groups for each in group}
+    return targets, [
+        PossibleTarget(text=text, doubt=figures.doubt, page=page, row=document.row)
+        for figures, text, page in sorted(possible.values(), key=lambda each: each.page or 0)
+        if text not in quoted
+    ]
 
 
-def find_targets(text: str, words: TargetWords) -> Iterator[Target]:
-    """A text that names no subject at all gives only reductions with both their years."""
-    is_on_subject = words.patterns["subjects"].search(text)
-    if not _YEAR.search(text) or (not is_on_subject and words.patterns["other_subjects"].search(text)):
-        return
-    sentences = [_Sentence(part, words) for part in _sentences(text)]
-    for place, sentence in enumerate(sentences):
-        nearby = [*reversed(sentences[max(0, place - 3) : place]), *sentences[place + 1 : place + 4]]
-        if sentence.amounts and (sentence.is_intended or not sentence.says("forecasts")):
-            for target in _targets_of(sentence, nearby):
-                if is_on_subject or (target.kind == "reduction" and target.base_year):
-                    yield target
+def table_pages(document: Document, words: TargetWords) -> set[int | None]:
+    """Where a table speaks of targets on the subject. Rules do not read a table's figures."""
+    rows = (each for each in document.paragraphs if each.role == "table")
+    cues = [words.patterns["subjects"], words.patterns["intentions"]]
+    return {row.page for row in rows if all(cue.search(row.in_context) for cue in cues)}
 
 
-def _targets_of(sentence: _Sentence, nearby: Sequence[_Sentence]) -> Iterator[Target]:
-    """A reduction may take a year from a sentence nearby, unless that year belongs to another target."""
-    amounts, deadlines = sentence.amounts, sentence.deadlines
-    years_lead = bool(deadlines) and deadlines[0].at < amounts[0].at and deadlines[-1].at < amounts[-1].at
-    shares_period = bool(sentence.says("same_period"))
-    lenders = [other for other in nearby if shares_period or not any(each.percent for each in other.amounts)]
-    goals_seen = set[tuple[str, int]]()
-    for at, kind, percent in amounts:
-        base = _nearest(sentence.bases, at, prefer_later=True)
-        deadline = _nearest([year for year in deadlines if percent or year.is_cued], at, not years_lead)
-        if kind == "reduction":
-            if base or sentence.is_intended or shares_period:
-                deadline = deadline or next(
-                    (each.deadlines[0].value for each in lenders if each.deadlines), None
-                )
-            base = base or next((each.bases[0].value for each in lenders if each.bases), None)
-        elif not (sentence.is_intended or (percent and any(year.is_cued for year in deadlines) and base)):
+def _mentions(document: Document, words: TargetWords) -> Iterator[Mention]:
+    whole = " ".join(each.text for each in document.body)
+    names, years = _names(whole, words), Counter(map(int, _PAST_YEAR.findall(whole)))
+    written = next((year for year, count in years.most_common(1) if count >= _OFTEN), 0)
+    for paragraph in document.paragraphs:
+        is_prose = paragraph.role in _SENTENCES
+        is_display = paragraph.role in _DISPLAYS and words.patterns["intentions"].search(paragraph.in_context)
+        if not ((is_prose or is_display) and YEAR.search(paragraph.text)):
             continue
-        base = base if percent else None
-        if deadline and (base or 0) < deadline and (kind, deadline) not in goals_seen:
-            goals_seen |= set() if percent else {(kind, deadline)}
-            yield Target(
-                kind, percent, deadline, base, sentence.scope_near(at), sentence.text, sentence.plain[:at]
-            )
+        for at, text, figures in _in_paragraph(paragraph, words, names):
+            latest = figures.target_year or max(map(int, re.findall(r"20\d\d", text)), default=0) - 1
+            if latest >= written:
+                doubt = figures.doubt or ("" if is_prose else UNCLEAR)
+                yield Mention(replace(figures, doubt=doubt), text, paragraph.page_at(at))
 
 
-def _sentences(text: str) -> Iterator[str]:
+def _in_paragraph(
+    paragraph: Paragraph, words: TargetWords, names: Names
+) -> Iterator[tuple[int, str, Figures]]:
+    """A sentence without amounts may give the base year of its neighbours' targets, or withdraw them."""
+    texts = dict(sentences(paragraph.text))
+    parsed = [Sentence(text, words, names) for text in texts.values()]
+    remarks = [each for each in parsed if not each.amounts]
+    bases = {year.value for each in parsed for year in each.bases}
+    base = (
+        bases.pop()
+        if len(bases) == 1 and any(each.bases and each.says("same_period") for each in remarks)
+        else None
+    )
+    is_on_subject = bool(words.patterns["subjects"].search(paragraph.in_context))
+    is_dropped = words.patterns["withdrawals"].search(" ".join(paragraph.headings))
+    for place, (at, text) in enumerate(texts.items()):
+        taken_back = any(each.takes_back for each in parsed[place + 1 : place + 2])
+        for figures in parsed[place].figures(base, is_on_subject):
+            yield at, text, replace(figures, doubt=WITHDRAWN) if is_dropped or taken_back else figures
+
+
+def _names(text: str, words: TargetWords) -> Names:
+    """A text that says "we" calls itself by its commonest names. In any other, each name may be its own."""
+    counts = Counter(re.findall(r"[\w&]{2,}", text))
+    names = {word for word in counts if word[0].isupper() and word.lower() not in counts}
+    names = {
+        name for name in names if not any(words.patterns[what].match(name) for what in ("subjects", "own"))
+    }
+    most = max(map(counts.__getitem__, names), default=0)
+    own = {name for name in names if 3 * counts[name] >= most}
+    return Names(own if most >= _OFTEN else (), names - own if re.search(r"\b([Ww]e|[Oo]ur)\b", text) else ())
+
+
+def _is_same(a: Figures, b: Figures, words: TargetWords) -> bool:
+    """Whether two mentions have the same figures, and nothing that tells them apart."""
+    if len({(each.percent or each.amount[:3] or each.kind, each.target_year) for each in (a, b)}) > 1:
+        return False
+    topics, scopes, bases, stems = zip(_marks(a, words), _marks(b, words), strict=True)
+    if any(one and other and not one & other for one, other in (topics, bases)):
+        return False
+    if all(scopes) and (a.percent or scopes[0] != scopes[1]):
+        return scopes[0] == scopes[1]
+    shared = len(stems[0] & stems[1])  # a goal is often set for several things, so it must be more alike
+    return not all(stems) or shared >= (1 if a.percent or a.amount else len(stems[0] | stems[1]) / 2)
+
+
+def _marks(figures: Figures, words: TargetWords) -> list[set[str]]:
+    """The topics, the scopes' numbers, the base year, and the stems of the subject's other words."""
+    subject = figures.subject.lower()
+    implied = (
+        key for key in words.scope_numbers if words.patterns[f"scope_numbers {key}"].search(figures.scope)
+    )
+    scopes = set(re.findall(r"\d", " ".join([figures.scope, *implied])))
+    rest = re.findall(r"\b[a-z]{5,}", words.patterns["subjects"].sub("", subject))
+    return [
+        {topic for topic in words.subjects if re.search(topic, subject, re.IGNORECASE)},
+        scopes,
+        {str(figures.base_year)} if figures.base_year else set(),
+        {word[:5] for word in rest if not _IN_ANY_SUBJECT.match(word)}
+        | (set() if figures.percent else scopes),
+    ]
+
+
+def _merged(mentions: list[Mention], row: int | None) -> Target:
+    """The fullest mention is quoted, so that each figure can be seen in its sentence."""
+    sure = [each for each in mentions if not each.figures.doubt]
+    best = max(
+        sure,
+        key=lambda each: (
+            bool(each.figures.base_year),
+            each.figures.kind,
+            bool(each.figures.subject),
+            -len(each.text),
+        ),
+    )
+    percent = best.figures.percent
+    figures = vars(best.figures) | {"percent": int(percent) if percent and percent.is_integer() else percent}
+    del figures["doubt"]
+    if (limit := _EXCLUSION.search(best.text)) and limit[0] not in best.figures.subject:
+        figures["subject"] += f" ({limit[0]})"
+    return Target(
+        **figures, text=best.text, pages=sorted({each.page for each in mentions if each.page}), row=row
+    )
+
+
+def sentences(text: str) -> Iterator[tuple[int, str]]:
+    """Each with its place in the text."""
     start = 0
     for end in (*(found.end() for found in _SENTENCE_BREAK.finditer(text)), len(text)):
         for at in range(start, end, _LONGEST_SENTENCE):
             if sentence := text[at : min(end, at + _LONGEST_SENTENCE)].strip():
-                yield sentence
+                yield at, sentence
         start = end
-
-
-def _nearest(years: Sequence[_Year], at: int, prefer_later: bool) -> int | None:
-    later, earlier = [year for year in years if year.at > at], [year for year in years if year.at < at][::-1]
-    return next((year.value for year in (later + earlier if prefer_later else earlier + later)), None)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from hub_release.artifacts.classifiers import TaskRecord
 from hub_release.core.bundled import bundled_names
-from hub_release.tasks.task import load_task
+from hub_release.tasks.task import Task, load_task
 
 if TYPE_CHECKING:
     from hub_release.classify.loading import Head
@@ -34,12 +33,13 @@ def grade(head: "Head", is_toy: bool) -> str:
 def sentences(head: "Head", titles: Mapping[str, str]) -> Iterator[str]:
     record = head.record
     if record is None:
-        yield "This is the model's own classifier. No test score is known for it."
+        yield "This is the model's own classifier. No test score is known, so its shares are not corrected."
         return
-    yield from _description(record)
+    if (task := bundled_task(head)) and task.description:
+        yield task.description
     if head.only_if:
         yield f"It is asked only where {titles[head.only_if.task]} is “{head.only_if.label}”."
-    texts = f"{record.data.rows['test']:,} {'demo ' * record.demo}texts that it had not seen"
+    texts = f"{record.data.rows['test']:,} {'demo ' if record.demo else ''}texts that it had not seen"
     yield f"On {texts}, it scores {record.score:.0f} out of 100 (F1)."
     if record.low is not None:
         yield (
@@ -48,10 +48,7 @@ def sentences(head: "Head", titles: Mapping[str, str]) -> Iterator[str]:
         )
         yield from record.warnings
     if record.protocol.deterministic:
-        yield (
-            "It is a quick, linear fit that weighs all labels equally. On whole documents it may give a rare "
-            "label many times too often, which that score does not show."
-        )
+        yield "It is a linear probe that weighs labels equally, so it may give a rare one far too often."
 
 
 def by_label(head: "Head") -> Iterator[str]:
@@ -64,8 +61,14 @@ def by_label(head: "Head") -> Iterator[str]:
             )
 
 
-def _description(record: TaskRecord) -> Iterator[str]:
-    if record.task in bundled_names("eval/tasks"):
-        task = load_task(record.task)
-        if (task.title, task.labels) == (record.title, record.labels) and task.description:
-            yield task.description
+def language(head: "Head") -> str | None:
+    """That of its training texts. An older record lacks it, but the bundled tasks are all in English."""
+    return (head.record and head.record.language) or ("en" if bundled_task(head) else None)
+
+
+def bundled_task(head: "Head") -> Task | None:
+    """The bundled task that the head was trained for, and not a user's own of the same name."""
+    if head.name not in bundled_names("eval/tasks"):
+        return None
+    task = load_task(head.name)
+    return task if task.labels == head.labels and title(head) in (task.title, task.name) else None

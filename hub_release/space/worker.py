@@ -27,7 +27,9 @@ def work() -> None:
 
 
 def _report(model: str, folder: str, data: str | None, ask: list[str]) -> dict[str, Any]:
-    done = predict_documents(model, [Path(folder, "in")], Path(folder, "out"), data=data, ask=ask)
+    done = predict_documents(
+        model, [Path(folder, "in")], Path(folder, "out"), data=data, ask=ask, link_pages=False
+    )
     return {"files": done.files, "skipped": list(done.skipped.values())}
 
 

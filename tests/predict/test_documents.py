@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 from collections import Counter
 from functools import partial
@@ -12,7 +13,7 @@ from hub_release.classify.loading import Classifier
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError
 from hub_release.predict.command import predict_documents
-from hub_release.predict.inputs import named_files
+from hub_release.predict.inputs import named_files, read_file
 from tests.corpus.samples import pdf_bytes
 from tests.harness.made_up import write_rows
 from tests.support import body_of
@@ -31,7 +32,7 @@ def inbox(tmp_path):
     (folder / "old").mkdir(parents=True)
     (folder / "notes.txt").write_text("a b 1 c d 1 e\n\nf 0 g h 0 i\n\n=1 j k l 1 m n o\n")
     write_rows(
-        folder / "old" / "survey.csv", [["id", "Text"], [7, "p 0 q 0 r\n\ns 1 t 1 u"], [8, "v 0 w 0 x"]]
+        folder / "old" / "survey.csv", [["id", "Text"], [7, "p 1 q 1 r.\ns 1 t 1 u"], [8, "v 0 w 0 x"]]
     )
     page = [
         (50, 700, 20, "Our plans"),
@@ -51,53 +52,85 @@ def test_the_command_writes_tables_that_agree_with_the_files_and_each_other(stud
     *paragraphs, heading, sentence, figures = read_csv(out / "paragraphs.csv")
     paragraphs, summary = [*paragraphs, sentence], read_csv(out / "summary.csv")
     assert [(row["role"], row["topic"]) for row in (heading, figures)] == [("heading", ""), ("fragment", "")]
-    assert [row["id"] for row in paragraphs] == ["", "", "", "7", "7", "8", ""]
+    assert [row["id"] for row in paragraphs] == ["", "", "", "7", "8", ""]
 
     assert "Skipped: broken.pdf" in shown and "Skipped: photo.png" in shown and "test score" in shown
     assert [(row["file"], row["row"], row["page"], row["text"]) for row in paragraphs] == [
         ("notes.txt", "", "", "a b 1 c d 1 e"),
         ("notes.txt", "", "", "f 0 g h 0 i"),
         ("notes.txt", "", "", "'=1 j k l 1 m n o"),  # text, and not a formula
-        ("old/survey.csv", "2", "", "p 0 q 0 r"),
-        ("old/survey.csv", "2", "", "s 1 t 1 u"),
+        ("old/survey.csv", "2", "", "p 1 q 1 r.\ns 1 t 1 u"),  # a cell is one text, as in training
         ("old/survey.csv", "3", "", "v 0 w 0 x"),
         ("report.pdf", "", "2", SENTENCE),
     ]
-    assert [row["topic"] for row in paragraphs[:6]] == ["yes", "no", "yes", "no", "yes", "no"]
+    assert [row["topic"] for row in paragraphs[:5]] == ["yes", "no", "yes", "yes", "no"]
     for row in paragraphs:
         assert bool(row["grade"]) == bool(row["grade_p_low"]) == (row["topic"] == "yes")
         assert float(row[f"topic_p_{row['topic']}"]) >= 0.5
 
     assert [(row["pages"], row["paragraphs"], row["fragments_skipped"]) for row in summary] == [
         ("", "3", "0"),
-        ("", "2", "0"),
+        ("", "1", "0"),
         ("", "1", "0"),
         ("2", "1", "2"),
     ]
-    assert (summary[0]["topic_n_yes"], summary[0]["topic_share_yes"]) == ("2", "0.6667")
+    assert summary[0]["topic_n_yes"] == "2"
+    assert float(summary[0]["topic_share_yes"]) == pytest.approx(2 / 3, abs=0.05)  # it makes few mistakes
     grades = Counter(row["grade"] for row in paragraphs[:3])
-    assert float(summary[0]["grade_share_middle"]) == grades["middle"] / 2
+    assert int(summary[0]["grade_n_middle"]) == grades["middle"]
     assert (summary[2]["grade_n_middle"], summary[2]["grade_share_middle"]) == ("0", "")
 
     # Again, with the first run's output now among the inputs.
     before = {path.name: path.read_bytes() for path in out.iterdir()}
     record = json.loads(CliRunner().invoke(app, [*command, "--json"], catch_exceptions=False).stdout)
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
-    assert (record["paragraphs"], sorted(record["skipped"])) == (7, ["broken.pdf", "photo.png"])
+    assert (record["paragraphs"], sorted(record["skipped"])) == (6, ["broken.pdf", "photo.png"])
 
 
 def test_a_cut_paragraph_is_counted(study, tmp_path):
     (tmp_path / "long.txt").write_text("a " * 600 + "\n\nb c")
     done = predict_documents(study.heads("soup") / "topic", [tmp_path / "long.txt"], tmp_path / "out")
     assert done.notes[-1].startswith("1 of 2 paragraphs")
+    assert [row["truncated"] for row in read_csv(tmp_path / "out/paragraphs.csv")] == ["yes", ""]
 
 
 def test_files_of_one_name_are_told_apart_and_none_is_read_twice(tmp_path):
     for year in ("2023", "2024"):
         (tmp_path / year).mkdir()
         (tmp_path / year / "report.txt").write_text(f"The report of {year}.")
+    for name in (b"caf\xe9.txt", b"caf\xe8.txt"):
+        (tmp_path / "2024" / os.fsdecode(name)).write_text("A name that is not UTF-8.")
     names = named_files([tmp_path / "2023", tmp_path / "2024", tmp_path / "2023" / "report.txt"])
-    assert [name.split("/")[-2] for name in names] == ["2023", "2024"]
+    assert list(names) == ["2023/report.txt", r"caf\xe8.txt", r"caf\xe9.txt", "2024/report.txt"]
+
+
+def test_another_runs_outputs_are_not_read_as_documents(study, tmp_path):
+    for name in ("kept", "deleted"):
+        (tmp_path / f"{name}.txt").write_text(f"{name} 1")
+    predict_documents(study.heads("soup"), [tmp_path], tmp_path / "v1")
+    (tmp_path / "deleted.txt").unlink()
+    write_rows(tmp_path / "summary.csv", [["text"], ["mine 1"]])
+    done = predict_documents(study.heads("soup"), [tmp_path], tmp_path / "v2")
+    assert (list(done.findings), done.skipped) == (["kept.txt", "summary.csv"], {})
+
+
+def test_a_table_that_is_saved_during_a_run_is_not_kept_under_its_earlier_hash(study, tmp_path, monkeypatch):
+    (tmp_path / "a.txt").write_text("a 1")
+    write_rows(table := tmp_path / "b.csv", [["text"], ["old 1"]])
+    run = partial(predict_documents, study.heads("soup"), [tmp_path / "a.txt", table], tmp_path / "out")
+
+    def saved_after_reading(path, *options):
+        found = read_file(path, *options)
+        if path == table:
+            write_rows(table, [["text"], ["newer 0"]])
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setattr("hub_release.predict.labelling.read_file", saved_after_reading)
+        assert list(run().skipped) == ["b.csv"]
+    write_rows(table, [["text"], ["old 1"]])
+    run()
+    assert read_csv(tmp_path / "out/paragraphs.csv")[-1]["text"] == "old 1"
 
 
 @pytest.mark.parametrize(
@@ -203,11 +236,11 @@ def test_another_model_or_a_damaged_store_labels_again(study, tmp_path, labelled
 )
 def test_outputs_are_replaced_together_or_not_at_all(study, tmp_path, monkeypatch, fails_on, error):
     (text := tmp_path / "a.txt").write_text("a 1")
-    predict_documents(study.heads("soup"), [text], tmp_path / "out", ask=["What of a?"])
+    predict_documents(study.heads("soup"), [text], tmp_path / "out", ask=["What of a?"], ask_model="none")
     before, replace = outputs(tmp_path / "out"), Path.replace
 
     def failing(source, target):
-        if target.as_posix().endswith(fails_on) and source.suffix != ".old":
+        if target.as_posix().endswith(fails_on) and ".replaced" not in source.parts:
             raise error
         return replace(source, target)
 

@@ -1,75 +1,20 @@
 import shutil
+from urllib.parse import unquote, urlsplit
 
 import openpyxl
-import pandas as pd
 import pytest
+from lxml import html
 from playwright.sync_api import sync_playwright
-from scipy.stats import binomtest
+from typer.testing import CliRunner
 
-from benchmarks.findings import target_recall
 from hub_release import InputError, predict_documents
-from hub_release.predict.findings import Finding, load_findings
-from hub_release.predict.questions import all_questions, best_passages
-from hub_release.predict.targets import find_targets
+from hub_release.cli.main import app
+from tests.corpus.samples import pdf_bytes
 from tests.harness.made_up import write_rows
 from tests.predict.test_documents import read_csv
 
-CLIMATE = load_findings("climate")
 MARKUP = "<img src=x onerror=\"document.title='run'\"></script> 1 1"
-
-
-@pytest.mark.parametrize(("count", "of"), [(0, 5), (1, 1), (35, 98), (999, 1000)])
-def test_an_interval_is_scipys_wilson_interval(count, of):
-    found = Finding.counted(CLIMATE.shares[0], count, of)
-    assert (found.low, found.high) == pytest.approx(
-        tuple(binomtest(count, of).proportion_ci(method="wilson")), abs=1e-4
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("We aim to cut Scope 1 emissions 42.5% by FY2031 from a 2019 base year.", [(42.5, 2031, 2019)]),
-        (
-            "By 2027 we will cut emissions by 20% and by 2035 by half, or 50%, against 2018.",
-            [(20, 2027, 2018), (50, 2035, 2018)],
-        ),
-        ("In 2021, we set a goal of net zero by 2044.", [(None, 2044, None)]),
-        ("Our base year is 2016. We plan to lower CO2 by 30 to 35 per cent by 2029.", [(30, 2029, 2016)]),
-        ("Emissions fell 12% from 2019, on the way to our target of 40% by 2030.", [(40, 2030, 2019)]),
-        ("Emissions were 12% lower in 2023 than in 2022.", []),
-        ("In this scenario, emissions would be 60% lower by 2040.", []),
-        ("We aim to reduce costs by 10% by 2028 from 2022.", []),
-        ("Total emissions 1,204.2 2,030 14% 2021 2022", []),
-    ],
-)
-def test_targets_are_found_whole_and_results_are_no_targets(text, expected):
-    assert [
-        (each.percent, each.target_year, each.base_year) for each in find_targets(text, CLIMATE.targets)
-    ] == expected
-
-
-def test_most_coded_targets_are_found_in_few_rows(real_data):
-    whole, rows = target_recall(pd.read_parquet(real_data / "targets/net_zero_tracker.parquet"))
-    assert whole >= 0.85 and rows <= 2
-
-
-def test_passages_are_ranked_once_each_and_unrelated_ones_never():
-    passages = [
-        "Floods closed a depot.",
-        "The board meets.",
-        "Flooding and floods worry the board.",
-        "The board meets.",
-    ]
-    assert best_passages(["Does flooding worry the board?", "Any whales?"], passages) == [[2, 1, 0], []]
-    assert best_passages(["What?"], ["of the"]) == [[]]
-
-
-def test_questions_come_from_lines_or_a_table(tmp_path):
-    (tmp_path / "q.txt").write_text("Why?\0\r\n\r\n \x1b[32mHow  so? \r\n", "utf-16")
-    write_rows(tmp_path / "q.csv", [["No", "Question"], [1, "Why?"], [2, "How so?"]])
-    for name in ("q.txt", "q.csv"):
-        assert all_questions(["Why?"], tmp_path / name) == ["Why?", "How so?"]
+TARGET = "We aim to cut the emissions of our plants by 40% by 2031 from a 2019 base year."
 
 
 @pytest.fixture(scope="module")
@@ -81,15 +26,20 @@ def reported(study, tmp_path_factory):
         "targets: {subjects: [water]}"
     )
     rows = [
-        ["a 1 b 1", "=1+1"],
-        [MARKUP, "<r>x</r>"],
+        ["=1+1 b 1", "jo@example.org"],
+        [MARKUP, "x"],
         ["We aim to cut water use 20% by 2030 from 2020.", "\x01"],
     ]
-    write_rows(folder / "<b>.csv", [["text", "Page"], *rows, ["c 1 d 1", "x" * 40_000]])
+    write_rows(folder / "<b>.csv", [["text", "Page"], *rows, ["<r>c 1 d 1</r>", "x"]])
     (folder / "none.md").write_text("# A title\n\ne 0 f 0 g 0")
     inputs = [folder / "<b>.csv", folder / "none.md"]
     done = predict_documents(
-        study.heads("soup"), inputs, folder / "out", ask=["<i>water"], findings=folder / "own.yaml"
+        study.heads("soup"),
+        inputs,
+        folder / "out",
+        ask=["<i>water"],
+        ask_model="none",
+        findings=folder / "own.yaml",
     )
     return folder / "out", done
 
@@ -106,22 +56,77 @@ def test_findings_are_what_the_paragraphs_give(reported):
     assert "toy" in done.notes[0]
 
 
-def test_the_workbook_has_the_same_tables_and_no_formula(reported):
-    out, done = reported
+def test_the_workbook_has_the_same_tables_without_formulas_or_a_tables_other_columns(reported):
+    out, _ = reported
     book = openpyxl.load_workbook(out / "report.xlsx")
+    assert book.active.title == "comparison" and "20% reduction by 2030" in book.active["B2"].value
     for name in ("findings", "targets", "answers", "summary", "paragraphs"):
         header, *rows = book[name].values
         assert (list(header), len(rows)) == (
-            list(read_csv(out / f"{name}.csv")[0]),
+            [column for column in read_csv(out / f"{name}.csv")[0] if column != "input_Page"],
             len(read_csv(out / f"{name}.csv")),
         )
-    carried = [row[-1] for row in book["paragraphs"].iter_rows(max_row=3)]
-    assert [(cell.value.strip(), cell.data_type) for cell in carried] == [
-        ("input_Page", "s"),
-        ("=1+1", "s"),
-        ("<r>x</r>", "s"),
+    texts = [row[3] for row in book["paragraphs"].iter_rows()]
+    assert [(cell.value.strip(), cell.data_type) for cell in (texts[1], texts[4])] == [
+        ("=1+1 b 1", "s"),
+        ("<r>c 1 d 1</r>", "s"),
     ]
-    assert "cut at Excel's limits" in done.notes[-1]
+    assert read_csv(out / "paragraphs.csv")[0]["input_Page"] == "jo@example.org"
+    assert "jo@" not in repr([list(sheet.values) for sheet in book]) + (out / "report.html").read_text()
+
+
+def test_a_targets_page_is_shown_in_the_terminal_and_links_into_the_pdf(study, tmp_path):
+    (pdf := tmp_path / "a #1.pdf").write_bytes(pdf_bytes([[], [(50, 600, 10, TARGET)]]))
+    command = [
+        "predict",
+        str(study.heads("soup")),
+        str(pdf),
+        "--out",
+        str(tmp_path / "out"),
+        "--findings",
+        "climate",
+    ]
+    shown = CliRunner().invoke(app, command, catch_exceptions=False).stdout
+    assert "40% reduction by 2031, from 2019: emissions of our plants (p. 2)" in shown
+    page = (tmp_path / "out/report.html").read_text()
+    link = urlsplit(html.fromstring(page).xpath("//*[@id='findings']//cite/a/@href")[0])
+    assert (tmp_path / "out" / unquote(link.path)).samefile(pdf) and link.fragment == "page=2"
+    assert str(tmp_path) not in page
+
+
+def test_unread_pages_are_named_where_no_target_is_found(study, tmp_path):
+    (pdf := tmp_path / "a.pdf").write_bytes(
+        pdf_bytes([[(50, 600, 10, "Our targets are in the chart on the next page.")], []])
+    )
+    done = predict_documents(study.heads("soup"), [pdf], tmp_path / "out", findings="climate")
+    assert "page 2" in done.results["a.pdf"].about_targets
+
+
+def test_a_classifier_of_another_domain_gets_no_climate_targets(study, tmp_path):
+    (tmp_path / "a.txt").write_text(TARGET)
+    for findings, count in ((None, 0), ("climate", 1)):
+        done = predict_documents(
+            study.heads("soup"), [tmp_path / "a.txt"], tmp_path / "out", findings=findings
+        )
+        assert done.targets == {"a.txt": count}
+
+
+def test_a_document_in_another_language_gets_no_shares_and_is_told_why(demo_run, tmp_path):
+    (tmp_path / "en.txt").write_text(
+        f"{TARGET} The board reviews the plan and the progress of the plants each year."
+    )
+    (tmp_path / "it.txt").write_text(
+        "Il gruppo intende ridurre le emissioni dei propri stabilimenti, e il consiglio di amministrazione "
+        "esamina ogni anno i risultati che sono stati raggiunti."
+    )
+    done = predict_documents(demo_run / "checkpoints/soup", [tmp_path], tmp_path / "out")
+    assert done.findings["en.txt"][0].share is not None and done.targets["en.txt"] == 1
+    assert {each.share for each in done.findings["it.txt"]} == {None}
+    assert read_csv(tmp_path / "out/summary.csv")[1]["detection_share_yes"] == ""
+    assert (
+        "Italian" in done.results["it.txt"].no_shares
+        and "Italian" in (tmp_path / "out/report.html").read_text()
+    )
 
 
 def test_a_share_that_the_model_cannot_give_is_refused(study, tmp_path):

@@ -1,0 +1,127 @@
+"""The passages are model-written."""
+
+import json
+import shutil
+
+import pytest
+
+from hub_release import InputError, predict_documents
+from hub_release.predict.questions import RERANKER, all_questions
+from hub_release.predict.ranking import Reranker, WordRanker, load_ranker
+from tests.harness.made_up import write_rows
+from tests.predict.test_documents import read_csv
+
+PASSAGES = [
+    "Our Scope 1 emissions were 410 tonnes.",
+    "Our Scope 3 emissions were 9,200 tonnes.",
+    "The plan was executed on time, in line with a 1.5°C pathway.",
+    "A fifth of each director's bonus depends on cutting emissions.",
+    "Floods closed a depot for five days.",
+    "The board's risk committee reviews climate risks each quarter.",
+]
+
+
+def places(ranker, question, passages=PASSAGES):
+    return [at for at, _ in next(ranker.rank([question], passages, "en"))]
+
+
+@pytest.fixture(scope="module")
+def reranker():
+    try:
+        return load_ranker(RERANKER)
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.mark.parametrize(
+    ("question", "first"),
+    [
+        ("Scope 1 emissions?", [0]),
+        ("Scope 3 emissions?", [1]),
+        ("1.5°C?", [2]),
+        ("Flooding?", [4]),
+        ("Any whales?", []),
+        ("What?", []),
+    ],
+)
+def test_words_keep_their_numbers_and_unrelated_passages_are_never_given(question, first):
+    assert places(WordRanker(), question)[:1] == first
+
+
+def test_passages_without_words_answer_nothing():
+    assert places(WordRanker(), "Why floods?", ["of the"]) == []
+
+
+def test_the_reranker_orders_as_sentence_transformers_does_and_can_find_nothing(reranker):
+    from sentence_transformers import CrossEncoder
+
+    question = "Does the bonus depend on emissions?"
+    ours = places(reranker, question)
+    stock = CrossEncoder(RERANKER).rank(question, [PASSAGES[at] for at in ours])
+    assert [each["corpus_id"] for each in stock] == [0, 1, 2] and ours[0] == 3
+    assert places(reranker, "How many days of parental leave are given?") == []
+
+
+def test_an_embedding_model_is_run_as_its_folder_declares(tiny_model, tmp_path):
+    from sentence_transformers import SentenceTransformer
+
+    orders = []
+    for pooling in ("cls", "mean"):
+        folder = shutil.copytree(tiny_model, tmp_path / pooling)
+        SentenceTransformer(str(folder)).save(str(folder))
+        config = json.loads((folder / "1_Pooling/config.json").read_text())
+        (folder / "1_Pooling/config.json").write_text(json.dumps(config | {"pooling_mode": pooling}))
+        (folder / "config_sentence_transformers.json").write_text('{"prompts": {"query": "find: "}}')
+        stock = SentenceTransformer(str(folder))
+        similarities = stock.similarity(stock.encode("find: Any whales?"), stock.encode(PASSAGES))[0]
+        orders.append(places(load_ranker(folder), "Any whales?"))
+        assert orders[-1] == similarities.argsort(descending=True).tolist()
+    assert orders[0] != orders[1]
+
+
+def test_a_classifier_is_no_reranker(study):
+    with pytest.raises(InputError, match="classifies texts"):
+        load_ranker(next(study.heads("soup").glob("*/config.json")).parent)
+
+
+def test_questions_come_from_lines_or_a_table(tmp_path):
+    (tmp_path / "q.txt").write_text("Why?\0\r\n\r\n \x1b[32mHow  so? \r\n", "utf-16")
+    write_rows(tmp_path / "q.csv", [["No", "Question"], [1, "Why?"], [2, "How so?"]])
+    for name in ("q.txt", "q.csv"):
+        assert all_questions(["Why?"], tmp_path / name) == ["Why?", "How so?"]
+
+
+@pytest.fixture
+def report(tmp_path):
+    filler = "".join(
+        f"<p>Depot {number} sold {'more of the usual goods, and ' * 5}did well.</p>" for number in range(60)
+    )
+    table = "<tr><th>Source</th><th>2023</th><th>2024</th></tr>"
+    table += "<tr><td>Scope 3 emissions</td><td>910</td><td>870</td></tr>"
+    (tmp_path / "a.html").write_text(
+        f"<h1>Climate</h1><h2>Governance</h2><p>{PASSAGES[5]}</p><h2>Figures</h2>"
+        f"<table><caption>Total emissions in tonnes of CO2e</caption>{table}</table><h1>Trade</h1>{filler}"
+    )
+    return tmp_path / "a.html"
+
+
+def test_a_report_is_asked_the_usual_questions_once(study, reranker, report, tmp_path, monkeypatch):
+    done = predict_documents(study.heads("soup"), [report], tmp_path / "out", findings="climate")
+    best = {row["question"]: row for row in read_csv(tmp_path / "out/answers.csv") if row["rank"] == "1"}
+    oversight, emissions = (best[done.questions[title]] for title in ("Oversight", "Scope 3 emissions"))
+    assert (oversight["text"], oversight["headings"]) == (PASSAGES[5], "Climate › Governance")
+    assert all(part in emissions["text"] for part in ("tonnes of CO2e", "2024: 870"))
+    assert done.questions["Pay"] not in best and done.results["a.html"].answers[done.questions["Pay"]] == []
+    monkeypatch.delattr(Reranker, "rank")
+    assert predict_documents(study.heads("soup"), [report], tmp_path / "out", findings="climate") == done
+
+
+def test_without_the_reranker_words_rank_and_a_note_says_so(study, report, tmp_path, monkeypatch):
+    monkeypatch.setattr("hub_release.predict.questions.RERANKER", str(tmp_path / "absent"))
+    for ask_model, is_noted in (("none", False), (None, True)):
+        done = predict_documents(
+            study.heads("soup"), [report], tmp_path / "out", ask=["Governance?"], ask_model=ask_model
+        )
+        [row] = read_csv(tmp_path / "out/answers.csv")
+        assert (row["text"], row["match"]) == (PASSAGES[5], "near")
+        assert any("words alone" in note for note in done.notes) == is_noted
