@@ -28,8 +28,8 @@ questions:
 targets:
   subjects:                   # what a target may be of; targets of different lines are never merged
     - emission|carbon(?!.free)|decarbon|ghgs?\b|greenhouse|t?co.?[2₂]|methane|scopes? ?\d|footprint|warming|climate
-    - renewable|(clean|green|carbon.free) (energy|electricity|power)|solar|wind\b
-    - energy|electricity|fuels?\b
+    - renewable|(?-i:RE\b)|(clean|green|carbon.free) (energy|electricity|power)|solar|wind\b
+    - energy|electricity|power (use|consumption)|fuels?\b
     - electric (car|vehic)|electrif|evs?\b|fleet
     - suppliers.{0,200}(science.based|sbt|emission|reduction target)
   other_subjects:             # "energy costs" is no subject
@@ -50,7 +50,7 @@ targets:
     - operational(?= (ghg|greenhouse|emis)(?!.*suppliers))|(value|supply).chain|(own|our) operations
   scope_numbers:              # the scopes that other words stand for
     "1 2": [operation]
-    "3": [chain]
+    "3": [value.chain]
   intentions:
     - target|goal|aim(s|ing)?\b|commit(?!tee)|pledg|ambition|objective|plan(s|ning)? (to|will)|intend|shall\b|striv|aspir
     - we( \w+)? will|we['’]ll|will (be\b|become|achieve|reach|reduce|cut|halve)|we want|seek(s|ing)? to|on (track|course)
@@ -61,26 +61,27 @@ targets:
     - increas|improv|rais(e|ing)|expand|sourc(e|ing)\b|procur(e|ing)\b|electrify|convert|switch|achiev(e|ing)\b|reach(ing)?\b
   achievements:               # a figure after one of these is a result
     - achieved|(?<!be )(reduced|decreased|lowered|increased|improved)|fell\b|fallen|dropped|declined|(has|have|had)( \w+)? cut
-    - reached|rose\b|grew|accounted|represented|(was|were)\b(?! (to|set|approved|validated))|we cut|down (by )?\d|already|currently|to date|so far
+    - reached|recorded|(over|out)(achieved|performed)|rose\b|grew|accounted|represented|(was|were)\b(?! (to|set|approved|validated))|we cut|down (by )?\d|already|currently|to date|so far
   forecasts:                  # a figure after one of these is no promise
     - scenario|forecast|project(ed|ion)|would\b|could\b|estimate|assum|expected|predict|must\b|needs? to|requir|calls? (for|on)
   withdrawals:                # in a sentence, the next one or a heading
     - abandon|withdr[ae]w|scrapp|retired? (our|the|this)|dropp(ed|ing) (our|the|this|that|its)|no longer|supersed|discontinu|rescind
     - (previous|former|earlier|original|initial|prior)( \S+){0,3} (target|goal|commitment|ambition)|(target|goal) (was|had been) to
     - (not|never|n['’]t)( \w+){0,2} (set|plan|commit|intend|aim|adopt|have|meet|reach|achieve|target)|no( \S+){0,3} (target|goal|plan|commitment)
-    - (achieved|met|exceeded|surpassed|missed) (our|its|the|this)( \S+){0,4} (target|goal)|(target|goal) has( \w+)? been (achieved|met)
+    - (achieved|met|reached|exceeded|surpassed|missed) (our|its|the|this)( \S+){0,4} (target|goal|ambition)|(target|goal) has( \w+)? been (achieved|met)
   own:                        # the last of these, or of the others, before the word of intention says whose target it is
     - we\b|our\b|(the|this) (company|group|bank|firm)\b|division|subsidiar
   others:
     - (european (union|commission)|eu|governments?|countries|nations|paris agreement|green deal|ipcc|iea|imo|regulators?)\b(['’]s)?
     - (china|japan|india|korea|germany|france|australia|canada|california|(the )?(?-i:UK|US)|united (states|kingdom))(['’]s| (has|aims|plans|commit|pledge))
     - (customers?|clients?|suppliers?|competitors?|peers|partners?|industry|sector|members)(['’]s?(?= )|( \w+)? (ha(ve|s)|aim|plan|commit|pledg))
+    - (support|welcome|endorse)s? the( \S+){0,2} (target|goal|ambition)
     - (the|a) (global|national|international|industry)( \S+){0,3} (target|goal|ambition|commitment)
   clause_breaks:              # a deadline does not reach back across these
-    - ;|and to (?!\d)|whil(e|st)\b|(on|en) (the |our )?(route|way) to|rising to|towards|before (reach|achiev|becom)|as well as
+    - ;|, (recorded|reached|achieved)|and to (?!\d)|whil(e|st)\b|(on|en) (the |our )?(route|way) to|rising to|towards|before (reach|achiev|becom)|as well as
     - (and|then),? (to |we |will |also |a goal of |goal of )*(by (the end of )?(fy ?)?20|achiev|reach|becom|be\b|reduc|cut|phas|sourc|increas|eliminat|support|ensur)
-  portions:                   # a percentage just after one of these is a part, and no target
-    - represent|cover|account|remaining|residual|equivalent to
+  portions:                   # a percentage just after one of these is a part or an old value
+    - previously|formerly|represent|cover|(?<!to )account|remaining|residual|equivalent to
   same_period:
     - same (time|period|year)|base.?(line|year)
   before_date:                # the year in which something was said or done

@@ -29,7 +29,7 @@ _FILLER = re.compile(  # at either end of what a target is of
 )
 _PHRASE_END = re.compile(
     r"[.,:](?!\S| \d| [a-z]+(?:,| and))|[;(]"
-    r"| (?:which|through|by \w+ing|from \d+|subject to|ha[sd]|is|covers)\b"
+    r"| (?:which|through|by \w+ing|from \d+|subject to|ha[sd]|is|covers|in line with)\b"
 )
 _REMAINDER = re.compile(r"to \S+ ?(?:%|per ?cent) of .{0,20}\d{4}")  # "to 40% of 2015 levels"
 _REACH = 45  # characters, within which a word says what a year or a percentage is
@@ -253,6 +253,8 @@ class Sentence:
         """Nothing for the document's own standing target. None for a result, a forecast or another's."""
         aims, done = self.says("intentions", 0, amount.at), self.says("achievements", 0, amount.at)
         if done and (not aims or done[-1].start() > aims[-1].start()):
+            return None
+        if done and re.search(r"\bwith an? $", self._plain[: amount.at]):  # "beat our goal with a 60% cut"
             return None
         aims = aims or self.says("intentions", amount.end, right)
         if self.says("forecasts", aims[-1].end() if aims else 0, amount.at if aims else None):

@@ -75,7 +75,7 @@ def find_targets(document: Document, words: TargetWords) -> tuple[list[Target], 
         )
         if any(_is_same(figures, each.figures, words) for each in withdrawn):
             possible.setdefault(mention.text, mention._replace(figures=replace(figures, doubt=WITHDRAWN)))
-        elif same and figures.doubt in ("", UNCLEAR):
+        elif same and (not figures.doubt or (figures.doubt == UNCLEAR and figures.subject)):
             same.append(mention)
         elif figures.doubt:
             possible.setdefault(mention.text, mention)
@@ -169,7 +169,7 @@ def _marks(figures: Figures, words: TargetWords) -> list[set[str]]:
     scopes = set(re.findall(r"\d", " ".join([figures.scope, *implied])))
     rest = re.findall(r"\b[a-z]{5,}", words.patterns["subjects"].sub("", subject))
     return [
-        {topic for topic in words.subjects if re.search(topic, subject, re.IGNORECASE)},
+        {topic for topic in words.subjects if re.search(topic, figures.subject, re.IGNORECASE)},
         scopes,
         {str(figures.base_year)} if figures.base_year else set(),
         {word[:5] for word in rest if not _IN_ANY_SUBJECT.match(word)}

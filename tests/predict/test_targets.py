@@ -64,6 +64,12 @@ STATED = {
     "In line with the Paris Agreement, we aim to reach net zero by 2050.": [(ZERO, None, 2050, None)],
     "We aim to cut water use by 10% and emissions by 20% by 2030.": [(CUT, 20, 2030, None)],
     "We aim to cut emissions by 65% by 2030, up from our previous goal of 50%.": [(CUT, 65, 2030, None)],
+    "The unit, aiming for net zero by 2035, recorded a renewable share of 81% by the end of 2022.": [
+        (ZERO, None, 2035, None)
+    ],
+    "We pledge to cut emissions by 40% by 2032 from 2020 (previously 25% in the same time).": [
+        (CUT, 40, 2032, 2020)
+    ],
     "We aim to reduce emissions, which cover 95% of our sites, by 2030.": [],
 }
 NO_TARGETS = [
@@ -78,6 +84,8 @@ NO_TARGETS = [
     "The government has pledged to cut emissions by 68% by 2030.",
     "We welcome the EU’s goal of climate neutrality by 2050.",
     "Many of our customers have committed to net zero by 2040.",
+    "We support the goal of a climate-neutral Asia by 2060.",
+    "We overachieved our 2026 ambition with a 48% reduction of emissions since 2018.",
     "Japan aims to be carbon neutral by 2050.",
 ]
 QUOTED_ONLY = [
@@ -86,6 +94,7 @@ QUOTED_ONLY = [
     "We do not intend to cut emissions by 45% by 2030.",
     "We have no target to reach net zero by 2050.",
     "We met our target to cut emissions by 20% by 2020.",
+    "We reached our interim ambition to cut emissions by 45% by 2027.",
     "Our previous target was to cut emissions by 25% by 2030.",
     "We aim to cut Scope 1 and Scope 3 emissions by 50% and 30% by 2030 and 2035, respectively.",
     "We aim to end all methane flaring by 2030.",
