@@ -117,7 +117,8 @@ class Estimator:
     def _inverses(self) -> np.ndarray:
         assert self._confusion is not None
         random = np.random.default_rng(0)
-        return np.linalg.pinv(np.stack([random.dirichlet(row, _DRAWS) for row in self._confusion], axis=1))
+        rates = np.stack([random.dirichlet(row, _DRAWS) for row in self._confusion], axis=1)
+        return np.linalg.inv(rates + 1e-9 * np.eye(len(self._classes)))  # so that no draw is singular
 
     def _is_small(self, task: str) -> bool:
         head = self._heads[task]

@@ -149,7 +149,8 @@ def _names(text: str, words: TargetWords) -> Names:
 
 def _is_same(a: Figures, b: Figures, words: TargetWords) -> bool:
     """Whether two mentions have the same figures, and nothing that tells them apart."""
-    if len({(each.percent or each.amount[:3] or each.kind, each.target_year) for each in (a, b)}) > 1:
+    sizes = {each.percent or re.split(r"[^\d.,]", each.amount)[0] or each.kind for each in (a, b)}
+    if a.target_year != b.target_year or len(sizes) > 1:
         return False
     topics, scopes, bases, stems = zip(_marks(a, words), _marks(b, words), strict=True)
     if any(one and other and not one & other for one, other in (topics, bases)):
@@ -162,12 +163,11 @@ def _is_same(a: Figures, b: Figures, words: TargetWords) -> bool:
 
 def _marks(figures: Figures, words: TargetWords) -> list[set[str]]:
     """The topics, the scopes' numbers, the base year, and the stems of the subject's other words."""
-    subject = figures.subject.lower()
     implied = (
         key for key in words.scope_numbers if words.patterns[f"scope_numbers {key}"].search(figures.scope)
     )
     scopes = set(re.findall(r"\d", " ".join([figures.scope, *implied])))
-    rest = re.findall(r"\b[a-z]{5,}", words.patterns["subjects"].sub("", subject))
+    rest = re.findall(r"\b[a-z]{5,}", words.patterns["subjects"].sub("", figures.subject.lower()))
     return [
         {topic for topic in words.subjects if re.search(topic, figures.subject, re.IGNORECASE)},
         scopes,
