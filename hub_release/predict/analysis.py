@@ -147,7 +147,7 @@ class Analysis:
             possible += doubtful
             unread |= table_pages(document, words)
         remarks = [] if targets else ["No sentence gives a target with sure figures."]
-        if unread:
+        if unread or file.facts.unread:
             where = f" on {page_list(list(filter(None, unread)))}" if any(unread) else ""
             remarks.append(f"Tables or pictures{where} may hold {'more' if targets else 'targets'}.")
         return FileResults(targets=targets, possible_targets=possible, about_targets=" ".join(remarks))

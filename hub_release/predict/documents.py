@@ -47,6 +47,7 @@ class FileFacts:
     pages: int | None = None
     empty_pages: Sequence[int] = ()
     garbled_pages: Sequence[int] = ()
+    unread: Sequence[str] = ()  # other parts, such as "2 pictures"
     columns: Sequence[str] = ()  # a table's other columns
     unused_rows: str = ""
     language: str | None = None  # None if there is too little text to tell
@@ -58,6 +59,7 @@ class FileFacts:
             "text on {} is garbled or lacks letters; the worst of it is not counted": self.garbled_pages,
         }
         notes = [f"{fault.format(page_list(pages))}." for fault, pages in faults.items() if pages]
+        notes += [f"not read: {', '.join(self.unread)}."] if self.unread else []
         return [f"{name}: {note}" for note in (*notes, self.unused_rows) if note]
 
 

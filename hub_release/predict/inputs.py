@@ -86,7 +86,9 @@ def read_file(path: Path, text_column: str | None = None, max_pages: float = mat
     if not document.body:
         raise InputError(f"{path} has no paragraph of text.")
     texts, first = [each.text for each in document.body], parts[0]
-    facts = FileFacts(first.pages, first.empty_pages, first.garbled_pages, language=_language(texts))
+    facts = FileFacts(
+        first.pages, first.empty_pages, first.garbled_pages, first.unread, language=_language(texts)
+    )
     facts.words = sum(len(text.split()) for text in texts)
     return InputFile(facts, iter([[document]]))
 

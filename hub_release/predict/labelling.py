@@ -22,7 +22,7 @@ from hub_release.predict.store import Store
 if TYPE_CHECKING:
     from hub_release.classify.loading import Classifier
 
-_VERSION = 2  # raise it when the same file and model would give other stored documents
+_VERSION = 3  # raise it when the same file and model would give other stored documents
 _MOST_READERS = 8
 
 

@@ -88,9 +88,9 @@ def test_the_command_writes_tables_that_agree_with_the_files_and_each_other(stud
 
 
 def test_a_cut_paragraph_is_counted(study, tmp_path):
-    (tmp_path / "long.txt").write_text("a " * 600 + "\n\nb c")
+    (tmp_path / "long.txt").write_text("a " * 17_000 + "\n\nb c")
     done = predict_documents(study.heads("soup") / "topic", [tmp_path / "long.txt"], tmp_path / "out")
-    assert done.notes[-1].startswith("1 of 2 paragraphs")
+    assert done.notes[-2].startswith("1 of 2 paragraphs") and "Excel" in done.notes[-1]
     assert [row["truncated"] for row in read_csv(tmp_path / "out/paragraphs.csv")] == ["yes", ""]
 
 

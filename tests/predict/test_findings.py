@@ -63,7 +63,7 @@ def test_the_workbook_has_the_same_tables_without_formulas_or_a_tables_other_col
     for name in ("findings", "targets", "answers", "summary", "paragraphs"):
         header, *rows = book[name].values
         assert (list(header), len(rows)) == (
-            [column for column in read_csv(out / f"{name}.csv")[0] if column != "input_Page"],
+            [column for column in read_csv(out / f"{name}.csv")[0] if not column.endswith("Page")],
             len(read_csv(out / f"{name}.csv")),
         )
     texts = [row[3] for row in book["paragraphs"].iter_rows()]
@@ -98,7 +98,11 @@ def test_unread_pages_are_named_where_no_target_is_found(study, tmp_path):
     (pdf := tmp_path / "a.pdf").write_bytes(
         pdf_bytes([[(50, 600, 10, "Our targets are in the chart on the next page.")], []])
     )
-    done = predict_documents(study.heads("soup"), [pdf], tmp_path / "out", findings="climate")
+    (page := tmp_path / "b.html").write_text(
+        '<p>Our targets are in this chart of ours.</p><img src="a.png" width="900">'
+    )
+    done = predict_documents(study.heads("soup"), [pdf, page], tmp_path / "out", findings="climate")
+    assert "pictures" in done.results["b.html"].about_targets and "1 picture" in done.notes[-1]
     assert "page 2" in done.results["a.pdf"].about_targets
 
 
