@@ -99,7 +99,8 @@ def _language(texts: Sequence[str]) -> str | None:
 
 
 def _paragraph(piece: Piece) -> Paragraph:
-    text = piece.with_headers if piece.role == "table" else piece.in_context
+    has_headers = piece.role == "table" and (piece.caption or any(header for header, _ in piece.cells))
+    text = piece.with_headers if has_headers else piece.in_context
     starts = [len(text) - len(piece.text) + start for start in piece.page_starts]
     return Paragraph(text, piece.page, piece.role, headings=piece.headings[-_HEADINGS:], page_starts=starts)
 
