@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
-from hub_release.corpus.filters.language import language_of
 from hub_release.predict.documents import Document, FileFacts, Paragraph
 from hub_release.readers.formats import is_table, open_table
 from hub_release.readers.paragraphs import (
@@ -26,6 +25,7 @@ from hub_release.readers.table import UnusedRows, cell_text, choose_text_column,
 
 _PARAGRAPHS_A_PART = 1000
 _SAMPLE, _FEWEST_LETTERS = 3000, 100  # characters, from which the language is told
+_CHARACTERS_PER_THE = 250
 _HEADINGS = 3  # the innermost that a paragraph keeps
 
 
@@ -95,7 +95,13 @@ def read_file(path: Path, text_column: str | None = None, max_pages: float = mat
 
 def _language(texts: Sequence[str]) -> str | None:
     sample = " ".join(text[: _SAMPLE // min(len(texts), 30)] for text in texts[:: len(texts) // 30 or 1])
-    return language_of(sample) if sum(map(str.isalpha, sample)) >= _FEWEST_LETTERS else None
+    if sum(map(str.isalpha, sample)) < _FEWEST_LETTERS:
+        return None
+    if sample.count(" the ") * _CHARACTERS_PER_THE >= len(sample):
+        return "en"  # plainly so, which saves loading the model
+    import py3langid
+
+    return py3langid.classify(sample)[0]
 
 
 def _paragraph(piece: Piece) -> Paragraph:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from hub_release.core.settings import Record
@@ -190,7 +190,8 @@ def _merged(mentions: list[Mention], row: int | None) -> Target:
         ),
     )
     percent = best.figures.percent
-    figures = vars(best.figures) | {"percent": int(percent) if percent and percent.is_integer() else percent}
+    figures = asdict(best.figures)
+    figures["percent"] = int(percent) if percent and percent.is_integer() else percent
     del figures["doubt"]
     if (limit := _EXCLUSION.search(best.text)) and limit[0] not in best.figures.subject:
         figures["subject"] += f" ({limit[0]})"
