@@ -65,7 +65,9 @@ class Reranker:
         self, questions: Sequence[str], passages: Sequence[str], language: str | None
     ) -> Iterator[Ranking]:
         for question, (scores, _) in zip(questions, _word_scores(questions, passages, language), strict=True):
-            places, tokenizer = _best(scores, _RERANKED), self._model.tokenizer(_MAX_LENGTH)
+            # A short document is read whole, so that an answer in other words is found too.
+            places = _best(scores, _RERANKED) if len(passages) > _RERANKED else range(len(passages))
+            tokenizer = self._model.tokenizer(_MAX_LENGTH)
             pairs = tokenizer([(question, passages[at]) for at in places])
             tokenizer.known.clear()
             logits = self._engine.classify(pairs)[:, 0] if pairs else np.array([_NOT_FOUND])

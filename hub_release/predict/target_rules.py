@@ -24,7 +24,7 @@ _STARTING_VALUE = re.compile(r"\bfrom (\w+ )?[-−]?$", re.IGNORECASE)
 _FILLER = re.compile(  # at either end of what a target is of
     r"^(?:\W|\b(?:an?|the|our|its|in|of|to|by|and|for|or more|(?:reduction|cut|decrease)s?)\b)+"
     r"|(?:[^\w)]|\b(?:an?|the|our|in|of|to|by|and|at least|more than|over|around"
-    r"|about|approximately|(?:reduction )?(?:target|goal|ambition|commitment)s?)\b)+$",
+    r"|about|approximately|(?:reduction )?(?:target|goal|ambition|commitment))\b)+$",
     re.IGNORECASE,
 )
 _PHRASE_END = re.compile(
@@ -168,7 +168,7 @@ class Sentence:
         cuts, rises = self.says("reductions", left, amount.at + 1), self.says("increases", left, amount.at)
         verb = max(cuts + rises, key=re.Match.start, default=None)
         head = self._phrase(self._plain.find(" ", verb.start()), amount.at) if verb else ""
-        tail = "" if re.match(r",| +and ", self._undated[amount.end :]) else self._phrase(amount.end, right)
+        tail = "" if re.match(r" *,| +and ", self._undated[amount.end :]) else self._phrase(amount.end, right)
         subject = head if self._is_subject(head) and not (amount.goal and tail) else tail or head
         if head and tail and subject == head and self._plain.startswith(" in ", amount.end):
             subject = f"{head} in {tail}"

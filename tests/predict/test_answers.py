@@ -58,7 +58,7 @@ def test_the_reranker_orders_as_sentence_transformers_does_and_can_find_nothing(
     question = "Does the bonus depend on emissions?"
     ours = places(reranker, question)
     stock = CrossEncoder(RERANKER).rank(question, [PASSAGES[at] for at in ours])
-    assert [each["corpus_id"] for each in stock] == [0, 1, 2] and ours[0] == 3
+    assert [each["corpus_id"] for each in stock] == list(range(len(PASSAGES))) and ours[0] == 3
     assert places(reranker, "How many days of parental leave are given?") == []
 
 

@@ -126,12 +126,14 @@ def test_a_target_is_one_row_with_all_its_pages_and_its_subject():
         "We target net zero operational emissions by 2050.",
         "We target net zero Scope 3 emissions by 2050.",
         "Our goal is net zero Scope 1 and 2 emissions by 2050.",
+        "We aim to be carbon neutral by 2045, and are hiring widely.",
     )
     assert [(each.subject, each.pages) for each in targets] == [
         ("operational emissions", [1, 2]),
         ("emissions intensity of steel", [3]),
         ("operational emissions", [4, 6]),
         ("Scope 3 emissions", [5]),
+        ("", [7]),
     ]
     assert not possible
 
