@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import compress, zip_longest
 from pathlib import Path
 
@@ -155,9 +155,11 @@ def _heads(tasks: Sequence[TaskLayout], records: Sequence[TaskRecord], scorer: S
 
 
 def _scorer(checkpoint: Checkpoint) -> Scorer:
-    encode, classify = _in_onnx_runtime(checkpoint) if checkpoint.export else _in_torch(checkpoint)
+    """The weights are loaded at the first call, since documents that were labelled before need none."""
+    load = cache(partial(_in_onnx_runtime if checkpoint.export else _in_torch, checkpoint))
 
     def score(texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
+        encode, classify = load()
         distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
         docs, places = encode(list(distinct)), [distinct[text] for text in texts]
         return classify(docs)[places], [docs[place].truncated for place in places]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from hub_release import (
     Runtime,
     export_classifier,
     load_classifier,
+    predict_documents,
     publish_model,
     train_classifier,
     verify_model,
@@ -160,6 +162,14 @@ def test_the_command_labels_without_torch_or_telemetry(exported, tmp_path):
         code, "predict", exported, tmp_path / "a.txt", "--out", tmp_path / "out", "--device", "cpu"
     )
     assert "int8 export" in printed and printed.endswith("set() 1\n")
+
+
+def test_documents_that_were_labelled_before_load_no_weights(exported, tmp_path, monkeypatch):
+    (tmp_path / "a.txt").write_text("a 1 b 1 c d e f")
+    predict = partial(predict_documents, exported, [tmp_path / "a.txt"], tmp_path / "out")
+    assert predict(runtime=Runtime(device="cpu")).paragraphs == 1
+    monkeypatch.delattr(OnnxEngine, "__init__")
+    assert predict(runtime=Runtime(device="cpu")).paragraphs == 1
 
 
 def test_an_export_is_published_verified_and_used_from_the_hub(exported, hub):
