@@ -214,7 +214,7 @@ def test_a_space_needs_nothing_but_its_requirements(layout, demo_run, tmp_path):
     assert "mergekit" in absent
     code = (
         "import sys; sys.modules.update(dict.fromkeys(set(sys.argv[3:]) - {'hub_release', *sys.modules}));"
-        "from hub_release.space import app, worker; import mammoth, spellchecker;"
+        "from hub_release.space import app, worker; import trafilatura, spellchecker;"
         "print(worker.predict_documents(sys.argv[1], ['a.pdf'], 'out', data=sys.argv[2], ask=['Why?']).notes)"
     )
     (tmp_path / "a.pdf").write_bytes(pdf_bytes([[(50, 400, 10, "Floods threaten our plants in the north.")]]))
