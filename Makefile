@@ -8,7 +8,7 @@ export HUB_RELEASE_TEST_DATA := $(DATA)
 BENCH_DATA := $(if $(DATA),--data $(DATA))
 
 # What `evaluate`, `predict` and `serve` use must call nothing that Windows lacks.
-ON_WINDOWS := $(addprefix hub_release/,cli space report predict harness classify encoder artifacts tasks readers core)
+ON_WINDOWS := $(addprefix hub_release/,cli space analysis predict evaluation classify encoder artifacts tasks readers core)
 
 .PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-study bench-curation bench-predict bench-leaderboard bench-significance
 

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import sync_playwright
 
 from hub_release.tasks.task import suite_tasks
-from tests.report.made_up import result, store
+from tests.analysis.made_up import result, store
 
 # Each ends when the browser has drawn the rows on screen. Those further down follow.
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"

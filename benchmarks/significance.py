@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hub_release.report.scores import summarize
-from tests.report.simulated import Setting
+from hub_release.analysis.scores import summarize
+from tests.analysis.simulated import Setting
 
 SETTINGS = {
     "1 task, 1 seed": Setting(seeds=(1, 1)),

@@ -51,7 +51,7 @@ def _class_shares(data: TaskData) -> np.ndarray:
 def _best_constant(data: TaskData) -> Probabilities:
     """The one answer with the best F1: the commonest class, or yes wherever only yes is scored."""
     answer = _class_shares(data)
-    if data.task.rules.several_labels:
+    if data.task.rules.is_multilabel:
         answer = (answer > 0).astype(float)
     elif data.task.rules.metric == "f1":
         answer = np.array([0.0, 1.0])
@@ -72,7 +72,7 @@ def _tfidf(data: TaskData) -> Probabilities:
         token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True, max_features=most
     )
     seen, labels = terms.fit_transform(_joined(data.train.inputs)), np.asarray(data.train.labels)
-    if data.task.rules.several_labels:
+    if data.task.rules.is_multilabel:
         fits = [([label], regression(labels[:, label])) for label in np.flatnonzero(np.ptp(labels, axis=0))]
     else:
         fits = [(list(np.unique(labels)), regression(labels))] if np.ptp(labels) else []

@@ -14,12 +14,12 @@ def fit_temperature(task: Task, logits: np.ndarray, labels: Labels) -> float:
     from scipy.optimize import minimize_scalar
     from scipy.special import log_expit, log_softmax
 
-    chance = 1 / (2 if task.rules.several_labels else len(task.labels))
+    chance = 1 / (2 if task.rules.is_multilabel else len(task.labels))
     targets = (task.rules.indicators(labels, len(task.labels)) * len(labels) + 2 * chance) / (len(labels) + 2)
 
     def loss(log_temperature: float) -> float:
         scaled = logits.astype(float) / np.exp(log_temperature)
-        if task.rules.several_labels:
+        if task.rules.is_multilabel:
             return -(targets * log_expit(scaled) + (1 - targets) * log_expit(-scaled)).mean()
         return -(targets * log_softmax(scaled, axis=1)).mean()
 

@@ -48,7 +48,7 @@ class Head:
     record: TaskRecord | None  # a merged classifier has none, nor has one from elsewhere
     scorer: Scorer
     columns: slice  # its own among the scorer's logits
-    quick_fit: bool = False
+    is_probe: bool = False
 
     @property
     def note(self) -> str:
@@ -56,7 +56,7 @@ class Head:
         record = self.record
         if record is None:
             return f"{self.name}: the model's own classifier. No test score is known for it."
-        made = "a linear probe" if self.quick_fit else f"a stored head (protocol {record.protocol.name})"
+        made = "a linear probe" if self.is_probe else f"a stored head (protocol {record.protocol.name})"
         data = "demo rows" if record.demo else "rows"
         scope = f" Only where {self.only_if.task} is '{self.only_if.label}'." if self.only_if else ""
         metric, rows = record.metric.replace("f1", "F1"), record.data.rows
@@ -86,7 +86,7 @@ class Classifier:
             from hub_release.classify.cached_probes import probe_scorer
 
             scorer, records = probe_scorer(source.probe_runs)
-            heads += (replace(head, quick_fit=True) for head in _heads(records, records, scorer))
+            heads += (replace(head, is_probe=True) for head in _heads(records, records, scorer))
         for checkpoint in source.checkpoints:
             records = checkpoint.records
             if checkpoint.export:

@@ -18,7 +18,7 @@ class F1(evaluate.Metric):
     def _info(self) -> evaluate.MetricInfo:
         # An integer feature would silently truncate a probability given in place of a label.
         value = datasets.Value("float64")
-        label = datasets.List(value) if self.kind.several_labels else value
+        label = datasets.List(value) if self.kind.is_multilabel else value
         return evaluate.MetricInfo(
             description=self.__doc__,
             citation="",

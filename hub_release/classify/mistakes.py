@@ -23,7 +23,7 @@ def class_scores(result: Result) -> list[ClassScore]:
     scores = []
     for label, truth, guess in zip(result.labels, gold.T, predicted.T, strict=True):
         hits, rows, given = int((truth & guess).sum()), int(truth.sum()), int(guess.sum())
-        answers = [] if TASK_KINDS[result.kind].several_labels else predicted[truth].sum(0).tolist()
+        answers = [] if TASK_KINDS[result.kind].is_multilabel else predicted[truth].sum(0).tolist()
         wrong = +Counter(dict(zip(result.labels, answers, strict=False)) | {label: 0})
         scores.append(
             ClassScore(

@@ -99,9 +99,9 @@ def predict_defaults() -> PredictDefaults:
     return load(PredictDefaults, bundled("eval/predict.yaml"))
 
 
-def load_protocol(name_or_path: str | Path, beside: Path = Path()) -> Protocol:
-    """A bundled protocol by its name, or a YAML file by its path from `beside`."""
-    path = find("protocol", name_or_path, _FOLDER, beside)
+def load_protocol(name_or_path: str | Path, base_dir: Path = Path()) -> Protocol:
+    """A bundled protocol by its name, or a YAML file by its path from `base_dir`."""
+    path = find("protocol", name_or_path, _FOLDER, base_dir)
     *inherited, own = read_lineage(path, "protocol", _FOLDER, read_yaml)
     content: dict[str, Any] = {}
     for keys in (*inherited, {"name": path.stem} | own):

@@ -47,7 +47,7 @@ def make_splits(
                 f"The task {task.name} has too few {unit} to split into train, validation and test, "
                 "counting near-duplicates as one. Add more, or give a file for each split."
             ) from error
-        if not stratified and not task.rules.several_labels:
+        if not stratified and not task.rules.is_multilabel:
             notes.append("A class has too few rows for a stratified split, so the split is a plain shuffle.")
         return kept, held
 

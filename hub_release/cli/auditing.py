@@ -8,7 +8,7 @@ import typer
 from hub_release.cli.common import Data, Json, SplitChoice, TaskNames, print_json, print_table
 
 if TYPE_CHECKING:
-    from hub_release.harness.audit import Audit
+    from hub_release.evaluation.audit import Audit
 
 app = typer.Typer()
 
@@ -26,7 +26,7 @@ def audit(
     json: Json = False,
 ) -> None:
     """Count a task's test rows that are also in training, its conflicting labels and its long rows."""
-    from hub_release.harness.audit import audit_tasks
+    from hub_release.evaluation.audit import audit_tasks
 
     audits = audit_tasks(task or None, data, splits, tokenizer, max_length)
     if json:
@@ -42,7 +42,7 @@ def _print_leakage(audits: list["Audit"], max_length: int) -> None:
     columns = ["task", "test rows", "exact", "near", "same group", "conflicts", f"over {max_length} tokens"]
     rows = [
         [
-            found.task + " (demo)" * found.demo,
+            f"{found.task} (demo)" if found.demo else found.task,
             found.test_rows,
             _share(found.test_rows_in_train, found.test_rows),
             _share(found.near_duplicates_in_train, found.test_rows),
@@ -87,10 +87,10 @@ def _print_script_overlap(audits: list["Audit"]) -> None:
 def _print_notes(audits: list["Audit"]) -> None:
     tasks_by_note: dict[str, list[str]] = {}
     for found in audits:
-        dropped = found.data.dropped_unlabelled
-        for note in found.data.notes + [f"Rows dropped for an empty label or text: {dropped}."] * bool(
-            dropped
-        ):
+        notes = list(found.data.notes)
+        if dropped := found.data.dropped_unlabelled:
+            notes.append(f"Rows dropped for an empty label or text: {dropped}.")
+        for note in notes:
             tasks_by_note.setdefault(note, []).append(found.task)
     if tasks_by_note:
         print("\nNotes")

@@ -29,9 +29,9 @@ from hub_release.cli.common import (
 )
 
 if TYPE_CHECKING:
+    from hub_release.analysis.compare import Comparison
+    from hub_release.analysis.render import ReportTable
     from hub_release.artifacts.results import Result
-    from hub_release.report.compare import Comparison
-    from hub_release.report.render import ReportTable
 
 app = typer.Typer()
 command = partial(app.command, rich_help_panel="Scores")
@@ -82,7 +82,7 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Score encoders on tasks, and compare each with the first."""
-    from hub_release.harness.evaluation import evaluate_models
+    from hub_release.evaluation.evaluation import evaluate_models
 
     results = evaluate_models(
         models,
@@ -113,11 +113,11 @@ def evaluate(
         print_json({name: [each.model_dump(include=keys) for each in part] for name, part in parts.items()})
         return
 
+    from hub_release.analysis.compare import compare_models
     from hub_release.classify.mistakes import class_scores
-    from hub_release.report.compare import compare_models
 
     for result in asked if errors else ():
-        seed = f", seed {result.seed}" * (not result.protocol.deterministic)
+        seed = "" if result.protocol.deterministic else f", seed {result.seed}"
         print_classes(f"{result.model} on {result.task}{seed}", class_scores(result))
     _print_scores(results)
     first, *others = dict.fromkeys(result.model for result in asked)
@@ -128,9 +128,9 @@ def evaluate(
 
 def _print_scores(results: "list[Result]") -> None:
     """A table and LaTeX rows for each protocol and data among `results`."""
-    from hub_release.report.render import interval_text, latex_row
-    from hub_release.report.scores import row_name, summarize
-    from hub_release.report.tables import score_table
+    from hub_release.analysis.render import interval_text, latex_row
+    from hub_release.analysis.scores import row_name, summarize
+    from hub_release.analysis.tables import score_table
 
     as_given = dict.fromkeys(map(row_name, results))
     for ranking in summarize(results):
@@ -163,7 +163,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Test whether model B is better than model A, on each task and on average."""
-    from hub_release.report.compare import compare_models
+    from hub_release.analysis.compare import compare_models
 
     comparison = compare_models(a, b, results, protocol=protocol, splits=splits, suite=suite)
     if as_json:
@@ -178,8 +178,8 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write the paper's tables and figures to DIR/report, from stored results and weights."""
+    from hub_release.analysis.build import INDEX, report_folder
     from hub_release.artifacts.layout import Layout
-    from hub_release.report.build import INDEX, report_folder
 
     outcome = report_folder(folder)
     index = Layout(folder).report / INDEX
@@ -193,7 +193,7 @@ def report(
 
 
 def print_comparison(comparison: "Comparison") -> None:
-    from hub_release.report.tables import comparison_table
+    from hub_release.analysis.tables import comparison_table
 
     table = comparison_table(f"A is {comparison.a}, B is {comparison.b}", [comparison])
     print_table(table.columns, table.rows, table.caption)

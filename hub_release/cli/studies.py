@@ -55,8 +55,8 @@ def run(
 
 def _print_verdict(done: "StudyRun") -> None:
     """In full for the recommended model, or else the last one made."""
+    from hub_release.analysis.verdicts import verdict_table
     from hub_release.artifacts.layout import Layout
-    from hub_release.report.verdicts import verdict_table
 
     study, by_model = Layout(done.out).study(), {verdict.model: verdict for verdict in done.verdicts}
     verdict = by_model.get(study.release.recommended or "", done.verdicts[-1])

@@ -54,7 +54,7 @@ def train(
 ) -> None:
     """Fine-tune one classifier on one or many tasks, or on your own table of labelled texts."""
     from hub_release.classify.mistakes import ERRORS
-    from hub_release.harness.training import train_classifier
+    from hub_release.evaluation.training import train_classifier
 
     record = train_classifier(
         model,

@@ -34,7 +34,7 @@ def list_command(as_json: Json = False) -> None:
         return
     rows = [
         (
-            model.name + " *" * model.recommended,
+            f"{model.name} *" if model.recommended else model.name,
             model.repo_id or "never released",
             f"~{size(model.estimated_bytes)}" if model.estimated_bytes else "",
             "" if model.reported_average is None else f"{model.reported_average:.1f}",

@@ -21,13 +21,13 @@ def bundled_names(folder: str, suffix: str = ".yaml") -> list[str]:
     return sorted(path.stem for path in bundled(folder).glob(f"*{suffix}"))
 
 
-def find(what: str, name: str | Path, folder: str, beside: Path = Path(), suffix: str = ".yaml") -> Path:
-    """A shipped file by its name, such as `tcfd` or `disclosure/tcfd`, or a path from `beside`."""
+def find(what: str, name: str | Path, folder: str, base_dir: Path = Path(), suffix: str = ".yaml") -> Path:
+    """A shipped file by its name, such as `tcfd` or `disclosure/tcfd`, or a path from `base_dir`."""
     names = bundled_names(folder, suffix)
     names += [f"{path.parent.name}/{path.stem}" for path in bundled(folder).glob(f"*/*{suffix}")]
     if str(name) in names:
         return bundled(folder) / f"{name}{suffix}"
-    path = beside / Path(name).expanduser()
+    path = base_dir / Path(name).expanduser()
     if path.is_file():
         return path.resolve()
     raise InputError(f"There is no bundled {what} '{name}' and no file {path}. {suggest(str(name), names)}")

@@ -33,7 +33,7 @@ class Step:
     resumable: bool = False  # it finds what it wrote before it was stopped
     in_place: bool = False  # it writes whole files into `folder`, and lists them in the fact `files`
     protected: bool = False  # too costly to replace without --redo
-    interchangeable: bool = False  # made again by a better reader, it leaves later steps done
+    ignore_content_changes: bool = False  # made again by a better reader, it leaves later steps done
     check: Callable[[], object] = lambda: None  # refuses bad input first, and after each of `needs`
     slow_check: bool = False  # its check comes after all other refusals
     cleanup: Callable[[], object] | None = None  # runs once the output is in place
@@ -98,7 +98,7 @@ def why_stale(step: Step, manifest: Manifest) -> str | None:
         return _what_changed(step, manifest)
     for need in step.needs:
         now, then = need.manifest(), manifest.upstream.get(need.name)
-        if now and then and then.content != now.content and not need.interchangeable:
+        if now and then and then.content != now.content and not need.ignore_content_changes:
             return f"{need.name} was made again, with another result"
     for name, record in manifest.outputs.items():
         path = step.folder / name

@@ -33,13 +33,13 @@ def corpus_step(
     folder: Path,
     *,
     root: Path,
-    beside: Path,
+    base_dir: Path,
     benchmarks: Sequence[Task],
     data: Path | None,
     seeds: Step | Path | None,
     workers: int | None = None,
 ) -> Step:
-    """`sources` are relative to `root`, and keyword and prompt files to `beside`.
+    """`sources` are relative to `root`, and keyword and prompt files to `base_dir`.
 
     `seeds` is the corpus that `seeds_from` names: its step, or its folder. `workers` defaults to all cores.
     """
@@ -54,9 +54,9 @@ def corpus_step(
         identity["downloads"] = [[each.sha256.lower(), each.format] for each in settings.downloads]
     keywords = prompts = None
     if settings.keywords:
-        keywords = inputs["keywords"] = find("keyword list", settings.keywords, KEYWORDS, beside, ".tsv")
+        keywords = inputs["keywords"] = find("keyword list", settings.keywords, KEYWORDS, base_dir, ".tsv")
     if settings.server:
-        prompts = load_prompts(find("prompt file", settings.prompts, PROMPTS, beside))
+        prompts = load_prompts(find("prompt file", settings.prompts, PROMPTS, base_dir))
         # Where the server is, and how hard it is driven, does not change what it writes.
         identity["server"] = settings.server.identity(include={"model", "extra_body"})
         identity["prompts"] = prompts.identity()
@@ -94,7 +94,7 @@ def corpus_step(
         needs=[seeds] if isinstance(seeds, Step) else [],
         inputs=inputs,
         resumable=True,
-        interchangeable=bool(settings.sources),
+        ignore_content_changes=bool(settings.sources),
         check=partial(check_corpus, name, settings, root),
     )
 

@@ -22,7 +22,7 @@ from hub_release.encoder.modernbert import ModernBertForward
 from hub_release.encoder.packed import PackedForward
 from hub_release.encoder.padded import PaddedForward
 from hub_release.encoder.runtime import Runtime
-from hub_release.encoder.tokens import Masked, Tokens, made_up, token_count
+from hub_release.encoder.tokens import Masked, Tokens, dummy_input, token_count
 
 Value = TypeVar("Value")
 
@@ -243,7 +243,7 @@ def device_fault(model: Any, device: torch.device) -> str | None:
     """
     family, was_training = _family(model), model.training
     forward = family(model, SdpaAttention, plain_linear, False) if family else PaddedForward(model)
-    documents = [made_up(model.config, length) for length in (300, 70, 9)]
+    documents = [dummy_input(model.config, length) for length in (300, 70, 9)]
     weights = [each for each in model.base_model.parameters() if each.ndim == 1 and each.requires_grad][:1]
 
     @torch.enable_grad()

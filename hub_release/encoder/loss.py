@@ -19,27 +19,27 @@ UNLABELLED = -1
 class TaskLoss:
     """Cross-entropy on a column of class ids, or binary cross-entropy on a column for each label."""
 
-    several_labels: bool
+    is_multilabel: bool
     weights: Tensor  # of each class; with several labels, of each one's positive rows
 
     @classmethod
     def weighted(cls, task: Task, labels: Labels, power: float) -> Self:
         """Class weights are inverse frequencies to this power. Over the rows, they average 1."""
         counts = task.rules.indicators(labels, len(task.labels)).sum(axis=0)
-        if task.rules.several_labels:
+        if task.rules.is_multilabel:
             weights = (np.maximum(len(labels) - counts, 1) / np.maximum(counts, 1)) ** power
         else:
             weights = np.maximum(counts, 1) ** -float(power)
             weights *= counts.sum() / (weights @ counts)
-        return cls(task.rules.several_labels, torch.tensor(weights, dtype=torch.float32))
+        return cls(task.rules.is_multilabel, torch.tensor(weights, dtype=torch.float32))
 
     @property
     def target_columns(self) -> int:
-        return len(self.weights) if self.several_labels else 1
+        return len(self.weights) if self.is_multilabel else 1
 
     def __call__(self, logits: Tensor, targets: Tensor) -> Tensor:
         weights = self.weights.to(logits.device)
-        if not self.several_labels:
+        if not self.is_multilabel:
             return F.cross_entropy(logits, targets[:, 0], weights, ignore_index=UNLABELLED, reduction="sum")
         known = (targets != UNLABELLED).float()
         total = F.binary_cross_entropy_with_logits(

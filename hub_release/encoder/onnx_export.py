@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 from hub_release.core.errors import InputError, first_line
 from hub_release.encoder.onnx_engine import OnnxEngine
-from hub_release.encoder.tokens import made_up
+from hub_release.encoder.tokens import dummy_input
 
 _OPSET, _TOLERANCE = 17, 1e-3
 _READ_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
@@ -86,7 +86,7 @@ class _Logits(torch.nn.Module):
 
 
 def _batch(model: Any, input_names: list[str], lengths: list[int]) -> dict[str, torch.Tensor]:
-    rows = [torch.from_numpy(made_up(model.config, length).ids).long() for length in lengths]
+    rows = [torch.from_numpy(dummy_input(model.config, length).ids).long() for length in lengths]
     pad = torch.nn.utils.rnn.pad_sequence
     mask = pad(list(map(torch.ones_like, rows)), batch_first=True)
     known = {"input_ids": pad(rows, True, model.config.pad_token_id or 0), "attention_mask": mask}

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from hub_release.core.errors import InputError, first_line
-from hub_release.encoder.tokens import Tokens, made_up
+from hub_release.encoder.tokens import Tokens, dummy_input
 
 _ROUNDING = 1e-4
 _TIMED_LENGTH = 128
@@ -34,7 +34,7 @@ class PaddedForward:
 
     def inference_seconds(self, tokens: int) -> float:
         """For each token, by timing about so many. Layers may be shared, so their sizes do not tell."""
-        batch = [made_up(self.model.config, _TIMED_LENGTH)] * max(1, tokens // _TIMED_LENGTH)
+        batch = [dummy_input(self.model.config, _TIMED_LENGTH)] * max(1, tokens // _TIMED_LENGTH)
         times = []
         with self._inference():
             for _ in range(2):  # the first also sets up the kernels
@@ -66,7 +66,7 @@ class PaddedForward:
         """FNet has no mask, convolutions read past it, and XLNet classifies by the last position."""
         classifies = type(self.model).__name__.endswith("ForSequenceClassification")
         forward = self.class_logits if classifies else self.pooled
-        short, long = made_up(self.model.config, 9), made_up(self.model.config, 24)
+        short, long = dummy_input(self.model.config, 9), dummy_input(self.model.config, 24)
         try:
             with self._inference():
                 alone, padded = forward([short])[0], forward([short, long])[0]

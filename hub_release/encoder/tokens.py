@@ -108,7 +108,7 @@ def token_count(docs: Iterable[Tokens]) -> int:
     return sum(map(len, docs))
 
 
-def made_up(config: Any, length: int) -> Tokens:
+def dummy_input(config: Any, length: int) -> Tokens:
     """A document that any model of this configuration takes, for trying it."""
     positions = getattr(config, "max_position_embeddings", None) or 0
     length = min(length, positions - 2) if positions > 2 else length

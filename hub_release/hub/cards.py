@@ -7,6 +7,8 @@ from typing import Self, TypeVar
 
 from huggingface_hub import DatasetCardData, EvalResult, ModelCardData
 
+from hub_release.analysis.scores import summarize
+from hub_release.analysis.verdicts import judge
 from hub_release.artifacts.classifiers import ClassifierRecord, LogitLayout, TaskRecord, record_file
 from hub_release.artifacts.exports import ExportRecord
 from hub_release.artifacts.layout import Layout
@@ -21,8 +23,6 @@ from hub_release.core.progress import say
 from hub_release.hub.aliases import Aliases
 from hub_release.hub.checkpoint import Checkpoint, manifest_of
 from hub_release.hub.templates import render
-from hub_release.report.scores import summarize
-from hub_release.report.verdicts import judge
 
 Scored = TypeVar("Scored", Result, Verdict)
 _PIPELINES = {"masked-lm": "fill-mask", "classifier": "text-classification", "encoder": "feature-extraction"}

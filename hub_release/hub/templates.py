@@ -9,10 +9,10 @@ import jinja2
 import yaml
 from huggingface_hub import CardData
 
+from hub_release.analysis.verdicts import against_tfidf, verdict_table
 from hub_release.artifacts.markdown import Markdown, escape
 from hub_release.core.bundled import bundled
 from hub_release.core.progress import duration
-from hub_release.report.verdicts import against_tfidf, verdict_table
 
 TEMPLATES = "model_cards"
 

@@ -77,9 +77,9 @@ class MergeRecipe(Settings):
         return config
 
 
-def load_merge_recipe(name: str | Path, beside: Path = Path()) -> tuple[str, MergeRecipe]:
+def load_merge_recipe(name: str | Path, base_dir: Path = Path()) -> tuple[str, MergeRecipe]:
     """The recipe and its name, which is its file's."""
-    path = find("merge recipe", name, "training/merges", beside)
+    path = find("merge recipe", name, "training/merges", base_dir)
     recipe = load(MergeRecipe, path)
     if bool(recipe.models) == bool(recipe.sources):
         raise InputError(f"{path} needs either `models`, as mergekit has them, or `sources`. Keep one.")

@@ -11,7 +11,7 @@ from hub_release.core.progress import Progress
 from hub_release.predict import trust
 from hub_release.predict.documents import Document, page_list
 from hub_release.predict.findings import Finding, FindingsFile, Share, label_shares
-from hub_release.predict.labelling import LabelledFile, Labelling
+from hub_release.predict.labelling import LabelledFile, PredictionRun
 from hub_release.predict.questions import Answerer, Passage
 from hub_release.predict.record import FileResults
 from hub_release.predict.shares import Estimator
@@ -32,7 +32,7 @@ _LANGUAGES = {
 
 @dataclass
 class Analysis:
-    labelling: Labelling
+    labelling: PredictionRun
     heads: "Sequence[Head]"
     declared: FindingsFile  # with only the shares that these heads can answer
     asked: Sequence[str]

@@ -16,7 +16,7 @@ from hub_release.encoder.runtime import Runtime
 from hub_release.predict.analysis import Analysis
 from hub_release.predict.findings import FindingsFile, load_findings, why_unanswered
 from hub_release.predict.inputs import named_files
-from hub_release.predict.labelling import Labelling
+from hub_release.predict.labelling import PredictionRun
 from hub_release.predict.outputs import earlier_outputs, is_output, write_outputs
 from hub_release.predict.questions import Answerer, all_questions
 from hub_release.predict.record import Prediction
@@ -50,7 +50,7 @@ def predict_documents(
         model: An encoder, a folder of task heads or a sequence classifier, by its name, Hub id or folder.
         inputs: PDF, Word, HTML, XML and text files, tables, and folders. A broken file is named and skipped.
         out: The folder for the output. Files that were labelled into it before are not labelled again.
-        data: A folder that holds `benchmarks/`, for a quick fit. Without it, tasks are downloaded.
+        data: A folder that holds `benchmarks/`, for a linear probe. Without it, tasks are downloaded.
         tasks: Only these tasks, by name or file.
         protocol: Fit new heads under this probe protocol.
         text_column: The column of a table that holds the text, if it is not obvious.
@@ -83,7 +83,9 @@ def predict_documents(
     started = time.monotonic()
     refusal = f"Another run is writing {out}. Wait for it, or choose another --out."
     with exclusive(out / _LOCK, refusal), open_store(out / _STORE) as store:
-        labelling = Labelling(store, lambda: loaded()[0], source.identity, text_column, max_pages or math.inf)
+        labelling = PredictionRun(
+            store, lambda: loaded()[0], source.identity, text_column, max_pages or math.inf
+        )
         labelling.run(files)
         classifier, applicable = loaded()
         analysis = Analysis(labelling, classifier.heads, applicable, asked, answerer)

@@ -19,7 +19,7 @@ from hub_release.readers.paragraphs import (
     split_paragraphs,
     text_pieces,
 )
-from hub_release.readers.pieces import Piece, add_lead_ins, mark_sections
+from hub_release.readers.pieces import TextBlock, add_lead_ins, mark_sections
 from hub_release.readers.repair import printable
 from hub_release.readers.table import UnusedRows, cell_text, choose_text_column, why_not_text
 
@@ -104,14 +104,14 @@ def _language(texts: Sequence[str]) -> str | None:
     return py3langid.classify(sample)[0]
 
 
-def _paragraph(piece: Piece) -> Paragraph:
+def _paragraph(piece: TextBlock) -> Paragraph:
     has_headers = piece.role == "table" and (piece.caption or any(header for header, _ in piece.cells))
     text = piece.with_headers if has_headers else piece.in_context
     starts = [len(text) - len(piece.text) + start for start in piece.page_starts]
     return Paragraph(text, piece.page, piece.role, headings=piece.headings[-_HEADINGS:], page_starts=starts)
 
 
-def _checked(piece: Piece) -> Piece:
+def _checked(piece: TextBlock) -> TextBlock:
     piece.text = " ".join(split_paragraphs(piece.text))
     return piece
 

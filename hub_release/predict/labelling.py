@@ -44,7 +44,7 @@ class _Reading(NamedTuple):
 
 
 @dataclass
-class Labelling:
+class PredictionRun:
     store: Store
     predictor: Callable[[], "Classifier"]  # it is loaded only once a file has been read
     model_identity: str

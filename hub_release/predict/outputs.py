@@ -102,7 +102,7 @@ def _record(tables: Tables, classifier: "Classifier", files: list[str]) -> Predi
         heads=[
             UsedHead(
                 task=head.name,
-                quick_fit=head.quick_fit,
+                quick_fit=head.is_probe,
                 record=head.record and head.record.model_copy(update={"scored": None}),
             )
             for head in classifier.heads

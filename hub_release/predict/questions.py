@@ -11,7 +11,7 @@ from hub_release.core.settings import Record
 from hub_release.core.text import read_text
 from hub_release.encoder.runtime import Runtime
 from hub_release.predict.documents import Paragraph
-from hub_release.predict.labelling import LabelledFile, Labelling
+from hub_release.predict.labelling import LabelledFile, PredictionRun
 from hub_release.predict.ranking import Ranker, Reranker, WordRanker, load_ranker, terms
 from hub_release.predict.targets import sentences
 from hub_release.readers.formats import is_table, open_table
@@ -41,7 +41,7 @@ class Answerer:
         self._chosen = load_ranker(name, runtime, trust_remote_code) if name else None
 
     def answers(
-        self, labelling: Labelling, file: LabelledFile, questions: Sequence[str], only_clear: bool = False
+        self, labelling: PredictionRun, file: LabelledFile, questions: Sequence[str], only_clear: bool = False
     ) -> dict[str, list[Passage]]:
         """The default reranker knows only English."""
         language = file.facts.language

@@ -21,12 +21,12 @@ from hub_release.core.signals import Stopped, on_stop
 from hub_release.core.steps import Facts
 from hub_release.encoder.hardware import cuda_fault
 from hub_release.pretrain.loop import train
-from hub_release.pretrain.settings import Job
+from hub_release.pretrain.settings import PretrainConfig
 
 JOB, OUTCOME = "job.json", "outcome.json"
 
 
-def launch(job: Job) -> Facts:
+def launch(job: PretrainConfig) -> Facts:
     gpus = torch.cuda.device_count() if job.compute.device in ("auto", "cuda") else 0
     if gpus and (fault := cuda_fault()):
         raise InputError(f"{fault} To pretrain on the CPU, set `device: cpu` under the study's `compute`.")
@@ -121,7 +121,7 @@ def main(folder: Path) -> None:
     from accelerate import PartialState
 
     try:
-        if facts := train(Job.model_validate_json((folder / JOB).read_bytes())):
+        if facts := train(PretrainConfig.model_validate_json((folder / JOB).read_bytes())):
             WorkerReport(facts=facts).write(folder / OUTCOME)
     except (HubReleaseError, Stopped) as error:
         WorkerReport(error=str(error)).write(folder / OUTCOME)

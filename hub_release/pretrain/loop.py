@@ -20,14 +20,14 @@ from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save
 from hub_release.encoder.engine import Engine
 from hub_release.pretrain import state
 from hub_release.pretrain.batches import Mixture, heldout_batches
-from hub_release.pretrain.settings import Job
+from hub_release.pretrain.settings import PretrainConfig
 from hub_release.pretrain.tracking import Tracking
 from hub_release.pretrain.trainer import Trainer, learning_rate
 
 _MOST_USEFUL_EPOCHS = 4
 
 
-def train(job: Job) -> Facts:
+def train(job: PretrainConfig) -> Facts:
     """Every process calls this. The main one writes the checkpoint and returns its facts."""
     accelerator = Accelerator(
         cpu=not (torch.cuda.is_available() and job.compute.device in ("auto", "cuda")),
@@ -47,7 +47,7 @@ def train(job: Job) -> Facts:
 
 
 class _Run:
-    def __init__(self, job: Job, accelerator: Accelerator) -> None:
+    def __init__(self, job: PretrainConfig, accelerator: Accelerator) -> None:
         self.job, self.accelerator = job, accelerator
         self.settings = job.recipe.phase(job.phase)
         self.mixture = Mixture(job.tokens, self.settings)

@@ -95,7 +95,7 @@ class Compute(Runtime):
         return Runtime(**self.model_dump(include=set(Runtime.model_fields)))
 
 
-class Job(Record):
+class PretrainConfig(Record):
     """One phase of one mixture, complete enough to hand to other processes."""
 
     variant: str
@@ -117,5 +117,5 @@ def check_batch_fits(corpora: Sequence[str], examples: int, batch_size: int) -> 
         )
 
 
-def load_recipe(name: str | Path, beside: Path = Path()) -> Recipe:
-    return load(Recipe, find("pretraining recipe", name, "training/pretrain", beside))
+def load_recipe(name: str | Path, base_dir: Path = Path()) -> Recipe:
+    return load(Recipe, find("pretraining recipe", name, "training/pretrain", base_dir))

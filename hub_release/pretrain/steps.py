@@ -13,7 +13,7 @@ from hub_release.core.errors import InputError
 from hub_release.core.records import Manifest
 from hub_release.core.steps import Facts, Step, finished_settings, is_done
 from hub_release.encoder.model import max_positions
-from hub_release.pretrain.settings import Compute, Job, Phase, Recipe, check_batch_fits
+from hub_release.pretrain.settings import Compute, Phase, PretrainConfig, Recipe, check_batch_fits
 from hub_release.pretrain.tracking import LOG, PLOT
 
 
@@ -34,7 +34,7 @@ def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, la
         folder=layout.tokens(name),
         run=run,
         settings=settings.identity(),
-        interchangeable=isinstance(corpus, Step) and corpus.interchangeable,
+        ignore_content_changes=isinstance(corpus, Step) and corpus.ignore_content_changes,
         check=partial(_check_length, base, recipe.tokens.max_length),
         needs=[base, corpus] if isinstance(corpus, Step) else [base],
         inputs={} if isinstance(corpus, Step) else {file.name: file for file in corpus.glob("*.parquet")},
@@ -58,7 +58,7 @@ def pretrain_step(
         from hub_release.pretrain.launch import launch
 
         return launch(
-            Job(
+            PretrainConfig(
                 variant=variant,
                 phase=phase,
                 recipe=recipe,

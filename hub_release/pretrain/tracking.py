@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hub_release.core.files import write_atomically
-from hub_release.pretrain.settings import Job
+from hub_release.pretrain.settings import PretrainConfig
 
 LOG, PLOT = "log.jsonl", "loss.png"
 _FORMAT = 1
@@ -15,7 +15,7 @@ _FORMAT = 1
 class Tracking:
     """The live log lies with the training state. Only the main process writes."""
 
-    def __init__(self, job: Job, accelerator: Any, resumed_at: int | None) -> None:
+    def __init__(self, job: PretrainConfig, accelerator: Any, resumed_at: int | None) -> None:
         self._job, self._accelerator, self._log = job, accelerator, job.state / LOG
         # One project for the run's folder, with a run for each variant.
         project = os.environ.get("WANDB_PROJECT") or job.state.parents[1].name

@@ -142,7 +142,7 @@ def _of_right_width(lines: Iterable[GridRow], header: HeaderRow) -> Iterator[Gri
                 else "Put a cell that holds the separator in quotes."
             )
             raise _BrokenRow(
-                f"{number}: {len(cells)} cell{'s' * (len(cells) != 1)}, "
+                f"{number}: {len(cells)} cell{'' if len(cells) == 1 else 's'}, "
                 f"but the header in row {header.number} has {header.width}. {remedy}"
             )
         yield line

@@ -12,7 +12,7 @@ from lxml.html import HtmlElement
 from hub_release.readers.html_runs import PLAIN_SIZE, Run, Styles, runs_of, styles_of
 from hub_release.readers.html_tables import labelled_rows
 from hub_release.readers.pages import join_pages
-from hub_release.readers.pieces import SENTENCE_END, Piece, Prose, Role, is_prose
+from hub_release.readers.pieces import SENTENCE_END, Prose, Role, TextBlock, is_prose
 from hub_release.readers.repair import repair_characters
 from hub_release.readers.typography import LARGE, SMALL, TYPED_MARKER, is_title, marker_kind, without_marks
 
@@ -126,7 +126,7 @@ def _read_positioned(name: str, root: HtmlElement, blocks: Sequence[Block], styl
     return Prose(name, pieces, len(pages), garbled_pages=garbled)
 
 
-def _pieces(root: HtmlElement, blocks: Sequence[Block]) -> Iterator[Piece]:
+def _pieces(root: HtmlElement, blocks: Sequence[Block]) -> Iterator[TextBlock]:
     sizes, texts = Counter[float](), {}
     for block in blocks:
         for cell, own in groupby(block, lambda run: run.cell):
@@ -169,12 +169,12 @@ def _paragraphs(block: Block) -> Iterator[list[Run]]:
     yield paragraph
 
 
-def _piece(runs: Sequence[Run], cells: Sequence[tuple[str, str]], body_size: float) -> Piece:
+def _piece(runs: Sequence[Run], cells: Sequence[tuple[str, str]], body_size: float) -> TextBlock:
     (text, mark), main = _text(runs), _longest(runs)
     typed = TYPED_MARKER.match(text)
     text = repair_characters(text[typed.end() :] if typed and not typed["number"] else text).strip()
     marker = f"{main.lists or ''}{marker_kind(typed[0].strip()) if typed else ''}"
-    piece = Piece(text, main.page, main.role, marker=marker)
+    piece = TextBlock(text, main.page, main.role, marker=marker)
     is_sentence = bool(SENTENCE_END.search(text))
     is_item = main.lists or (typed and not typed["number"])
     is_bold = {run.bold for run in runs if any(map(str.isalpha, run.text))} == {True}
@@ -197,7 +197,7 @@ def _piece(runs: Sequence[Run], cells: Sequence[tuple[str, str]], body_size: flo
     return piece
 
 
-def _mark_boilerplate(root: HtmlElement, pieces: Sequence[Piece]) -> None:
+def _mark_boilerplate(root: HtmlElement, pieces: Sequence[TextBlock]) -> None:
     """Keep trafilatura's main text, and the prose that it drops amid that or from the declared main part."""
     with warnings.catch_warnings(action="ignore"):  # about proxies, which are not used
         import trafilatura

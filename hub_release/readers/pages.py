@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from itertools import groupby, pairwise, takewhile
 from typing import TypeVar
 
-from hub_release.readers.pieces import SENTENCE_END, Piece, is_prose, is_value
+from hub_release.readers.pieces import SENTENCE_END, TextBlock, is_prose, is_value
 
 Item = TypeVar("Item")
 
@@ -31,12 +31,12 @@ def recurring(pages: Sequence[Mapping[Item, Hashable]]) -> set[Item]:
     return {item for page in pages for item, key in page.items() if seen[key] >= often}
 
 
-def join_pages(pieces: Sequence[Piece]) -> list[Piece]:
+def join_pages(pieces: Sequence[TextBlock]) -> list[TextBlock]:
     """For text without places: mark the running lines, and join each paragraph that a page break cuts."""
     pages = [list(page) for _, page in groupby(pieces, lambda piece: piece.page)]
     _mark_running_lines(pages)
     _mark_running_lines([page[::-1] for page in pages])
-    joined: dict[Piece, Piece] = {}  # the rest of a paragraph, and its start
+    joined: dict[TextBlock, TextBlock] = {}  # the rest of a paragraph, and its start
     for page, following in pairwise(pages):
         end, rest = _outermost(page[::-1]), _outermost(following)
         if end and rest and _goes_on(start := joined.get(end, end), rest):
@@ -45,10 +45,10 @@ def join_pages(pieces: Sequence[Piece]) -> list[Piece]:
     return [piece for piece in pieces if piece not in joined]
 
 
-def _mark_running_lines(pages: Sequence[Sequence[Piece]]) -> None:
+def _mark_running_lines(pages: Sequence[Sequence[TextBlock]]) -> None:
     """At the start of each page."""
 
-    def may_run(piece: Piece) -> bool:
+    def may_run(piece: TextBlock) -> bool:
         return len(piece.text) < _LONGEST_RUNNING_LINE and sum(is_value(cell) for _, cell in piece.cells) < 2
 
     margins = [list(takewhile(may_run, page[:_MARGIN])) for page in pages]
@@ -60,7 +60,7 @@ def _mark_running_lines(pages: Sequence[Sequence[Piece]]) -> None:
             piece.role = "navigation"
 
 
-def _outermost(page: Sequence[Piece]) -> Piece | None:
+def _outermost(page: Sequence[TextBlock]) -> TextBlock | None:
     """The first text, unless a heading comes first. A running line may be unknown, for want of repeats."""
     texts = [piece for piece in page if piece.role not in ("navigation", "footnote")][:2]
     is_label = len(texts) > 1 and texts[0].role in ("fragment", "table") and len(texts[0].text) < 80
@@ -69,7 +69,7 @@ def _outermost(page: Sequence[Piece]) -> Piece | None:
     return texts[0] if texts and texts[0].role in ("body", "fragment") and not texts[0].cells else None
 
 
-def _goes_on(start: Piece, rest: Piece) -> bool:
+def _goes_on(start: TextBlock, rest: TextBlock) -> bool:
     if rest.marker or MID_SENTENCE.match(rest.text):
         return not rest.marker
     is_unfinished = not SENTENCE_END.search(start.text) and not start.text.endswith((":", ";"))

@@ -9,7 +9,7 @@ from hub_release.core.text import read_text
 from hub_release.readers.articles import read_articles
 from hub_release.readers.markup import read_markup
 from hub_release.readers.pdf import read_pdf
-from hub_release.readers.pieces import Piece, Prose
+from hub_release.readers.pieces import Prose, TextBlock
 from hub_release.readers.repair import printable
 from hub_release.readers.table import MAX_TEXT_CHARACTERS
 from hub_release.readers.word import word_html
@@ -51,26 +51,26 @@ def read_prose(path: Path, max_file_mb: float = MAX_FILE_MB, max_pages: float = 
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     return [
-        Prose(f"{path.name}#{number}" if len(articles) > 1 else path.name, list(map(Piece, blocks)))
+        Prose(f"{path.name}#{number}" if len(articles) > 1 else path.name, list(map(TextBlock, blocks)))
         for number, blocks in enumerate(articles, 1)
     ]
 
 
-def text_pieces(block: str) -> list[Piece]:
+def text_pieces(block: str) -> list[TextBlock]:
     """The paragraphs of plain text, with Markdown's headings and list items told apart."""
     pieces = []
     for part in _OWN_LINE.split(block):
         if heading := _HEADING.match(part):
             pieces += [
-                Piece(text, None, "heading", -len(heading[1])) for text in split_paragraphs(heading[2])
+                TextBlock(text, None, "heading", -len(heading[1])) for text in split_paragraphs(heading[2])
             ]
             part = part[heading.end() :]
         if item := _ITEM.match(part):
             marker = f"{len(item[1])}{'1' if item[2] else '-'}"
             text = " ".join((part if item[2] else part[item.end() :]).split())
-            pieces += [Piece(text, marker=marker) for text in split_paragraphs(text)]
+            pieces += [TextBlock(text, marker=marker) for text in split_paragraphs(text)]
         else:
-            pieces += map(Piece, split_paragraphs(part))
+            pieces += map(TextBlock, split_paragraphs(part))
     return pieces
 
 

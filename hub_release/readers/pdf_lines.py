@@ -124,7 +124,8 @@ def _glyphs(text: pdfium.PdfTextPage, frames: Sequence[_Frame]) -> Iterator[tupl
             raised = character.isdigit() and frame.box(*text.get_charbox(index))[1] > baseline + 0.25 * size
             # PDFium breaks the line after a superscript, whether or not a space follows.
             is_apart = bool(space.strip("\r\n")) or (bool(space) and left - reached > 0.12 * size)
-            yield frame, Glyph(" " * is_apart + character, left, right, baseline, size, font, raised, index)
+            spaced = f" {character}" if is_apart else character
+            yield frame, Glyph(spaced, left, right, baseline, size, font, raised, index)
         space, reached = "", right
 
 

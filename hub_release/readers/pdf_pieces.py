@@ -18,7 +18,7 @@ from hub_release.readers.pdf_blocks import (
 )
 from hub_release.readers.pdf_lines import UNREADABLE, Layer, Line, by_baseline
 from hub_release.readers.pdf_tables import take_rows
-from hub_release.readers.pieces import SENTENCE_END, Piece, Role, is_disclaimer, is_prose
+from hub_release.readers.pieces import SENTENCE_END, Role, TextBlock, is_disclaimer, is_prose
 from hub_release.readers.repair import LINE_END_HYPHEN, dehyphenator, repair
 from hub_release.readers.typography import LARGE, SMALL, is_title, marker_kind
 
@@ -36,7 +36,7 @@ _FEWEST_VOWELS, _LETTERS_TO_JUDGE, _MOST_BROKEN_WORDS = 0.27, 60, 0.1
 _MOST_OVERLAPS = 0.2  # of a page's lines
 
 
-def page_pieces(pages: Sequence[Sequence[Layer]]) -> list[Piece]:
+def page_pieces(pages: Sequence[Sequence[Layer]]) -> list[TextBlock]:
     """In reading order. A page's footnotes come after its text."""
     scrambled = {number for number, page in enumerate(pages, 1) if page and _is_scrambled(page[0].lines)}
     drop_running_lines(pages)
@@ -47,7 +47,7 @@ def page_pieces(pages: Sequence[Sequence[Layer]]) -> list[Piece]:
     mend, pieces = dehyphenator(" ".join(texts), use_dictionary=True), []
     for block, text in zip(blocks, map(mend, texts), strict=True):
         role = "garbled" if block.page in scrambled else block.role or _role(block, text, size, font)
-        piece = Piece(text, block.page, role, round(block.size, 1), _list(block))
+        piece = TextBlock(text, block.page, role, round(block.size, 1), _list(block))
         piece.page_starts = [len(mend(_plain(Block(0, block.lines[:end])))) for end in block.page_breaks]
         piece.cells = [(name, line.text) for name, line in zip(block.headers, block.lines, strict=False)]
         if text:

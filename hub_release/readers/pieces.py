@@ -62,7 +62,7 @@ _MOST_PAGES = {"contents": 1, "legal": 2, "assurance": 3, "glossary": 6, "refere
 
 
 @dataclass(eq=False)
-class Piece:
+class TextBlock:
     """A paragraph, a heading, a list item or a table's row."""
 
     text: str
@@ -96,7 +96,7 @@ class Prose(NamedTuple):
     """One document that is not a table's row."""
 
     name: str
-    pieces: list[Piece]
+    pieces: list[TextBlock]
     pages: int | None = None
     empty_pages: Sequence[int] = ()  # blank pages and scans, and those where a large picture may hold text
     garbled_pages: Sequence[int] = ()  # some or all of their letters cannot be read
@@ -130,9 +130,9 @@ def is_prose(text: str) -> bool:
     return words >= max(_PASSAGE_WORDS, len(parts) * _WORD_SHARE)
 
 
-def mark_sections(pieces: Sequence[Piece]) -> None:
+def mark_sections(pieces: Sequence[TextBlock]) -> None:
     """Give each piece the headings above it, and text under one such as "Glossary" that section's role."""
-    titles: list[tuple[Piece, Role | None]] = []
+    titles: list[tuple[TextBlock, Role | None]] = []
     caption = ""
     for piece in pieces:
         titles = [(t, role) for t, role in titles if (piece.page or 0) - (t.page or 0) < _MOST_PAGES[role]]
@@ -152,7 +152,7 @@ def mark_sections(pieces: Sequence[Piece]) -> None:
         piece.role = _role_in(section, piece)
 
 
-def _role_in(section: Role | None, piece: Piece) -> Role:
+def _role_in(section: Role | None, piece: TextBlock) -> Role:
     if section == "contents" and piece.role != "navigation" and not SENTENCE_END.search(piece.text):
         return section
     if section and section != "contents" and piece.role in ("body", "fragment"):
@@ -166,10 +166,10 @@ def _role_in(section: Role | None, piece: Piece) -> Role:
     return "navigation" if _SIGNPOST.fullmatch(piece.text) and not _DEADLINE.search(piece.text) else "body"
 
 
-def add_lead_ins(pieces: Sequence[Piece]) -> None:
+def add_lead_ins(pieces: Sequence[TextBlock]) -> None:
     """Give each list item the words that introduce its list. Those then do not count by themselves."""
     open_lists: dict[str, str] = {}  # the lead-in by marker, the innermost list last
-    before: Piece | None = None
+    before: TextBlock | None = None
     for piece in pieces:
         if piece.role not in ("body", "heading", "fragment"):
             continue
@@ -184,7 +184,7 @@ def add_lead_ins(pieces: Sequence[Piece]) -> None:
         before = piece
 
 
-def _lead_in(before: Piece | None, item: Piece) -> str:
+def _lead_in(before: TextBlock | None, item: TextBlock) -> str:
     if before is None or SENTENCE_END.search(before.text):
         return before.lead_in if before else ""
     *earlier, last = _BETWEEN_SENTENCES.split(before.text)

@@ -147,8 +147,8 @@ class UnusedRows:
     def __str__(self) -> str:
         parts = []
         for cause, count in self._counts.items():
-            more = f" and {count - _ROWS_LISTED:,} more" * (count > _ROWS_LISTED)
-            parts.append(f"{cause} in row{'s' * (count > 1)} {', '.join(self._first[cause])}{more}")
+            more = f" and {count - _ROWS_LISTED:,} more" if count > _ROWS_LISTED else ""
+            parts.append(f"{cause} in row{'s' if count > 1 else ''} {', '.join(self._first[cause])}{more}")
         return f"{len(self):,} {'row was' if len(self) == 1 else 'rows were'} left out: {'; '.join(parts)}."
 
 

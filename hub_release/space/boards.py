@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from statistics import fmean
 
+from hub_release.analysis.compare import compare_in, compare_models, decisions_in
+from hub_release.analysis.conclusions import AVERAGE, ONE_SEED
+from hub_release.analysis.render import ReportTable
+from hub_release.analysis.scores import Ranking, cautions, summarize
+from hub_release.analysis.tables import comparison_table, reported_comparison_table
 from hub_release.artifacts.registry import Reported, load_reported
 from hub_release.artifacts.significance import Decision, Score
 from hub_release.core.errors import InputError
-from hub_release.report.compare import compare_in, compare_models, decisions_in
-from hub_release.report.conclusions import AVERAGE, ONE_SEED
-from hub_release.report.render import ReportTable
-from hub_release.report.scores import Ranking, cautions, summarize
-from hub_release.report.tables import comparison_table, reported_comparison_table
 from hub_release.space.profiles import Profile, measured_profile, reported_profile
 from hub_release.space.snapshot import Snapshot
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
+from hub_release.analysis.scores import Ranking
 from hub_release.artifacts.study import StudyRecord
 from hub_release.classify.data import LEAKAGE_REMEDY, DataRecord
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.settings import Record, load
-from hub_release.report.scores import Ranking
 from hub_release.tasks.task import DEFAULT_SUITE, Task, load_tasks, suites
 
 HASH_START = 12

@@ -12,10 +12,10 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from hub_release.analysis.conclusions import AVERAGE
+from hub_release.analysis.render import interval_text
 from hub_release.artifacts.spreadsheet import csv_text
 from hub_release.core.errors import InputError
-from hub_release.report.conclusions import AVERAGE
-from hub_release.report.render import interval_text
 from hub_release.space.boards import Board, BoardRow, BoardScore, boards_of
 from hub_release.space.guide import joining, task_guide, terms
 from hub_release.space.profiles import KINDS

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hub_release.analysis.scores import ModelScores
 from hub_release.artifacts.registry import Reported, load_registry
 from hub_release.artifacts.release import hub_id
 from hub_release.artifacts.snippets import snippet
 from hub_release.artifacts.study import StudyRecord
-from hub_release.report.scores import ModelScores
 from hub_release.space.guide import load_guide
 from hub_release.space.snapshot import Snapshot
 

@@ -84,7 +84,7 @@ def write_adaptation(
         "sources": [corpus.resolve().as_posix()],
         "decontaminate_against": own_tasks,
         "tasks": own_tasks,
-        "limits": [_SAME_DOCUMENTS] * is_few,
+        "limits": [_SAME_DOCUMENTS] if is_few else [],
     }
     text = bundled(_TEMPLATE).read_text(encoding="utf-8")
     for key, value in values.items():
@@ -101,13 +101,13 @@ def _tokens_a_second(model: Path, length: int) -> float:
     from hub_release.encoder.checkpoints import load_masked_lm
     from hub_release.encoder.engine import Engine
     from hub_release.encoder.runtime import Runtime
-    from hub_release.encoder.tokens import Masked, made_up
+    from hub_release.encoder.tokens import Masked, dummy_input
     from hub_release.pretrain.trainer import Trainer
 
     recipe, loaded = load_recipe("adapt"), load_masked_lm(model)
     engine = Engine(loaded, Runtime(compile=False), expected_tokens=1)
     trainer = Trainer(engine, recipe, Accelerator(cpu=engine.device.type != "cuda", mixed_precision="no"))
-    doc = made_up(loaded.config, length)
+    doc = dummy_input(loaded.config, length)
     positions = np.arange(1, len(doc), round(1 / recipe.mask_rate))
     batch = [Masked(doc, positions, doc.ids[positions].astype(np.int64))] * recipe.batch_size
     trainer.step(batch, 0.0)

@@ -12,16 +12,16 @@ from hub_release.encoder.tiny import VOCABULARY, make_tiny_model
 from hub_release.study.settings import Base, Composer
 
 
-def located(model: str, beside: Path) -> str:
+def located(model: str, base_dir: Path) -> str:
     """A MODEL of a study file, in which a folder is relative to that file."""
-    folder = beside / Path(model).expanduser()
+    folder = base_dir / Path(model).expanduser()
     return str(folder.resolve()) if model not in load_registry().models and folder.is_dir() else model
 
 
-def base_repo(base: Base, beside: Path) -> str | None:
+def base_repo(base: Base, base_dir: Path) -> str | None:
     if base.composer:
         return base.composer.repo
-    if base.model is None or Path(located(base.model, beside)).is_absolute():
+    if base.model is None or Path(located(base.model, base_dir)).is_absolute():
         return None
     name = base.model.partition("@")[0]
     released = load_registry().models.get(name)
@@ -34,25 +34,25 @@ def hidden_width(model: Path) -> int:
     return next((config[key] for key in ("hidden_size", "dim", "d_model") if key in config), 768)
 
 
-def base_step(base: Base, beside: Path, folder: Path, name: str = "base", pretrains: bool = True) -> Step:
+def base_step(base: Base, base_dir: Path, folder: Path, name: str = "base", pretrains: bool = True) -> Step:
     """Files count by their content, and never by their path. Only a masked language model `pretrains`."""
     settings = base.identity()
     inputs = {"vocabulary": VOCABULARY} if base.tiny else {}
-    if base.model and Path(model := located(base.model, beside)).is_absolute():
+    if base.model and Path(model := located(base.model, base_dir)).is_absolute():
         settings["model"], inputs = None, model_inputs("model", Path(model))
-    if base.composer and Path(like := located(base.composer.like, beside)).is_absolute():
+    if base.composer and Path(like := located(base.composer.like, base_dir)).is_absolute():
         settings["composer"]["like"], inputs = None, model_inputs("like", Path(like))
     if base.composer and not base.composer.repo:
-        settings["composer"]["file"], inputs["file"] = None, beside / base.composer.file
-    return Step(name, 1, folder, partial(_make, base, beside, pretrains), settings=settings, inputs=inputs)
+        settings["composer"]["file"], inputs["file"] = None, base_dir / base.composer.file
+    return Step(name, 1, folder, partial(_make, base, base_dir, pretrains), settings=settings, inputs=inputs)
 
 
-def fetch_composer(composer: Composer, beside: Path) -> tuple[Path, str | None]:
+def fetch_composer(composer: Composer, base_dir: Path) -> tuple[Path, str | None]:
     """The file, and `owner/name@commit` if it came from the Hub."""
     if not composer.repo:
-        if not (beside / composer.file).is_file():
-            raise InputError(f"The base's file {beside / composer.file} does not exist. Correct `file`.")
-        return beside / composer.file, None
+        if not (base_dir / composer.file).is_file():
+            raise InputError(f"The base's file {base_dir / composer.file} does not exist. Correct `file`.")
+        return base_dir / composer.file, None
     from huggingface_hub import hf_hub_download
 
     with hub_errors(f"the base model's file {composer.repo}/{composer.file}"):
@@ -61,7 +61,7 @@ def fetch_composer(composer: Composer, beside: Path) -> tuple[Path, str | None]:
     return file, f"{composer.repo}@{commit}"
 
 
-def _make(base: Base, beside: Path, pretrains: bool, out: Path) -> Facts:
+def _make(base: Base, base_dir: Path, pretrains: bool, out: Path) -> Facts:
     from hub_release.encoder.checkpoints import load_as_saved, load_masked_lm, load_tokenizer, save_checkpoint
     from hub_release.encoder.composer import convert_composer
 
@@ -69,10 +69,10 @@ def _make(base: Base, beside: Path, pretrains: bool, out: Path) -> Facts:
     if base.tiny:
         make_tiny_model(base.tiny, out)
     elif base.composer:
-        file, source = fetch_composer(base.composer, beside)
-        convert_composer(file, resolve_model(located(base.composer.like, beside)).folder, out)
+        file, source = fetch_composer(base.composer, base_dir)
+        convert_composer(file, resolve_model(located(base.composer.like, base_dir)).folder, out)
     elif base.model:
-        found = resolve_model(located(base.model, beside))
+        found = resolve_model(located(base.model, base_dir))
         model = (load_masked_lm if pretrains else load_as_saved)(found.folder)
         save_checkpoint(model, load_tokenizer(found.folder), out)
         source = found.source

@@ -130,10 +130,10 @@ def prefetch_study(name_or_path: str | Path) -> list[str]:
         *study.checkpoints.values(),
     ]
     for model in filter(None, models):
-        fetched.append(find_model(located(model, graph.beside)).source)
+        fetched.append(find_model(located(model, graph.base_dir)).source)
     if study.base.composer:
-        fetched.append(fetch_composer(study.base.composer, graph.beside)[1])
-    tasks = [*load_tasks(study.decontaminate_against, graph.beside), *graph.every_task]
+        fetched.append(fetch_composer(study.base.composer, graph.base_dir)[1])
+    tasks = [*load_tasks(study.decontaminate_against, graph.base_dir), *graph.every_task]
     for task in {(task.name, task.suite): task for task in tasks}.values():
         load_task_data(task, graph.data)
         fetched.append(f"the task {task.name}")

@@ -6,6 +6,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import NoReturn
 
+from hub_release.analysis.steps import report_step
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import BASELINES, Result
 from hub_release.artifacts.study import CorpusRecord, StudyRecord, Variant
@@ -18,14 +19,13 @@ from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import load
 from hub_release.core.steps import Step
 from hub_release.corpus.steps import corpus_step
-from hub_release.harness.scoring import Scoring
-from hub_release.harness.steps import evaluate_step, head_groups, heads_protocol, heads_step
+from hub_release.evaluation.scoring import Scoring
+from hub_release.evaluation.steps import evaluate_step, head_groups, heads_protocol, heads_step
 from hub_release.hub.steps import card_step
 from hub_release.merge.recipes import BASE, MergeRecipe, load_merge_recipe
 from hub_release.merge.steps import merge_step
 from hub_release.pretrain.settings import Phase, load_recipe
 from hub_release.pretrain.steps import pretrain_step, tokenize_step, variant_name
-from hub_release.report.steps import report_step
 from hub_release.study.base import base_repo, base_step, located
 from hub_release.study.settings import Base, Study
 from hub_release.study.verdicts import verdict_step
@@ -43,18 +43,18 @@ class Graph:
     ) -> None:
         self.file = find("study", study, STUDIES)
         self.study = load(Study, self.file)
-        self.beside, self.extras = self.file.parent, extras
+        self.base_dir, self.extras = self.file.parent, extras
         self.layout = Layout((out or Path("runs", self.study.name)).expanduser().resolve())
         self.data = self._data_folder(data)
         self.loader = TaskLoader(self.data)
-        self.recipe = load_recipe(self.study.pretrain or "paper", self.beside)  # unused without corpora
-        self.protocol = load_protocol(self.study.evaluate.protocol, self.beside)
-        self.tasks = load_tasks(self.study.evaluate.tasks, self.beside, self.protocol.task_suite)
+        self.recipe = load_recipe(self.study.pretrain or "paper", self.base_dir)  # unused without corpora
+        self.protocol = load_protocol(self.study.evaluate.protocol, self.base_dir)
+        self.tasks = load_tasks(self.study.evaluate.tasks, self.base_dir, self.protocol.task_suite)
 
         self.variants = {BASE: Variant(kind="base")}
         pretrains = bool(self.study.corpora)
         self.models = {
-            BASE: base_step(self.study.base, self.beside, self.layout.checkpoint(BASE), BASE, pretrains)
+            BASE: base_step(self.study.base, self.base_dir, self.layout.checkpoint(BASE), BASE, pretrains)
         }
         self._skipped: list[str] = []  # extras that were not asked for, which other keys may still name
         self.corpora = self._corpus_steps()
@@ -109,7 +109,7 @@ class Graph:
     def _data_folder(self, data: Path | None) -> Path | None:
         if data is None and self.study.data is None:
             return None
-        folder = (data or self.beside / Path(self.study.data or "").expanduser()).resolve()
+        folder = (data or self.base_dir / Path(self.study.data or "").expanduser()).resolve()
         if not folder.is_dir():
             raise InputError(
                 f"{folder} is not a folder. Give --data the one that holds corpus/ and benchmarks/."
@@ -125,10 +125,10 @@ class Graph:
     @property
     def sources_root(self) -> Path:
         """A user's study finds its documents beside itself, and a bundled one in the current folder."""
-        return self.data or (Path.cwd() if self.beside == bundled(STUDIES) else self.beside)
+        return self.data or (Path.cwd() if self.base_dir == bundled(STUDIES) else self.base_dir)
 
     def _corpus_steps(self) -> dict[str, Step]:
-        benchmarks = load_tasks(self.study.decontaminate_against, self.beside)
+        benchmarks = load_tasks(self.study.decontaminate_against, self.base_dir)
         steps: dict[str, Step] = {}
         for name, corpus in sorted(self.study.corpora.items(), key=lambda item: bool(item[1].seeds_from)):
             steps[name] = corpus_step(
@@ -136,7 +136,7 @@ class Graph:
                 corpus,
                 self.layout.corpus(name),
                 root=self.sources_root,
-                beside=self.beside,
+                base_dir=self.base_dir,
                 benchmarks=benchmarks,
                 data=self.data,
                 seeds=steps[corpus.seeds_from] if corpus.seeds_from else None,
@@ -160,13 +160,13 @@ class Graph:
     def _add_checkpoints(self) -> None:
         for name, model in self.study.checkpoints.items():
             given = Base(model=model)
-            step = base_step(given, self.beside, self.layout.checkpoint(name), f"checkpoint:{name}", False)
-            self._add(name, step, Variant(kind="outside", source=base_repo(given, self.beside)))
+            step = base_step(given, self.base_dir, self.layout.checkpoint(name), f"checkpoint:{name}", False)
+            self._add(name, step, Variant(kind="outside", source=base_repo(given, self.base_dir)))
 
     def _add_merges(self) -> None:
         for index, entry in enumerate([*self.study.merges, *self.study.extras]):
             extra = index >= len(self.study.merges)
-            for name, recipe in self._expanded(*load_merge_recipe(entry, self.beside)):
+            for name, recipe in self._expanded(*load_merge_recipe(entry, self.base_dir)):
                 if extra and not self.extras:
                     self._skipped.append(name)
                     continue
@@ -226,7 +226,7 @@ class Graph:
         evaluation = self.study.evaluate
         models: dict[str, tuple[Step | str, str]] = {name: (step, name) for name, step in self.models.items()}
         for baseline in self.study.baselines:
-            model = located(baseline, self.beside)
+            model = located(baseline, self.base_dir)
             name = Path(model).name if Path(model).is_absolute() else baseline
             if name in models:
                 self._refuse(f"the baseline '{name}' has the name of another model. Give its Hub id instead.")
@@ -276,8 +276,8 @@ class Graph:
         steps, evaluation = {}, self.study.evaluate
         for name, entries in self.study.heads.items():
             folder = self.layout.heads(name)
-            protocol = heads_protocol(evaluation.heads_protocol, evaluation.protocol, folder, self.beside)
-            tasks = load_tasks(entries, self.beside, protocol.task_suite)
+            protocol = heads_protocol(evaluation.heads_protocol, evaluation.protocol, folder, self.base_dir)
+            tasks = load_tasks(entries, self.base_dir, protocol.task_suite)
             self._head_tasks += tasks
             if name in self.models and tasks:
                 step = heads_step(
@@ -298,7 +298,7 @@ class Graph:
         return StudyRecord(
             name=study.name,
             demo=study.demo,
-            base=base_repo(study.base, self.beside),
+            base=base_repo(study.base, self.base_dir),
             base_converted=study.base.composer is not None,
             corpora={
                 name: CorpusRecord(kind=corpus.kind, description=corpus.description)

@@ -8,7 +8,7 @@ from hub_release.classify.fitting import Fitter
 from hub_release.classify.runs import Run
 from hub_release.core.progress import duration, say
 from hub_release.core.steps import Step
-from hub_release.harness.steps import step_model
+from hub_release.evaluation.steps import step_model
 from hub_release.merge.recipes import BASE
 from hub_release.study.base import hidden_width
 from hub_release.study.execution import Execution

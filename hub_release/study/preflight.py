@@ -99,7 +99,7 @@ def _weight_bytes(graph: Graph) -> float:
     if base.tiny:
         width = base.tiny.heads * base.tiny.head_size
         return 4 * width * (_TINY_VOCABULARY + 9 * width * base.tiny.layers)
-    if base.model and (folder := Path(located(base.model, graph.beside))).is_absolute():
+    if base.model and (folder := Path(located(base.model, graph.base_dir))).is_absolute():
         return sum(file.stat().st_size for file in folder.glob("*.safetensors")) or 4 * _USUAL_PARAMETERS
     return 4 * _USUAL_PARAMETERS
 

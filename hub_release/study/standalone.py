@@ -98,7 +98,7 @@ def _run_corpus_step(
         settings,
         out,
         root=Path(),
-        beside=Path(),
+        base_dir=Path(),
         benchmarks=load_tasks(suite_tasks() if tasks is None else tasks),
         data=None if data is None else Path(data),
         seeds=seeds,

@@ -14,7 +14,7 @@ from hub_release.merge.recipes import BASE
 from hub_release.pretrain.settings import PhaseSettings
 
 if TYPE_CHECKING:
-    from hub_release.report.verdicts import Losses
+    from hub_release.analysis.verdicts import Losses
 
 _MOST_TOKENS = 100_000  # of each corpus's held-out text
 
@@ -32,8 +32,8 @@ def verdict_step(
     """`models` make the base and the variant, and `scoring` scores them if the study has tasks."""
 
     def run(work: Path) -> Facts:
-        from hub_release.report.scores import summarize
-        from hub_release.report.verdicts import judge
+        from hub_release.analysis.scores import summarize
+        from hub_release.analysis.verdicts import judge
 
         losses = _heldout_losses([step.folder for step in models], tokens, masking, runtime) if tokens else {}
         ranking = summarize(evaluated(step.folder for step in scoring) + baselines())[0] if scoring else None
@@ -49,11 +49,11 @@ def verdict_step(
 def _heldout_losses(
     models: Sequence[Path], tokens: Mapping[str, Step], masking: PhaseSettings, runtime: Runtime
 ) -> "dict[str, Losses]":
+    from hub_release.analysis.verdicts import Losses
     from hub_release.encoder.checkpoints import load_masked_lm
     from hub_release.encoder.engine import Engine
     from hub_release.encoder.masked_loss import summed_losses, target_counts
     from hub_release.pretrain.batches import heldout_batches
-    from hub_release.report.verdicts import Losses
 
     engines, losses = [Engine(load_masked_lm(folder), runtime) for folder in models], {}
     for corpus, step in tokens.items():

@@ -17,7 +17,7 @@ class Multiclass:
 
     metric: Metric = "macro-f1"
     problem_type = "single_label_classification"  # as transformers calls it
-    several_labels = False
+    is_multilabel = False
     reads_pairs = False
     scored_classes = slice(None)
 
@@ -81,7 +81,7 @@ class Multilabel(Multiclass):
     """Any number of labels for each text, scored by macro-F1. A label applies above a probability of 0.5."""
 
     problem_type = "multi_label_classification"
-    several_labels = True
+    is_multilabel = True
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return np.exp(-np.logaddexp(0, -logits))

@@ -92,7 +92,7 @@ def read_grade(cell: Any) -> int:
 
 
 def are_flags(labels: Sequence[str]) -> bool:
-    """As `[no, yes]` are, however they are spelt."""
+    """Whether the labels are a boolean pair."""
     return {_FLAGS.get(label_key(label)) for label in labels} == {0, 1}
 
 

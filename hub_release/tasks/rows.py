@@ -60,7 +60,7 @@ def read_rows(task: Task, source: Source) -> SourceRows:
         split: [open_task_table(path, task.columns) for path in paths]
         for split, paths in source.files.items()
     }
-    in_one_column = task.rules.several_labels and len(task.label_columns) == 1
+    in_one_column = task.rules.is_multilabel and len(task.label_columns) == 1
     cells = (
         row[table.column(task.label_columns[0])]
         for table in chain(*tables.values())
@@ -91,7 +91,7 @@ def _rows_of(table: Table, task: Task, source: Source, as_flags: bool, unused: U
     read_label = classes.flags if as_flags else _label_reader(task, classes)
     rejected = rejected_rows(table, task.columns)
     # In one column of names, an empty cell means that no class applies.
-    lists_names = task.rules.several_labels and len(label_columns) == 1 and not as_flags
+    lists_names = task.rules.is_multilabel and len(label_columns) == 1 and not as_flags
     required = text_columns if lists_names else text_columns + label_columns
 
     for number, cells in table.rows():
@@ -128,13 +128,13 @@ def _rows_of(table: Table, task: Task, source: Source, as_flags: bool, unused: U
 
 
 def _label_reader(task: Task, classes: Classes) -> Callable[[Any], Label]:
-    if task.rules.several_labels:
+    if task.rules.is_multilabel:
         return classes.several if len(task.label_columns) == 1 else read_flag
     return classes.one if task.positive_from is None else read_grade
 
 
 def _label_and_stratum(task: Task, values: list[Any]) -> tuple[Label, int | str | None]:
-    if task.rules.several_labels:
+    if task.rules.is_multilabel:
         return (values[0] if len(values) == 1 else tuple(values)), None
     value = values[0]
     if task.positive_from is not None:

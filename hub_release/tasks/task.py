@@ -91,7 +91,7 @@ class Task(Settings):
     @property
     def label_columns(self) -> list[str]:
         if self.label is None:
-            return self.labels if self.rules.several_labels else ["label"]
+            return self.labels if self.rules.is_multilabel else ["label"]
         return [self.label] if isinstance(self.label, str) else self.label
 
     @property
@@ -136,7 +136,7 @@ class Task(Settings):
         if self.positive_from is not None and self.rules.metric != "f1":
             raise ValueError("'positive_from' needs kind binary or retrieval")
         if isinstance(self.label, list) and (
-            not self.rules.several_labels or len(self.label) != len(self.labels)
+            not self.rules.is_multilabel or len(self.label) != len(self.labels)
         ):
             raise ValueError(
                 "'label' is one column, or for a multilabel task one column for each of 'labels'"
@@ -167,9 +167,9 @@ class Task(Settings):
         return self
 
 
-def load_task(name_or_path: str | Path, beside: Path = Path()) -> Task:
-    """A bundled task by its name, or a task file or a table whose path is relative to `beside`."""
-    path = find("task", name_or_path, "eval/tasks", beside)
+def load_task(name_or_path: str | Path, base_dir: Path = Path()) -> Task:
+    """A bundled task by its name, or a task file or a table whose path is relative to `base_dir`."""
+    path = find("task", name_or_path, "eval/tasks", base_dir)
     if is_table(path):
         return _table_task({"train": path})
     content: dict[str, Any] = {}
@@ -239,7 +239,7 @@ def _table_task(
 
 
 def load_tasks(
-    names: Iterable[str | Path | Task], beside: Path = Path(), prefer_suite: str | None = None
+    names: Iterable[str | Path | Task], base_dir: Path = Path(), prefer_suite: str | None = None
 ) -> list[Task]:
     """Each task once. Results and benchmarks are filed by name, so two tasks may not share one.
 
@@ -248,7 +248,7 @@ def load_tasks(
     preferred = {Path(own).name: own for own in suite_tasks(prefer_suite)} if prefer_suite else {}
     tasks: dict[str, Task] = {}
     for name in names:
-        task = name if isinstance(name, Task) else load_task(preferred.get(str(name), name), beside)
+        task = name if isinstance(name, Task) else load_task(preferred.get(str(name), name), base_dir)
         if tasks.setdefault(task.name, task) != task:
             given = task.name if name is task else name
             raise InputError(f"{given}: another task is also called '{task.name}'. Change its 'name'.")

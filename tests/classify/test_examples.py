@@ -11,7 +11,7 @@ from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import InputError
 from hub_release.tasks.leakage import linked_rows
 from hub_release.tasks.task import load_task, load_tasks, requested_tasks, suite_tasks
-from tests.harness.made_up import rows_of, write_rows, write_task, write_yaml
+from tests.evaluation.made_up import rows_of, write_rows, write_task, write_yaml
 
 
 def rows_for(tasks, folds=None, data=None, splits="paper"):

@@ -20,16 +20,16 @@ from hub_release import (
     merge_models,
     train_classifier,
 )
+from hub_release.analysis.build import report_folder
 from hub_release.artifacts.classifiers import ROWS, row_hash, training_hashes
 from hub_release.classify.data import load_task_data
 from hub_release.classify.finetune import FineTuner
 from hub_release.core.bundled import bundled
 from hub_release.merge.search import held_out_by_all
-from hub_release.report.build import report_folder
 from hub_release.space.boards import boards_of
 from hub_release.space.snapshot import Snapshot
 from hub_release.tasks.task import load_task
-from tests.harness.made_up import make_bert, rows_of, stock_logits, write_rows, write_task, write_yaml
+from tests.evaluation.made_up import make_bert, rows_of, stock_logits, write_rows, write_task, write_yaml
 
 
 @pytest.fixture(scope="module")

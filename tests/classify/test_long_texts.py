@@ -11,7 +11,7 @@ from hub_release.encoder import checkpoints
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from tests.harness.made_up import make_bert, write_rows, write_yaml
+from tests.evaluation.made_up import make_bert, write_rows, write_yaml
 
 
 def letters(draw, count):

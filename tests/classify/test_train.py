@@ -15,7 +15,15 @@ from hub_release.classify.finetune import FineTuner
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.loss import UNLABELLED, TaskLoss, summed_loss
 from hub_release.tasks.task import load_task
-from tests.harness.made_up import LABELS, make_bert, rows_of, stock_logits, write_rows, write_task, write_yaml
+from tests.evaluation.made_up import (
+    LABELS,
+    make_bert,
+    rows_of,
+    stock_logits,
+    write_rows,
+    write_task,
+    write_yaml,
+)
 from tests.support import run_cli
 
 KINDS = ("binary", "multiclass", "multilabel")

@@ -190,7 +190,7 @@ def test_bad_settings(content, message):
 def test_a_step_can_be_planned_without_its_sources(tmp_path):
     def fingerprint(**keys):
         settings = CorpusSettings(kind="academic", sources=["papers"], **keys)
-        places = {"root": tmp_path, "beside": tmp_path, "data": None, "seeds": None}
+        places = {"root": tmp_path, "base_dir": tmp_path, "data": None, "seeds": None}
         return corpus_step("a", settings, tmp_path / "out", benchmarks=[], **places).fingerprint
 
     assert fingerprint() == fingerprint(description="Papers") == fingerprint(min_tokens=200)

@@ -6,7 +6,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.harness.audit import Truncation, audit_tasks
+from hub_release.evaluation.audit import Truncation, audit_tasks
 from hub_release.tasks.leakage import similar_pairs
 from hub_release.tasks.task import load_task, suite_tasks
 from tests.data.saving import labelled, make_task, save

@@ -3,7 +3,7 @@ import pytest
 from hub_release.classify.data import load_task_data
 from hub_release.core.errors import InputError
 from hub_release.tasks.task import load_task
-from tests.harness.made_up import write_rows
+from tests.evaluation.made_up import write_rows
 
 
 def table(folder, header, cells, name="my rows.csv", **saving):

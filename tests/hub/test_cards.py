@@ -22,8 +22,8 @@ from hub_release.core.records import Manifest
 from hub_release.hub.aliases import Aliases
 from hub_release.hub.cards import ModelRelease
 from hub_release.hub.steps import card_step
+from tests.analysis.made_up import rescored
 from tests.hub.support import edit_json, edit_study, snippet_of
-from tests.report.made_up import rescored
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 MARKUP = '<img src=x onerror=alert(1)> [a](http://b) *c* | `d` "e"\n```\n# f {{ g }}'

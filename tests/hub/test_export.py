@@ -24,7 +24,7 @@ from hub_release.classify import export
 from hub_release.encoder import onnx_export, runtime
 from hub_release.encoder.onnx_engine import OnnxEngine
 from tests.encoder.test_engine import build
-from tests.harness.made_up import LABELS, altered_copy, brief_finetuning, rows_of, write_task
+from tests.evaluation.made_up import LABELS, altered_copy, brief_finetuning, rows_of, write_task
 from tests.hub.support import run_python
 from tests.support import run_cli
 

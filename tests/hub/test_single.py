@@ -28,7 +28,14 @@ from hub_release import (
 )
 from hub_release.artifacts.registry import load_registry
 from hub_release.encoder.checkpoints import load_encoder, load_tokenizer, save_checkpoint
-from tests.harness.made_up import altered_copy, brief_finetuning, rows_of, write_rows, write_task, write_yaml
+from tests.evaluation.made_up import (
+    altered_copy,
+    brief_finetuning,
+    rows_of,
+    write_rows,
+    write_task,
+    write_yaml,
+)
 from tests.hub.stand_in import Fault
 from tests.hub.support import edit_json, run_python, snippet_of
 from tests.merge.test_merges import family

@@ -17,7 +17,7 @@ from hub_release.encoder.checkpoints import load_as_saved, load_tokenizer, save_
 from hub_release.encoder.masked_loss import fixed_masks
 from hub_release.merge.search import best_weights
 from hub_release.tasks.task import load_task
-from tests.harness.made_up import brief_finetuning, write_rows, write_task
+from tests.evaluation.made_up import brief_finetuning, write_rows, write_task
 from tests.merge.test_merges import weights
 
 

@@ -8,13 +8,13 @@ from hub_release.classify.examples import TaskLoader
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.steps import Step, execute
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.steps import heads_step
+from hub_release.evaluation.steps import heads_step
 from hub_release.tasks.task import load_task
-from tests.harness.made_up import write_task
+from tests.evaluation.made_up import write_task
 
 
 @pytest.fixture(autouse=True)
-def quick_fit_cache(tmp_path, monkeypatch):
+def probe_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
     return tmp_path / "assets"
 

@@ -8,7 +8,7 @@ import pytest
 from hub_release import InputError, predict_documents
 from hub_release.predict.questions import RERANKER, all_questions
 from hub_release.predict.ranking import Reranker, WordRanker, load_ranker
-from tests.harness.made_up import write_rows
+from tests.evaluation.made_up import write_rows
 from tests.predict.test_documents import read_csv
 
 PASSAGES = [

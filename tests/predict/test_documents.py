@@ -15,7 +15,7 @@ from hub_release.core.errors import InputError
 from hub_release.predict.command import predict_documents
 from hub_release.predict.inputs import named_files, read_file
 from tests.corpus.samples import pdf_bytes
-from tests.harness.made_up import write_rows
+from tests.evaluation.made_up import write_rows
 from tests.support import body_of
 
 SENTENCE = "We will reach net zero in all of our plants by the year that the board has set for it."

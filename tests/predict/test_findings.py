@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from hub_release import InputError, predict_documents
 from hub_release.cli.main import app
 from tests.corpus.samples import pdf_bytes
-from tests.harness.made_up import write_rows
+from tests.evaluation.made_up import write_rows
 from tests.predict.test_documents import read_csv
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"></script> 1 1"

@@ -16,10 +16,10 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.records import MANIFEST
 from hub_release.encoder.engine import Engine
-from hub_release.harness.evaluation import evaluate_models
+from hub_release.evaluation.evaluation import evaluate_models
 from hub_release.predict.masks import fill_mask
 from hub_release.tasks.task import load_task
-from tests.harness.made_up import altered_copy, rows_of, stock_logits, write_task
+from tests.evaluation.made_up import altered_copy, rows_of, stock_logits, write_task
 
 TEXTS = ["a b 1 c d 1 e", "f 0 g h 0 i", "1 j k l 1 m n o"]
 
@@ -83,11 +83,11 @@ def test_heads_of_earlier_weights_are_not_used(study, tiny_model, task_files, tm
     layout = Layout(shutil.copytree(study.root, tmp_path / "run"))
     altered_copy(tiny_model, layout.checkpoint("soup"))
     predictor = loaded(layout.checkpoint("soup"), tasks=[task_files["topic"]])
-    assert [head.quick_fit for head in predictor.heads] == [True]
+    assert [head.is_probe for head in predictor.heads] == [True]
     assert "made from other weights" in predictor.notes[0]
 
 
-def test_a_quick_fit_is_the_probe_and_says_its_score(tiny_model, tmp_path):
+def test_an_encoder_gets_the_probe_and_says_its_score(tiny_model, tmp_path):
     task = write_task(tmp_path, "multiclass", noise=0.4)
     result, *_ = evaluate_models([tiny_model], tmp_path / "out", tasks=[task], protocol="quick")
     predictor = loaded(tiny_model, tasks=[task])
@@ -101,8 +101,8 @@ def test_a_quick_fit_is_the_probe_and_says_its_score(tiny_model, tmp_path):
     )
 
 
-def test_a_quick_fit_is_kept_and_a_text_is_embedded_once_for_all_tasks(
-    tiny_model, task_files, tmp_path, quick_fit_cache, monkeypatch
+def test_a_probe_is_kept_and_a_text_is_embedded_once_for_all_tasks(
+    tiny_model, task_files, tmp_path, probe_cache, monkeypatch
 ):
     tasks = [task_files[name] for name in ("grade", "topic", "nature")]
     first = labels(loaded(tiny_model, tasks=tasks), TEXTS)
@@ -111,7 +111,7 @@ def test_a_quick_fit_is_kept_and_a_text_is_embedded_once_for_all_tasks(
     assert labels(loaded(tiny_model, tasks=tasks), TEXTS) == first
     assert len(embedded) == len(TEXTS)
 
-    for file in quick_fit_cache.rglob("*.json"):
+    for file in probe_cache.rglob("*.json"):
         file.write_text("{")
     assert labels(loaded(tiny_model, tasks=tasks[1:2]), TEXTS)[0]["topic"].labels == first[0]["topic"].labels
     embedded.clear()
@@ -179,7 +179,7 @@ def test_a_setfit_model_is_told_that_its_head_is_not_used(tiny_model, task_files
     assert "Its own head is not used" in find_classifier(folder, tasks=[task_files["topic"]]).notes[-1]
 
 
-def test_a_quick_fit_follows_conditions_all_the_way(tiny_model, tmp_path):
+def test_a_probe_follows_conditions_all_the_way(tiny_model, tmp_path):
     mine = write_task(tmp_path, name="mine", only_if={"task": "sentiment", "label": "risk"})
     assert names(loaded(tiny_model, bundled("training/demo"), [mine])) == ["detection", "sentiment", "mine"]
 

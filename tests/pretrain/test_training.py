@@ -21,7 +21,7 @@ from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
 from hub_release.pretrain import state
 from hub_release.pretrain.batches import Mixture
-from hub_release.pretrain.settings import Job, load_recipe
+from hub_release.pretrain.settings import PretrainConfig, load_recipe
 from hub_release.pretrain.tracking import Tracking
 from hub_release.pretrain.trainer import Trainer
 from tests.corpora import sentences, write_corpus, write_recipe
@@ -221,7 +221,7 @@ def test_all_variants_of_a_run_go_to_one_project(tmp_path):
     accelerator = mock.Mock(is_main_process=False)
     for variant in ("a-cx", "a-lrd"):
         Tracking(
-            Job.model_construct(variant=variant, state=Layout(tmp_path / "law").state(variant)),
+            PretrainConfig.model_construct(variant=variant, state=Layout(tmp_path / "law").state(variant)),
             accelerator,
             None,
         )

@@ -26,7 +26,7 @@ from tests.study.legal import legal_study
 def test_a_corpus_that_was_read_in_order_stays_done_until_a_seed_is_asked_for(tmp_path, then, now, done):
     def step(keys):
         settings = CorpusSettings(kind="web", dataset="lab/pages", max_documents=9, **keys)
-        places = {"root": tmp_path, "beside": tmp_path, "data": None, "seeds": None}
+        places = {"root": tmp_path, "base_dir": tmp_path, "data": None, "seeds": None}
         return corpus_step("web", settings, tmp_path / "web", benchmarks=[], **places)
 
     finished = step(then)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from hub_release.readers.paragraphs import read_prose
-from hub_release.readers.pieces import Piece, add_lead_ins, mark_sections
+from hub_release.readers.pieces import TextBlock, add_lead_ins, mark_sections
 from tests.corpus.samples import pdf_bytes, wait_until
 from tests.readers.samples import TEXTS, lines, paragraph, pieces_of, word_file
 
@@ -104,14 +104,16 @@ def test_pages_with_a_scanned_table_or_scraps_of_text_are_named(tmp_path):
     ],
 )
 def test_disclaimers_signposts_and_auditors_words(role, text):
-    mark_sections(pieces := [Piece(text)])
+    mark_sections(pieces := [TextBlock(text)])
     assert pieces[0].role == role
 
 
 def test_an_assurance_statement_ends_at_the_next_chapter():
     titles = {"Independent limited assurance report": 14, "What we did": 11, "Our people": 14}
     pieces = [
-        p for title, rank in titles.items() for p in (Piece(title, 1, "heading", rank), Piece(TEXTS[0], 1))
+        p
+        for title, rank in titles.items()
+        for p in (TextBlock(title, 1, "heading", rank), TextBlock(TEXTS[0], 1))
     ]
     mark_sections(pieces)
     add_lead_ins(pieces)

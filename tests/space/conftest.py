@@ -16,8 +16,8 @@ from hub_release.artifacts.models import weights_hash
 from hub_release.artifacts.release import RELEASE, ReleaseRecord
 from hub_release.core.files import files_under
 from hub_release.space.bundle import write_space
+from tests.analysis.made_up import result
 from tests.hub.stand_in import StandIn
-from tests.report.made_up import result
 from tests.space.made_up import REPOS, scored_study
 
 DATASET = "lab/statutes-results"

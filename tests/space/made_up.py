@@ -3,7 +3,7 @@
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import BASELINES, result_path
 from hub_release.artifacts.study import Release
-from tests.report.made_up import evaluation, result, scoring, store, study
+from tests.analysis.made_up import evaluation, result, scoring, store, study
 
 MARKUP = "=<b>bold</b> ${1+1} {{x}}"
 LONG = "a-lab-with-a-long-name/an-encoder-whose-name-goes-on-and-on-for-many-more-words-than-fit"

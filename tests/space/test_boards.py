@@ -25,8 +25,8 @@ from hub_release.space.bundle import write_space
 from hub_release.space.guide import HASH_START, joining, load_guide
 from hub_release.space.page import static_page
 from hub_release.space.snapshot import Snapshot
+from tests.analysis.made_up import finished_run, result, store, study
 from tests.corpus.samples import pdf_bytes
-from tests.report.made_up import finished_run, result, store, study
 from tests.space.made_up import LONG, MARKUP, scored_study
 
 
@@ -190,7 +190,7 @@ def test_a_job_that_hears_nothing_is_stopped_with_its_worker(monkeypatch, tmp_pa
 def test_the_leaderboard_and_the_report_import_no_torch():
     code = """
 import sys
-import hub_release.report.build
+import hub_release.analysis.build
 from hub_release.space.app import Snapshot, build_app
 build_app(Snapshot.of_release(), None)
 sys.exit("torch" in sys.modules)

@@ -15,8 +15,8 @@ from hub_release import compare_models, load_results, predict_documents
 from hub_release.artifacts.results import result_path
 from hub_release.space.page import static_page
 from hub_release.space.snapshot import Snapshot
+from tests.analysis.made_up import result, scoring, store
 from tests.corpus.samples import pdf_bytes
-from tests.report.made_up import result, scoring, store
 from tests.space.conftest import DATASET, contents, serving
 from tests.space.made_up import LONG, MARKUP, SUBMITTED, scored_study
 

@@ -6,15 +6,15 @@ from scipy import stats
 from typer.testing import CliRunner
 
 from hub_release import InputError, publish_study, run_study
+from hub_release.analysis.scores import summarize
+from hub_release.analysis.verdicts import Losses, judge
 from hub_release.cli.main import app
 from hub_release.core.records import Manifest
-from hub_release.report.scores import summarize
-from hub_release.report.verdicts import Losses, judge
 from hub_release.study import adapting
+from tests.analysis.made_up import result
 from tests.corpus.samples import prose
-from tests.harness.made_up import write_task, write_yaml
+from tests.evaluation.made_up import write_task, write_yaml
 from tests.merge.test_merges import family
-from tests.report.made_up import result
 
 
 def command(*arguments):

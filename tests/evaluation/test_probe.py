@@ -12,10 +12,10 @@ from hub_release.classify.probe import fit_linear_head
 from hub_release.classify.protocols import load_protocol
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model
-from hub_release.harness.evaluation import evaluate_models
+from hub_release.evaluation.evaluation import evaluate_models
 from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import load_task
-from tests.harness.made_up import LABELS, make_bert, rows_of, write_rows, write_task, write_yaml
+from tests.evaluation.made_up import LABELS, make_bert, rows_of, write_rows, write_task, write_yaml
 
 
 def reference(strength):

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from hub_release.analysis.conclusions import AVERAGE, Difference, conclusion
+from hub_release.analysis.scores import Ranking, row_name, summarize
+from hub_release.analysis.seed_table import read_seed_table
 from hub_release.artifacts.results import Result, read_results, with_baselines
 from hub_release.artifacts.significance import (
     ALPHA,
@@ -22,9 +25,6 @@ from hub_release.artifacts.significance import (
 )
 from hub_release.artifacts.verdicts import Finding
 from hub_release.core.errors import InputError, suggest
-from hub_release.report.conclusions import AVERAGE, Difference, conclusion
-from hub_release.report.scores import Ranking, row_name, summarize
-from hub_release.report.seed_table import read_seed_table
 from hub_release.tasks.task import DEFAULT_SUITE
 
 _SEEDS_FOR_WILCOXON = 6  # with fewer, its smallest two-sided p is above 0.05

@@ -5,11 +5,11 @@ import re
 import pytest
 from sklearn.metrics import f1_score
 
+from hub_release.analysis.scores import summarize
 from hub_release.artifacts.results import load_results
 from hub_release.classify.examples import TaskLoader, fitted_together
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import bundled
-from hub_release.report.scores import summarize
 from hub_release.tasks.task import load_tasks
 
 RESULTS = load_results(bundled("eval/measured"))

@@ -6,6 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from hub_release.analysis import items
+from hub_release.analysis.claims import claims
+from hub_release.analysis.items import LeftOut, ReportItem
+from hub_release.analysis.render import latex_table, markdown_table
+from hub_release.analysis.scores import summarize
+from hub_release.analysis.tables import ranking_table, reported_table
+from hub_release.analysis.verdicts import losses_table
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.markdown import escape
 from hub_release.artifacts.registry import load_reported
@@ -16,13 +23,6 @@ from hub_release.artifacts.verdicts import Verdict, verdicts_in
 from hub_release.core.errors import InputError
 from hub_release.core.files import write_atomically
 from hub_release.core.outputs import refuse_foreign, replace_outputs
-from hub_release.report import items
-from hub_release.report.claims import claims
-from hub_release.report.items import LeftOut, ReportItem
-from hub_release.report.render import latex_table, markdown_table
-from hub_release.report.scores import summarize
-from hub_release.report.tables import ranking_table, reported_table
-from hub_release.report.verdicts import losses_table
 
 INDEX = "README.md"
 _RECORD = "<!-- hub-release report, format 2: {} -->"  # the page's first line, which lists the other files

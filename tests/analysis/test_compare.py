@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from scipy import stats
 from typer.testing import CliRunner
 
+from hub_release.analysis.compare import compare_models
+from hub_release.analysis.seed_table import read_seed_table
 from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import BASELINES
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError
-from hub_release.report.compare import compare_models
-from hub_release.report.seed_table import read_seed_table
 from hub_release.tasks.kinds import TASK_KINDS
-from tests.report.made_up import rescored, result, store
+from tests.analysis.made_up import rescored, result, store
 from tests.support import run_cli
 
 HEADER = "model,task,seed,f1\n"
@@ -301,7 +301,7 @@ def test_evaluate_ends_with_a_table_latex_rows_and_the_comparison(monkeypatch):
         for model, f1, step in [("my_model", 70, 2), ("old", 50, 1)]
         for seed in (1, 2, 3)
     ]
-    monkeypatch.setattr("hub_release.harness.evaluation.evaluate_models", lambda *_, **__: results)
+    monkeypatch.setattr("hub_release.evaluation.evaluation.evaluate_models", lambda *_, **__: results)
     printed = CliRunner().invoke(app, ["evaluate", "my_model", "old"], catch_exceptions=False).stdout
     assert r"my\_model & \textbf{74.0}$_{\pm 2.0}$ & \textbf{74.0}$_{\pm 2.0}$ \\" in printed
     assert "% model & x & average" in printed

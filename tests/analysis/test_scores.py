@@ -3,12 +3,12 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score
 
+from hub_release.analysis.scores import cautions, summarize
 from hub_release.artifacts.registry import load_reported
 from hub_release.core.errors import InputError
-from hub_release.report.scores import cautions, summarize
 from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import suite_tasks, suites
-from tests.report.made_up import result, study
+from tests.analysis.made_up import result, study
 
 
 def test_means_and_deviations_are_numpys_and_an_average_spreads_over_the_seeds_averages():

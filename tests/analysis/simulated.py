@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from scipy.special import ndtri
 
+from hub_release.analysis.claims import answers
+from hub_release.analysis.compare import decisions_in
+from hub_release.analysis.scores import summarize
 from hub_release.artifacts.layout import Layout
-from hub_release.report.claims import answers
-from hub_release.report.compare import decisions_in
-from hub_release.report.scores import summarize
 from hub_release.tasks.kinds import TASK_KINDS
-from tests.report.made_up import result, study
+from tests.analysis.made_up import result, study
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from hub_release.core.outputs import refuse_foreign, replace_outputs
 from hub_release.core.progress import announce_cost, say, size
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.scoring import Scoring, refuse_seen_rows
+from hub_release.evaluation.scoring import Scoring, refuse_seen_rows
 from hub_release.tasks.task import load_tasks, requested_tasks
 
 _WORK, _LOCK = ".train", ".train.lock"

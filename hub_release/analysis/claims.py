@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from hub_release.analysis.conclusions import ONE_SEED
+from hub_release.analysis.figures import gaps_figure
+from hub_release.analysis.items import LeftOut, ReportItem, dropped_corpora, of_kind, trained_on
+from hub_release.analysis.render import Cell, ReportTable, interval_text
+from hub_release.analysis.scores import Ranking
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.significance import Decision, Score, Spread, decide_together, shared_seeds
 from hub_release.artifacts.study import StudyRecord
-from hub_release.report.conclusions import ONE_SEED
-from hub_release.report.figures import gaps_figure
-from hub_release.report.items import LeftOut, ReportItem, dropped_corpora, of_kind, trained_on
-from hub_release.report.render import Cell, ReportTable, interval_text
-from hub_release.report.scores import Ranking
 
 _SUBJECTS = {
     "adaptation": "Each model against the base",

@@ -9,8 +9,8 @@ import transformers as hf
 
 from hub_release.core.errors import InputError
 from hub_release.encoder.checkpoints import load_encoder, load_stock
-from hub_release.harness.evaluation import evaluate_models
-from tests.harness.made_up import brief_finetuning, write_task
+from hub_release.evaluation.evaluation import evaluate_models
+from tests.evaluation.made_up import brief_finetuning, write_task
 
 IDS = torch.tensor([[2, 20, 21, 22, 3]])
 

@@ -8,14 +8,14 @@ import pytest
 from safetensors.numpy import save_file
 from scipy.spatial.distance import cosine
 
+from hub_release.analysis.build import report_folder
+from hub_release.analysis.steps import report_step
 from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import load_results
 from hub_release.artifacts.significance import score_interval
 from hub_release.core.errors import InputError
 from hub_release.core.steps import execute, is_done
-from hub_release.report.build import report_folder
-from hub_release.report.steps import report_step
-from tests.report.made_up import evaluation, finished_run, result, store, study, weights
+from tests.analysis.made_up import evaluation, finished_run, result, store, study, weights
 
 CORPORA = {"acts": "academic", "blogs": "web", "drafts": "synthetic"}
 TASKS = ["verdict", "court", "topic"]

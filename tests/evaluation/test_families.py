@@ -11,8 +11,8 @@ from hub_release.encoder.classifier import Features
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.evaluation import evaluate_models
-from tests.harness.made_up import brief_finetuning, make_bert, write_task
+from hub_release.evaluation.evaluation import evaluate_models
+from tests.evaluation.made_up import brief_finetuning, make_bert, write_task
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 TEXTS = ["a b", "c d e f g h i j k", "l m n", "o p " * 40]

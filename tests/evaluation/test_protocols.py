@@ -2,7 +2,7 @@ import pytest
 
 from hub_release.classify.protocols import load_protocol, seed_list, with_options
 from hub_release.core.errors import InputError
-from tests.harness.made_up import write_yaml
+from tests.evaluation.made_up import write_yaml
 
 
 def test_the_paper_protocol_has_the_papers_settings():

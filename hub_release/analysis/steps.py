@@ -14,7 +14,7 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
     """`needs` are the study's evaluation and verdict steps."""
 
     def run(folder: Path) -> Facts:
-        from hub_release.report.build import write_report
+        from hub_release.analysis.build import write_report
 
         results = evaluated(step.folder for step in needs if step.kind == "evaluate")
         verdicts = verdicts_in(step.folder for step in needs if step.kind == "verdict")
@@ -22,7 +22,7 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
         return {"left_out": {name: why for name, why in outcome.items() if why}}
 
     def recorded() -> list[str]:
-        from hub_release.report.build import recorded_files
+        from hub_release.analysis.build import recorded_files
 
         return recorded_files(layout.report)
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hub_release.analysis.compare import compare_in
+from hub_release.analysis.conclusions import AVERAGE, ONE_SEED
+from hub_release.analysis.render import GAP, Cell, ReportTable, interval_text
+from hub_release.analysis.scores import Ranking
 from hub_release.artifacts.classifiers import TaskRecord
 from hub_release.artifacts.significance import NO_SPREAD, Estimate, decide_alone, jackknife
 from hub_release.artifacts.verdicts import Gap, Verdict
-from hub_release.report.compare import compare_in
-from hub_release.report.conclusions import AVERAGE, ONE_SEED
-from hub_release.report.render import GAP, Cell, ReportTable, interval_text
-from hub_release.report.scores import Ranking
 
 _FEWEST_EXAMPLES = 10  # for an interval
 _ALL = "all"

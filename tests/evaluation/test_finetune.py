@@ -17,10 +17,10 @@ from hub_release.encoder.checkpoints import load_classifier, load_tokenizer
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import tokenize
-from hub_release.harness.evaluation import evaluate_models
+from hub_release.evaluation.evaluation import evaluate_models
 from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import Task, load_task
-from tests.harness.made_up import (
+from tests.evaluation.made_up import (
     LABELS,
     altered_copy,
     brief_finetuning,

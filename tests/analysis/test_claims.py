@@ -2,16 +2,16 @@ import shutil
 
 import pytest
 
+from hub_release.analysis.build import report_folder
+from hub_release.analysis.claims import claims
+from hub_release.analysis.compare import compare_models
+from hub_release.analysis.scores import summarize
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import load_results
-from hub_release.report.build import report_folder
-from hub_release.report.claims import claims
-from hub_release.report.compare import compare_models
-from hub_release.report.scores import summarize
 from hub_release.space.boards import boards_of
 from hub_release.space.snapshot import Snapshot
-from tests.report.made_up import finished_run, result, store, study
-from tests.report.simulated import Setting
+from tests.analysis.made_up import finished_run, result, store, study
+from tests.analysis.simulated import Setting
 
 CORPORA = {"a": "academic", "s": "synthetic", "f": "web"}
 PLANNED = ["base", "f-lrd", "soup", "a-s-f-lrd"]

@@ -21,7 +21,7 @@ from hub_release.core.files import exclusive
 from hub_release.core.progress import announce_cost, say
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.scoring import Scoring, refuse_seen_rows
+from hub_release.evaluation.scoring import Scoring, refuse_seen_rows
 from hub_release.tasks.task import DEFAULT_SUITE, load_tasks, requested_tasks, suite_tasks
 
 

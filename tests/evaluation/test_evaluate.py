@@ -15,9 +15,16 @@ from hub_release.cli.main import app
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.files import exclusive
 from hub_release.encoder.engine import Engine
-from hub_release.harness.evaluation import evaluate_models
-from tests.harness.made_up import altered_copy, brief_finetuning, rows_of, write_rows, write_task, write_yaml
-from tests.report.made_up import study
+from hub_release.evaluation.evaluation import evaluate_models
+from tests.analysis.made_up import study
+from tests.evaluation.made_up import (
+    altered_copy,
+    brief_finetuning,
+    rows_of,
+    write_rows,
+    write_task,
+    write_yaml,
+)
 
 
 @pytest.fixture
@@ -94,7 +101,7 @@ def test_a_damaged_or_edited_result_is_made_again(runs_made, tmp_path, harm):
 
 def test_reuse_imports_no_torch(runs_made, mine, task, tmp_path):
     code = (
-        "import sys; from hub_release.harness import evaluation, steps;"
+        "import sys; from hub_release.evaluation import evaluation, steps;"
         "evaluation.evaluate_models(sys.argv[1:2], sys.argv[2], tasks=sys.argv[3:], protocol='probe');"
         "sys.exit('torch' in sys.modules)"
     )

@@ -112,5 +112,5 @@ def stock_logits(folder, texts, pairs=None, max_length=512):
         return model(**batch).logits.numpy()
 
 
-def unweighted(classes, several_labels=False):
-    return [TaskLoss(several_labels, torch.ones(classes))]
+def unweighted(classes, is_multilabel=False):
+    return [TaskLoss(is_multilabel, torch.ones(classes))]

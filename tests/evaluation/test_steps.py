@@ -13,10 +13,10 @@ from hub_release.classify.examples import TaskLoader
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.steps import Step, execute, is_done
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.steps import evaluate_step, heads_step
+from hub_release.evaluation.steps import evaluate_step, heads_step
 from hub_release.tasks.kinds import TASK_KINDS
 from hub_release.tasks.task import load_task
-from tests.harness.made_up import (
+from tests.evaluation.made_up import (
     LABELS,
     altered_copy,
     brief_finetuning,

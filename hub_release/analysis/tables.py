@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
+from hub_release.analysis.compare import Comparison
+from hub_release.analysis.conclusions import AVERAGE, Difference
+from hub_release.analysis.render import GAP, Cell, ReportTable, interval_text, p_text
+from hub_release.analysis.scores import Ranking, cautions
 from hub_release.artifacts.registry import Reported
 from hub_release.artifacts.significance import Score
-from hub_release.report.compare import Comparison
-from hub_release.report.conclusions import AVERAGE, Difference
-from hub_release.report.render import GAP, Cell, ReportTable, interval_text, p_text
-from hub_release.report.scores import Ranking, cautions
 
 
 def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[str]]) -> ReportTable:

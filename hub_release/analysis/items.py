@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
+from hub_release.analysis.compare import compare_in
+from hub_release.analysis.figures import cosine_figure, drop_one_figure
+from hub_release.analysis.render import Cell, ReportTable
+from hub_release.analysis.scores import Ranking
+from hub_release.analysis.tables import comparison_table, score_table
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import InputError
 from hub_release.core.records import MANIFEST, Manifest
-from hub_release.report.compare import compare_in
-from hub_release.report.figures import cosine_figure, drop_one_figure
-from hub_release.report.render import Cell, ReportTable
-from hub_release.report.scores import Ranking
-from hub_release.report.tables import comparison_table, score_table
 
 _NEEDS_EXTRAS = "A study makes them when it is run with --extras"
 _NEARLY_ORTHOGONAL = 0.2  # a cosine; the paper says so of 0.06 to 0.18

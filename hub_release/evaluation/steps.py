@@ -33,7 +33,7 @@ from hub_release.core.settings import parse
 from hub_release.core.steps import Facts, Step
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
-from hub_release.harness.scoring import Scoring, refuse_seen_rows
+from hub_release.evaluation.scoring import Scoring, refuse_seen_rows
 from hub_release.tasks.sources import task_inputs
 from hub_release.tasks.task import Task
 
@@ -124,12 +124,12 @@ def _keeps_earlier_splits(
         return False
 
 
-def heads_protocol(named: str | None, scoring: str, folder: Path, beside: Path) -> Protocol:
+def heads_protocol(named: str | None, scoring: str, folder: Path, base_dir: Path) -> Protocol:
     """That of a study's heads. Heads that an earlier release finished keep their own."""
     manifest = Manifest.of(folder) if (folder / MANIFEST).is_file() else None
     if not manifest or any(name.endswith(ROWS) for name in manifest.outputs):
-        return load_protocol(named or "train", beside)
-    protocol, stored = load_protocol(named or scoring, beside), manifest.settings["protocol"]
+        return load_protocol(named or "train", base_dir)
+    protocol, stored = load_protocol(named or scoring, base_dir), manifest.settings["protocol"]
     if stored["name"] != (named or scoring):  # another protocol, or a file that the user may have edited
         return protocol
     seeds = {"seeds": [manifest.settings["seed"]], "default_seeds": 1} if not protocol.deterministic else {}

@@ -8,7 +8,7 @@ from hub_release import compare_models, load_results, submit_results
 from hub_release.core.errors import InputError
 from hub_release.space.boards import boards_of
 from hub_release.space.snapshot import Snapshot
-from tests.report.made_up import result, store
+from tests.analysis.made_up import result, store
 
 HARMS = {
     "score": lambda content: json.dumps(content | {"score": 12.0}),

@@ -3,6 +3,8 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score
 
+from hub_release.analysis.compare import compare_models
+from hub_release.analysis.scores import summarize
 from hub_release.artifacts.results import BASELINES
 from hub_release.artifacts.significance import (
     Estimate,
@@ -13,10 +15,8 @@ from hub_release.artifacts.significance import (
     score_interval,
     task_scores,
 )
-from hub_release.report.compare import compare_models
-from hub_release.report.scores import summarize
-from tests.report.made_up import result
-from tests.report.simulated import Setting
+from tests.analysis.made_up import result
+from tests.analysis.simulated import Setting
 
 
 @pytest.mark.parametrize(
