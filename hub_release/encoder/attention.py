@@ -31,7 +31,7 @@ class SdpaAttention:
     name = "sdpa"
 
     def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
-        self._lengths, self._device = lengths, device
+        self._lengths = lengths
         self._layouts: dict[int | None, _Layout] = {}
 
     def __call__(

@@ -34,7 +34,7 @@ _PADDING_FREE: dict[str, type[PackedForward]] = {
     "camembert": RobertaForward,
     "distilbert": DistilBertForward,
 }
-_USUAL_SHARE_OF_MATMUL_RATE = 0.7
+_HALF_MATMUL_WIDTH = 384  # a model this wide spends about half of a step in products, and a narrower one less
 
 
 class Engine:
@@ -185,8 +185,9 @@ class Engine:
         if isinstance(self._forward, PaddedForward):
             with self._precision():
                 return (3 if training else 1) * self._forward.inference_seconds(self.micro_batch_tokens // 4)
-        rate = hardware.matmul_rate(self.device, self.dtype, self.model.config.hidden_size)
-        return self.flops_per_token(training) / (rate * _USUAL_SHARE_OF_MATMUL_RATE)
+        width = self.model.config.hidden_size
+        rate = hardware.matmul_rate(self.device, self.dtype, width) * width / (width + _HALF_MATMUL_WIDTH)
+        return self.flops_per_token(training) / rate
 
     def _infer(
         self, forward: Callable[[Sequence[Tokens]], Tensor], documents: Sequence[Tokens], what: str
