@@ -42,9 +42,6 @@ encoders:
     description: A small encoder of English with 3 layers, trained to embed sentences.
     license: apache-2.0
 
-# The copies behind the shipped scores of these tasks are too small to count in an average.
-too_small: [retrieval, wximpact]
-
 # Test rows that nearly repeat a training row, as `hub-release audit` counts them, by the start of the data's hash.
 near_duplicates:
   "f57a5fccfecc": 22   # cards

@@ -65,7 +65,7 @@ class Board:
 
 def boards_of(snapshot: Snapshot) -> list[Board]:
     study = snapshot.study
-    rankings = summarize(snapshot.results, snapshot.averaged or (study.tasks if study else ()))
+    rankings = summarize(snapshot.results, study.tasks if study else ())
     first = study.protocol if study and snapshot.was_run else None
     # Fine-tuning says more than a probe does.
     rankings.sort(key=lambda each: (each.protocol.name != first, each.protocol.deterministic))

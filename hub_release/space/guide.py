@@ -28,7 +28,6 @@ class Encoder(Record):
 class Guide(Record):
     terms: dict[str, str]
     encoders: dict[str, Encoder]
-    too_small: list[str]
     near_duplicates: dict[str, int]
 
 

@@ -23,7 +23,6 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say
 from hub_release.core.records import Stored
-from hub_release.space.guide import load_guide
 
 _SHOWN_DETAILS = ("parameters", "cpu_seconds", "examples", "fitted_together", "cut", "max_length", "folds")
 
@@ -40,7 +39,6 @@ class Snapshot(Stored):
 
     # Never stored.
     damaged: list[str] = Field(default=[], exclude=True)  # results that are left out
-    averaged: list[str] = Field(default=[], exclude=True)  # in place of the study's tasks
     folder: str | None = Field(default=None, exclude=True)  # as the user named it
     shipped: dict[str, StudyRecord] = Field(default={}, exclude=True)  # the study behind each shipped variant
 
@@ -65,15 +63,7 @@ class Snapshot(Stored):
         released = {name: name for name, entry in load_registry().models.items() if entry.repo_id}
         models = _from_hub(results) | released
         study = load_reported().study
-        averaged = [task for task in study.tasks if task not in load_guide().too_small]
-        return cls(
-            study=study,
-            results=results,
-            models=models,
-            analysts=list(models),
-            averaged=averaged,
-            shipped=shipped,
-        )
+        return cls(study=study, results=results, models=models, analysts=list(models), shipped=shipped)
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:

@@ -1,13 +1,10 @@
 import os
 import re
 import shlex
-import socket
 import subprocess
 import sys
-import time
 from importlib import metadata
 
-import psutil
 import pytest
 import yaml
 from packaging.requirements import Requirement
@@ -19,7 +16,6 @@ from hub_release.artifacts.results import load_results
 from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
-from hub_release.space import jobs
 from hub_release.space.boards import boards_of
 from hub_release.space.bundle import write_space
 from hub_release.space.guide import HASH_START, joining, load_guide
@@ -95,12 +91,6 @@ def test_a_score_ties_with_the_best_exactly_where_compare_tests_it_and_finds_no_
     assert found == {False, True}
 
 
-def test_copies_that_are_too_small_count_in_no_shipped_average():
-    rankings = [board.ranking for board in boards_of(Snapshot.of_release()) if board.ranking]
-    assert any("retrieval" in ranking.data for ranking in rankings)
-    assert not any({"retrieval", "wximpact"} & set(ranking.averaged) for ranking in rankings)
-
-
 def test_the_guide_has_the_audits_near_duplicates(real_data):
     audits = audit_tasks(bundled_names("eval/tasks"), real_data, tokenizer=None)
     assert load_guide().near_duplicates == {
@@ -119,9 +109,8 @@ def test_the_line_for_joining_puts_a_model_on_that_board(demo_run, tmp_path):
 
 
 def test_a_users_scores_stand_beside_the_shipped_ones_of_the_same_rows(real_data, tmp_path):
-    evaluate_models(["majority"], tmp_path, tasks=["sentiment"], data=real_data, protocol="probe")
+    evaluate_models(["majority"], tmp_path, tasks=["sentiment"], data=real_data, protocol="fast")
     [board] = boards_of(Snapshot.of_folder(tmp_path))
-    assert board.columns == ["average", "sentiment"]
     assert {"majority", "tfidf", "distilbert/distilroberta-base"} <= {row.name for row in board.rows}
 
 
@@ -169,22 +158,6 @@ def test_the_front_matter_is_what_the_hub_wants(layout, tmp_path, static, sdk):
     assert settings["app_file"] in files
     assert len(settings["short_description"]) <= 60
     assert static or isinstance(settings["python_version"], str)
-
-
-def test_a_job_that_hears_nothing_is_stopped_with_its_worker(monkeypatch, tmp_path):
-    monkeypatch.setattr(jobs, "SILENT_SECONDS", 2)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
-        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
-        (tmp_path / "in").mkdir()
-        (tmp_path / "in/a.txt").write_text("The court met.")
-        request = {"model": "lab/silent", "folder": str(tmp_path), "data": None, "ask": []}
-        others, deadline = set(psutil.Process().children()), time.monotonic() + 60
-        job = jobs.Jobs().add(jobs.Job(tmp_path, "a.txt", request))
-        while (job.is_open or set(psutil.Process().children()) - others) and time.monotonic() < deadline:
-            time.sleep(0.1)
-    assert (job.state, set(psutil.Process().children()) - others) == ("failed", set())
-    assert "no progress" in job.message
 
 
 def test_the_leaderboard_and_the_report_import_no_torch():

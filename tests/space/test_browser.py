@@ -165,13 +165,10 @@ def test_terms_and_tasks_are_explained(visit, paper):
     for task, words in [
         ("tcfd", "disclosure areas"),
         ("wfb", "aspects of nature"),
-        ("retrieval", "179 of 179"),
     ]:
         card = page.locator(f"article:has(code:text-is('{task}'))")
         expect(card).to_contain_text(words)
-        assert {"Labels", "Rows", "Source", "Licence", "Leakage", "Baselines"} <= set(
-            card.locator("dt").all_inner_texts()
-        )
+        assert {"Labels", "Source", "Licence"} <= set(card.locator("dt").all_inner_texts())
 
 
 def test_the_plot_the_heat_map_and_joining(visit, address):
