@@ -10,7 +10,7 @@ BENCH_DATA := $(if $(DATA),--data $(DATA))
 # What `evaluate`, `predict` and `serve` use must call nothing that Windows lacks.
 ON_WINDOWS := $(addprefix hub_release/,cli space analysis predict evaluation classify encoder artifacts tasks readers core)
 
-.PHONY: install demo test test-slow test-slurm lint bench bench-engine bench-study bench-curation bench-predict bench-leaderboard bench-significance
+.PHONY: install demo test test-all test-slow test-slurm lint bench bench-engine bench-study bench-curation bench-predict bench-leaderboard bench-significance
 
 install: .venv/.installed
 
@@ -18,9 +18,13 @@ demo: .venv/.installed
 	$(BIN)/hub-release run demo
 
 # The tests' models are too small to gain from threads, so each core takes whole files instead.
-test: .venv/.installed-dev $(OLD_TRANSFORMERS)
-	OMP_NUM_THREADS=1 HUB_RELEASE_TEST_OLD_TRANSFORMERS=$(CURDIR)/$(OLD_TRANSFORMERS) \
-		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test: .venv/.installed-dev
+	$(PYTEST) -m 'not long and not slow'
+
+test-all: test $(OLD_TRANSFORMERS)
+	HUB_RELEASE_TEST_OLD_TRANSFORMERS=$(CURDIR)/$(OLD_TRANSFORMERS) $(PYTEST) -m 'long and not slow'
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest -m slow

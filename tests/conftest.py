@@ -10,6 +10,12 @@ os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 from tests.support import run_cli
 
 
+def pytest_itemcollected(item):
+    """The quick tier starts no browser and downloads no model."""
+    if {"browser", "reranker"} & set(item.fixturenames):
+        item.add_marker("long")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Real documents and benchmarks, which may not be redistributed."""

@@ -102,8 +102,8 @@ class TaskData:
             return []
         cause = f"{len(self.test):,} test rows"
         if rare:
-            others = f" and {len(rare) - 1} other classes" if rare[1:] else ""
-            cause += f", of which '{rare[0]}'{others} have under {_FEW_OF_A_CLASS},"
+            others = f" and {len(rare) - 1} more" if rare[1:] else ""
+            cause += f", with under {_FEW_OF_A_CLASS} of the class '{rare[0]}'{others},"
         remedy = "Label more rows." if self.cross_validated else "--folds 5 scores every row of a table."
         return [f"A score on {cause} is rough. {remedy}"]
 

@@ -80,9 +80,10 @@ def choose_device(wanted: str = "auto") -> torch.device:
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return (
-        "Apple GPU (MPS)" if device.type == "mps" else f"{_cpu_name()} CPU, {torch.get_num_threads()} threads"
-    )
+    if device.type == "mps":
+        return "Apple GPU (MPS)"
+    threads = torch.get_num_threads()
+    return f"{_cpu_name()} CPU, {threads} {'thread' if threads == 1 else 'threads'}"
 
 
 def _cpu_name() -> str:

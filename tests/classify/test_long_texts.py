@@ -65,6 +65,7 @@ def test_logits_and_gradients_are_the_mean_of_stock_transformers_over_windows(be
     np.testing.assert_allclose(engine.classify(docs), expected.detach(), atol=1e-6)
 
 
+@pytest.mark.long
 def test_a_label_at_the_end_of_a_long_text_is_learnt_unless_it_is_cut(bert, tmp_path):
     draw = random.Random(0)
     rows = [[f"{letters(draw, 70)} {f'{row % 2} ' * 6}", "ab"[row % 2]] for row in range(200)]

@@ -137,6 +137,7 @@ def test_stopped_folds_go_on_to_the_same_weights_and_score_every_row(tiny_model,
     assert first == second
 
 
+@pytest.mark.long
 def test_the_command_warns_of_a_classifier_that_learnt_nothing(tiny_model, tmp_path):
     for name, seed in (("mine", 1), ("held", 2)):
         rows = [[f"{'a ' * 8}{seed} {row}", "Yes" if row % 5 == 0 else "no"] for row in range(40)]

@@ -87,6 +87,7 @@ def test_a_stopped_run_filters_no_part_twice(mixed, tmp_path, monkeypatch):
     assert bytes_of(tmp_path / "out") == bytes_of(tmp_path / "whole")
 
 
+@pytest.mark.long
 def test_a_killed_command_resumes_to_the_same_bytes(tmp_path):
     for shard in range(20):
         write_jsonl(

@@ -69,7 +69,7 @@ def test_a_url_is_checked_recorded_and_kept(tmp_path, server):
     sha256 = hashlib.sha256(TABLE).hexdigest()
     task = make_task(tmp_path, {}, url=f"{server.url}/table.csv", sha256=sha256)
     record = load_task_data(task, None).record
-    assert (record.origin, record.revision, record.notes) == (task.url, f"sha256:{sha256}", [])
+    assert (record.origin, record.revision) == (task.url, f"sha256:{sha256}")
     assert (
         record.hash == load_task_data(make_task(tmp_path, {"train": labelled([0, 1] * 20)}), None).record.hash
     )

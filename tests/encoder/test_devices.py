@@ -206,6 +206,7 @@ def test_relative_positions_that_transformers_would_drop_are_refused(tmp_path):
         load_encoder(tmp_path)
 
 
+@pytest.mark.long
 def test_the_commands_take_a_device_a_precision_and_a_micro_batch(tiny_model, tmp_path):
     command = [
         "evaluate",

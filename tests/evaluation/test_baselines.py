@@ -37,6 +37,7 @@ def test_tfidf_predicts_as_scikit_learn_does(tmp_path, kind):
     )
 
 
+@pytest.mark.long
 def test_baselines_stand_beside_a_useless_run_which_is_flagged(tiny_model, tmp_path):
     write_rows(
         tmp_path / "t.csv",

@@ -16,6 +16,8 @@ from hub_release.hub.verify import verify_release
 from tests.hub.stand_in import StandIn
 from tests.hub.support import pointed_at, run_python, snippet_of
 
+pytestmark = pytest.mark.long
+
 TEXT = "The company will cut its carbon [MASK] by 2030, and report on water every year. " * 5
 STOCK_USER = """
 import contextlib, io, json, sys

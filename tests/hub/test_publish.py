@@ -48,6 +48,7 @@ def test_rate_limits_and_faults_end_in_the_same_release(small_run, undisturbed, 
     assert len(hub.requests("PUT /storage/")) == 3 + 1  # each model once, and the one that failed
 
 
+@pytest.mark.long
 def test_kills_end_in_the_same_release(small_run, undisturbed, hub):
     command = [sys.executable, "-m", "hub_release", "publish", small_run, "--namespace=lab", "--space=none"]
     running = []

@@ -41,6 +41,8 @@ from tests.hub.support import edit_json, run_python, snippet_of
 from tests.merge.test_merges import family
 from tests.support import run_cli
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def classifier(tiny_model, tmp_path_factory):

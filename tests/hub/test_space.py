@@ -13,6 +13,8 @@ from hub_release.artifacts.layout import Layout
 from hub_release.space.bundle import write_space
 from tests.space.conftest import browser as browser
 
+pytestmark = pytest.mark.long
+
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 PYTHONS = list(SpecifierSet(PROJECT["requires-python"]).filter(f"3.{minor}" for minor in range(9, 20)))
 # What the builder adds to its one call of pip, by Spaces' public build logs.

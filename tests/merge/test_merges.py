@@ -102,6 +102,7 @@ def test_dare_drops_its_share_rescales_and_elects_a_sign(dropped, tiny_model, tm
         )
 
 
+@pytest.mark.long
 def test_dare_gives_the_same_bytes_in_another_process_and_place(models, tiny_model, tmp_path):
     here = merge_models("dare-0.5", models, base=tiny_model, out=tmp_path / "here")
     moved = [
@@ -112,6 +113,7 @@ def test_dare_gives_the_same_bytes_in_another_process_and_place(models, tiny_mod
     assert Manifest.of(here).facts["weights"] == Manifest.of(tmp_path / "there").facts["weights"]
 
 
+@pytest.mark.long
 def test_stock_mergekit_accepts_the_written_recipe(models, tiny_model, tmp_path):
     ours = merge_models("ties-0.7", models, base=tiny_model, out=tmp_path / "ours")
     program = Path(sys.executable).with_name("mergekit-yaml")

@@ -143,6 +143,7 @@ def test_a_share_that_the_model_cannot_give_is_refused(study, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@pytest.mark.long
 def test_the_report_filters_fits_a_phone_and_keeps_text_as_text(reported):
     with sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page(

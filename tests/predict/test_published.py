@@ -1,10 +1,14 @@
 import csv
 
+import pytest
+
 from hub_release.artifacts.classifiers import ClassifierRecord
 from hub_release.artifacts.layout import Layout
 from hub_release.predict.command import predict_documents
 from tests.hub.stand_in import StandIn
 from tests.support import run_cli
+
+pytestmark = pytest.mark.long
 
 
 def test_a_published_model_brings_its_published_heads(demo_run, tmp_path):

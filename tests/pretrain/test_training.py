@@ -189,6 +189,7 @@ def test_a_lost_plot_or_an_edited_card_redoes_nothing(finished, setting, tmp_pat
     assert Manifest.of(train(setting, out, model)) == Manifest.of(finished)
 
 
+@pytest.mark.long
 def test_two_processes_give_the_weights_of_one(setting, tiny_model, tmp_path):
     one, two = (train(setting, tmp_path / str(n), tiny_model, processes=n, decay=False) for n in (1, 2))
     assert Manifest.of(two).facts["processes"] == 2

@@ -20,6 +20,8 @@ from hub_release import plan_study, run_study
 from hub_release.cli.main import app
 from tests.study.legal import legal_study
 
+pytestmark = pytest.mark.long
+
 RELEASES = ["7e26436", "16bcba3"]
 # Training states are left in place, as a stopped run leaves them.
 STORE = """

@@ -21,6 +21,7 @@ def command(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
+@pytest.mark.long
 def test_one_document_and_no_task_run_to_a_release_within_the_budget(tiny_model, tmp_path, monkeypatch):
     assert adapting._tokens_a_second(tiny_model, 50) > 0
     monkeypatch.setattr(adapting, "_tokens_a_second", lambda *_: 1000)
@@ -53,6 +54,7 @@ def test_adapting_needs_documents(tmp_path, options, cause):
         command("init", "adapt", tmp_path / "mine", *options)
 
 
+@pytest.mark.long
 def test_a_study_merges_scores_and_releases_finished_checkpoints(tiny_model, tmp_path):
     study = write_yaml(
         tmp_path / "study.yaml",

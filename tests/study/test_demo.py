@@ -32,7 +32,7 @@ def test_21_different_checkpoints_and_the_base_have_nine_scores_and_a_card(demo_
         checkpoint = demo_run / "checkpoints" / variant
         hashes.add(weights := hash_file(checkpoint / "model.safetensors"))
         assert len({r.task for r in results if (r.model, r.weights) == (variant, weights)}) == 9
-        assert "demo" in (demo_run / "cards" / variant / "README.md").read_text()
+        assert "> **Demo.**" in (demo_run / "cards" / variant / "README.md").read_text()
         _, report = AutoModelForMaskedLM.from_pretrained(checkpoint, output_loading_info=True)
         assert not any(report.values())
         if variant in MERGES:

@@ -16,6 +16,8 @@ from hub_release.core.records import Manifest
 from hub_release.study.graph import Graph
 from tests.support import run_cli
 
+pytestmark = pytest.mark.long
+
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
 
 

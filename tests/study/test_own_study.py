@@ -13,6 +13,8 @@ from hub_release.space.bundle import write_space
 from tests.study.legal import legal_study
 from tests.support import run_cli
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def legal(tmp_path_factory):

@@ -15,6 +15,8 @@ from tests.corpus.samples import wait_until
 from tests.study.legal import legal_study
 from tests.study.test_kills import products
 
+pytestmark = pytest.mark.long
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
 
 
