@@ -20,12 +20,12 @@ def audit(
     splits: SplitChoice = "paper",
     tokenizer: Annotated[
         str | None,
-        typer.Option(metavar="FOLDER|HUB_ID", help="Whose tokens to count. Without it, ModernBERT's."),
+        typer.Option(metavar="FOLDER|HUB_ID", help="Whose tokens to count. Default: ModernBERT's."),
     ] = None,
     max_length: Annotated[int, typer.Option(min=1, help="Rows with more tokens count as truncated.")] = 512,
     json: Json = False,
 ) -> None:
-    """Count a task's test rows that are also in training, its conflicting labels and its long rows."""
+    """Count a task's leaked test rows, conflicting labels and long texts."""
     from hub_release.evaluation.audit import audit_tasks
 
     audits = audit_tasks(task or None, data, splits, tokenizer, max_length)

@@ -10,25 +10,27 @@ import typer
 if TYPE_CHECKING:
     from hub_release.artifacts.classifiers import ClassScore
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of a table.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Data = Annotated[
     Path | None,
-    typer.Option(help="A folder that holds corpus/ and benchmarks/. Without it, data comes from the Hub."),
+    typer.Option(help="A folder with corpus/ and benchmarks/, or with copies of pinned downloads."),
 ]
 TaskNames = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME|FILE|TABLE", help="Repeat it for several. Without it, the default tasks."),
+    typer.Option(metavar="NAME|FILE|TABLE", help="A task, in place of the default ones. Repeatable."),
 ]
-TestTable = Annotated[Path | None, typer.Option(metavar="TABLE", help="Test rows for a table's task.")]
-TextColumn = Annotated[str | None, typer.Option(help="In a table, if it is not obvious.")]
+TestTable = Annotated[
+    Path | None, typer.Option(metavar="TABLE", help="The test rows of a task that is a table.")
+]
+TextColumn = Annotated[str | None, typer.Option(help="A table's column of texts.")]
 LabelColumns = Annotated[
-    list[str] | None, typer.Option(help="In a table, if it is not obvious. Repeat it for one column a label.")
+    list[str] | None, typer.Option(help="A table's column of labels. Repeat it if each label has its own.")
 ]
 Folds = Annotated[int | None, typer.Option(metavar="K", help="Score every row, by K-fold cross-validation.")]
 FoldColumn = Annotated[str | None, typer.Option(help="Cross-validate over the folds that this column gives.")]
 MaxLength = Annotated[
     int | None,
-    typer.Option(metavar="N", help="Read only N tokens of a text, in place of the protocol's number."),
+    typer.Option(metavar="N", help="Read only N tokens of each text."),
 ]
 SplitChoice = Annotated[
     Literal["paper", "strict"],
@@ -44,7 +46,7 @@ Precision = Annotated[
     Literal["auto", "fp32", "bf16"], typer.Option(help="auto takes bf16 where it is faster.")
 ]
 MicroBatchTokens = Annotated[
-    int | None, typer.Option(min=1, help="Tokens in one forward pass. Default: what fits the device.")
+    int | None, typer.Option(min=1, help="Tokens in one forward pass. Default: what fits.")
 ]
 
 

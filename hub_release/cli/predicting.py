@@ -11,6 +11,7 @@ from hub_release.cli.common import (
     Json,
     MicroBatchTokens,
     Precision,
+    TextColumn,
     TrustRemoteCode,
     print_json,
     runtime_of,
@@ -24,20 +25,16 @@ _LISTED = 10  # files
 def predict(
     model: Annotated[
         str,
-        typer.Argument(metavar="MODEL", help="An encoder, a folder of task heads, or a sequence classifier."),
+        typer.Argument(metavar="MODEL", help="A classifier, a folder of them, or an encoder."),
     ],
-    inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="PDF, Word, HTML, text, tables or folders.")
-    ],
-    out: Annotated[Path, typer.Option(help="The folder for the report and its tables.")],
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files and folders.")],
+    out: Annotated[Path, typer.Option(help="The report's folder.")],
     ask: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="QUESTION", help="Ask this in place of the usual questions; repeat it for several."
-        ),
+        typer.Option(metavar="QUESTION", help="Ask this instead of the usual questions. Repeatable."),
     ] = None,
     questions: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Questions, one on each line.")
+        Path | None, typer.Option(metavar="FILE", help="One on each line, or in a table's column `question`.")
     ] = None,
     ask_model: Annotated[
         str | None,
@@ -47,20 +44,18 @@ def predict(
     ] = None,
     findings: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="The shares, questions and targets to report, for another domain."),
+        typer.Option(metavar="FILE", help="The shares, questions and targets to report."),
     ] = None,
     data: Data = None,
     task: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME|FILE", help="Only this task; repeat it for several."),
+        typer.Option(metavar="NAME|FILE", help="Apply only this task. Repeatable."),
     ] = None,
     protocol: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME|FILE", help="Fit new heads by this probe protocol; `probe` uses all rows."
-        ),
+        typer.Option(metavar="NAME|FILE", help="For an encoder: how to fit its linear probes."),
     ] = None,
-    text_column: Annotated[str | None, typer.Option(help="In tables, if it is not obvious.")] = None,
+    text_column: TextColumn = None,
     trust_remote_code: TrustRemoteCode = False,
     device: Device = "auto",
     precision: Precision = "auto",

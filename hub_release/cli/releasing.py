@@ -17,11 +17,10 @@ command = partial(app.command, rich_help_panel="Releasing")
 RunFolder = Annotated[
     Path, typer.Argument(metavar="DIR", help="The --out of a finished `run`, or one model's folder.")
 ]
-Namespace = Annotated[
-    str | None, typer.Option(help="For a study: the Hub user or organisation that owns it.")
-]
+Namespace = Annotated[str | None, typer.Option(help="For a study: its owner on the Hub.")]
 RepoName = Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="For one model: its repository.")]
-Tag = Annotated[str, typer.Option(help="The tag that pins this release in every repository.")]
+Tag = Annotated[str, typer.Option(help="The release's tag.")]
+Space = Annotated[Literal["gradio", "static", "none"], typer.Option(help="The kind of leaderboard.")]
 
 
 def _check_target(folder: Path, namespace: str | None, repo: str | None) -> None:
@@ -42,7 +41,7 @@ def export_command(
     trust_remote_code: TrustRemoteCode = False,
     as_json: Json = False,
 ) -> None:
-    """Write a classifier as ONNX, in fp32 and int8, and score both. `predict` and `publish` then use them."""
+    """Write a classifier as ONNX, in fp32 and int8, and score both."""
     from hub_release.classify.export import export_classifier
 
     done = export_classifier(folder, data=data, trust_remote_code=trust_remote_code)
@@ -69,12 +68,9 @@ def publish_command(
     folder: RunFolder,
     namespace: Namespace = None,
     repo: RepoName = None,
-    public: Annotated[bool, typer.Option("--public", help="Let anyone see it. Else it is private.")] = False,
+    public: Annotated[bool, typer.Option("--public", help="Make the repositories public.")] = False,
     tag: Tag = "v1.0",
-    space: Annotated[
-        Literal["gradio", "static", "none"],
-        typer.Option(help="Without a paid plan, gradio gives the static page, which has no demo."),
-    ] = "gradio",
+    space: Space = "gradio",
     results: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For one model's card: the --out of `evaluate`.")
     ] = None,
@@ -82,7 +78,7 @@ def publish_command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show files and cards, with no token.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Release one model, or a study with its results and leaderboard, on the Hub. Run it again to resume."""
+    """Upload one model, or a study with its results and leaderboard, to the Hub."""
     from hub_release.hub.publish import publish_model, publish_study
 
     _check_target(folder, namespace, repo)
@@ -120,12 +116,10 @@ def verify_command(
     namespace: Namespace = None,
     repo: RepoName = None,
     tag: Tag = "v1.0",
-    space: Annotated[
-        Literal["gradio", "static", "none"], typer.Option(help="As given to `publish`.")
-    ] = "gradio",
+    space: Space = "gradio",
     as_json: Json = False,
 ) -> None:
-    """Download a release again, compare it with the local files, run each model, and ask about the Space."""
+    """Download a release again, and check it against the local files."""
     from hub_release.hub.verify import verify_model, verify_release
 
     _check_target(folder, namespace, repo)
@@ -160,7 +154,7 @@ def submit_command(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Check your results, and open a pull request that adds them, as self-reported, to a results dataset."""
+    """Offer your results to a release's dataset, in a pull request."""
     from hub_release.hub.submit import submit_results
 
     submission = submit_results(folder, to, models=model or (), dry_run=dry_run)

@@ -43,7 +43,7 @@ def evaluate(
         list[str],
         typer.Argument(
             metavar="MODEL...",
-            help="A released name, a Hub id with an optional @revision, a folder, majority or tfidf.",
+            help="Released names, Hub ids, folders, majority or tfidf.",
         ),
     ],
     task: TaskNames = None,
@@ -61,11 +61,11 @@ def evaluate(
         str,
         typer.Option(
             metavar="NAME|FILE",
-            help="paper (full fine-tuning), fast (brief fine-tuning), probe or a file.",
+            help="paper, fast, probe, quick or a file.",
         ),
     ] = "paper",
-    seeds: Annotated[int | None, typer.Option(min=1, help="Runs for each task; 3 by default.")] = None,
-    epochs: Annotated[int | None, typer.Option(min=1, help="In place of the protocol's.")] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, help="Runs for each task. Default: 3.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Replaces the protocol's number.")] = None,
     splits: SplitChoice = "paper",
     out: Annotated[Path, typer.Option(help="Results are kept here, and reused.")] = Path("runs/evaluate"),
     save_model: Annotated[
@@ -81,7 +81,7 @@ def evaluate(
     micro_batch_tokens: MicroBatchTokens = None,
     json: Json = False,
 ) -> None:
-    """Score encoders on tasks, and compare each with the first."""
+    """Score encoders on tasks, and compare the first with the others."""
     from hub_release.evaluation.evaluation import evaluate_models
 
     results = evaluate_models(
@@ -146,23 +146,21 @@ def _print_scores(results: "list[Result]") -> None:
 
 @command()
 def compare(
-    a: Annotated[str, typer.Argument(help="The model to compare against, as the results name it.")],
+    a: Annotated[str, typer.Argument(help="The model to compare against.")],
     b: Annotated[str, typer.Argument(help="The model in question.")],
     results: Annotated[
         Path, typer.Option(help="The --out of `run`, `evaluate` or `train`, or a table of scores.")
     ],
     protocol: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which scores, if both have them under several.")
+        str | None, typer.Option(metavar="NAME", help="Use the scores under this protocol.")
     ] = None,
     splits: Annotated[
-        Literal["paper", "strict"] | None, typer.Option(help="Which scores, if both have them on either.")
+        Literal["paper", "strict"] | None, typer.Option(help="Use the scores on these splits.")
     ] = None,
-    suite: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which scores, if both have several suites'.")
-    ] = None,
+    suite: Annotated[str | None, typer.Option(metavar="NAME", help="Use the scores on this suite.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Test whether model B is better than model A, on each task and on average."""
+    """Test whether model B is better than model A."""
     from hub_release.analysis.compare import compare_models
 
     comparison = compare_models(a, b, results, protocol=protocol, splits=splits, suite=suite)
@@ -177,7 +175,7 @@ def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of `run`, `evaluate` or `train`.")],
     as_json: Json = False,
 ) -> None:
-    """Write the paper's tables and figures to DIR/report, from stored results and weights."""
+    """Write tables and figures of stored results to DIR/report."""
     from hub_release.analysis.build import INDEX, report_folder
     from hub_release.artifacts.layout import Layout
 

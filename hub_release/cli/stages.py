@@ -15,24 +15,24 @@ if TYPE_CHECKING:
 app = typer.Typer()
 command = partial(app.command, rich_help_panel="Single steps")
 
-Out = Annotated[Path, typer.Option(help="The folder for the corpus and its data sheet.")]
+Out = Annotated[Path, typer.Option(help="The corpus's folder.")]
 Tasks = Annotated[
     list[str] | None,
     typer.Option(
         "--task",
         metavar="NAME|FILE",
-        help="A benchmark to decontaminate against. Without it, the default tasks.",
+        help="Remove this task's texts instead of the paper's nine. Repeatable.",
     ),
 ]
-Decontaminate = Annotated[bool, typer.Option(help="Drop documents that hold benchmark text.")]
+Decontaminate = Annotated[bool, typer.Option(help="Remove benchmark text.")]
 MinTokens = Annotated[
     int | None, typer.Option(help="Drop shorter documents. Default: 200 if academic, else 0.")
 ]
 Language = Annotated[str | None, typer.Option(help="The language to keep, or 'any'. Default: en.")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Processes that filter. Default: all cores.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="The most processes that filter.")]
 SettingsFile = Annotated[
     Path | None,
-    typer.Option("--settings", help="YAML with any other keys of a study's corpus. Options override it."),
+    typer.Option("--settings", help="A YAML file with other keys of a corpus."),
 ]
 
 
@@ -40,31 +40,28 @@ SettingsFile = Annotated[
 def curate(
     inputs: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="INPUT...", help="Files and folders: XML, PDF, Word, HTML, text, tables."),
+        typer.Argument(metavar="INPUT...", help="Files and folders."),
     ] = None,
     *,
     out: Out,
     kind: Annotated[
-        Literal["academic", "web", "synthetic", "corporate"] | None, typer.Option(help="Default: academic.")
+        Literal["academic", "web", "synthetic", "corporate"] | None,
+        typer.Option(help="What the text is. Default: academic."),
     ] = None,
     data: Data = None,
     dataset: Annotated[str | None, typer.Option(help="A Hub dataset to stream, instead of INPUT.")] = None,
     text_column: Annotated[
-        list[str] | None, typer.Option(help="The column of text. Repeat it for tables that differ.")
+        list[str] | None, typer.Option(help="A table's column of texts. Repeatable.")
     ] = None,
-    keywords: Annotated[
-        str | None, typer.Option(help="A keyword list: a bundled name, a file, or 'none'. Default: bundled.")
-    ] = None,
+    keywords: Annotated[str | None, typer.Option(help="A bundled list, a file, or 'none'.")] = None,
     keyword_rule: Annotated[
         Literal["any", "weighted"] | None,
-        typer.Option(help="any (the default): one term. weighted: one strong or two weak terms."),
+        typer.Option(help="weighted needs one strong or two weak terms."),
     ] = None,
     language: Language = None,
     min_tokens: MinTokens = None,
     max_documents: Annotated[int | None, typer.Option(help="Stop when so many are kept.")] = None,
-    sample_seed: Annotated[
-        int | None, typer.Option(help="Of the sample that --max-documents takes of --dataset. Default: 17.")
-    ] = None,
+    sample_seed: Annotated[int | None, typer.Option(help="For sampling --dataset. Default: 17.")] = None,
     tasks: Tasks = None,
     decontaminate: Decontaminate = True,
     workers: Workers = None,
@@ -96,15 +93,15 @@ def curate(
 
 @command()
 def synthesize(
-    corpus: Annotated[Path, typer.Argument(help="A curated corpus, from which the seeds are drawn.")],
+    corpus: Annotated[Path, typer.Argument(help="The curated corpus to take excerpts from.")],
     *,
     out: Out,
     model: Annotated[str | None, typer.Option(help="The model that writes, as the server names it.")] = None,
     url: Annotated[
         str | None,
-        typer.Option(help="A running server, such as http://127.0.0.1:8000/v1. Default: start vLLM."),
+        typer.Option(help="A running server's /v1 address. Default: start vLLM."),
     ] = None,
-    seeds: Annotated[int | None, typer.Option(help="Seed documents to sample. Default: 6785.")] = None,
+    seeds: Annotated[int | None, typer.Option(help="How many excerpts. Default: 6785.")] = None,
     prompts: Annotated[str | None, typer.Option(help="A bundled name or a file. Default: paper.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The longest reply. Default: 1024.")] = None,
     concurrency: Annotated[int | None, typer.Option(help="Requests in flight. Default: 64.")] = None,
@@ -171,12 +168,12 @@ def _show(sheet: "DataSheet", out: Path, as_json: bool) -> None:
 
 @command()
 def pretrain(
-    model: Annotated[str, typer.Argument(help="A masked language model: a name, a Hub id or a folder.")],
+    model: Annotated[str, typer.Argument(help="A masked language model.")],
     corpora: Annotated[list[Path], typer.Argument(help="Folders that `curate` wrote. They are mixed.")],
-    out: Annotated[Path, typer.Option(help="The folder for tokens, training state and checkpoints.")],
+    out: Annotated[Path, typer.Option(help="The run's folder.")],
     recipe: Annotated[str, typer.Option(help="paper, small, demo, or a recipe's file.")] = "paper",
     decay: Annotated[bool, typer.Option(help="Follow the constant phase (CX) with decay (LRD).")] = True,
-    processes: Annotated[int | None, typer.Option(help="Default: one for each GPU.")] = None,
+    processes: Annotated[int | None, typer.Option(help="How many. Default: one for each GPU.")] = None,
     gradient_checkpointing: Annotated[bool, typer.Option(help="Use less memory, and more time.")] = False,
     tracker: Annotated[list[str] | None, typer.Option(help="Also log to tensorboard or wandb.")] = None,
     redo: Redo = False,
@@ -205,11 +202,11 @@ def pretrain(
 
 @command()
 def merge(
-    recipe: Annotated[
-        str, typer.Argument(help="A bundled recipe, such as soup, ties-0.5 or search, or mergekit YAML.")
-    ],
+    recipe: Annotated[str, typer.Argument(help="A bundled recipe, or mergekit YAML.")],
     out: Annotated[Path, typer.Option(help="The merged checkpoint's folder.")],
-    models: Annotated[list[str] | None, typer.Argument(help="Unless the recipe names its own.")] = None,
+    models: Annotated[
+        list[str] | None, typer.Argument(help="The models, unless the recipe names them.")
+    ] = None,
     base: Annotated[str | None, typer.Option(help="The model that they were trained from.")] = None,
     task: Annotated[
         list[str] | None,
@@ -218,7 +215,7 @@ def merge(
     data: Data = None,
     json: Json = False,
 ) -> None:
-    """Merge checkpoints with mergekit. `merge search` finds the weights for your tasks."""
+    """Merge checkpoints with mergekit, or search for their weights."""
     from hub_release.core.records import Manifest
     from hub_release.study.standalone import merge_models
 

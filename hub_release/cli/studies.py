@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 command = partial(app.command, rich_help_panel="Studies")
 
-Study = Annotated[str, typer.Argument(help="demo, small, paper, or the path of a study file.")]
-Out = Annotated[Path | None, typer.Option(help="The run's folder. Default: runs/<the study's name>.")]
+Study = Annotated[str, typer.Argument(help="demo, small, paper, or a study file.")]
+Out = Annotated[Path | None, typer.Option(help="The run's folder. Default: runs/NAME.")]
 Extras = Annotated[bool, typer.Option("--extras", help="Add the merges listed under `extras`.")]
 
 
@@ -29,7 +29,8 @@ def run(
     out: Out = None,
     data: Data = None,
     until: Annotated[
-        str | None, typer.Option(help="Stop after this step (merge:soup) or kind of step (pretrain).")
+        str | None,
+        typer.Option(help="Make only this step (merge:soup) or kind (pretrain), and what it needs."),
     ] = None,
     extras: Extras = False,
     redo: Redo = False,
@@ -71,7 +72,7 @@ def _print_verdict(done: "StudyRun") -> None:
 def plan(
     study: Study, out: Out = None, data: Data = None, extras: Extras = False, json: Json = False
 ) -> None:
-    """Show a study's steps: done, stale or to do, with their cost. Downloads nothing."""
+    """Show each step's state and cost, without downloading anything."""
     from hub_release.study.commands import plan_study
 
     found = plan_study(study, out=out, data=data, extras=extras)
@@ -103,14 +104,14 @@ def init(
     corpus: Annotated[Path | None, typer.Option(metavar="FOLDER", help="For adapt: the documents.")] = None,
     base: Annotated[
         str | None,
-        typer.Option(metavar="MODEL", help="A masked language model. For adapt, ModernBERT-base by default."),
+        typer.Option(metavar="MODEL", help="For small and adapt: the model to start from."),
     ] = None,
     hours: Annotated[
         float | None, typer.Option(help="For adapt: how long to pretrain here. Default: 1.")
     ] = None,
     task: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME|FILE", help="For adapt: a task to score; repeat it for several."),
+        typer.Option(metavar="NAME|FILE", help="For adapt: a task to score. Repeatable."),
     ] = None,
 ) -> None:
     """Write a study that adapts a model to your documents, or copy a bundled one to edit."""

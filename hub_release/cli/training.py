@@ -34,7 +34,7 @@ command = partial(app.command, rich_help_panel="Models")
 @command()
 def train(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A released name, a Hub id or a folder.")],
-    out: Annotated[Path, typer.Option(help="The folder that becomes the classifier.")],
+    out: Annotated[Path, typer.Option(help="The classifier's folder.")],
     task: TaskNames = None,
     test: TestTable = None,
     text_column: TextColumn = None,
@@ -44,7 +44,7 @@ def train(
     max_length: MaxLength = None,
     data: Data = None,
     protocol: Annotated[str, typer.Option(metavar="NAME|FILE", help="The training settings.")] = "fast",
-    seed: Annotated[int | None, typer.Option(help="In place of the protocol's first.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Replaces the protocol's first seed.")] = None,
     yes: Yes = False,
     trust_remote_code: TrustRemoteCode = False,
     device: Device = "auto",
@@ -52,7 +52,7 @@ def train(
     micro_batch_tokens: MicroBatchTokens = None,
     json: Json = False,
 ) -> None:
-    """Fine-tune one classifier on one or many tasks, or on your own table of labelled texts."""
+    """Fine-tune one classifier on bundled tasks or on your own table."""
     from hub_release.classify.mistakes import ERRORS
     from hub_release.evaluation.training import train_classifier
 

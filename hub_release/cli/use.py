@@ -55,13 +55,11 @@ def list_command(as_json: Json = False) -> None:
 def download_command(
     name: Annotated[
         str,
-        typer.Argument(
-            help="A name from `list`, owner/name, either with @revision; `benchmarks`; or a study."
-        ),
+        typer.Argument(help="A released name, a Hub id, `benchmarks`, or a study."),
     ],
     to: Annotated[
         Path | None,
-        typer.Option(help="A model's files go here. For benchmarks or a study, this becomes an HF_HOME."),
+        typer.Option(help="A folder for a model's copy, or else to use as HF_HOME."),
     ] = None,
     as_json: Json = False,
 ) -> None:
