@@ -10,12 +10,15 @@ BENCH_DATA := $(if $(DATA),--data $(DATA))
 # What `evaluate`, `predict` and `serve` use must call nothing that Windows lacks.
 ON_WINDOWS := $(addprefix hub_release/,cli space analysis predict evaluation classify encoder artifacts tasks readers core)
 
-.PHONY: install demo test test-all test-slow test-slurm lint bench bench-engine bench-study bench-curation bench-predict bench-leaderboard bench-significance
+.PHONY: install demo docs test test-all test-slow test-slurm lint bench bench-engine bench-study bench-curation bench-predict bench-leaderboard bench-significance
 
 install: .venv/.installed
 
 demo: .venv/.installed
 	$(BIN)/hub-release run demo
+
+docs: .venv/.installed
+	$(BIN)/python docs/make_reference.py
 
 # The tests' models are too small to gain from threads, so each core takes whole files instead.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile

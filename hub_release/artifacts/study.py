@@ -13,14 +13,14 @@ MASK = "[MASK]"  # as users write it, whatever a tokenizer calls it
 class Release(Settings):
     """The study file's `release:` block. Changing it redoes cards and nothing else."""
 
-    title: str | None = None
-    description: str = ""
+    title: str | None = None  # shown as written
+    description: str = ""  # shown as written
     license: str | None = None  # one of the Hub's ids
-    language: str | None = "en"
-    tags: list[str] = []
-    recommended: str | None = None
-    example: str = "This document is about the [MASK]."  # for the cards' snippet and the Space's demo
-    limits: list[str] = []  # shown on every card and on the leaderboard
+    language: str | None = "en"  # the cards' metadata
+    tags: list[str] = []  # the cards' metadata
+    recommended: str | None = None  # the variant to recommend
+    example: str = "This document is about the [MASK]."  # a sentence for the snippets and the demo
+    limits: list[str] = []  # cautions for every card and the leaderboard
     citation: str | None = None  # BibTeX
 
 

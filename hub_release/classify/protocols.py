@@ -19,12 +19,12 @@ _FOLDER = "eval/protocols"
 class Protocol(Settings):
     deterministic: ClassVar[bool]
 
-    name: str = Field(pattern=r"^\S[^\n]*$", max_length=100)
-    method: str
-    max_length: int | None = Field(ge=8)  # None reads the whole text
-    task_suite: str | None = None  # whose version of a bundled task its bare name means
-    max_train_rows: int | None = Field(None, ge=2)
-    max_test_rows: PositiveInt | None = None
+    name: str = Field(pattern=r"^\S[^\n]*$", max_length=100)  # filled in from the file's name
+    method: str  # `finetune`, `probe`, or `multitask` for one classifier of all the tasks
+    max_length: int | None = Field(ge=8)  # the tokens of a text that are read; null reads all
+    task_suite: str | None = None  # the suite whose version of a task its bare name means
+    max_train_rows: int | None = Field(None, ge=2)  # caps that keep each class's share
+    max_test_rows: PositiveInt | None = None  # caps that keep each class's share
 
     @property
     def record(self) -> ProtocolRecord:
@@ -39,30 +39,31 @@ class Probe(Protocol):
     deterministic: ClassVar[bool] = True
 
     method: Literal["probe"]
-    inverse_regularization: float = Field(gt=0)
+    inverse_regularization: float = Field(gt=0)  # scikit-learn's C
 
 
 class FineTuning(Protocol):
     deterministic: ClassVar[bool] = False
 
     method: Literal["finetune"]
-    epochs: PositiveInt
-    patience: PositiveInt | None = None
-    batch_size: PositiveInt
-    learning_rate: float = Field(gt=0)
-    warmup_share: float = Field(ge=0, lt=1)
-    weight_decay: float = Field(ge=0)
-    max_gradient_norm: float = Field(gt=0)
-    seeds: list[NonNegativeInt] = Field(min_length=1)
-    default_seeds: PositiveInt
-    reference_width: PositiveInt | None = None
-    head_learning_rate: float | None = Field(None, gt=0)
-    class_weight_power: float = Field(0, ge=0, le=1)
-    freeze_embeddings: bool = False
-    frozen_layer_share: float = Field(0, ge=0, lt=1)
-    min_steps: NonNegativeInt = 0
+    epochs: PositiveInt  # setting it turns an inherited `narrow_epoch_power` off
+    patience: PositiveInt | None = None  # stops after so many epochs without a better validation score
+    batch_size: PositiveInt  # for AdamW, with a linear schedule
+    learning_rate: float = Field(gt=0)  # for AdamW, with a linear schedule
+    warmup_share: float = Field(ge=0, lt=1)  # for AdamW, with a linear schedule
+    weight_decay: float = Field(ge=0)  # for AdamW, with a linear schedule
+    max_gradient_norm: float = Field(gt=0)  # for AdamW, with a linear schedule
+    seeds: list[NonNegativeInt] = Field(min_length=1)  # the list, and how many of it run
+    default_seeds: PositiveInt  # the list, and how many of it run
+    reference_width: PositiveInt | None = None  # the rate is for this hidden size, and scales inversely
+    head_learning_rate: float | None = Field(None, gt=0)  # for the layers after the encoder
+    class_weight_power: float = Field(0, ge=0, le=1)  # classes weigh as inverse frequency to this power
+    freeze_embeddings: bool = False  # what is not trained, from the bottom up
+    frozen_layer_share: float = Field(0, ge=0, lt=1)  # what is not trained, from the bottom up
+    min_steps: NonNegativeInt = 0  # epochs are added until a run has so many steps
+    # Epochs are multiplied by `reference_width` over the model's width, to this power.
     narrow_epoch_power: float = Field(0, ge=0, le=1)
-    keep_epoch: Literal["best", "last"] = "best"
+    keep_epoch: Literal["best", "last"] = "best"  # `best` on validation, or `last`
 
     def narrowness(self, width: int | None) -> float:
         """How many times narrower a model is than the one that the rate and the epochs are for."""

@@ -1,4 +1,4 @@
-"""One entry under a study's `corpora:`. docs/corpora.md explains each key."""
+"""One entry under a study's `corpora:`. `make docs` puts the keys' comments into docs/reference.md."""
 
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -15,26 +15,27 @@ _ACADEMIC_MIN_TOKENS = 200
 
 
 class MinHash(Settings):
-    ngram: int = Field(default=24, ge=8, le=256)
-    bands: int = Field(default=20, ge=1, le=128)
-    rows: int = Field(default=13, ge=1, le=64)  # hashes in each band
-    threshold: float = Field(default=0.8, gt=0, le=1)  # the exact Jaccard index that drops a candidate
+    ngram: int = Field(default=24, ge=8, le=256)  # the characters of a shingle
+    bands: int = Field(default=20, ge=1, le=128)  # for MinHash; fewer rows find more pairs
+    rows: int = Field(default=13, ge=1, le=64)  # for MinHash; fewer rows find more pairs
+    threshold: float = Field(default=0.8, gt=0, le=1)  # the exact Jaccard index that drops a document
 
 
 class Server(Settings):
     """A chat server of the OpenAI protocol. Without `url`, it is started with `command` and stopped."""
 
-    model: str = Field(min_length=1)
-    url: str | None = None  # such as http://127.0.0.1:8000/v1
+    model: str = Field(min_length=1)  # as the server names it
+    url: str | None = None  # a running server, such as http://127.0.0.1:8000/v1
+    # Starts a server if there is no `url`.
     command: list[str] = Field(
         default=["vllm", "serve", "{model}", "--host", "127.0.0.1", "--port", "{port}"], min_length=1
     )
-    arguments: list[str] = []  # added to `command`, such as ["--tensor-parallel-size", "4"]
-    start_seconds: float = Field(default=3600, gt=0)
-    concurrency: int = Field(default=64, ge=1, le=1000)
-    timeout_seconds: float = Field(default=600, gt=0)
-    retries: int = Field(default=6, ge=0)
-    # A reasoning model would spend the whole token budget on its thoughts.
+    arguments: list[str] = []  # added to `command`
+    start_seconds: float = Field(default=3600, gt=0)  # how long the server may take to start
+    concurrency: int = Field(default=64, ge=1, le=1000)  # the requests in flight
+    timeout_seconds: float = Field(default=600, gt=0)  # for each request
+    retries: int = Field(default=6, ge=0)  # for each request
+    # Added to each request; the default turns off reasoning, which would use up the reply's tokens.
     extra_body: dict[str, Any] = {"chat_template_kwargs": {"enable_thinking": False}}
 
     @field_validator("url")
@@ -48,41 +49,41 @@ class Server(Settings):
 
 
 class Sampling(Settings):
-    temperature: float = Field(default=0.6, ge=0, le=2)
-    top_p: float = Field(default=0.95, gt=0, le=1)
-    max_tokens: PositiveInt = 1024
+    temperature: float = Field(default=0.6, ge=0, le=2)  # sent with each request
+    top_p: float = Field(default=0.95, gt=0, le=1)  # sent with each request
+    max_tokens: PositiveInt = 1024  # sent with each request
     seed: int = 17  # chooses the seed documents, and each request's own seed
 
 
 class CorpusSettings(Settings):
     """The text comes from exactly one of `sources`, `dataset` and `seeds_from`."""
 
-    kind: CorpusKind
-    description: str = ""
+    kind: CorpusKind  # `academic`, `web`, `synthetic` or `corporate`
+    description: str = ""  # for the cards
 
-    sources: list[str | Download] = []  # files and folders, relative to --data, and pinned downloads
-    text_columns: list[str] = []  # a table's text is in the first of these that it has; default: the obvious
-    text_rows: list[str] = []  # in a CSV file that lies on its side, the rows whose cells are texts
-    max_file_mb: float = Field(default=200, gt=0)  # for PDF, XML and text; tables are streamed
+    sources: list[str | Download] = []  # files and folders under `--data`, and pinned downloads
+    text_columns: list[str] = []  # a table's text is in the first of these that it has
+    text_rows: list[str] = []  # in a transposed CSV file, the first cells of the rows that hold texts
+    max_file_mb: float = Field(default=200, gt=0)  # larger files are skipped, except tables
 
-    dataset: str | None = None  # a Hub dataset, streamed
-    config: str | None = None
-    split: str = "train"
-    revision: str | None = None
-    sample_seed: NonNegativeInt | None = 17  # of a random order, so that a cap takes a sample; null: in order
+    dataset: str | None = None  # a Hub dataset to stream
+    config: str | None = None  # a Hub dataset to stream
+    split: str = "train"  # a Hub dataset to stream
+    revision: str | None = None  # a Hub dataset to stream
+    sample_seed: NonNegativeInt | None = 17  # samples `dataset` under `max_documents`; null reads in order
 
     seeds_from: str | None = None  # the corpus whose excerpts go into the prompts
-    seeds: PositiveInt | dict[str, PositiveInt] = 6785  # or a count for each pattern of `source`
-    excerpt_characters: PositiveInt = 800
+    seeds: PositiveInt | dict[str, PositiveInt] = 6785  # how many excerpts, in all or by pattern of file
+    excerpt_characters: PositiveInt = 800  # an excerpt's length
     prompts: str = "paper"  # a bundled name or a file
-    sampling: Sampling = Sampling()
-    server: Server | None = None
+    sampling: Sampling = Sampling()  # how replies are drawn
+    server: Server | None = None  # a chat server of the OpenAI protocol
 
-    keywords: str | None = None  # a bundled name or a file; in an academic corpus, it filters only tables
-    keyword_rule: KeywordRule = "any"
-    language: str | None = "en"  # null keeps every language
-    min_tokens: int | None = Field(default=None, ge=0)  # default: 200 if academic, else 0
-    minhash: MinHash = MinHash()
+    keywords: str | None = None  # a bundled list or a file; in an academic corpus it filters only tables
+    keyword_rule: KeywordRule = "any"  # `weighted` needs one strong term or two weak ones
+    language: str | None = "en"  # an ISO 639 code; null keeps every language
+    min_tokens: int | None = Field(default=None, ge=0)  # by default 200 if academic, else 0
+    minhash: MinHash = MinHash()  # how near-duplicates are found
     max_documents: PositiveInt | None = None  # counted after every filter
 
     @property

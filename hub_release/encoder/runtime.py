@@ -11,21 +11,13 @@ from hub_release.core.settings import Settings
 
 
 class Runtime(Settings):
-    """How a model is run. docs/performance.md gives the defaults.
+    """How a model is run: its device, precision and memory."""
 
-    Args:
-        device: `cpu`, `cuda`, `cuda:N`, `mps`, or `auto` for the best that works.
-        precision: `fp32`, `bf16` (mixed precision), or `auto` for bf16 where it is faster.
-        compile: Whether to use `torch.compile`; `auto` does where the run is long enough to repay it.
-        gradient_checkpointing: Recompute each layer in the backward pass, for less memory.
-        micro_batch_tokens: The tokens of one forward pass. Gradient accumulation keeps the batch as it is.
-    """
-
-    device: str = "auto"
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
-    compile: bool | Literal["auto"] = "auto"
-    gradient_checkpointing: bool = False
-    micro_batch_tokens: PositiveInt | None = None
+    device: str = "auto"  # `cpu`, `cuda`, `cuda:N`, `mps`, or the best that works
+    precision: Literal["auto", "fp32", "bf16"] = "auto"  # `fp32`, `bf16`, or whichever is faster
+    compile: bool | Literal["auto"] = "auto"  # whether to use `torch.compile`, by default in long runs
+    gradient_checkpointing: bool = False  # uses less memory and more time
+    micro_batch_tokens: PositiveInt | None = None  # the tokens of one forward pass; the batch is unchanged
 
     @field_validator("device")
     @classmethod

@@ -17,9 +17,10 @@ _DELTA = "δ(m) = θ(m) − θ(base)"
 class Sources(Settings):
     """Which single-corpus checkpoints a recipe merges, and how it weighs them."""
 
-    phase: Literal["cx", "lrd"] = "lrd"
+    phase: Literal["cx", "lrd"] = "lrd"  # `cx` or `lrd`
+    # `mean`, `inverse-norm`, `search`, a number, or a number for each corpus.
     weights: Literal["mean", "inverse-norm", "search"] | float | dict[str, float] = 1.0
-    leave_one_out: bool = False
+    leave_one_out: bool = False  # makes `<recipe>-<corpus>` without each corpus in turn
 
 
 class MergeSource(Settings):
@@ -30,14 +31,14 @@ class MergeSource(Settings):
 class MergeRecipe(Settings):
     model_config = ConfigDict(protected_namespaces=())
 
-    merge_method: str
-    base_model: str | None = None
-    models: list[MergeSource] = []
-    parameters: dict[str, Any] = {}
-    dtype: str = "float32"  # bf16 would round much of a small delta away
-    out_dtype: str | None = None
-    sources: Sources | None = None
-    seed: NonNegativeInt = 17
+    merge_method: str  # as in mergekit
+    base_model: str | None = None  # as in mergekit
+    models: list[MergeSource] = []  # as in mergekit
+    parameters: dict[str, Any] = {}  # as in mergekit
+    dtype: str = "float32"  # bf16 would round much of a small change away
+    out_dtype: str | None = None  # as in mergekit
+    sources: Sources | None = None  # fills in `models` with a study's single-corpus checkpoints
+    seed: NonNegativeInt = 17  # for methods that draw at random
 
     @property
     def needs_base(self) -> bool:

@@ -17,12 +17,12 @@ _WIDEST = 0.5  # a wider interval says next to nothing
 
 
 class Share(Settings):
-    name: str = Field(pattern=r"^[^\W\d]\w*$")
-    title: str
-    explanation: str = ""
-    count: dict[str, str] = Field(min_length=1)
-    among: dict[str, str] = {}
-    index: bool = False
+    name: str = Field(pattern=r"^[^\W\d]\w*$")  # for the CSV columns
+    title: str  # for the report
+    explanation: str = ""  # for the report
+    count: dict[str, str] = Field(min_length=1)  # by task, the labels that a counted paragraph has
+    among: dict[str, str] = {}  # the same, for the paragraphs that it is a share of
+    index: bool = False  # shows it from 0 to 1, not in percent
 
     def counts(self, answers: Answers) -> bool:
         wanted = (*self.among.items(), *self.count.items())
@@ -30,10 +30,10 @@ class Share(Settings):
 
 
 class FindingsFile(Settings):
-    shares: list[Share] = []
+    shares: list[Share] = []  # the shares of paragraphs to report
     language: str | None = None  # of the questions and the targets' words
-    questions: dict[str, str] = {}  # by title
-    targets: TargetWords | None = None
+    questions: dict[str, str] = {}  # the usual questions, by title
+    targets: TargetWords | None = None  # lists of regular expressions
 
 
 class Finding(Record):

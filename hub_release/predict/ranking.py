@@ -19,7 +19,7 @@ Ranking = list[tuple[int, bool]]  # the best passages' places, and whether each 
 
 BEST = 10
 _RERANKED, _MAX_LENGTH = 30, 512
-_CLEAR, _NOT_FOUND = 0, -6  # the cross-encoder's logits; docs/predicting.md says how they were chosen
+_CLEAR, _NOT_FOUND = 0, -6  # the cross-encoder's logits; benchmarks/README.md says how they were chosen
 _LEAST_COVERAGE = 0.28  # of a question's words, weighted by their IDF, where no model reads the passages
 _FUSION = 60  # the constant of reciprocal rank fusion
 _TOKEN = re.compile(r"\d+(?:\.\d+)+|\w+")  # so that "Scope 1" and "1.5°C" count

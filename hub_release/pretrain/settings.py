@@ -17,31 +17,31 @@ Phase = Literal["cx", "lrd"]
 
 
 class TokenSettings(Settings):
-    max_length: int = Field(ge=8)
-    max_tokens: PositiveInt | None = None  # a corpus's sample for training
-    heldout_share: Rate = 0.002
-    max_heldout_tokens: PositiveInt = 2_000_000
-    hold_out: Literal["documents", "examples"] = "documents"  # a few long documents cannot spare a whole one
+    max_length: int = Field(ge=8)  # the most tokens of an example; longer documents are split
+    max_tokens: PositiveInt | None = None  # trains on a sample of so many tokens from each corpus
+    heldout_share: Rate = 0.002  # how much of each corpus is held out
+    max_heldout_tokens: PositiveInt = 2_000_000  # how much of each corpus is held out
+    hold_out: Literal["documents", "examples"] = "documents"  # `examples` suits a few long documents
 
 
 class Optimisation(Settings):
     """What the two phases share."""
 
-    batch_size: PositiveInt
-    learning_rate: PositiveFloat
-    mask_rate: Rate = 0.3
-    heldout_mask_rate: Rate = 0.15
-    betas: tuple[Share, Share] = (0.9, 0.98)
-    epsilon: PositiveFloat = 1e-6
-    weight_decay: Share = 1e-5
-    seed: NonNegativeInt = 17
+    batch_size: PositiveInt  # the examples of one step, over all processes
+    learning_rate: PositiveFloat  # the peak rate
+    mask_rate: Rate = 0.3  # the share of tokens that is masked
+    heldout_mask_rate: Rate = 0.15  # the share of tokens that is masked
+    betas: tuple[Share, Share] = (0.9, 0.98)  # for StableAdamW
+    epsilon: PositiveFloat = 1e-6  # for StableAdamW
+    weight_decay: Share = 1e-5  # decoupled from the rate, and not applied to norms and biases
+    seed: NonNegativeInt = 17  # sets order, masks and dropout
 
 
 class Length(Settings):
     """How long a phase is."""
 
-    epochs: PositiveInt | None = None
-    tokens: PositiveInt | None = None  # about so many are seen, however many epochs that takes
+    epochs: PositiveInt | None = None  # the phase's length; give one of them
+    tokens: PositiveInt | None = None  # the phase's length; give one of them
 
     @model_validator(mode="after")
     def _is_given_once(self) -> Self:
@@ -51,13 +51,13 @@ class Length(Settings):
 
 
 class Constant(Length):
-    warmup_share: Share = 0
-    save_every_steps: PositiveInt = 3_000
+    warmup_share: Share = 0  # the share of steps that warm the rate up
+    save_every_steps: PositiveInt = 3_000  # how often state is saved
 
 
 class Decay(Length):
-    final_factor: Share = 1e-3
-    save_every_steps: PositiveInt = 1_000
+    final_factor: Share = 1e-3  # the last rate, as a share of the peak
+    save_every_steps: PositiveInt = 1_000  # how often state is saved
 
 
 class PhaseSettings(Optimisation):
@@ -71,11 +71,11 @@ class PhaseSettings(Optimisation):
 
 
 class Recipe(Optimisation):
-    tokens: TokenSettings
-    cx: Constant
-    lrd: Decay
-    save_every_minutes: PositiveFloat = 20
-    heldout_every_steps: PositiveInt = 500
+    tokens: TokenSettings  # how a corpus becomes examples
+    cx: Constant  # the phase at a constant rate
+    lrd: Decay  # the phase of decay, also with `epochs` or `tokens`
+    save_every_minutes: PositiveFloat = 20  # state is also saved by the clock
+    heldout_every_steps: PositiveInt = 500  # how often the held-out loss is logged
 
     def phase(self, phase: Phase) -> PhaseSettings:
         shared = self.model_dump(include=set(Optimisation.model_fields))
@@ -86,9 +86,9 @@ class Recipe(Optimisation):
 class Compute(Runtime):
     """A study's `compute:` block."""
 
-    processes: PositiveInt | Literal["auto"] = "auto"  # for pretraining; auto is one for each GPU
-    workers: PositiveInt | Literal["auto"] = "auto"  # steps side by side; auto goes by cores and memory
-    trackers: list[Literal["tensorboard", "wandb"]] = []
+    processes: PositiveInt | Literal["auto"] = "auto"  # for pretraining; by default one for each GPU
+    workers: PositiveInt | Literal["auto"] = "auto"  # how many steps of a narrow model run side by side
+    trackers: list[Literal["tensorboard", "wandb"]] = []  # `tensorboard` or `wandb`, once installed
 
     @property
     def runtime(self) -> Runtime:

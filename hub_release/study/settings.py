@@ -1,4 +1,4 @@
-"""The study file. docs/studies.md explains each key."""
+"""The study file. `make docs` puts the keys' comments into docs/reference.md."""
 
 from typing import Annotated, Any, Self
 
@@ -18,18 +18,18 @@ _RESOURCES_OF = {"card": "report", "checkpoint": "base", "verdict": "evaluate"}
 
 
 class Composer(Settings):
-    file: str  # in `repo`, or else a path
-    repo: str | None = None
-    revision: str | None = None
-    like: str  # the stock model of the same shape, which lends its tokenizer
+    file: str  # the Composer checkpoint, in `repo` or else on disk
+    repo: str | None = None  # where it is on the Hub
+    revision: str | None = None  # where it is on the Hub
+    like: str  # a stock model of the same shape, which lends its tokenizer
 
 
 class Base(Settings):
     """The model that pretraining starts from. `base: NAME` is short for `base: {model: NAME}`."""
 
-    model: str | None = None
-    composer: Composer | None = None
-    tiny: TinyModel | None = None
+    model: str | None = None  # the same as `base: NAME`
+    composer: Composer | None = None  # a checkpoint to convert
+    tiny: TinyModel | None = None  # an untrained ModernBERT
 
     @model_validator(mode="before")
     @classmethod
@@ -44,40 +44,40 @@ class Base(Settings):
 
 
 class Evaluation(Settings):
-    protocol: str = "paper"
-    tasks: list[str] = []
-    seeds: PositiveInt | None = None  # default: the protocol's
-    seeds_for: dict[str, PositiveInt] = {}
-    heads_protocol: str | None = None  # default: train
+    protocol: str = "paper"  # a protocol's name or file
+    tasks: list[str] = []  # names or files
+    seeds: PositiveInt | None = None  # how many to run, in place of the protocol's number
+    seeds_for: dict[str, PositiveInt] = {}  # the same, by model
+    heads_protocol: str | None = None  # `train` by default; others give each task its own classifier
 
 
 class Resources(Settings):
-    hours: PositiveFloat = 4
-    gpus: NonNegativeInt = 0  # on each node
-    nodes: PositiveInt = 1
-    cpus: PositiveInt = 1
-    memory_gb: PositiveFloat | None = None
-    partition: str | None = None
-    account: str | None = None
-    qos: str | None = None
-    constraint: str | None = None
-    warning_seconds: PositiveInt = 120  # before the time limit, to save and requeue
-    setup: list[str] = []  # shell lines, such as `module load cuda`
+    hours: PositiveFloat = 4  # for each node
+    gpus: NonNegativeInt = 0  # for each node
+    cpus: PositiveInt = 1  # for each node
+    memory_gb: PositiveFloat | None = None  # for each node
+    nodes: PositiveInt = 1  # more than one only for `pretrain`
+    partition: str | None = None  # as in `sbatch`
+    account: str | None = None  # as in `sbatch`
+    qos: str | None = None  # as in `sbatch`
+    constraint: str | None = None  # as in `sbatch`
+    warning_seconds: PositiveInt = 120  # the time left for one step and one save before the limit
+    setup: list[str] = []  # shell lines to run first, such as `module load cuda`
 
 
 class Slurm(Settings):
-    """Each kind of step takes its own keys over those of `default`."""
+    """Each kind of step takes its own keys over those of `default`. The cards share the report's job."""
 
-    default: Resources = Resources()
-    base: Resources = Resources()
-    curate: Resources = Resources()
-    synthesize: Resources = Resources()
-    tokenize: Resources = Resources()
-    pretrain: Resources = Resources()
-    merge: Resources = Resources()
-    evaluate: Resources = Resources()
-    heads: Resources = Resources()
-    report: Resources = Resources()  # and the cards
+    default: Resources = Resources()  # for every job
+    base: Resources = Resources()  # what differs for that kind of step
+    curate: Resources = Resources()  # what differs for that kind of step
+    synthesize: Resources = Resources()  # what differs for that kind of step
+    tokenize: Resources = Resources()  # what differs for that kind of step
+    pretrain: Resources = Resources()  # what differs for that kind of step
+    merge: Resources = Resources()  # what differs for that kind of step
+    evaluate: Resources = Resources()  # what differs for that kind of step
+    heads: Resources = Resources()  # what differs for that kind of step
+    report: Resources = Resources()  # what differs for that kind of step
 
     def resources(self, kind: str) -> Resources:
         own: Resources = getattr(self, _RESOURCES_OF.get(kind, kind))
@@ -91,24 +91,26 @@ class Slurm(Settings):
 
 
 class Study(Settings):
+    # Names the run's folder and the repositories.
     name: str = Field(pattern=r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$", max_length=50)
-    demo: bool = False
-    data: str | None = None  # the default of --data, from this file's folder
-    base: Base
-    baselines: list[str] = []
-    corpora: dict[CorpusName, CorpusSettings] = {}
-    checkpoints: dict[CorpusName, str] = {}  # finished models, in place of corpora
-    expected_tokens: dict[str, PositiveFloat] = {}  # for `plan`, until a corpus is built
+    demo: bool = False  # marks every figure as a demo
+    data: str | None = None  # the default of `--data`
+    base: Base  # a masked language model's Hub id or folder, or one of these keys
+    baselines: list[str] = []  # models that are scored but not trained
+    corpora: dict[CorpusName, CorpusSettings] = {}  # each corpus, under a short lower-case name
+    checkpoints: dict[CorpusName, str] = {}  # finished models by name, in place of `corpora` and `pretrain`
+    expected_tokens: dict[str, PositiveFloat] = {}  # each corpus's size for `plan`, until it is built
+    # The sets of corpora to pretrain on; by default every subset of up to six corpora.
     mixtures: list[Annotated[list[str], Field(min_length=1)]] | None = Field(None, min_length=1)
-    decontaminate_against: list[str] = []
-    pretrain: str | None = None
-    merges: list[str] = []
-    extras: list[str] = []
-    evaluate: Evaluation = Evaluation()
-    heads: dict[str, list[str]] = {}
-    release: Release = Release()
-    compute: Compute = Compute()
-    slurm: Slurm = Slurm()
+    decontaminate_against: list[str] = []  # the tasks whose texts are removed from the corpora
+    pretrain: str | None = None  # a pretraining recipe's name or file
+    merges: list[str] = []  # merge recipes' names or files
+    extras: list[str] = []  # further merges, made under `--extras`
+    evaluate: Evaluation = Evaluation()  # how every model is scored
+    heads: dict[str, list[str]] = {}  # by variant, the tasks for which a classifier is released
+    release: Release = Release()  # what the cards and the leaderboard say
+    compute: Compute = Compute()  # how models are run
+    slurm: Slurm = Slurm()  # the resources of Slurm jobs
 
     @model_validator(mode="after")
     def _has_corpora_or_checkpoints(self) -> Self:

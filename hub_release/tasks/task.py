@@ -36,52 +36,54 @@ class OnlyIf(Settings):
 class Download(Settings):
     """A file, pinned by its address and its checksum."""
 
-    url: str = Field(pattern="^https?://")
-    sha256: str = Field(pattern="^[0-9a-fA-F]{64}$")
-    size: int | None = Field(default=None, gt=0, exclude=True)  # in bytes, to find a copy under --data
+    url: str = Field(pattern="^https?://")  # a file's address and checksum
+    sha256: str = Field(pattern="^[0-9a-fA-F]{64}$")  # a file's address and checksum
+    size: int | None = Field(default=None, gt=0, exclude=True)  # in bytes, to find a copy under `--data`
     format: Literal["csv", "tsv", "jsonl", "parquet", "xlsx"] | None = None  # if its suffix does not say
 
 
 class Task(Settings):
-    name: str
-    title: str = ""
-    description: str = ""
-    citation: str | None = None
-    license: str | None = None
-    kind: TaskKind
-    labels: list[str]
-    only_if: OnlyIf | None = None
+    name: str  # names the task in results
+    title: str = ""  # for readers; changing them trains nothing
+    description: str = ""  # for readers; changing them trains nothing
+    citation: str | None = None  # for readers; changing them trains nothing
+    license: str | None = None  # for readers; changing them trains nothing
+    kind: TaskKind  # `binary`, `multiclass`, `multilabel` or `retrieval`
+    labels: list[str]  # the classes in id order, with the positive one last
+    only_if: OnlyIf | None = None  # `predict` applies this task only to texts with that label
     from_table: bool = Field(False, exclude=True)  # it was a bare table, and has its file's name
 
     # Where the rows are.
-    train: Path | None = None
-    validation: Path | None = None
-    test: Path | None = None
-    dataset: str | None = None
-    config: str | None = None
-    revision: str | None = None
-    url: str | None = None
-    sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{64}$")
+    train: Path | None = None  # tables; `train` alone is enough
+    validation: Path | None = None  # tables; `train` alone is enough
+    test: Path | None = None  # tables; `train` alone is enough
+    dataset: str | None = None  # or a Hub dataset, whose code is never run
+    config: str | None = None  # or a Hub dataset, whose code is never run
+    revision: str | None = None  # or a Hub dataset, whose code is never run
+    url: str | None = None  # or one table on the web, of up to 1 GB
+    sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{64}$")  # or one table on the web, of up to 1 GB
+    # Or for each split a pinned download, as in a corpus's `sources`.
     downloads: dict[Literal["train", "validation", "test"], Download] | None = None
-    local: str | None = None  # under `benchmarks/`, read instead when --data is given
+    local: str | None = None  # a table or folder under `benchmarks/`, read instead under `--data`
     local_note: str | None = None  # how that copy differs; it goes into each result
-    suite: str | None = None  # it is always fitted together with this suite's other tasks
+    suite: str | None = None  # the suite whose tasks are always fitted with this one
 
     # What the columns mean.
-    text: str = "text"
-    pair: str | None = None
-    label: str | list[str] | None = None
+    text: str = "text"  # the input's column; for retrieval, the query's
+    pair: str | None = None  # a second input's column, such as the passage
+    label: str | list[str] | None = None  # by default `label`; if multi-label, a column for each class
     positive_from: int | None = None  # the label is a grade, and this one or a higher is class 1
-    group: str | None = None
+    group: str | None = None  # a column whose equal values stay on one side of a split
     fold: str | None = None  # a column of given folds
-    drop_unlabelled: bool = False
+    drop_unlabelled: bool = False  # drops rows without a label or text, instead of stopping
 
     # How missing splits are made.
-    as_published: bool = Field(False, exclude=True)  # keep its splits, though near-duplicates may cross them
-    held_out: float = Field(0.2, gt=0, lt=1)  # of a single table: half for validation, half for test
-    split_by: Literal["group", "row"] = "group"  # `row` leaves `group` to `audit` and --splits strict
-    stratify_on: Literal["id", "name"] = "id"  # scikit-learn draws classes in sorted order
-    authors_scored: Literal["last-rows", "unstratified"] | None = None  # a test set for `audit` to check
+    as_published: bool = Field(False, exclude=True)  # lets near-duplicates cross its splits
+    held_out: float = Field(0.2, gt=0, lt=1)  # of a single table, for validation and test together
+    split_by: Literal["group", "row"] = "group"  # `row` leaves `group` to `audit` and `--splits strict`
+    stratify_on: Literal["id", "name"] = "id"  # `name` orders classes as some published splits did
+    # Another script's test set, for `audit`.
+    authors_scored: Literal["last-rows", "unstratified"] | None = None
 
     @property
     def rules(self) -> Kind:
