@@ -1,4 +1,4 @@
-"""The harness's steps in a study."""
+"""The steps of a study that score models and train their classifiers."""
 
 import shutil
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-# One base model, adapted to one folder of documents. docs/studies.md explains each key.
+# One base model, adapted to one folder of documents. docs/reference.md explains each key.
 name: adapted
 base: answerdotai/ModernBERT-base
 
