@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from hub_release.artifacts.models import read_config, resolve_model
-from hub_release.core.bundled import bundled, bundled_names
+from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
 from hub_release.core.progress import say
@@ -77,7 +77,7 @@ def write_adaptation(
     def relative(path: str | Path) -> str:
         return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
 
-    own_tasks = [task if task in bundled_names("eval/tasks") else relative(task) for task in tasks]
+    own_tasks = [relative(task) if Path(task).is_file() else task for task in tasks]
     values = {
         "name": study_name(folder),
         "base": base if model.source else f"./{relative(model.folder)}",

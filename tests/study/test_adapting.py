@@ -11,6 +11,7 @@ from hub_release.analysis.verdicts import Losses, judge
 from hub_release.cli.main import app
 from hub_release.core.records import Manifest
 from hub_release.study import adapting
+from hub_release.study.graph import Graph
 from tests.analysis.made_up import result
 from tests.corpus.samples import prose
 from tests.evaluation.made_up import write_task, write_yaml
@@ -44,6 +45,15 @@ def test_one_document_and_no_task_run_to_a_release_within_the_budget(tiny_model,
     ):
         assert verdict.sentence in page
     assert "lab/mine-docs-lrd" in [repo.repo_id for repo in publish_study(out, "lab", dry_run=True).repos]
+
+
+def test_adapting_keeps_a_bundled_tasks_name_and_finds_a_task_file(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(adapting, "_tokens_a_second", lambda *_: 1000)
+    (corpus := tmp_path / "docs").mkdir()
+    (corpus / "a.txt").write_text(prose(0, 20))
+    tasks = ["disclosure/sentiment", str(write_task(tmp_path, name="own"))]
+    file = adapting.write_adaptation(tmp_path / "mine", corpus, str(tiny_model), 0.01, tasks)
+    assert [task.name for task in Graph(file, tmp_path / "run").tasks] == ["sentiment", "own"]
 
 
 @pytest.mark.parametrize(
