@@ -2,14 +2,17 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import ClassVar
 
 from hub_release.core.errors import InputError
 
 _QUIET_SECONDS = 15.0
 UNASKED_SECONDS = 3600
+listeners: list[Callable[[str, float], None]] = []  # told the current stage, and the share of all work done
+_stage = ContextVar("stage", default=("", 0.0, 1.0))  # its description, start and width
 
 
 def say(message: str) -> None:
@@ -44,10 +47,30 @@ def size(count: float) -> str:
     return f"{count / 1e3:.0f} kB"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def stage(description: str, start: float, end: float, of: float = 1) -> Iterator[None]:
+    """Name a part of the enclosing stage for the listeners. A `Progress` inside it moves through the part."""
+    _, offset, width = _stage.get()
+    outer = _stage.set((description, offset + width * start / of, width * (end - start) / of))
+    try:
+        _notify(0)
+        yield
+    finally:
+        _stage.reset(outer)
+
+
+def _notify(share: float) -> None:
+    description, start, width = _stage.get()
+    for listener in listeners:
+        listener(description, start + width * share)
+
+
 class Progress:
     """Plain lines, now and then, which read as well in a job's log as in a terminal."""
-
-    listeners: ClassVar[list[Callable[["Progress"], None]]] = []  # told of every advance
 
     def __init__(self, label: str, total: int | None = None, done: int = 0) -> None:
         self.label, self.total, self.done = label, total, done
@@ -56,8 +79,7 @@ class Progress:
 
     def advance(self, count: int = 1, note: str = "") -> None:
         self.done += count
-        for listener in self.listeners:
-            listener(self)
+        _notify(self.done / self.total if self.total else 0)
         now = time.monotonic()
         if now - self._shown < _QUIET_SECONDS or self.done in (self._first, self.total):
             return

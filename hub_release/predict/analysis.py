@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from hub_release.core.progress import Progress
+from hub_release.core.progress import Progress, stage
 from hub_release.predict import trust
 from hub_release.predict.documents import Document, page_list
 from hub_release.predict.findings import Finding, FindingsFile, Share, label_shares
@@ -58,12 +58,14 @@ class Analysis:
 
     @cached_property
     def results(self) -> dict[str, FileResults]:
-        results, progress = {}, Progress("files searched", len(self.labelling.files))
-        for file in self.labelling.files:
-            found = self._targets(file, self.declared.targets) if self.declared.targets else FileResults()
-            results[file.name] = found.model_copy(
-                update={"answers": self._answers(file), "no_shares": self._no_shares(file)}
-            )
+        files, words = self.labelling.files, self.declared.targets
+        results, progress = {}, Progress("files searched", len(files))
+        for at, file in enumerate(files):
+            with stage(f"Searching {file.name}", at, at + 1, len(files)):
+                found = self._targets(file, words) if words else FileResults()
+                results[file.name] = found.model_copy(
+                    update={"answers": self._answers(file), "no_shares": self._no_shares(file)}
+                )
             progress.advance(note=file.name)
         return results
 

@@ -11,7 +11,7 @@ from hub_release.classify.protocols import predict_defaults
 from hub_release.classify.sources import find_classifier
 from hub_release.core.errors import InputError
 from hub_release.core.files import exclusive
-from hub_release.core.progress import duration, say
+from hub_release.core.progress import duration, say, stage
 from hub_release.encoder.runtime import Runtime
 from hub_release.predict.analysis import Analysis
 from hub_release.predict.findings import FindingsFile, load_findings, why_unanswered
@@ -70,14 +70,17 @@ def predict_documents(
     listed = Path(questions).resolve() if questions else None
     files = named_files(list(map(Path, inputs)), lambda path: is_output(path) or path.resolve() == listed)
     declared = load_findings(findings or predict_defaults().findings)
-    source = find_classifier(
-        model, None if data is None else Path(data), tasks, protocol, trust_remote_code, runtime
-    )
+    with stage("Fetching the model", 0, 0.05):
+        source = find_classifier(
+            model, None if data is None else Path(data), tasks, protocol, trust_remote_code, runtime
+        )
     answerer = Answerer(ask_model, runtime, trust_remote_code)
 
     @cache
     def loaded() -> tuple[Classifier, FindingsFile]:
-        classifier = Classifier(source)
+        probes = ", and fitting its linear probes, which takes minutes the first time"
+        with stage(f"Loading the model{probes if source.probe_runs else ''}", 0, 0):
+            classifier = Classifier(source)
         return classifier, _applicable(declared, classifier, findings)
 
     started = time.monotonic()
@@ -86,10 +89,14 @@ def predict_documents(
         labelling = PredictionRun(
             store, lambda: loaded()[0], source.identity, text_column, max_pages or math.inf
         )
-        labelling.run(files)
+        with stage("Reading the documents", 0.05, 0.7):
+            labelling.run(files)
         classifier, applicable = loaded()
         analysis = Analysis(labelling, classifier.heads, applicable, asked, answerer)
-        record = write_outputs(out, ours, analysis, classifier, link_pages)
+        with stage("Searching the documents", 0.7, 0.95):
+            _ = analysis.results
+        with stage("Writing the report", 0.95, 1):
+            record = write_outputs(out, ours, analysis, classifier, link_pages)
         store.keep_only([file.key for file in labelling.files])
     say(f"That took {duration(time.monotonic() - started)}.")
     return record

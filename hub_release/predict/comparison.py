@@ -14,7 +14,7 @@ def compared(record: Prediction, name: str) -> dict[str, str]:
     found, cells = record.results[name], {}
     lines = [_cited(each.summary, place([*each.pages], each.row)) for each in found.targets]
     if more := record.targets[name] - len(lines):
-        lines.append(f"{more:,} more are in targets.csv.")
+        lines.append(f"targets.csv has {more:,} more.")
     if lines or found.about_targets:
         cells["Stated targets"] = "\n".join([*lines, found.about_targets]).strip()
     for title, question in record.questions.items():

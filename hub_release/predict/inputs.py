@@ -29,6 +29,10 @@ _CHARACTERS_PER_THE = 250
 _HEADINGS = 3  # the innermost that a paragraph keeps
 
 
+class UnusableInput(InputError):
+    """A fault of the text, and not of the model. Its message has no path, so the demo shows it."""
+
+
 class InputFile(NamedTuple):
     facts: FileFacts
     parts: Iterator[list[Document]]  # a table comes in several, so that it is never in memory whole

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hub_release import __version__
-from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
-from hub_release.core.progress import Progress, say
+from hub_release.core.progress import Progress, counted, say, stage
 from hub_release.core.records import FileRecord
-from hub_release.predict.documents import Document, FileFacts
-from hub_release.predict.inputs import InputFile, read_file, why_skipped
+from hub_release.predict.documents import Document, FileFacts, Paragraph
+from hub_release.predict.inputs import InputFile, UnusableInput, read_file, why_skipped
 from hub_release.predict.store import Store
 
 if TYPE_CHECKING:
@@ -24,10 +23,7 @@ if TYPE_CHECKING:
 
 _VERSION = 3  # raise it when the same file and model would give other stored documents
 _MOST_READERS = 8
-
-
-class NothingToLabel(InputError):
-    """No file could be read. The message names a file, and never its folder."""
+_PARAGRAPHS_A_STAGE = 250  # as many as the classifier takes at once
 
 
 class LabelledFile(NamedTuple):
@@ -55,13 +51,17 @@ class PredictionRun:
 
     def run(self, paths: Mapping[str, Path]) -> None:
         finished, progress, reused = self.store.finished(), Progress("files", len(paths)), 0
-        for name, reading in self._read_ahead(paths, set(finished)):
+        for at, (name, reading) in enumerate(self._read_ahead(paths, set(finished))):
             try:
-                key, saved, found = reading.result()
+                with stage(f"Reading {name}", at, at + 0.2, len(paths)):
+                    key, saved, found = reading.result()
             except Exception as error:  # whatever a reader makes of one odd file, the others are labelled
                 self._skip(name, why_skipped(error, name, paths[name]))
             else:
-                if found and not self._label(key, found, partial(_is_unchanged, paths[name], saved)):
+                with stage(f"Labelling {name}", at + 0.2, at + 1, len(paths)):
+                    is_unchanged = partial(_is_unchanged, paths[name], saved)
+                    was_changed = found and not self._label(name, key, found, is_unchanged)
+                if was_changed:
                     self._skip(name, f"{name} was changed while it was being read. Run again.")
                 else:
                     reused += not found
@@ -71,9 +71,9 @@ class PredictionRun:
             progress.advance(note=name)
         if not self.files:
             cause = next(iter(self.skipped.values()))
-            raise NothingToLabel(f"Every file was skipped, so there is nothing to label. {cause}")
+            raise UnusableInput(f"Every file was skipped, so there is nothing to label. {cause}")
         if reused:
-            say(f"Reused the labels of {reused:,} of {len(self.files):,} files.")
+            say(f"Reused the labels of {reused:,} of {counted(len(self.files), 'file')}.")
 
     def documents(self, file: LabelledFile) -> Iterator[Document]:
         return self.store.documents(file.key)
@@ -106,23 +106,30 @@ class PredictionRun:
         self.skipped[name] = cause
         say(f"Skipped: {cause}")
 
-    def _label(self, key: str, file: InputFile, is_unchanged: Callable[[], bool]) -> bool:
+    def _label(self, name: str, key: str, file: InputFile, is_unchanged: Callable[[], bool]) -> bool:
         """A table is read as it is labelled, and no newer rows may be stored under its older key."""
         progress = Progress("rows")
         for number, documents in enumerate(file.parts):
             if not is_unchanged():
                 return False
             if not self.store.has_part(key, number):
-                body = [paragraph for document in documents for paragraph in document.body]
-                answers = self.predictor().label([paragraph.text for paragraph in body])
-                for paragraph, own in zip(body, answers, strict=True):
-                    paragraph.answers = own
+                self._label_paragraphs(name, [each for document in documents for each in document.body])
                 self.store.add_part(key, number, documents)
             if documents[0].row:
                 progress.advance(len(documents))
         if is_whole := is_unchanged():
             self.store.finish(key, file.facts)
         return is_whole
+
+    def _label_paragraphs(self, name: str, body: list[Paragraph]) -> None:
+        progress = Progress("paragraphs", len(body))
+        for start in range(0, len(body), _PARAGRAPHS_A_STAGE):
+            batch = body[start : start + _PARAGRAPHS_A_STAGE]
+            with stage(f"Labelling {name}", start, start + len(batch), len(body)):
+                answers = self.predictor().label([paragraph.text for paragraph in batch])
+                for paragraph, own in zip(batch, answers, strict=True):
+                    paragraph.answers = own
+            progress.advance(len(batch))
 
 
 def _is_unchanged(path: Path, saved: FileRecord) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from hub_release.artifacts.spreadsheet import Workbook, workbook, write_csv
 from hub_release.core.errors import InputError
 from hub_release.core.outputs import refuse_foreign, replace_outputs
+from hub_release.core.progress import counted
 from hub_release.predict.analysis import Analysis
 from hub_release.predict.comparison import compared
 from hub_release.predict.record import FileResults, Prediction, UsedHead
@@ -95,7 +96,7 @@ def _record(tables: Tables, classifier: "Classifier", files: list[str]) -> Predi
     notes = [*([TOY] if classifier.is_toy else []), *classifier.notes, *analysis.answerer.notes]
     notes += [note for file in labelling.files for note in file.facts.notes(file.name)]
     if cut:
-        notes.append(f"{cut:,} of {paragraphs:,} paragraphs are too long, and are labelled by their start.")
+        notes.append(f"{cut:,} of {counted(paragraphs, 'paragraph')} had to be cut to the model's length.")
     return Prediction(
         model=classifier.name,
         notes=notes,

@@ -7,6 +7,7 @@ from textwrap import shorten
 
 from hub_release.core.errors import HubReleaseError, InputError
 from hub_release.core.files import hash_value
+from hub_release.core.progress import stage
 from hub_release.core.settings import Record
 from hub_release.core.text import read_text
 from hub_release.encoder.runtime import Runtime
@@ -57,9 +58,11 @@ class Answerer:
         keys = {question: hash_value([ranker.identity, question]) for question in questions}
         known, passages = labelling.store.rankings(file.key), list(distinct.values())
         if new := [question for question in questions if keys[question] not in known]:
-            for question, ranking in zip(new, ranker.rank(new, list(distinct), language), strict=True):
-                labelling.store.add_ranking(file.key, keys[question], ranking)
-                known[keys[question]] = ranking
+            rankings = ranker.rank(new, list(distinct), language)
+            for at, question in enumerate(new):
+                with stage(f"Asking {file.name} “{question}”", at, at + 1, len(new)):
+                    known[keys[question]] = next(rankings)
+                labelling.store.add_ranking(file.key, keys[question], known[keys[question]])
         return {
             question: [
                 _passage(question, *passages[at], is_clear)

@@ -14,6 +14,7 @@ from urllib.parse import quote
 import jinja2
 
 from hub_release.core.files import write_atomically
+from hub_release.core.progress import counted
 from hub_release.predict import trust
 from hub_release.predict.analysis import MAX_FILES, Analysis
 from hub_release.predict.documents import Paragraph, page_list
@@ -127,4 +128,4 @@ _environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.filters["number"] = "{:,}".format
+_environment.filters.update(number="{:,}".format, counted=counted)

@@ -1,6 +1,8 @@
 """The Gradio server that `serve` and the Space run."""
 
 import os
+import signal
+import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
@@ -17,6 +19,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 
 from hub_release.core.errors import InputError, first_line
 from hub_release.core.progress import say
+from hub_release.core.signals import on_stop
 from hub_release.space.boards import boards_of
 from hub_release.space.demo import MAX_MB, Demo
 from hub_release.space.page import app_page, comparison
@@ -97,10 +100,14 @@ def launch(
     own: Mapping[str, str] = {},
 ) -> None:
     """Serve until stopped. Without `host` Gradio binds to loopback, or to the address that a Space sets."""
-    with TemporaryDirectory(prefix="hub-release-demo-", ignore_cleanup_errors=True) as home:
-        server = build_app(snapshot, Path(home), data, own)
+    signals: list[int] = []  # only noted, so that a second one cannot cut the deletion of uploads short
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
+        signal.signal(signal.SIGHUP, lambda number, _: signals.append(number))
+    home = TemporaryDirectory(prefix="hub-release-demo-", ignore_cleanup_errors=True)
+    with on_stop(signals.append), home:
+        server = build_app(snapshot, Path(home.name), data, own)
         try:
-            app, address, _ = server.launch(
+            _, address, _ = server.launch(
                 server_name=host,
                 server_port=port,
                 share=False,
@@ -116,4 +123,6 @@ def launch(
                 f"Port {port or 7860} is in use, or closed to this user. Choose another --port."
             ) from error
         print(f"The leaderboard is at {address}", flush=True)
-        app.get_blocks().block_thread()
+        while not signals:
+            time.sleep(0.1)
+    sys.exit(128 + signals[0])

@@ -7,11 +7,12 @@ import math
 import re
 import secrets
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, File, Form, UploadFile
+from fastapi import APIRouter, File, Form, Header, UploadFile
 from fastapi.responses import FileResponse
 
 from hub_release.artifacts.study import MASK
@@ -19,7 +20,7 @@ from hub_release.core.errors import InputError
 from hub_release.predict.inputs import read_file, why_skipped
 from hub_release.predict.questions import all_questions
 from hub_release.readers.pdf import page_count
-from hub_release.space.jobs import KEPT_SECONDS, Job, Jobs
+from hub_release.space.jobs import KEPT_SECONDS, PASTED, DemoRequest, RequestQueue
 from hub_release.space.snapshot import Snapshot
 
 MAX_FILES, MAX_PAGES, MAX_MB = 5, 200, 50  # of one request, in all
@@ -29,17 +30,18 @@ _CHARACTERS_A_PAGE = 3_000
 _SUFFIXES = (".pdf", ".docx", ".html", ".htm", ".txt", ".md")
 _USE_PREDICT = "For more, install hub-release and use its predict command."
 Text = Annotated[str, Form()]
+Sender = Annotated[str, Header()]  # a secret of the browser's tab, which is in no address
 
 
 class Demo:
     def __init__(self, snapshot: Snapshot, own: Mapping[str, str], data: Path | None, home: Path) -> None:
-        """`own` are the classifiers of `serve --model`, by name. Jobs keep their files under `home`."""
+        """`own` are the classifiers of `serve --model`, by name. Uploads are kept under `home`."""
         self.snapshot, self.own, self.data, self.home = snapshot, own, data, home
-        self.analysts = {
+        self.classifiers = {
             **own,
             **{name: snapshot.models[name] for name in snapshot.analysts if name not in own},
         }
-        self.jobs, self.routes = Jobs(), APIRouter(prefix="/demo")
+        self.queue, self.routes = RequestQueue(home), APIRouter(prefix="/demo")
         self.routes.post("/report")(self.report)
         self.routes.post("/mask")(self.mask)
         self.routes.get("/{key}")(self.status)
@@ -54,13 +56,13 @@ class Demo:
         second = recommended if recommended in names else next(reversed(names), None)
         first = "base" if "base" in names else next((name for name in names if name != second), second)
         return {
-            "analysts": list(self.analysts),
-            "analyst": next(iter(self.own), recommended),
+            "classifiers": list(self.classifiers),
+            "classifier": next(iter(self.own), recommended),
             "models": names,
             "pair": [first, second],
             "suffixes": _SUFFIXES,
             "max_bytes": MAX_MB * 10**6,
-            "max_characters": MAX_CHARACTERS,
+            "pasted": PASTED,
             "limits": f"Up to {MAX_FILES} files, with {MAX_PAGES} pages and {MAX_MB} MB in all. "
             f"They are deleted {KEPT_SECONDS // 60} minutes after the work ends.",
         }
@@ -68,65 +70,67 @@ class Demo:
     def report(
         self,
         model: Text,
-        text: Text = "",
         questions: Text = "",
         files: Annotated[list[UploadFile] | None, File()] = None,
+        sender: Sender = "",
     ) -> dict[str, Any]:
-        request = {"name": model, "model": _chosen(model, self.analysts), "ask": _questions(questions)}
-
-        def job_in(folder: Path) -> Job:
-            paths = _saved(files or [], text, folder / "in")
+        chosen, asked = _chosen(model, self.classifiers), _questions(questions)
+        with self._new_folder() as folder:
+            paths = _saved(files or [], folder / "in")
             _check_length(paths)
             title = f"{', '.join(path.name for path in paths)}, labelled by {model}"
-            return Job(folder, title, request | {"folder": str(folder), "data": self.data and str(self.data)})
+            arguments = {"name": model, "model": chosen, "ask": asked, "data": self.data and str(self.data)}
+            return self.queue.add(DemoRequest(folder, sender, title, arguments))
 
-        return self._start(job_in)
-
-    def mask(self, first: Text, second: Text, sentence: Text = "") -> dict[str, Any]:
+    def mask(self, first: Text, second: Text, sentence: Text = "", sender: Sender = "") -> dict[str, Any]:
         if len(sentence) > MAX_CHARACTERS:
             raise InputError(f"The sentence is over {MAX_CHARACTERS:,} characters. Shorten it.")
         if sentence.count(MASK) != 1:
             raise InputError(f"Write {MASK} once, where the missing word is.")
         models = [(name, _chosen(name, self.snapshot.models)) for name in dict.fromkeys([first, second])]
-        return self._start(lambda folder: Job(folder, sentence, {"models": models, "sentence": sentence}))
+        with self._new_folder() as folder:
+            arguments = {"models": models, "sentence": sentence}
+            return self.queue.add(DemoRequest(folder, sender, sentence, arguments))
 
-    def ask(self, key: str, questions: Text = "") -> dict[str, Any]:
-        """The same documents again, whose labels are reused."""
-        job = self.jobs.find(key)
-        if job.state != "done" or "ask" not in job.request or not questions.strip():
+    def ask(self, key: str, questions: Text = "", sender: Sender = "") -> dict[str, Any]:
+        """A new request for the same documents, whose labels are reused. The earlier report stays."""
+        earlier = self.queue.find(key)
+        if earlier.state != "done" or "ask" not in earlier.arguments or not questions.strip():
             raise InputError("Write a question, once the report is there.")
-        request = job.request | {"ask": _questions("\n".join([questions, *job.request["ask"]]))}
+        asked = _questions("\n".join([questions, *earlier.arguments["ask"]]))
+        with self._new_folder() as folder:
+            shutil.copytree(earlier.folder, folder)
+            return self.queue.add(
+                DemoRequest(folder, sender, earlier.title, earlier.arguments | {"ask": asked})
+            )
 
-        def job_in(folder: Path) -> Job:
-            shutil.copytree(job.folder, folder)
-            return Job(folder, job.title, request | {"folder": str(folder)})
+    def status(self, key: str, sender: Sender = "") -> dict[str, Any]:
+        request = self.queue.find(key)
+        request.is_shared |= sender != request.sender
+        return self.queue.status(request) | {"is_mine": sender == request.sender}
 
-        return self._start(job_in)
-
-    def status(self, key: str) -> dict[str, Any]:
-        job = self.jobs.find(key)
-        return {"id": key} | {
-            name: getattr(job, name) for name in ("title", "state", "message", "share", "result")
-        }
-
-    def cancel(self, key: str) -> dict[str, Any]:
-        self.jobs.find(key).end("cancelled", "Cancelled.")
-        return self.status(key)
+    def cancel(self, key: str, unless_shared: bool = False, sender: Sender = "") -> dict[str, Any]:
+        """The address lets anyone read a request, but only its sender can end it."""
+        request = self.queue.find(key)
+        if sender == request.sender and not (unless_shared and request.is_shared):
+            request.move_to("cancelled", "Cancelled.")
+        return self.status(key, sender)
 
     def download(self, key: str, name: str) -> FileResponse:
-        job = self.jobs.find(key)
-        if not isinstance(job.result, dict) or name not in job.result["files"]:
+        request = self.queue.find(key)
+        if not isinstance(request.result, dict) or name not in request.result["files"]:
             raise InputError("This result has no such file.")
-        return FileResponse(job.folder / "out" / name)
+        return FileResponse(request.folder / "out" / name)
 
-    def _start(self, job_in: Callable[[Path], Job]) -> dict[str, Any]:
+    @contextmanager
+    def _new_folder(self) -> Iterator[Path]:
+        """A path for a request's files, which are deleted if the request is refused."""
         folder = self.home / secrets.token_hex(16)
         try:
-            self.jobs.add(job_in(folder))
+            yield folder
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
-        return self.status(folder.name)
 
 
 def _chosen(name: str, offered: Mapping[str, str]) -> str:
@@ -136,17 +140,16 @@ def _chosen(name: str, offered: Mapping[str, str]) -> str:
 
 
 def _questions(text: str) -> list[str]:
-    if len(text) > MAX_CHARACTERS:
+    lines = [line for line in text.splitlines() if line.strip()]
+    if sum(map(len, lines)) > MAX_CHARACTERS:
         raise InputError(f"The questions are over {MAX_CHARACTERS:,} characters in all. {_USE_PREDICT}")
-    return all_questions([line for line in text.splitlines() if line.strip()], None)
+    return all_questions(lines, None)
 
 
-def _saved(files: Sequence[UploadFile], text: str, folder: Path) -> list[Path]:
-    if len(files) > MAX_FILES:
-        raise InputError(f"There are {len(files)} files, over the limit of {MAX_FILES}. {_USE_PREDICT}")
+def _saved(files: Sequence[UploadFile], folder: Path) -> list[Path]:
+    if (count := sum(file.filename != PASTED for file in files)) > MAX_FILES:
+        raise InputError(f"There are {count} files, over the limit of {MAX_FILES}. {_USE_PREDICT}")
     folder.mkdir(parents=True)
-    if text.strip():
-        (folder / "Pasted text.txt").write_bytes(text.encode())
     for file in files:
         given = Path(re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", file.filename or "").lstrip("._~$"))
         if given.suffix.lower() not in _SUFFIXES:

@@ -32,5 +32,10 @@ more.addEventListener("click", () => {
   limit *= 4;
   show();
 });
+addEventListener("beforeprint", () => {
+  const folded = document.querySelectorAll("details:not([open])");
+  for (const part of folded) part.open = true;
+  addEventListener("afterprint", () => folded.forEach((part) => (part.open = false)), { once: true });
+});
 addEventListener("pageshow", show);
 show();

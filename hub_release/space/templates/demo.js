@@ -1,20 +1,31 @@
-// The demo. A job's id is in the address, so its result outlasts a reload or a network cut.
-const RESULTS = { report: reportOf, mask: cardsOf };
+// The demo. A request's id is in the address, so its result outlasts a reload or a network cut.
+// A follow-up question is a request of its own, which replaces the report only once it is answered.
+const RESULTS = { report: reportOf, question: ({ id }) => change({ report: id, question: "" }, true), mask: cardsOf };
 const followed = {};
-const isOpen = (job) => ["waiting", "running"].includes(job.state);
-const cancel = (id) => ask(`demo/${id}/cancel`, { method: "POST" }).catch(() => {});
+const isOpen = (request) => ["waiting", "running"].includes(request.state);
+const bringIntoView = (part) => document.activeElement.matches("textarea") || part.scrollIntoView({ block: "nearest" });
+
+// The server lets only the tab that sent a request cancel it.
+let sender = crypto.getRandomValues(new Uint32Array(4)).join("-");
+try {
+  sender = sessionStorage.sender ??= sender;
+} catch {} // a frame may be denied storage
+const askDemo = (path, options) => ask(`demo/${path}`, { headers: { sender }, ...options });
+const cancel = (id, unlessShared) =>
+  askDemo(`${encodeURIComponent(id)}/cancel?unless_shared=${unlessShared}`, { method: "POST" }).catch(() => {});
 
 function reportOf({ id, result }) {
-  const onsubmit = (event) => {
-    event.preventDefault();
-    send("report", `demo/${id}/ask`, new FormData(event.target));
-  };
+  const onsubmit = (event) => send(event, "question", `${id}/ask`);
   return [
-    result.skipped.map((cause) => warning(`Skipped: ${cause}`)),
-    html("p", { class: "actions" }, "Download:", result.files.map((name) => html("a", { href: `demo/${id}/${name}`, download: name }, name))),
+    html("p", { class: "actions" },
+      html("a", { href: `demo/${id}/report.html`, target: "_blank" }, "Open in a tab, to print"),
+      "Download:", result.files.map((name) => html("a", { href: `demo/${id}/${name}`, download: name }, name))),
     html("form", { class: "controls", onsubmit },
-      html("label", { class: "wide" }, "Ask these documents", html("input", { name: "questions", required: true })), html("button", {}, "Ask")),
-    html("iframe", { src: `demo/${id}/report.html`, title: "The report", sandbox: "allow-scripts" }),
+      html("label", {}, "Ask these documents", html("input", { name: "questions", required: true })),
+      html("button", {}, "Ask"), html("div", { class: "notice" })),
+    html("div", { id: "question", class: "request" }),
+    result.warnings.map(warning),
+    html("iframe", { src: `demo/${id}/report.html#${result.section}`, title: "The report", sandbox: "allow-scripts" }),
   ];
 }
 
@@ -25,54 +36,84 @@ function cardsOf({ result }) {
   return html("div", { class: "cards" }, result.map(card));
 }
 
-function drawJob(kind, job) {
-  const place = document.getElementById(kind), title = job.title && html("h2", {}, job.title);
-  if (!isOpen(job)) return replace(place, title, job.state === "done" ? RESULTS[kind](job) : warning(job.message));
-  // The button stays while the progress changes, so that it keeps the keyboard's focus.
-  if (place.querySelector("progress")?.dataset.job !== job.id) {
-    const button = job.id && html("button", { onclick: () => cancel(job.id) }, "Cancel");
-    replace(place, title, html("div", { class: "actions" }, html("progress", { "data-job": job.id, "aria-label": "Progress" }), button), html("p", { role: "status" }));
+function drawRequest(kind, place, request) {
+  const title = kind !== "question" && request.title && html("h2", {}, request.title);
+  if (!isOpen(request)) {
+    replace(place, title, request.state === "done" ? RESULTS[kind](request) : warning(request.message));
+    return bringIntoView(place.querySelector("iframe") ?? place);
   }
-  const bar = place.querySelector("progress");
-  if (job.share) bar.value = job.share;
-  place.querySelector("[role=status]").textContent = job.message;
+  // The button stays while the progress changes, so that it keeps the keyboard's focus.
+  const isNew = !place.hasChildNodes();
+  if (isNew) {
+    const button = html("button", { onclick: () => cancel(request.id, false) }, "Cancel");
+    const bar = html("progress", { value: 0, "aria-label": "Progress" });
+    replace(place, title, html("div", { class: "actions" }, bar, html("small"), button), html("p", { role: "status" }));
+  }
+  if (request.share) place.querySelector("progress").value = request.share;
+  place.querySelector("small").textContent = request.elapsed ?? "";
+  place.querySelector("button").hidden = !request.is_mine;
+  place.querySelector("[role=status]").textContent = request.message;
+  if (isNew) bringIntoView(place);
 }
 
 async function follow(kind, id) {
-  followed[kind] = id;
-  if (!id) return replace(document.getElementById(kind));
+  const mine = (followed[kind] = { id });
+  document.getElementById(kind)?.replaceChildren();
   const cut = { id, state: "running", message: "The server does not answer. Your work goes on there, and this page keeps asking." };
-  for (let job = cut; isOpen(job); await new Promise((wake) => setTimeout(wake, 700))) {
-    job = await ask(`demo/${encodeURIComponent(id)}`).catch(() => cut);
-    if (followed[kind] !== id) return;
-    drawJob(kind, job);
+  while (id && followed[kind] === mine) {
+    const request = await askDemo(encodeURIComponent(id)).catch(() => cut), place = document.getElementById(kind);
+    // In a hidden view, the report could not scroll to its section.
+    if (followed[kind] === mine && place?.offsetParent) {
+      drawRequest(kind, place, request);
+      if (!isOpen(request)) return;
+    }
+    await new Promise((wake) => setTimeout(wake, 500));
   }
 }
 
-// New input ends the earlier job and clears its result, which can so never stand under another file's name.
-async function send(kind, address, body, refusal) {
-  if (followed[kind]) cancel(followed[kind]);
-  change({ [kind]: "" });
-  if (refusal) return drawJob(kind, { message: refusal });
-  const mine = (send[kind] = {});
-  replace(document.getElementById(kind), html("p", { role: "status" }, "Sending."));
-  const job = await ask(address, { method: "POST", body, signal: null }).catch(() => ({
-    message: "Your input did not reach the server. Check the connection, choose any file again, and send it once more.",
-  }));
-  if (send[kind] !== mine) return job.id && cancel(job.id);
-  if (job.id) change({ [kind]: job.id }, true);
-  else drawJob(kind, job);
+function bodyOf(form) {
+  const body = new FormData(form), text = form.elements.text?.value;
+  if (!form.elements.files?.files.length) body.delete("files");
+  body.delete("text"); // a field may have 1 MB, and a file more
+  if (text?.trim()) body.append("files", new File([text], form.dataset.pasted));
+  return body;
 }
 
-for (const form of document.forms) {
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    const body = new FormData(form), files = [...(form.elements.files?.files ?? [])], address = form.getAttribute("action");
-    if (!files.length) body.delete("files");
-    const isLarge = files.reduce((sum, file) => sum + file.size, 0) > form.dataset.maxBytes;
-    send(address.split("/")[1], address, body, isLarge && `These files are over the limit of ${form.dataset.maxBytes / 1e6} MB.`);
+// Earlier work and its result stay until the server has accepted the new input.
+async function send(event, kind, path = kind) {
+  event.preventDefault();
+  const form = event.target, body = bodyOf(form), notice = form.querySelector(".notice"), mine = (send[kind] = {});
+  const tell = (message) => (replace(notice, message), bringIntoView(notice));
+  if (body.getAll("files").reduce((sum, file) => sum + file.size, 0) > form.dataset.maxBytes) {
+    return tell(warning(`These files are over the limit of ${form.dataset.maxBytes / 1e6} MB.`));
+  }
+  tell(html("p", { role: "status" }, "Sending"));
+  const { id, message } = await askDemo(path, { method: "POST", body, signal: null }).catch(() => ({}));
+  if (send[kind] !== mine || !form.isConnected) return id && cancel(id, false);
+  if (!id) return tell(warning(message ?? "Your input did not reach the server. Check the connection, choose any file again, and send it once more."));
+  const changes = kind === "report" ? { report: id, question: "" } : { [kind]: id };
+  for (const each in changes) if (followed[each].id) cancel(followed[each].id, true);
+  replace(notice);
+  change(changes);
+}
+
+function listFiles(input) {
+  const remove = (file) => {
+    const kept = new DataTransfer();
+    for (const each of input.files) if (each !== file) kept.items.add(each);
+    input.files = kept.files;
+    listFiles(input);
+    input.focus();
   };
+  const button = (file) => html("button", { type: "button", onclick: () => remove(file) }, `Remove ${file.name}`);
+  replace(document.getElementById("chosen-files"), [...input.files].map(button));
+}
+
+for (const form of document.querySelectorAll("form[data-kind]")) {
+  const { files } = form.elements;
+  form.onsubmit = (event) => send(event, form.dataset.kind);
+  if (files) files.onchange = () => listFiles(files);
 }
 watchers.push((asked) => {
-  for (const kind in RESULTS) if (asked[kind] !== followed[kind]) follow(kind, asked[kind]);
+  for (const kind in RESULTS) if (!followed[kind] || asked[kind] !== followed[kind].id) follow(kind, asked[kind]);
 });
