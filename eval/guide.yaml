@@ -1,5 +1,10 @@
 # What the leaderboard tells its visitors. A page carries only the entries that its boards need.
 
+# Above the boards of `serve` without a folder.
+heading:
+  title: Encoders for climate text
+  description: Which encoder to fine-tune on companies' climate disclosures, at what cost, and how to get labels from it.
+
 # Each is shown where a model's name has it as a part, or a board has that protocol.
 terms:
   base: The encoder that a study starts from, before any further pretraining.
@@ -14,7 +19,7 @@ terms:
   majority: A baseline that reads nothing, and gives every text the commonest training label.
   tfidf: A baseline with no encoder, a logistic regression on weighted counts of words and word pairs.
   paper: The protocol that fine-tunes all of a model on each task, for up to ten epochs, with several seeds.
-  fast: A protocol that fine-tunes briefly on each task, by default with one seed.
+  fast: A protocol that fine-tunes briefly, as hub-release train does.
   probe: A protocol that fits a linear classifier on a frozen encoder. It is quick, and says little about fine-tuning.
   quick: The probe on a few hundred rows.
 
@@ -24,14 +29,12 @@ encoders:
     reported_as: modernbert-base
     description: A general encoder of English and code with 22 layers, which reads up to 8,192 tokens.
     license: apache-2.0
-    parameters: 149655232
   climatebert/distilroberta-base-climate-f:
     reported_as: climatebert
     description: ClimateBERT, which is distilroberta-base trained further on text about the climate.
   distilbert/distilroberta-base:
     description: A general encoder of English with 6 layers, distilled from RoBERTa.
     license: apache-2.0
-    parameters: 82170201
   google/bert_uncased_L-2_H-128_A-2:
     description: BERT-Tiny, a general encoder of English with 2 narrow layers.
     license: apache-2.0
@@ -41,21 +44,3 @@ encoders:
   sentence-transformers/paraphrase-MiniLM-L3-v2:
     description: A small encoder of English with 3 layers, trained to embed sentences.
     license: apache-2.0
-
-# Test rows that nearly repeat a training row, as `hub-release audit` counts them, by the start of the data's hash.
-near_duplicates:
-  "f57a5fccfecc": 22   # cards
-  "1099d9ae8586": 2    # climate_eng
-  "aa91e42dabd5": 0    # climate_fever
-  "d710bdd65f1b": 2    # climate_stance
-  "483e4e66dcbf": 0    # climatext
-  "a707c39f7f77": 8    # commitments
-  "3a0893ed7385": 9    # detection
-  "6d7bc43acf1e": 0    # environmental_claims
-  "2af80e136475": 5    # netzero
-  "f6036853d85c": 0    # retrieval
-  "69eaa471bf5d": 8    # sentiment
-  "b981c4c354ab": 8    # specificity
-  "0510f0a74e55": 9    # tcfd
-  "89c21af4ea47": 0    # wfb
-  "7cc5ea317c15": 0    # wximpact

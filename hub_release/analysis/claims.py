@@ -37,6 +37,13 @@ class Answer(NamedTuple):
 
 def claims(study: StudyRecord, ranking: Ranking, layout: Layout) -> ReportItem:
     """The table of all claims, and the figure of each model's gap to the base."""
+    table, gaps = claims_and_gaps(study, ranking, layout)
+    return ReportItem(table, gaps_figure(ranking.label, gaps) if gaps else {})
+
+
+def claims_and_gaps(
+    study: StudyRecord, ranking: Ranking, layout: Layout
+) -> tuple[ReportTable, dict[str, Decision]]:
     if not (found := answers(study, ranking, layout)):
         raise LeftOut("it needs all scores of two of the study's models")
     notes = [_correction(found)]
@@ -51,8 +58,7 @@ def claims(study: StudyRecord, ranking: Ranking, layout: Layout) -> ReportItem:
         records=[_record(answer, ranking.demo) for own in by_claim.values() for answer in own],
         notes=[*(_sentence(claim, own) for claim, own in by_claim.items()), *notes],
     )
-    gaps = {answer.question.b: answer.decision for answer in by_claim.get("adaptation", [])}
-    return ReportItem(table, gaps_figure(ranking.label, gaps) if gaps else {})
+    return table, {answer.question.b: answer.decision for answer in by_claim.get("adaptation", [])}
 
 
 def _questions(study: StudyRecord, ranking: Ranking, layout: Layout) -> Iterator[Question]:

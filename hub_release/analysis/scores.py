@@ -50,6 +50,12 @@ class Ranking:
             for result in model.tasks[task].results
         )
 
+    def takes(self, result: Result) -> bool:
+        """Whether the result may be ranked with these."""
+        data = self.data.get(result.task)
+        own = data and (self.protocol.hash, data.hash, data.splits, self.demo)
+        return own == (result.protocol.hash, result.data.hash, result.data.splits, result.demo)
+
     @property
     def label(self) -> str:
         strict = ", on strict splits" if self.splits == "strict" else ""
@@ -110,6 +116,18 @@ def summarize(results: Iterable[Result], tasks: Sequence[str] = ()) -> list[Rank
     groups = [(group, key[-1]) for key, setting in settings.items() for group in _by_data(setting)]
     groups.sort(key=lambda each: _precedence(each[0]), reverse=True)
     return _named_apart([ranking for group, suite in groups for ranking in _by_suite(group, tasks, suite)])
+
+
+def joined(ranking: Ranking, results: Iterable[Result]) -> Ranking:
+    """With the other models that have its protocol and rows. Its own scores, and what is averaged, stay."""
+    scores = [score for model in ranking.models.values() for score in model.tasks.values()]
+    others = [
+        each for each in _newest(results) if ranking.takes(each) and row_name(each) not in ranking.models
+    ]
+    if not others:
+        return ranking
+    together = _ranking([result for score in scores for result in score.results] + others, ranking.averaged)
+    return replace(ranking, models=together.models)
 
 
 @cache

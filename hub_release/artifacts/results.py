@@ -107,6 +107,11 @@ def result_path(results: Path, model: str, task: str, fingerprint: str, seed: in
     return model_folder(results, model) / task / f"{fingerprint[:16]}-{seed}.json"
 
 
+def folder_note(layout: Layout, model: str) -> Path:
+    """The file with the path of a local model, which no result holds, since results are shared."""
+    return model_folder(layout.work / "folders", model)
+
+
 def mark_current(results: Path, model: str, weights: str) -> None:
     """Results of other weights under this name stay on disk, but are no longer shown."""
     CurrentWeights(weights=weights).write(model_folder(results, model) / _CURRENT)

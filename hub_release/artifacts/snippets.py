@@ -1,4 +1,4 @@
-"""Python that a reader can copy to run a model with stock transformers. Users' text goes in as literals."""
+"""Python that a reader can copy to run a model. Users' text goes in as literals."""
 
 import json
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ def snippet(
     heads: Sequence[TaskLayout] = (),
     is_sentence_transformer: bool = False,
 ) -> str:
-    """`example` holds the mask of a masked language model. Without one, a model is used as an encoder."""
+    """For stock transformers. `example` holds a mask; without one, a model is used as an encoder."""
     where = _literal(model) + (f", revision={_literal(revision)}" if revision else "")
     if kind == "classifier":
         return _classifying(where, heads)
@@ -43,6 +43,15 @@ tokenizer = AutoTokenizer.from_pretrained({where})
 model = AutoModel.from_pretrained({where})
 states = model(**tokenizer({_literal(_TEXT)}, return_tensors="pt")).last_hidden_state
 print(states.mean(dim=1).shape)  # one vector for the text"""
+
+
+def labelling_snippet(classifier: str) -> str:
+    """Prints each task's label. It needs hub-release, which knows the tasks that apply to a text."""
+    return f"""from hub_release import load_classifier
+
+[answers] = load_classifier({_literal(classifier)}).predict([{_literal(_TEXT)}])
+for task, answer in answers.items():
+    print(task, answer.labels)"""
 
 
 def _classifying(where: str, heads: Sequence[TaskLayout]) -> str:

@@ -208,7 +208,7 @@ def serve(
     folder: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[DIR]", help="The --out of `run`, `evaluate` or `train`. Without it, the paper's models."
+            metavar="[DIR]", help="The --out of `run`, `evaluate` or `train`. By default, shipped scores."
         ),
     ] = None,
     port: Annotated[

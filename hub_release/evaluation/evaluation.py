@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import LocalModel, weights_hash
-from hub_release.artifacts.results import BASELINES, Result, model_folder
+from hub_release.artifacts.results import BASELINES, Result, folder_note, model_folder
 from hub_release.classify.baselines import Baseline, as_model, find_model
 from hub_release.classify.data import Splits
 from hub_release.classify.examples import TaskLoader, fitted_together
@@ -17,7 +17,7 @@ from hub_release.classify.mistakes import ERRORS, write_errors
 from hub_release.classify.protocols import load_protocol, seed_list, with_options
 from hub_release.classify.runs import Run
 from hub_release.core.errors import InputError, suggest
-from hub_release.core.files import exclusive
+from hub_release.core.files import exclusive, write_atomically
 from hub_release.core.progress import announce_cost, say
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
@@ -110,6 +110,8 @@ def evaluate_models(
             target = model_folder(layout.results, model.name)
             refusal = f"Another run is making {target}. Wait for it to end, or choose another --out."
             locks.enter_context(exclusive(layout.work / f"evaluate-{target.name}.lock", refusal))
+            if not (model.source or isinstance(model, Baseline)):
+                write_atomically(folder_note(layout, model.name), bytes(model.folder.resolve()))
         plans = [scoring(model, layout.results) for model in found]
         _announce([plan for plan in plans if not isinstance(plan.model, Baseline)], yes)
         # These need no lock, since every run that shares `out` writes the same predictions, atomically.

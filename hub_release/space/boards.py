@@ -9,13 +9,16 @@ from statistics import fmean
 from hub_release.analysis.compare import compare_in, compare_models, decisions_in
 from hub_release.analysis.conclusions import AVERAGE, ONE_SEED
 from hub_release.analysis.render import ReportTable
-from hub_release.analysis.scores import Ranking, cautions, summarize
+from hub_release.analysis.scores import Ranking, cautions, joined, summarize
 from hub_release.analysis.tables import comparison_table, reported_comparison_table
 from hub_release.artifacts.registry import Reported, load_reported
 from hub_release.artifacts.significance import Decision, Score
 from hub_release.core.errors import InputError
+from hub_release.space.guide import training_tasks
 from hub_release.space.profiles import Profile, measured_profile, reported_profile
 from hub_release.space.snapshot import Snapshot
+
+Decisions = Callable[[str, str], dict[str, Decision]]
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,11 @@ class Board:
     legend: str
     notes: list[str]
     ranking: Ranking | None  # reported scores have none, and so no intervals or tests
+    decisions: Decisions  # those of `compare`, by column
+
+    def is_better(self, row: BoardRow, other: BoardRow, column: str) -> bool:
+        gap = self.decisions(row.name, other.name).get(column)
+        return gap is not None and gap.verdict == "worse"
 
     def comparison(self, a: str, b: str) -> ReportTable:
         """What `hub-release compare` gives. A pair that lacks the board's average gets its own."""
@@ -66,18 +74,31 @@ class Board:
 def boards_of(snapshot: Snapshot) -> list[Board]:
     study = snapshot.study
     rankings = summarize(snapshot.results, study.tasks if study else ())
-    first = study.protocol if study and snapshot.was_run else None
     # Fine-tuning says more than a probe does.
-    rankings.sort(key=lambda each: (each.protocol.name != first, each.protocol.deterministic))
+    rankings.sort(
+        key=lambda each: (each.protocol.name != (study and study.protocol), each.protocol.deterministic)
+    )
+    for shipped in snapshot.shipped.rankings:
+        rankings = _with_shipped(rankings, shipped, snapshot)
     boards = [_measured(ranking, snapshot) for ranking in rankings]
     if study and (reported := load_reported()).is_about(study):
-        boards.insert(len(boards) if snapshot.was_run else 0, _reported(reported))
+        boards.insert(1, _reported(reported))
     seen = Counter[str]()
     for place, board in enumerate(boards):
         seen[board.key] += 1
         if (count := seen[board.key]) > 1:
             boards[place] = replace(board, key=f"{board.key}-{count}", label=f"{board.label} ({count})")
     return boards
+
+
+def _with_shipped(rankings: list[Ranking], shipped: Ranking, snapshot: Snapshot) -> list[Ranking]:
+    """The user's rows join a shipped suite, which replaces their own ranking unless that shows more."""
+    together = joined(shipped, snapshot.results)
+    for place, own in enumerate(rankings):
+        same_average = not snapshot.study or set(own.averaged) == set(shipped.averaged)
+        if same_average and all(shipped.takes(own.result_of(task)) for task in own.data):
+            return [*rankings[:place], together, *rankings[place + 1 :]]
+    return [*rankings, together]
 
 
 def _measured(ranking: Ranking, snapshot: Snapshot) -> Board:
@@ -94,8 +115,10 @@ def _measured(ranking: Ranking, snapshot: Snapshot) -> Board:
         rivals = {name: row[column] for name, row in scores.items() if column in row}
         for name, entry in _column(ranking, column, rivals, decisions).items():
             entries[name][column] = entry
+    tasks = training_tasks(ranking)
     rows = [
-        BoardRow(name, measured_profile(ranking.models[name], snapshot), entries[name]) for name in scores
+        BoardRow(name, measured_profile(model, snapshot, tasks), entries[name])
+        for name, model in ranking.models.items()
     ]
     for row in rows:
         row.profile.cautions += cautions(ranking, [row.name])
@@ -113,14 +136,11 @@ def _measured(ranking: Ranking, snapshot: Snapshot) -> Board:
     strict = "strict" if ranking.splits == "strict" else None
     key = "-".join(filter(None, [ranking.protocol.name, ranking.suite, strict]))
     origin = "demo" if ranking.demo else "measured"
-    return Board(key, ranking.label, origin, columns, rows, legend, notes, ranking)
+    return Board(key, ranking.label, origin, columns, rows, legend, notes, ranking, decisions)
 
 
 def _column(
-    ranking: Ranking,
-    column: str,
-    scores: dict[str, Score],
-    decisions: Callable[[str, str], dict[str, Decision]],
+    ranking: Ranking, column: str, scores: dict[str, Score], decisions: Decisions
 ) -> dict[str, BoardScore]:
     means = {name: score.mean for name, score in scores.items()}
     best, ranks = max(means, key=means.__getitem__), _ranks(means.values())
@@ -143,9 +163,15 @@ def _column(
 
 
 def _cpu_seconds(scores: Sequence[Score]) -> float | None:
-    by_task = [[result.details.get("cpu_seconds", 0) for result in score.results] for score in scores]
-    known = all(isinstance(each, int | float) and 0 < each < 1e12 for seconds in by_task for each in seconds)
-    return sum(map(fmean, by_task)) if known else None
+    """Of all the fits behind these scores. A result holds its task's share of one."""
+    fits = {}
+    for score in scores:
+        shares = [result.details.get("cpu_seconds", 0) for result in score.results]
+        if not all(isinstance(each, int | float) and 0 < each < 1e12 for each in shares):
+            return None
+        tasks = score.results[0].fitted_together or (score.results[0].task,)
+        fits[tasks] = fmean(shares) * len(tasks)
+    return sum(fits.values())
 
 
 def _reported(reported: Reported) -> Board:
@@ -161,14 +187,16 @@ def _reported(reported: Reported) -> Board:
         for name, row in sorted(scores.items(), key=lambda each: -each[1][AVERAGE].mean)
     ]
     legend = (
-        "F1 in percent ± standard deviation over seeds, as the paper prints them; none was measured here. "
-        "Bold is the highest. There are no intervals, and a small gap may be noise."
+        f"{reported.study.release.description} F1 in percent ± standard deviation over seeds, as the paper "
+        "prints them; none was measured here. Bold is the highest."
     )
     notes = [
         f'These are scores of the authors\' own checkpoints, from "{reported.source}".',
         *reported.cautions,
     ]
-    return Board("reported", "Reported by the paper", "reported", columns, rows, legend, notes, None)
+    return Board(
+        "reported", "Reported by the paper", "reported", columns, rows, legend, notes, None, lambda a, b: {}
+    )
 
 
 def _ranks(means: Iterable[float]) -> dict[float, int]:

@@ -4,31 +4,30 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from functools import cache
+from statistics import median_high
 from typing import Any
 
 from hub_release.analysis.scores import Ranking
 from hub_release.artifacts.study import StudyRecord
-from hub_release.classify.data import LEAKAGE_REMEDY, DataRecord
-from hub_release.classify.protocols import load_protocol
+from hub_release.classify.data import LEAKAGE_REMEDY
+from hub_release.classify.protocols import load_protocol, predict_defaults
 from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.settings import Record, load
 from hub_release.tasks.task import DEFAULT_SUITE, Task, load_tasks, suites
 
-HASH_START = 12
-_OUT = "runs/mine"
+_OUT, _DEMO = "runs/mine", "demo-study"
 
 
 class Encoder(Record):
     description: str
     license: str | None = None
-    parameters: int | None = None
     reported_as: str | None = None  # its name in the paper's tables
 
 
 class Guide(Record):
+    heading: dict[str, str]  # the title and description of the shipped boards
     terms: dict[str, str]
     encoders: dict[str, Encoder]
-    near_duplicates: dict[str, int]
 
 
 @cache
@@ -38,48 +37,36 @@ def load_guide() -> Guide:
 
 def terms(names: Iterable[str], study: StudyRecord | None) -> dict[str, str]:
     """What each part of these names means."""
-    parts = {part for name in names for part in re.split(r"[-@]", name)}
+    parts = {part for name in names for part in re.split(r"[-@ ()]", name)}
     known = {
         name: f"Trained on the {corpus.kind} corpus '{name}'. {corpus.description}".strip()
         for name, corpus in (study.corpora if study else {}).items()
     }
+    known |= {study.name: f"From the study '{study.title}'."} if study else {}
     return {term: meaning for term, meaning in (known | load_guide().terms).items() if term in parts}
 
 
-def task_guide(name: str, rankings: Sequence[Ranking]) -> dict[str, Any]:
-    """What a task asks. Rows, leakage and baselines are those of the first ranking that has it."""
-    ranking = next((each for each in rankings if name in each.data), None)
+def task_guide(name: str, ranking: Ranking | None) -> dict[str, Any]:
+    """What a task asks, and the rows that this ranking has of it."""
     task = _bundled_task(name, ranking)
     facts: dict[str, str | None] = {}
     if task:
         facts = {"Labels": ", ".join(task.labels), "Score": _metric(task.rules.metric, task.labels)}
         facts |= {"Source": task.citation, "Licence": task.license}
-    baselines, notes = {}, []
+    notes = []
     if ranking:
         data, result = ranking.data[name], ranking.result_of(name)
-        notes = [note for note in data.notes if not _is_about_leakage(note)]
-        baselines = {
-            row: f"{model.tasks[name].mean:.1f}"
-            for row, model in ranking.models.items()
-            if model.is_baseline and name in model.tasks
-        }
-        rows = ", ".join(f"{count:,} {split}" for split, count in data.rows.items())
+        leaks = [note for note in data.notes if note.endswith(LEAKAGE_REMEDY)]
+        notes = [note for note in data.notes if note not in leaks]
         facts |= {
             "Labels": ", ".join(result.labels),
             "Score": _metric(result.metric, result.labels),
-            "Rows": rows,
+            "Rows": ", ".join(f"{count:,} {split}" for split, count in data.rows.items()),
             "Source": facts.get("Source") or data.origin,
-            "Leakage": _leakage(data),
-            "Baselines": ", ".join(map(" ".join, baselines.items())),
+            "Leakage": " ".join(leaks) or "No test row is also in training.",
         }
-    return {
-        "name": name,
-        "title": task.title if task else name,
-        "asks": task.description if task else "",
-        "facts": {key: value for key, value in facts.items() if value},
-        "notes": notes,
-        "baselines": baselines,
-    }
+    about = {"title": task.title, "asks": task.description} if task else {"title": name, "asks": ""}
+    return {"name": name, "facts": facts, "notes": notes} | about
 
 
 def _metric(name: str, labels: Sequence[str]) -> str:
@@ -93,20 +80,26 @@ def _bundled_task(name: str, ranking: Ranking | None) -> Task | None:
     return task if task and (not ranking or ranking.result_of(name).labels == task.labels) else None
 
 
-def _is_about_leakage(note: str) -> bool:
-    return note.endswith(LEAKAGE_REMEDY)
+def _task_argument(name: str, ranking: Ranking) -> str:
+    """A bundled task's name, or else the name that its table or task file probably has."""
+    data = ranking.data[name]
+    is_table = data.from_table and data.origin.startswith(f"{name}.")
+    return name if _bundled_task(name, ranking) else data.origin if is_table else f"{name}.yaml"
 
 
-def _leakage(data: DataRecord) -> str:
-    found = list(filter(_is_about_leakage, data.notes)) or ["No test row is also in training."]
-    near = load_guide().near_duplicates.get(data.hash[:HASH_START])
-    count = (
-        "Near-duplicates were not counted." if near is None else f"Near-duplicates of training rows: {near}."
-    )
-    return " ".join([*found, count])
+def training_tasks(ranking: Ranking) -> list[str]:
+    """The --task values for a classifier of this board's single texts. None, where `train`'s own will do."""
+    if {name for name in ranking.data if _bundled_task(name, ranking)} >= set(predict_defaults().tasks):
+        return []
+    own = [name for name in ranking.data if ranking.result_of(name).kind != "retrieval"]
+    return [_task_argument(name, ranking) for name in own] or ["labelled.csv"]
 
 
-def joining(ranking: Ranking, dataset: str | None, folder: str | None) -> dict[str, Any]:
+def command(*arguments: str) -> str:
+    return shlex.join(["hub-release", *arguments])
+
+
+def submission_commands(ranking: Ranking, dataset: str | None, folder: str | None) -> dict[str, Any]:
     """The commands that put a model on this board, and what they need."""
     protocol, tasks = ranking.protocol.name.partition("@")[0], list(ranking.data)
     needs = ["Write your model's Hub id or folder in place of OWNER/MODEL."]
@@ -122,37 +115,34 @@ def joining(ranking: Ranking, dataset: str | None, folder: str | None) -> dict[s
     if is_whole := set(suites()[suite]) == set(tasks):
         options += ["--suite", suite]
     for task in () if is_whole else tasks:
-        options += ["--task", task if _bundled_task(task, ranking) else f"{task}.yaml"]
+        options += ["--task", _task_argument(task, ranking)]
     if own := [task for task in tasks if not _bundled_task(task, ranking)]:
-        needs.append(f"Ask this board's maintainer for the task files and rows of {', '.join(own)}.")
+        needs.append(f"The rows of {', '.join(own)} are not public. You need this board's own files of them.")
     if ranking.splits != "paper":
         options += ["--splits", ranking.splits]
-    if (
-        seeds := max(len(score.runs) for model in ranking.models.values() for score in model.tasks.values())
-    ) > 1:
-        options += ["--seeds", str(seeds)]
+    scores = [score for model in ranking.models.values() for score in model.tasks.values()]
+    if seeds := [len(score.runs) for score in scores if not score.is_fixed]:
+        options += ["--seeds", str(median_high(seeds))]
     copied = [
         task
         for task in tasks
         if (known := _bundled_task(task, ranking)) and known.local_note in ranking.data[task].notes
     ]
+    commands = []
     if ranking.demo:
-        options += ["--data", "training/demo"]
-        needs.append("training/demo, in a clone of hub-release, holds the demo's rows.")
+        commands.append(command("init", "demo", _DEMO))
+        options += ["--data", f"{_DEMO}/data"]
     elif copied:
         needs.append(
             f"The scores on {', '.join(copied)} come from local copies. Add --data with the same copies: "
             "scores on other rows get a board of their own."
         )
     out = folder or _OUT
-    commands = [["evaluate", "OWNER/MODEL", *options, "--out", out, "--yes"]]
+    commands += [command("evaluate", "OWNER/MODEL", *options, "--out", out, "--yes")]
     if dataset:
-        commands.append(["submit", out, "--to", dataset])
+        commands.append(command("submit", out, "--to", dataset))
         needs.append("submit opens a pull request. Once it is merged, your row is shown as self-reported.")
     else:
-        commands += [["serve", out], ["submit", out, "--to", "OWNER/DATASET"]]
-        needs.append(
-            "serve shows your row beside these. This board is not published, so submit is only for a "
-            "release that is: write its results dataset in place of OWNER/DATASET."
-        )
-    return {"commands": [shlex.join(["hub-release", *command]) for command in commands], "needs": needs}
+        commands.append(command("serve", out))
+        needs.append("serve shows your row among these, whose scores stay as they are.")
+    return {"commands": commands, "needs": needs}

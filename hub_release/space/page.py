@@ -3,10 +3,11 @@
 All that it says is decided here, and goes in as JSON. Its scripts only filter, sort and draw.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import combinations
+from itertools import chain, permutations
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import jinja2
@@ -14,15 +15,18 @@ import numpy as np
 
 from hub_release.analysis.conclusions import AVERAGE
 from hub_release.analysis.render import interval_text
+from hub_release.artifacts.release import hub_id
 from hub_release.artifacts.spreadsheet import csv_text
 from hub_release.core.errors import InputError
 from hub_release.space.boards import Board, BoardRow, BoardScore, boards_of
-from hub_release.space.guide import joining, task_guide, terms
+from hub_release.space.guide import submission_commands, task_guide, terms
 from hub_release.space.profiles import KINDS
+from hub_release.space.recommendation import recommendation
 from hub_release.space.snapshot import Snapshot
 
 HUB = "https://huggingface.co"
 MOST_MODELS_ALL_COMPARED = 30  # pairs grow with the square of the models
+_FIRST = ("model", "kind", "origin", "protocol")
 _PARTS = ("", "_sd", "_low", "_high")
 _ABOUT = ("repo_id", "url", "availability", "parameters", "license", "cautions")
 _environment = jinja2.Environment(
@@ -37,23 +41,13 @@ _environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # keys 
 
 def app_page(snapshot: Snapshot, boards: Sequence[Board], demo: dict[str, Any] | None) -> str:
     """It asks its server for comparisons."""
-    return _page(snapshot, [_content(board, boards, snapshot) for board in boards], demo)
+    return _page(snapshot, [_content(board, snapshot) for board in boards], demo)
 
 
 def static_page(snapshot: Snapshot) -> str:
     """One file that needs no server. It has no demo, and carries its comparisons."""
-    boards = boards_of(snapshot)
-    contents = [
-        _content(board, boards, snapshot)
-        | {
-            "compared": {
-                f"{a} {b}": comparison(board, board.rows[a].name, board.rows[b].name)
-                for b, a in _pairs(board)
-            }
-        }
-        for board in boards
-    ]
-    return _page(snapshot, contents, None)
+    boards = [_content(board, snapshot) | {"compared": _comparisons(board)} for board in boards_of(snapshot)]
+    return _page(snapshot, boards, None)
 
 
 def comparison(board: Board, a: str, b: str) -> dict[str, Any]:
@@ -62,37 +56,41 @@ def comparison(board: Board, a: str, b: str) -> dict[str, Any]:
     except InputError as error:
         return {"notes": [str(error)]}
     rows = [list(map(str, row)) for row in table.rows]
-    return {"caption": table.caption, "columns": table.columns, "rows": rows, "notes": table.notes}
+    columns = [{"A": f"A: {a}", "B": f"B: {b}"}.get(column, column) for column in table.columns]
+    return {"caption": table.caption, "columns": columns, "rows": rows, "notes": table.notes}
 
 
 def _page(snapshot: Snapshot, boards: list[dict[str, Any]], demo: dict[str, Any] | None) -> str:
-    content = {"boards": boards, "kinds": KINDS}
+    own = {snapshot.title: snapshot.claims}
+    shipped = {
+        f"{title} (shipped with hub-release)": claims for title, claims in snapshot.shipped.claims.items()
+    }
+    studies = [{"title": title} | claims.model_dump() for title, claims in (own | shipped).items() if claims]
+    content = {"boards": boards, "kinds": KINDS, "studies": studies}
     return _environment.get_template("page.html").render(snapshot=snapshot, content=content, demo=demo)
 
 
-def _pairs(board: Board) -> Iterator[tuple[int, int]]:
-    """Places of rows. On a large board, only pairs with the base, a baseline or the best of a column."""
+def _comparisons(board: Board) -> dict[str, Any]:
+    """By the places of two rows. On a large board, only pairs with a base, a baseline or a column's best."""
     anchors = [
         len(board.rows) <= MOST_MODELS_ALL_COMPARED
         or row.profile.kind in ("base", "baseline")
         or any(entry.rank == 1 for entry in row.entries.values())
         for row in board.rows
     ]
-    return (pair for pair in combinations(range(len(anchors)), 2) if any(anchors[place] for place in pair))
+    return {
+        f"{a} {b}": comparison(board, board.rows[a].name, board.rows[b].name)
+        for a, b in permutations(range(len(anchors)), 2)
+        if anchors[a] or anchors[b]
+    }
 
 
-def _content(board: Board, boards: Sequence[Board], snapshot: Snapshot) -> dict[str, Any]:
-    # The paper's board has no rows or baselines of its own, so its tasks are told by measured ones.
-    rankings = [each.ranking for each in ([board] if board.ranking else boards) if each.ranking]
+def _content(board: Board, snapshot: Snapshot) -> dict[str, Any]:
+    ranking, heat = board.ranking, _heat(board, snapshot)
     names = [row.name for row in board.rows if row.profile.kind not in ("other", "self-reported")]
-    study = next(filter(None, map(snapshot.shipped.get, names if board.ranking else ())), snapshot.study)
-    header = [
-        "model",
-        "kind",
-        "origin",
-        "protocol",
-        *(name + part for name in board.columns for part in _PARTS),
-    ]
+    is_own = snapshot.study and snapshot.study.variants.keys() & set(names)
+    study = snapshot.study if is_own else next(iter(snapshot.shipped.studies.values()), None)
+    scores = [name + part for name in board.columns for part in _PARTS]
     return {
         "key": board.key,
         "label": board.label,
@@ -101,12 +99,16 @@ def _content(board: Board, boards: Sequence[Board], snapshot: Snapshot) -> dict[
         "notes": board.notes,
         "columns": board.columns,
         "firstColumn": _first_column(board),
-        "heat": _heat(board),
-        "rows": [_row(row, board) for row in board.rows],
-        "csv": csv_text([*header, *_ABOUT], []),
-        "tasks": [task_guide(task, rankings) for task in board.columns if task != AVERAGE],
-        "terms": terms([*names, board.ranking.protocol.name if board.ranking else "paper"], study),
-        "joining": board.ranking and joining(board.ranking, snapshot.dataset, snapshot.folder),
+        "recommendations": {column: list(recommendation(board, column)) for column in board.columns},
+        "heat": heat,
+        "rows": [_row(row, board, heat) for row in board.rows],
+        "csv": {
+            "table": csv_text([*_FIRST, *scores, *_ABOUT], []),
+            "heat": csv_text([*_FIRST, "minus", *board.columns], []),
+        },
+        "tasks": [task_guide(task, ranking) for task in board.columns if task != AVERAGE],
+        "terms": terms([*names, ranking.protocol.name if ranking else "paper"], study),
+        "submission": ranking and submission_commands(ranking, snapshot.dataset, snapshot.folder),
     }
 
 
@@ -117,23 +119,27 @@ def _first_column(board: Board) -> str:
     return next(full, board.columns[0])
 
 
-def _row(row: BoardRow, board: Board) -> dict[str, Any]:
-    profile = row.profile
+def _row(row: BoardRow, board: Board, heat: dict[str, Any]) -> dict[str, Any]:
+    profile, own = row.profile, [row.entries.get(column) for column in board.columns]
     url = profile.repo_id and f"{HUB}/{profile.repo_id}"
-    numbers = [number for column in board.columns for number in _numbers(row.entries.get(column))]
-    cells = [row.name, profile.kind, board.origin, board.ranking and board.ranking.protocol.name, *numbers]
-    availability = "released" if url else profile.absence
-    cells += [
+    first = [row.name, profile.kind, board.origin, board.ranking and board.ranking.protocol.name]
+    about = [
         profile.repo_id,
         url,
-        availability,
+        "released" if url else profile.absence,
         profile.parameters,
         profile.license,
-        " ".join(profile.cautions),
     ]
+    gaps = [
+        entry and round(entry.mean - zero, 3) for entry, zero in zip(own, heat["zero"].values(), strict=True)
+    ]
+    lines = {
+        "table": csv_text([*first, *chain(*map(_numbers, own)), *about, " ".join(profile.cautions)], []),
+        "heat": csv_text([*first, heat["of"], *gaps], []),
+    }
     entries = {column: _entry(entry) for column, entry in row.entries.items()}
-    line = csv_text(cells, [])
-    return asdict(profile) | {"name": row.name, "url": url, "entries": entries, "csv": line}
+    card = (repo := hub_id(profile.classifier)) and f"{HUB}/{repo}"
+    return asdict(profile) | {"name": row.name, "url": url, "card": card, "entries": entries, "csv": lines}
 
 
 def _entry(entry: BoardScore) -> dict[str, Any]:
@@ -156,19 +162,15 @@ def _numbers(entry: BoardScore | None) -> list[float | None]:
     return [None if number is None else round(number, 3) for number in numbers]
 
 
-def _heat(board: Board) -> dict[str, Any]:
+def _heat(board: Board, snapshot: Snapshot) -> dict[str, Any]:
     """The zero of each column: the base's score, or the median where the base has gaps."""
-    complete = (row for row in board.rows if len(row.entries) == len(board.columns))
-    base = next((row for row in complete if row.profile.kind == "base"), None)
+    bases = [
+        row for row in board.rows if row.profile.kind == "base" and len(row.entries) == len(board.columns)
+    ]
+    base = min(bases, key=lambda row: row.name in snapshot.shipped.studies, default=None)
     zero = {
-        column: float(
-            np.median(
-                [
-                    row.entries[column].mean
-                    for row in ([base] if base else board.rows)
-                    if column in row.entries
-                ]
-            )
+        column: median(
+            row.entries[column].mean for row in ([base] if base else board.rows) if column in row.entries
         )
         for column in board.columns
     }
@@ -176,8 +178,4 @@ def _heat(board: Board) -> dict[str, Any]:
     gaps = [abs(entry.mean - zero[column]) for row in encoders for column, entry in row.entries.items()]
     # One scale for all columns, which neither an outlier nor mere noise may set.
     scale = max(1.0, float(np.percentile(gaps, 95)))
-    return {
-        "zero": zero,
-        "scale": scale,
-        "of": f"that of {base.name}" if base else "the median of its column",
-    }
+    return {"zero": zero, "scale": scale, "of": base.name if base else "the column's median"}

@@ -1,14 +1,17 @@
 """What a leaderboard's row says of its model: what it is, where to get it, and how to run it."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hub_release.analysis.scores import ModelScores
+from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.registry import Reported, load_registry
 from hub_release.artifacts.release import hub_id
-from hub_release.artifacts.snippets import snippet
+from hub_release.artifacts.snippets import labelling_snippet
 from hub_release.artifacts.study import StudyRecord
-from hub_release.space.guide import load_guide
+from hub_release.space.guide import command, load_guide
 from hub_release.space.snapshot import Snapshot
 
 KINDS = {
@@ -30,53 +33,91 @@ class Profile:
     corpora: list[str] = field(default_factory=list)
     parents: list[str] = field(default_factory=list)
     repo_id: str | None = None
-    snippet: str | None = None
     absence: str | None = None  # why there is no Hub link
     license: str | None = None
     parameters: int | None = None
     recommended: bool = False
     cautions: list[str] = field(default_factory=list)
 
-    def locate(self, source: str | None) -> None:
-        """`source` is a Hub id with an optional `@revision`, or a folder of this machine."""
+    # The way to labels, which a model without weights lacks.
+    classifier: str | None = None  # a finished one, as a MODEL
+    commands: list[str] = field(default_factory=list)  # or those that make one
+    advice: str = "Its weights are not published, so it cannot label your texts."
+    snippet: str | None = None
+
+    def locate(self, source: str | None, tasks: Sequence[str] = ()) -> None:
+        """`source` is a Hub id with an optional `@revision`, or a folder. `train` is given `tasks`."""
         self.repo_id = hub_id(source)
-        if self.repo_id:
-            self.snippet = snippet("encoder", self.repo_id, str(source).partition("@")[2])
-        elif source and Path(source).is_absolute():
-            self.snippet, self.absence = snippet("encoder", source, None), "on this machine"
-        else:
-            self.absence = "not on the Hub"
+        self.absence = None if self.repo_id else "on this machine" if source else "not on the Hub"
         if known := load_guide().encoders.get(self.repo_id or ""):
-            self.description = (
-                f"{known.description} {self.description if self.kind != 'other' else ''}".strip()
-            )
-            self.license, self.parameters = known.license, self.parameters or known.parameters
+            own = self.description if self.kind != "other" else ""
+            self.description, self.license = f"{known.description} {own}".strip(), known.license
+        if source:
+            out = re.sub(r"\W+", "-", f"classifier {Path(self.repo_id or source).name}".lower())
+            options = [part for task in tasks for part in ("--task", task)]
+            self.commands = [command("train", source, *options, "--out", out, "--yes")]
+            is_own = any(Path(task).suffix for task in tasks)
+            case = "Without this board's own task files" if is_own else "For other labels"
+            self.advice = f"Fine-tune it with train. {case}, give --task a table of your labelled texts."
+            self.snippet = labelling_snippet(out)
+
+    def offer(self, classifier: str) -> None:
+        self.classifier, self.commands, self.snippet = classifier, [], labelling_snippet(classifier)
+        self.advice = "Its classifier is ready, and needs no training."
 
 
-def measured_profile(model: ModelScores, snapshot: Snapshot) -> Profile:
+def measured_profile(model: ModelScores, snapshot: Snapshot, tasks: Sequence[str]) -> Profile:
+    name, study = model.model, snapshot.study
     if model.is_baseline:
-        return Profile("baseline", load_guide().terms[model.model])
-    study, source = snapshot.study, model.source
+        return Profile("baseline", load_guide().terms[name], advice="A baseline keeps no classifier.")
     if model.self_reported:
         profile = Profile("self-reported", "Its scores were sent in by others, and were not measured again.")
-        source = source if hub_id(source) else None
-    elif origin := snapshot.shipped.get(model.model):  # the paper's checkpoint of this name is another
-        profile = _of_variant(model.model, origin)
-        profile.description += (
-            f" From the study '{origin.title}', which hub-release run {origin.name} repeats."
-        )
-        source = origin.base if profile.kind == "base" else None
-    elif study and model.model in study.variants:
-        profile, source = _of_variant(model.model, study), snapshot.models.get(model.model)
-        profile.parameters = snapshot.parameters.get(model.model)
+        profile.locate(model.source if hub_id(model.source) else None, tasks)
+    elif origin := snapshot.shipped.studies.get(name):
+        profile = _of_shipped(name.removesuffix(f" ({origin.name})"), origin, tasks)
+    elif study and name in study.variants:
+        profile = _of_variant(name, study)
+        profile.parameters = snapshot.parameters.get(name)
         profile.license = None if profile.kind in ("base", "outside") else study.release.license
+        profile.locate(snapshot.models.get(name), tasks)
+        if name in snapshot.analysts:
+            profile.offer(_classifier(snapshot.models[name], study.heads.get(name, ())))
     else:
-        profile = Profile("other", "An encoder that was scored with `hub-release evaluate`.")
+        profile = Profile("other", "An encoder from outside any study.")
+        profile.locate(model.source or (snapshot.folder and snapshot.paths.get(name, f"./{name}")), tasks)
+        if snapshot.folder and name == snapshot.trained:
+            profile.offer(str(Path(snapshot.folder).resolve()))
     counts = (result.details.get("parameters") for score in model.tasks.values() for result in score.results)
     profile.parameters = profile.parameters or min(
         (count for count in counts if isinstance(count, int) and count > 0), default=None
     )
-    profile.locate(source)
+    return profile
+
+
+def _classifier(variant: str, heads: Sequence[str]) -> str:
+    """Where a study keeps or publishes a variant's classifier. The variant itself stands for several."""
+    if len(heads) != 1:
+        return variant
+    if repo := hub_id(variant):
+        return f"{repo}-{heads[0]}{variant.removeprefix(repo)}"
+    return str(Layout(Path(variant).parents[1]).heads(Path(variant).name) / heads[0])
+
+
+def _of_shipped(name: str, study: StudyRecord, tasks: Sequence[str]) -> Profile:
+    """A study ships without its weights, so they are made again."""
+    profile = _of_variant(name, study)
+    profile.description += f" From the study '{study.title}'."
+    profile.corpora = [f"{corpus} ({study.name})" for corpus in profile.corpora]
+    profile.parents = [f"{parent} ({study.name})" for parent in profile.parents]
+    if profile.kind == "base":
+        profile.locate(study.base, tasks)
+        return profile
+    profile.locate(Layout(Path("runs", study.name)).checkpoint(name).as_posix(), tasks)
+    step = f"{'merge' if profile.kind == 'merge' else 'pretrain'}:{name}"
+    extras = ["--extras"] if study.variants[name].extra else []
+    profile.commands.insert(0, command("run", study.name, *extras, "--until", step))
+    profile.absence = "not on the Hub"
+    profile.advice = f"Its weights are not published, so make them again with run. {profile.advice}"
     return profile
 
 
@@ -89,9 +130,8 @@ def reported_profile(name: str, reported: Reported) -> Profile:
         profile.absence = None if entry.repo_id else "never released"
     else:
         profile = Profile("baseline", "The paper scores it as a baseline.")
-        profile.locate(
-            next((repo for repo, known in load_guide().encoders.items() if known.reported_as == name), None)
-        )
+        repos = {known.reported_as: repo for repo, known in load_guide().encoders.items()}
+        profile.locate(repos.get(name))
     printed = reported.models[name].cautions
     # The registry's doubt about a checkpoint's weights is among the printed cautions, in other words.
     profile.cautions = printed + (

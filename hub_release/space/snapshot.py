@@ -1,34 +1,84 @@
 """All that a leaderboard shows, from a folder, from the package, or from the file that a Space carries."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
-from hub_release.artifacts.classifiers import head_folders
+from hub_release.analysis.scores import Ranking, summarize
+from hub_release.artifacts.classifiers import ClassifierRecord, head_folders, record_file
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import parameter_count
 from hub_release.artifacts.registry import load_registry, load_reported
 from hub_release.artifacts.results import (
     Result,
     evaluated,
+    folder_note,
     load_results,
     model_folder,
     read_results,
     with_baselines,
 )
+from hub_release.artifacts.significance import Decision
 from hub_release.artifacts.study import Release, StudyRecord
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say
 from hub_release.core.records import Stored
+from hub_release.core.settings import Record
+from hub_release.space.guide import load_guide
+from hub_release.tasks.task import suites
 
 _SHOWN_DETAILS = ("parameters", "cpu_seconds", "examples", "fitted_together", "cut", "max_length", "folds")
 
 
+class Claims(Record):
+    """What a study's report says of its claims. Later scores change nothing in it."""
+
+    caption: str
+    columns: list[str]
+    sections: dict[str, list[list[str]]]
+    notes: list[str]
+    gaps: dict[str, Decision]  # of each model to the base
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """The package's results on whole suites. A study's variant is `name (study)`, as others use its name."""
+
+    rankings: Sequence[Ranking] = ()
+    studies: Mapping[str, StudyRecord] = field(default_factory=dict)  # by each variant's row
+    claims: Mapping[str, Claims | None] = field(default_factory=dict)  # by their study's title
+
+    @classmethod
+    def beside(cls, own: list[Result] | None) -> Self:
+        """The rankings that `own` can join, or without it all."""
+        home = bundled("eval/measured")
+        results, studies, claims = load_results(home), dict[str, StudyRecord](), {}
+        if own and not {each.data.hash for each in own} & {each.data.hash for each in results}:
+            return cls()
+        for layout in (Layout(file.parent) for file in sorted(home.glob("*/study.json"))):
+            study, found = layout.study(), with_baselines(load_results(layout.root), layout.root)
+            names = {name: f"{name} ({study.name})" for name in study.variants}
+            results += _renamed(found, names)
+            studies |= dict.fromkeys(names.values(), study)
+            claims[study.title] = _claims(study, found, layout)
+        whole = [each for each in summarize(results) if set(each.averaged) in map(set, suites().values())]
+        rankings = [each for each in whole if not own or any(map(each.takes, own))]
+        return cls(rankings, studies, claims) if rankings else cls()
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The encoders from the Hub, by name."""
+        models = [model for ranking in self.rankings for model in ranking.models.values()]
+        return {each.model: each.source for each in models if each.source and each.model not in self.studies}
+
+
 class Snapshot(Stored):
-    FORMAT: ClassVar[int] = 2  # format 1 lacks `parameters` and `dataset`, whose defaults suit it
+    FORMAT: ClassVar[int] = 3  # the defaults suit earlier formats, which lack their keys
 
     study: StudyRecord | None  # a folder of `evaluate` has none
     results: list[Result]
@@ -36,11 +86,14 @@ class Snapshot(Stored):
     analysts: list[str]  # those of them that can label a text
     parameters: dict[str, int] = {}  # of the study's checkpoints
     dataset: str | None = None  # the published results, which take submissions
+    claims: Claims | None = None
 
     # Never stored.
     damaged: list[str] = Field(default=[], exclude=True)  # results that are left out
     folder: str | None = Field(default=None, exclude=True)  # as the user named it
-    shipped: dict[str, StudyRecord] = Field(default={}, exclude=True)  # the study behind each shipped variant
+    paths: dict[str, str] = Field(default={}, exclude=True)  # of the local models that `evaluate` scored
+    trained: str | None = Field(default=None, exclude=True)  # the model that `train` made the folder from
+    shipped: InstanceOf[Shipped] = Field(default=Shipped(), exclude=True)
 
     @property
     def title(self) -> str:
@@ -50,20 +103,15 @@ class Snapshot(Stored):
     def release(self) -> Release:
         return self.study.release if self.study else Release()
 
-    @property
-    def was_run(self) -> bool:
-        """Whether the study's own checkpoints were scored."""
-        own = {result.model for result in self.results} - self.shipped.keys()
-        return bool(self.study and own & self.study.variants.keys())
-
     @classmethod
     def of_release(cls) -> Self:
         """The paper's released checkpoints, and the measured results that ship with the package."""
-        results, shipped = _shipped()
+        shipped, study = Shipped.beside(None), load_reported().study
         released = {name: name for name, entry in load_registry().models.items() if entry.repo_id}
-        models = _from_hub(results) | released
-        study = load_reported().study
-        return cls(study=study, results=results, models=models, analysts=list(models), shipped=shipped)
+        models = shipped.sources | released
+        release = study.release.model_copy(update=load_guide().heading)
+        study = study.model_copy(update={"release": release})
+        return cls(study=study, results=[], models=models, analysts=list(models), shipped=shipped)
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:
@@ -78,16 +126,23 @@ class Snapshot(Stored):
         own = {name: str(path) for name, path in checkpoints.items() if path.is_dir()}
         analysts = [name for name in own if head_folders(layout.heads(name))]
         results = with_baselines(results, folder)
-        beside, shipped = ([], {}) if study else _shipped_beside(results)
-        results += beside
+        shipped = Shipped.beside(results)
+        # A user's scores of a shipped model get a row of their own.
+        names = {name: f"{name} (yours)" for name in [*shipped.sources, *shipped.studies]}
+        trained = ClassifierRecord.of(folder).model if record_file(folder) else None
+        notes = {result.model: folder_note(layout, result.model) for result in results}
+        paths = {name: os.fsdecode(note.read_bytes()) for name, note in notes.items() if note.is_file()}
         return cls(
             study=study,
-            results=results,
-            models=_from_hub(results) | own,
+            results=_renamed(results, names),
+            models=shipped.sources | _from_hub(results) | own,
             analysts=analysts,
             parameters=_parameters(layout, own),
+            claims=study and _claims(study, results, layout),
             damaged=damaged,
             folder=str(folder),
+            paths={name: path for name, path in paths.items() if Path(path).is_dir()},
+            trained=trained and names.get(trained, trained),
             shipped=shipped,
         )
 
@@ -121,7 +176,12 @@ class Snapshot(Stored):
             analysts=analysts,
             parameters=_parameters(layout, study.variants),
             dataset=dataset,
+            claims=_claims(study, results, layout),
         )
+
+
+def _renamed(results: list[Result], names: dict[str, str]) -> list[Result]:
+    return [each.model_copy(update={"model": names.get(each.model, each.model)}) for each in results]
 
 
 def _bare(result: Result) -> Result:
@@ -133,24 +193,20 @@ def _parameters(layout: Layout, variants: Iterable[str]) -> dict[str, int]:
     return {name: count for name in variants if (count := parameter_count(layout.checkpoint(name)))}
 
 
-def _shipped() -> tuple[list[Result], dict[str, StudyRecord]]:
-    """The results that ship with the package, and by variant the studies that some of them come from."""
-    results, studies = load_results(bundled("eval/measured")), dict[str, StudyRecord]()
-    for file in sorted(bundled("eval/measured").glob("*/study.json")):
-        results += with_baselines(load_results(file.parent), file.parent)
-        study = StudyRecord.read(file)
-        studies |= dict.fromkeys(study.variants, study)
-    return results, studies
+def _claims(study: StudyRecord, results: list[Result], layout: Layout) -> Claims | None:
+    # These need matplotlib, which a Space lacks.
+    from hub_release.analysis.claims import claims_and_gaps
+    from hub_release.analysis.items import LeftOut
 
-
-def _shipped_beside(results: list[Result]) -> tuple[list[Result], dict[str, StudyRecord]]:
-    """As `_shipped`, for other models under the same protocols, on the same rows."""
-    names, (shipped, studies) = {result.model for result in results}, _shipped()
-    scored = {(result.protocol.hash, result.data.hash) for result in results}
-    beside = [
-        each for each in shipped if each.model not in names and (each.protocol.hash, each.data.hash) in scored
-    ]
-    return beside, {name: study for name, study in studies.items() if name not in names}
+    ranking = min(summarize(results, study.tasks), key=lambda each: each.protocol.name != study.protocol)
+    try:
+        table, gaps = claims_and_gaps(study, ranking, layout)
+    except LeftOut:
+        return None
+    sections = {name: [list(map(str, row)) for row in rows] for name, rows in table.sections.items()}
+    return Claims(
+        caption=table.caption, columns=table.columns, sections=sections, notes=table.notes, gaps=gaps
+    )
 
 
 def _from_hub(results: list[Result]) -> dict[str, str]:

@@ -8,9 +8,7 @@ from hub_release.analysis.compare import compare_models
 from hub_release.analysis.scores import summarize
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import load_results
-from hub_release.space.boards import boards_of
-from hub_release.space.snapshot import Snapshot
-from tests.analysis.made_up import finished_run, result, store, study
+from tests.analysis.made_up import finished_run, result, study
 from tests.analysis.simulated import Setting
 
 CORPORA = {"a": "academic", "s": "synthetic", "f": "web"}
@@ -82,15 +80,11 @@ def test_a_source_that_is_not_shown_still_widens_the_intervals(tmp_path):
     assert row["level"] == pytest.approx(1 - 0.05 / 3)
 
 
-def test_results_without_weights_give_the_same_claims_and_join_the_measured_board(tmp_path, monkeypatch):
+def test_results_without_weights_give_the_same_claims(tmp_path):
     run = finished_run(tmp_path / "run", study(CORPORA, ["x"], name="small", base="maker/tiny"))
     report_folder(run.root)
-    measured = tmp_path / "eval/measured"
-    store(measured, [result("maker/other", "x", seed) for seed in (1, 2, 3)])
-    (measured / "results/maker--other").rename(measured / "maker--other")
-    (measured / "results").rmdir()
     small = shutil.copytree(
-        run.root, measured / "small", ignore=shutil.ignore_patterns("checkpoints", "manifest.json")
+        run.root, tmp_path / "small", ignore=shutil.ignore_patterns("checkpoints", "manifest.json")
     )
 
     report_folder(small)
@@ -98,18 +92,3 @@ def test_results_without_weights_give_the_same_claims_and_join_the_measured_boar
         assert (small / "report" / file.name).read_bytes() == file.read_bytes(), file.name
     assert load_results(small) == load_results(run.root)
     assert compare_models("base", "soup", small) == compare_models("base", "soup", run.root)
-
-    monkeypatch.setattr("hub_release.space.snapshot.bundled", tmp_path.joinpath)
-    reported, board = boards_of(Snapshot.of_release())
-    profiles = {row.name: row.profile for row in board.rows}
-    assert reported.origin == "reported" and profiles.keys() == {*run.study().variants, "maker/other"}
-    # The paper released a soup too, which this one is not.
-    assert (profiles["soup"].kind, profiles["soup"].repo_id) == ("merge", None)
-    assert profiles["base"].repo_id == "maker/tiny"
-
-    mine = store(tmp_path / "mine", [result("soup", "x", weights="mine")])
-    (board,) = boards_of(Snapshot.of_folder(mine))
-    assert {row.name: row.profile.kind for row in board.rows if "soup" in row.name}.items() >= {
-        "soup": "other",
-        "soup-cx": "merge",
-    }.items()

@@ -18,7 +18,7 @@ from hub_release.core.files import files_under
 from hub_release.space.bundle import write_space
 from tests.analysis.made_up import result
 from tests.hub.stand_in import StandIn
-from tests.space.made_up import REPOS, scored_study
+from tests.space.made_up import REPOS, scored_study, ship
 
 DATASET = "lab/statutes-results"
 OFFLINE = [
@@ -65,6 +65,12 @@ def visit(browser):
     for page in pages:
         page.close()
     assert faults == []
+
+
+@pytest.fixture
+def shipped(tmp_path, monkeypatch):
+    """Made-up results in the place of those in the package."""
+    monkeypatch.setattr("hub_release.space.snapshot.bundled", ship(tmp_path / "package").joinpath)
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,9 @@
-"""A study whose scores sort differently as numbers and as text, with a gap and a submission."""
+"""Made-up studies, and made-up results in the place of the shipped ones."""
 
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import BASELINES, result_path
 from hub_release.artifacts.study import Release
+from hub_release.tasks.task import suites
 from tests.analysis.made_up import evaluation, result, scoring, store, study
 
 MARKUP = "=<b>bold</b> ${1+1} {{x}}"
@@ -14,13 +15,16 @@ COSTS = {
     name: {"parameters": 10**power, "cpu_seconds": 6 * power, "losses": [1.0]}
     for name, power in (("base", 6), ("soup", 8))
 }
+DISCLOSURE = suites()["disclosure"]
 REPOS = {"soup": "lab/statutes-soup", "acts-lrd": "lab/statutes-gone"}
 
 
 def scored_study(root):
+    """Its scores sort differently as numbers and as text, and it has a gap and submissions."""
     release = Release(
         title="Statute encoders",
         recommended="soup",
+        license="apache-2.0",
         limits=["Made-up scores <i>only</i>."],
         example="the court is [MASK].",
     )
@@ -47,3 +51,34 @@ def scored_study(root):
     for name in COURT:
         evaluation(layout, name)
     return layout
+
+
+def fine_tuned(name, skill, minutes, tasks=DISCLOSURE, seeds=(1, 2, 3), **fields):
+    """One fit of all the tasks for each seed. Models of one skill give the same answers."""
+    details = {"cpu_seconds": 60 * minutes / len(tasks), "fitted_together": list(tasks), "parameters": 10**6}
+    runs = [result(str(skill), task, seed, skill=skill, protocol="fast") for task in tasks for seed in seeds]
+    own = {"model": name, "weights": BASELINES.get(name, name), "details": details}
+    return [run.model_copy(update=own | fields) for run in runs]
+
+
+def tuned_study(root, models, tasks=("verdict", "court"), **fields):
+    """`models` maps variants to the arguments of `fine_tuned`."""
+    layout = Layout(root)
+    study({"acts": "academic", "blogs": "web"}, tasks, protocol="fast", **fields).write(layout.study_file)
+    for name, arguments in models.items():
+        store(root, fine_tuned(name, *arguments))
+        evaluation(layout, name)
+    return layout
+
+
+def ship(root):
+    """As eval/measured: two encoders and a baseline on a suite, a lone check, and a study without weights."""
+    runs = fine_tuned("maker/large", 0.9, 13, source="maker/large@abc") + fine_tuned("tfidf", 0.3, 0.1)
+    runs += fine_tuned("maker/medium", 0.7, 5, source="maker/medium@abc")
+    runs += [result("maker/large", "sentiment", weights="maker/large", source="maker/large@abc", data="hub")]
+    home = root / "eval/measured"
+    home.parent.mkdir(parents=True)
+    (store(root, runs) / "results").rename(home)
+    models = {"base": (0.4, 1), "acts-lrd": (0.41, 1), "soup": (0.6, 1)}
+    tuned_study(home / "small", models, DISCLOSURE, name="small", base="maker/tiny")
+    return root

@@ -1,29 +1,35 @@
+import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from hub_release import audit_tasks, compare_models, evaluate_models
+from hub_release import compare_models
 from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import load_results
-from hub_release.core.bundled import bundled, bundled_names
+from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
 from hub_release.space.boards import boards_of
 from hub_release.space.bundle import write_space
-from hub_release.space.guide import HASH_START, joining, load_guide
+from hub_release.space.guide import submission_commands
 from hub_release.space.page import static_page
+from hub_release.space.recommendation import recommendation
 from hub_release.space.snapshot import Snapshot
+from hub_release.study.graph import Graph
 from tests.analysis.made_up import finished_run, result, store, study
 from tests.corpus.samples import pdf_bytes
-from tests.space.made_up import LONG, MARKUP, scored_study
+from tests.space.made_up import DISCLOSURE, LONG, MARKUP, fine_tuned, scored_study, ship, tuned_study
+from tests.space.support import run_line
 
 
 @pytest.fixture(scope="module")
@@ -49,10 +55,30 @@ def test_the_papers_study_has_reported_and_measured_scores_on_separate_boards(tm
     assert set(load_reported().cautions) < set(reported.notes)
 
 
-def test_without_a_folder_the_papers_scores_come_first():
+def test_the_shipped_board_has_no_holes_and_every_encoder_on_it_leads_to_labels():
     snapshot = Snapshot.of_release()
-    assert boards_of(snapshot)[0].origin == "reported"
+    measured, reported = boards_of(snapshot)
+    assert (measured.key, reported.origin) == ("fast-disclosure", "reported")
+    assert all(list(row.entries) == measured.columns for row in measured.rows)
+    encoders = [row for row in measured.rows if row.profile.kind != "baseline"]
+    assert all(row.profile.snippet and row.entries["average"].cpu_seconds for row in encoders)
     assert "soup" in snapshot.models and "s-f-cx" not in snapshot.models
+
+
+def test_each_variant_of_a_shipped_study_is_trained_where_its_run_command_leaves_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    graph, home = Graph("small", None, None, extras=True), ship(tmp_path / "package")
+    small = home / "eval/measured/small"
+    shutil.rmtree(small)
+    graph.record.write(small / "study.json")
+    store(small, [run for name in graph.record.variants for run in fine_tuned(name, 0.5, 1, seeds=[1])])
+    monkeypatch.setattr("hub_release.space.snapshot.bundled", home.joinpath)
+    profiles = {row.name: row.profile for row in boards_of(Snapshot.of_release())[0].rows}
+    assert profiles["base (small)"].repo_id == graph.record.base
+    for name in graph.record.variants.keys() - {"base"}:
+        run, train = map(shlex.split, profiles[f"{name} (small)"].commands)
+        assert run[1:3] == ["run", "small"] and ("--extras" in run) == graph.record.variants[name].extra
+        assert graph.until(run[-1])[-1].folder.resolve() == tmp_path / train[2]
 
 
 def test_another_studys_page_says_nothing_of_the_paper(layout):
@@ -91,27 +117,59 @@ def test_a_score_ties_with_the_best_exactly_where_compare_tests_it_and_finds_no_
     assert found == {False, True}
 
 
-def test_the_guide_has_the_audits_near_duplicates(real_data):
-    audits = audit_tasks(bundled_names("eval/tasks"), real_data, tokenizer=None)
-    assert load_guide().near_duplicates == {
-        each.data.hash[:HASH_START]: each.near_duplicates_in_train for each in audits
-    }
-
-
-def test_the_line_for_joining_puts_a_model_on_that_board(demo_run, tmp_path):
+def test_the_commands_for_a_demo_board_work_outside_a_clone(demo_run, tmp_path, monkeypatch):
     [board] = boards_of(Snapshot.of_folder(demo_run))
-    line = joining(board.ranking, None, str(tmp_path))["commands"][0].replace("OWNER/MODEL", "majority")
-    subprocess.run([sys.executable, "-m", "hub_release", *shlex.split(line)[1:]], cwd=bundled(""), check=True)
-    scored = {(each.task, each.data.hash, each.protocol.hash) for each in load_results(tmp_path)}
-    assert scored == {
-        (task, data.hash, board.ranking.protocol.hash) for task, data in board.ranking.data.items()
-    }
+    monkeypatch.chdir(tmp_path)
+    init, evaluate, _ = submission_commands(board.ranking, None, None)["commands"]
+    run_line(init)
+    run_line(evaluate.replace("OWNER/MODEL", "majority"))
+    scored = load_results("runs/mine")
+    assert {each.task for each in scored if board.ranking.takes(each)} == set(board.ranking.data)
 
 
-def test_a_users_scores_stand_beside_the_shipped_ones_of_the_same_rows(real_data, tmp_path):
-    evaluate_models(["majority"], tmp_path, tasks=["sentiment"], data=real_data, protocol="fast")
+def test_the_shipped_boards_command_scores_a_model_on_its_rows(real_data, tmp_path, monkeypatch):
+    """The pinned files are found in `real_data` by their hashes, in place of their download."""
+    before = boards_of(Snapshot.of_release())[0]
+    monkeypatch.chdir(tmp_path)
+    evaluate, serve = submission_commands(before.ranking, None, None)["commands"]
+    run_line(f"{evaluate.replace('OWNER/MODEL', 'majority')} --data {real_data}")
+    assert all(map(before.ranking.takes, load_results("runs/mine")))
+    [after] = boards_of(Snapshot.of_folder(Path(serve.split()[-1])))
+    assert [(row.name, row.entries) for row in after.rows] == [(row.name, row.entries) for row in before.rows]
+
+
+def test_a_study_with_an_average_of_its_own_leaves_the_shipped_one_alone(shipped, tmp_path):
+    run = tuned_study(tmp_path / "run", {"base": (0.5, 1), "soup": (0.8, 1)}, ["sentiment"])
+    own, together = boards_of(Snapshot.of_folder(run.root))
+    assert {row.name for row in own.rows} == {"base", "soup"} and own.ranking.averaged == ["sentiment"]
+    assert {"soup", "soup (small)"} < together.ranking.models.keys()
+    assert together.ranking.averaged == DISCLOSURE
+
+
+@pytest.mark.parametrize(
+    ("others", "named"),
+    [
+        ({"twin": (0.9, 4), "cheap": (0.9, 1), "poor": (0.5, 0.2)}, "cheap"),
+        ({"fair": (0.7, 4), "poor": (0.5, 1)}, "fair"),
+        ({"slow": (0.7, 8), "useless": (0.1, 1)}, None),
+    ],
+)
+def test_the_best_for_its_cost_is_the_cheapest_tie_or_else_the_best_at_half_the_time(tmp_path, others, named):
+    models = {"best": (0.9, 10), "tfidf": (0.3, 0.1)} | others
+    store(tmp_path, [run for name, own in models.items() for run in fine_tuned(name, *own, "xy")])
     [board] = boards_of(Snapshot.of_folder(tmp_path))
-    assert {"majority", "tfidf", "distilbert/distilroberta-base"} <= {row.name for row in board.rows}
+    links = [part["model"] for part in recommendation(board, "average") if isinstance(part, dict)]
+    assert links == (["best", named] if named else ["best"])
+
+
+def test_a_snapshot_keeps_its_claims_and_earlier_formats_make_a_page(layout, tmp_path):
+    snapshot = Snapshot.to_publish(layout, {}, None, None)
+    snapshot.write(tmp_path / "snapshot.json")
+    assert Snapshot.read(tmp_path / "snapshot.json").claims == snapshot.claims is not None
+    for version, later in [(2, {"claims"}), (1, {"claims", "parameters", "dataset"})]:
+        content = snapshot.model_dump(mode="json", exclude=later) | {"format": version}
+        (tmp_path / f"{version}.json").write_text(json.dumps(content))
+        assert "Statute encoders" in static_page(Snapshot.read(tmp_path / f"{version}.json"))
 
 
 def test_a_folder_of_evaluate_has_a_board_for_each_version_of_the_data(tmp_path):

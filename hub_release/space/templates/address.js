@@ -1,5 +1,5 @@
 // The address holds the whole state. Controls change the address, and the page is drawn from it.
-const VIEWS = { table, plot, heat, compare, tasks, join };
+const VIEWS = { table, plot, heat, compare, claims, tasks, join };
 const dialog = document.querySelector("dialog");
 const tabs = [...document.querySelectorAll("nav a")];
 const controls = [...document.querySelectorAll("div.controls [name]")];
@@ -16,10 +16,10 @@ function shareableAddress() {
   return Object.assign(new URL(location.href), { search: "" }).href;
 }
 
+// An open model is one step of the history, which closing it takes back.
 function change(changes, inPlace = false) {
-  history[inPlace ? "replaceState" : "pushState"](null, "", addressWith(changes));
-  // The Hub shows a Space in a frame, and copies this into its own address.
-  if (parent !== window) parent.postMessage({ hash: location.hash }, "https://huggingface.co");
+  if (inPlace || dialog.open) history.replaceState(history.state, "", addressWith(changes));
+  else history.pushState({ opensModel: Boolean(changes.model) }, "", addressWith(changes));
   show();
 }
 
@@ -65,6 +65,7 @@ function show() {
     control.value = state[control.name];
   }
   if (JSON.stringify(state) !== JSON.stringify(drawn)) {
+    replace(document.getElementById("recommendation"), recommendation(board, state.sort));
     replace(document.getElementById("shown"), VIEWS[state.view]?.(board, state));
     if (focused) document.getElementById(focused)?.focus();
   }
@@ -75,6 +76,8 @@ function show() {
     replace(dialog, details(board, row));
     dialog.showModal();
   }
+  // The Hub shows a Space in a frame, and copies this into its own address.
+  if (parent !== window) parent.postMessage({ hash: location.hash }, "https://huggingface.co");
   for (const watch of watchers) watch(asked);
 }
 
@@ -86,7 +89,11 @@ for (const tab of tabs) {
     change({ view: tab.dataset.view });
   };
 }
-dialog.onclose = () => dialog.open || addressWith({ model: "" }) === addressWith({}) || change({ model: "" });
+dialog.onclose = () => {
+  if (dialog.open || addressWith({ model: "" }) === addressWith({})) return;
+  if (history.state?.opensModel) history.back();
+  else change({ model: "" }, true);
+};
 dialog.onclick = ({ target, clientX, clientY }) => {
   const { left, right, top, bottom } = dialog.getBoundingClientRect();
   if (target === dialog && (clientX < left || clientX > right || clientY < top || clientY > bottom)) dialog.close();
@@ -94,7 +101,7 @@ dialog.onclick = ({ target, clientX, clientY }) => {
 addEventListener("hashchange", show);
 addEventListener("pageshow", show); // a browser may have put back the controls' earlier values
 addEventListener("resize", () => {
-  if (drawn.view !== "plot" || dialog.open) return;
+  if (!["plot", "claims"].includes(drawn.view) || dialog.open) return;
   drawn.view = null;
   show();
 });

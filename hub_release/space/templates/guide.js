@@ -1,27 +1,42 @@
-// A model's details, the tasks and terms, and how to join a board.
+// A model's details, the studies' claims, the tasks and terms, and how to join a board.
 function details(board, row) {
   const relatives = (names) => names.length && names.map((name, place) =>
     [place > 0 && ", ", board.rows.some((other) => other.name === name) ? link({ model: name }, {}, name) : name]);
-  const scores = board.columns.filter((column) => row.entries[column]).map((column) => {
-    const { text, sd, interval, rank, seconds } = row.entries[column];
-    return [column, [text, sd].join(" ").trim(), interval, String(rank), minutes(seconds)];
+  const scores = board.columns.map((column) => {
+    const { text, sd, interval, rank, seconds } = row.entries[column] ?? { text: notRun(column) };
+    return [column, [text, sd].join(" ").trim(), interval, rank?.toString(), minutes(seconds)];
   });
+  const other = ranked(board.rows, board.firstColumn).find((each) => each.snippet && each.kind !== "self-reported");
   const kept = (cells) => cells.filter((_, place) => scores.some((score) => score[place])).map((cell) => cell ?? GAP);
   return [
-    html("div", { class: "actions" }, html("h2", { id: "model-name" }, row.name), html("button", { onclick: () => change({ model: "" }) }, "Close")),
-    html("p", {}, row.description, row.recommended && " It is the recommended model."),
+    html("div", { class: "actions" }, html("h2", { id: "model-name" }, row.name), html("button", { onclick: () => dialog.close() }, "Close")),
+    html("p", {}, row.description, row.recommended && " Its study recommends it."),
     facts({
       Hub: row.url ? html("a", { href: row.url, target: "_blank", rel: "noopener" }, row.repo_id) : row.absence && `No link: ${row.absence}.`,
+      Classifier: row.card ? html("a", { href: row.card, target: "_blank", rel: "noopener" }, row.classifier) : row.classifier,
       Size: row.parameters ? `${size(row.parameters)} parameters` : !isBaseline(row) && "not known",
       Licence: row.license ?? (row.url && "see its page on the Hub"),
       "Made from": relatives(row.parents),
       "Goes into": relatives(board.rows.filter((other) => other.parents.includes(row.name)).map((other) => other.name)),
     }),
     row.cautions.length && html("div", { class: "warning" }, bullets(row.cautions)),
-    row.snippet && code(row.snippet, "Copy snippet"),
+    html("h3", {}, "Get labels"),
+    html("p", {}, row.advice, !row.snippet && other && [" Take ", link({ model: other.name }, {}, other.name), " instead."]),
+    row.commands.map((command) => code(command, "Copy command")),
+    row.snippet && [html("p", {}, "With hub-release installed, this prints the labels of your own text."), code(row.snippet, "Copy snippet")],
     legend(board, `${board.label}: F1 in percent.`),
     plainTable(kept(["task", "score", "95% interval", "rank", "CPU time"]), scores.map(kept)),
   ];
+}
+
+function claims() {
+  return content.studies.map(({ title, caption, columns, sections, notes, gaps }) => [
+    html("h2", {}, title),
+    quiet(caption),
+    Object.keys(gaps).length && gapsChart(gaps),
+    html("div", { class: "pick" }, bullets(notes)),
+    Object.entries(sections).map(([heading, rows]) => html("details", {}, html("summary", {}, heading), plainTable(columns, rows))),
+  ]);
 }
 
 function tasks(board) {
@@ -30,7 +45,6 @@ function tasks(board) {
       html("p", {}, task.asks), facts(task.facts), task.notes.length && quiet(task.notes.join(" ")));
   return [
     html("h2", {}, "Tasks"),
-    board.origin === "reported" && quiet("Rows, leakage and baselines were measured on our copies of the data. They are not the paper's figures."),
     html("div", { class: "cards" }, board.tasks.map(card)),
     html("h2", {}, "Terms"),
     facts({
@@ -43,13 +57,13 @@ function tasks(board) {
 }
 
 function join(board) {
-  if (!board.joining) {
-    const others = content.boards.filter((other) => other.joining).map((other) => link({ board: other.key }, {}, other.label));
+  if (!board.submission) {
+    const others = content.boards.filter((other) => other.submission).map((other) => link({ board: other.key }, {}, other.label));
     return [html("p", {}, "These scores are the paper's, so no model can join them.", others.length && " These boards are open:"), bullets(others)];
   }
   return [
     html("p", {}, "With hub-release installed, these commands score your model as the models on this board were scored."),
-    board.joining.commands.map((command) => code(command, "Copy")),
-    bullets(board.joining.needs),
+    board.submission.commands.map((command) => code(command, "Copy")),
+    bullets(board.submission.needs),
   ];
 }

@@ -21,11 +21,11 @@ const facts = (pairs) =>
   html("dl", {}, Object.entries(pairs).map(([name, value]) => value && [html("dt", {}, name), html("dd", {}, value)]));
 const signed = (number) => (number > -0.05 ? "+" : "-") + Math.abs(number).toFixed(1);
 const size = (count) => count && new Intl.NumberFormat("en", { notation: "compact" }).format(count);
-const minutes = (seconds) => seconds && `${+(seconds / 60).toPrecision(2)} min`;
+const minutes = (seconds) => seconds && (seconds < 6 ? `${+seconds.toPrecision(2)} s` : `${+(seconds / 60).toPrecision(2)} min`);
 const breakable = (name) => name.split(/(?<=[_/])/).map((part) => [part, html("wbr")]);
 
 function plainTable(columns, rows) {
-  const head = html("tr", {}, columns.map((name) => html("th", { scope: "col" }, name)));
+  const head = html("tr", {}, columns.map((name) => html("th", { scope: "col" }, breakable(name))));
   const body = rows.map(([name, ...cells]) =>
     html("tr", {}, html("th", { scope: "row" }, breakable(name)), cells.map((cell) => html("td", {}, cell))),
   );

@@ -9,16 +9,32 @@ function plot(board, state) {
   const rows = shown.filter((row) => row.entries[column]);
   const points = rows.filter((row) => axis.of(row, column));
   const lines = rows.filter((row) => isBaseline(row) && !points.includes(row));
+  const unscored = shown.filter((row) => !rows.includes(row)).map((row) => row.name);
   const missing = rows.filter((row) => !points.includes(row) && !lines.includes(row)).map((row) => row.name);
   return [
-    pick(board, state, shown),
+    noMatch(board, state),
     points.length ? chart(points, lines, axis, column) : warning(`No model in view has a known figure for ${axis.name}.`),
     legend(board, `F1 in percent on ${column}, against ${axis.name}. `,
       board.origin !== "reported" && "Bars are 95% intervals. ",
       state.x === "cost" && "The time is that of one seed on the machine that scored the model, so other machines' times differ. ",
-      points.length && missing.length && `Not known, and so not drawn: ${missing.join(", ")}.`),
+      points.length && missing.length && `Not known, and so not drawn: ${missing.join(", ")}. `,
+      unscored.length && `Not drawn, having no score on ${column}: ${unscored.join(", ")}.`),
     boardNotes(board),
   ];
+}
+
+// Draws a text at the first of its places, [x, y, anchor], that is inside the chart and covers nothing.
+function labeller(width, taken) {
+  const pen = Object.assign(document.createElement("canvas").getContext("2d"), { font: "12px system-ui, sans-serif" });
+  return (words, ...places) => {
+    const length = pen.measureText(words).width + 2;
+    for (const [x, y, anchor] of places) {
+      const start = x - length * { start: 0, middle: 0.5, end: 1 }[anchor], end = start + length;
+      if (start < 0 || end > width || taken.some(([from, to, level]) => Math.abs(level - y) < 16 && to > start && from < end)) continue;
+      taken.push([start, end, y]);
+      return svg("text", { x, y: y + 4, "text-anchor": anchor }, words);
+    }
+  };
 }
 
 function chart(points, lines, axis, column) {
@@ -45,28 +61,42 @@ function chart(points, lines, axis, column) {
   const ticks = Array.from({ length: 16 }, (_, power) => (to - from > 1.5 ? [1, 3] : [1, 2, 5]).map((lead) => unit * lead * 10 ** (power - 4)))
     .flat().filter((value) => !areAlike && x(value) > left + 10 && x(value) < width - 20);
 
-  const taken = [];
+  // Earlier texts win a place: the axes', the baselines', and then the models' by rank.
+  const label = labeller(width, points.map((row) => [place(row) - 5, place(row) + 5, y(mean(row))]));
   const point = (row) => {
-    const [px, py] = [place(row), y(mean(row))], name = row.name.split("/").at(-1);
-    const side = px + 10 + 7 * name.length > width ? -1 : 1, level = py - 9 * areAlike, span = [px, px + side * (10 + 7 * name.length)].sort((a, b) => a - b);
-    const isFree = taken.every(([start, end, other]) => Math.abs(other - level) > 13 || end < span[0] || start > span[1]);
-    if (isFree) taken.push([...span, level]);
-    const about = `${row.name}: ${row.entries[column].text}, ${axis.text(axis.of(row, column))}`;
+    const [px, py] = [place(row), y(mean(row))], about = `${row.name}: ${row.entries[column].text}, ${axis.text(axis.of(row, column))}`;
+    const [lower, upper] = ends(row).map(y), beside = [0, -10, 10].flatMap((rise) => [[px + 9, py + rise, "start"], [px - 9, py + rise, "end"]]);
+    const places = areAlike ? [[px, upper - 17, "middle"], [px, lower + 17, "middle"]].filter(([, level]) => level > 6 && level < bottom) : beside;
     return link({ model: row.name }, { svg: true, id: `row ${row.name}`, "aria-label": about }, svg("title", {}, about),
-      svg("line", { x1: px, x2: px, y1: y(ends(row)[0]), y2: y(ends(row)[1]) }),
+      svg("line", { x1: px, x2: px, y1: lower, y2: upper }),
       svg("circle", { cx: px, cy: py, r: 5 }),
-      isFree && svg("text", { x: px + 10 * side, y: level + 4, "text-anchor": side < 0 ? "end" : "start" }, name));
+      label(row.name.split("/").at(-1), ...places));
   };
   const baseline = (row) => {
-    const words = `${row.name} ${row.entries[column].text}`;
-    return mean(row) > floor
-      ? [rule(mean(row), "level"), svg("text", { x: width - 4, y: y(mean(row)) - 5, "text-anchor": "end" }, words)]
-      : svg("text", { x: width - 4, y: bottom - 5 - 14 * lines.filter((other) => mean(other) < mean(row)).length, "text-anchor": "end" }, `↓ ${words}`);
+    const isIn = mean(row) > floor, level = isIn ? y(mean(row)) : bottom;
+    const places = [-9, 9, -26, -43].flatMap((rise) => [[width - 4, level + rise, "end"], [left + 4, level + rise, "start"]]);
+    return [isIn && rule(mean(row), "level"), label(`${isIn ? "" : "↓ "}${row.name} ${row.entries[column].text}`, ...places.filter(([, at]) => at < bottom))];
   };
   return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": `${column} against ${axis.name}` },
-    levels.map((score) => [rule(score, "grid"), svg("text", { x: left - 8, y: y(score) + 4, "text-anchor": "end" }, String(score))]),
-    ticks.map((value) => [svg("line", { class: "grid", x1: x(value), x2: x(value), y1: top, y2: bottom }),
-      svg("text", { x: x(value), y: bottom + 18, "text-anchor": "middle" }, axis.text(value))]),
-    svg("text", { x: (width + left) / 2, y: height - 6, "text-anchor": "middle" }, `${axis.name}: ${title}`),
+    levels.map((score) => [rule(score, "grid"), label(String(score), [left - 8, y(score), "end"])]),
+    ticks.map((value) => [svg("line", { class: "grid", x1: x(value), x2: x(value), y1: top, y2: bottom }), label(axis.text(value), [x(value), bottom + 14, "middle"])]),
+    label(`${axis.name}: ${title}`, [width / 2, height - 10, "middle"]) ?? label(axis.name, [width / 2, height - 10, "middle"]),
     lines.map(baseline), points.map(point));
+}
+
+// The report's figure of a study's claims: each model's gap to the base, with its interval.
+function gapsChart(gaps) {
+  const rows = Object.entries(gaps).map(([name, [gap, interval, , , verdict]]) => ({ name, gap, ends: interval ?? [gap, gap], verdict })).sort((a, b) => b.gap - a.gap);
+  const width = Math.min(document.getElementById("shown").clientWidth, 760), bottom = 20 * rows.length + 8;
+  const left = Math.min(width / 2, 16 + 7 * Math.max(...rows.map(({ name }) => name.length))), right = width - 96;
+  const [low, high] = [Math.min, Math.max].map((end) => end(0, ...rows.flatMap(({ ends }) => ends)));
+  const x = (gap) => left + ((gap - low) / (high - low || 1)) * (right - left);
+  const line = ({ name, gap, ends, verdict }, place) =>
+    svg("g", { class: verdict, transform: `translate(0 ${20 * place + 12})` },
+      svg("text", { y: 4 }, name), svg("line", { x1: x(ends[0]), x2: x(ends[1]) }), svg("circle", { cx: x(gap), r: 4 }),
+      svg("text", { x: right + 8, y: 4 }, `${signed(gap)} ${verdict}`));
+  return html("figure", { style: `max-width: ${width}px` },
+    svg("svg", { viewBox: `0 0 ${width} ${bottom + 18}`, role: "img", "aria-label": "Each model against the base" },
+      svg("line", { class: "level", x1: x(0), x2: x(0), y2: bottom }), svg("text", { x: x(0), y: bottom + 14, "text-anchor": "middle" }, "base"), rows.map(line)),
+    html("figcaption", { class: "quiet" }, "Average F1 minus the base's, in points, with its interval after Holm's correction."));
 }

@@ -1,6 +1,7 @@
 // The table, the heat map and the comparison.
 const ROWS_A_FRAME = 32;
 const isBaseline = (row) => row.kind === "baseline";
+const notRun = (column) => (column === "average" ? "not all run" : "not run");
 
 function passes(row, { q, kind, corpus }) {
   const named = `${row.name} ${row.repo_id ?? ""}`.toLowerCase().includes(q.trim().toLowerCase());
@@ -24,23 +25,18 @@ function boardNotes(board) {
   return board.notes.length && html("section", { class: "notes" }, html("h2", {}, "Read these scores with care"), bullets(board.notes));
 }
 
-function pick(board, state, rows) {
-  if (!rows.some((row) => passes(row, state))) {
-    const clear = link({ q: "", kind: "", corpus: "" }, {}, "Clear the filters");
-    return html("p", { class: "warning", role: "status" }, "No model passes these filters. ", clear);
-  }
-  const best = rows.find((row) => row.url && row.entries[state.sort] && row.kind !== "self-reported" && passes(row, state));
-  const task = board.tasks.find(({ name }) => name === state.sort);
-  const scored = (row) => isBaseline(row) && row.entries[state.sort];
-  const baselines = rows.filter(scored).map((row) => `${row.name} ${row.entries[state.sort].text}`);
-  const apart = Object.entries((board.origin === "reported" && task?.baselines) || {}).map((each) => each.join(" "));
-  const words = [
-    best && ["The highest released model on ", html("b", {}, state.sort), " is ", link({ model: best.name }, { id: "best" }, best.name), `, with ${best.entries[state.sort].text}. `],
-    baselines.length && `Baselines: ${baselines.join(", ")}. `,
-    task?.asks && html("span", { class: "quiet" }, `${task.title}: ${task.asks} `,
-      apart.length && `Measured apart, on our copy: ${apart.join(", ")}. `, link({ view: "tasks" }, {}, "More on the tasks")),
-  ];
-  return words.some(Boolean) && html("p", { class: "pick" }, words);
+// It is about the whole board, so it stands above the filters and ignores them.
+function recommendation(board, column) {
+  const words = board.recommendations[column].map((part) => (part.model ? link({ model: part.model }, { id: `pick ${part.model}` }, part.model) : part));
+  const task = board.tasks.find(({ name }) => name === column), [first] = content.boards;
+  return html("p", { class: "pick" }, words,
+    html("span", { class: "quiet" }, task?.asks && `${task.title}: ${task.asks} `, "Choose a model's name to get labels from it. ",
+      board !== first && ["These scores cannot be compared with another board's. To choose a model, start from ", link({ board: first.key }, {}, "the first board"), "."]));
+}
+
+function noMatch(board, state) {
+  const clear = link({ q: "", kind: "", corpus: "" }, {}, "Clear the filters");
+  return !board.rows.some((row) => passes(row, state)) && html("p", { class: "warning", role: "status" }, "No model passes these filters. ", clear);
 }
 
 function nameCell(row, state) {
@@ -50,7 +46,7 @@ function nameCell(row, state) {
       html("span", {},
         link({ model: row.name }, { class: "name", id: `row ${row.name}` }, breakable(row.name)),
         " ★".repeat(row.recommended) + " †".repeat(row.cautions.length > 0),
-        html("small", {}, [content.kinds[row.kind], size(row.parameters)].filter(Boolean).join(" · "),
+        html("small", {}, [content.kinds[row.kind], size(row.parameters), minutes(row.entries[state.sort]?.seconds)].filter(Boolean).join(" · "),
           row.url && [" · ", html("a", { href: row.url, target: "_blank", rel: "noopener", tabindex: "-1" }, "Hub")],
           row.absence && [" · ", html("em", {}, row.absence)])),
     ),
@@ -74,31 +70,33 @@ function scoreTable(board, state, words, cell) {
   const header = (column) =>
     html("th", { scope: "col", class: column === state.sort && "ranked", "aria-sort": column === state.sort && "descending" },
       link({ sort: column }, { id: `sort ${column}`, title: board.tasks.find(({ name }) => name === column)?.title }, breakable(column)));
+  const unranked = rows.find((row) => !row.entries[state.sort]);
   const line = (row) =>
-    html("tr", { class: row.kind }, nameCell(row, state), board.columns.map((column) => {
-      const made = row.entries[column] ? cell(row.entries[column], column) : html("td", {}, GAP);
+    html("tr", { class: `${row.kind} ${row === unranked ? "unranked" : ""}` }, nameCell(row, state), board.columns.map((column) => {
+      const made = row.entries[column] ? cell(row.entries[column], column) : html("td", { class: "quiet" }, notRun(column));
       made.classList.toggle("ranked", column === state.sort);
       return made;
     }));
   const marks = [
-    rows.some((row) => row.recommended) && " ★ is the recommended model.",
+    rows.some((row) => row.recommended) && " ★ is the model that its study recommends.",
+    unranked && ` Rows below the double line have no score on ${state.sort}, so they are not ranked.`,
     rows.some((row) => row.cautions.length) && " † has cautions: choose its name to read them.",
   ];
   return [
-    pick(board, state, rows),
+    noMatch(board, state),
     legend(board, words, marks),
     html("div", { class: "scroll" },
       html("table", { class: "scores" },
         html("thead", {}, html("tr", {}, html("th", { scope: "col" }, "model"), board.columns.map(header))),
         growing(rows, line))),
-    html("p", { class: "actions" }, html("button", { onclick: () => save(board, rows) }, "Export CSV"), copyButton("Copy link", shareableAddress)),
+    html("p", { class: "actions" }, html("button", { onclick: () => save(board, rows, state.view) }, "Export CSV"), copyButton("Copy link", shareableAddress)),
     boardNotes(board),
   ];
 }
 
-function save(board, rows) {
-  const file = new Blob(["\ufeff", board.csv, ...rows.map((row) => row.csv)], { type: "text/csv" });
-  html("a", { href: URL.createObjectURL(file), download: "leaderboard.csv" }).click();
+function save(board, rows, view) {
+  const file = new Blob(["\ufeff", board.csv[view], ...rows.map((row) => row.csv[view])], { type: "text/csv" });
+  html("a", { href: URL.createObjectURL(file), download: view === "heat" ? "differences.csv" : "leaderboard.csv" }).click();
 }
 
 function table(board, state) {
@@ -110,7 +108,7 @@ function table(board, state) {
 
 function heat(board, state) {
   const { zero, scale, of } = board.heat;
-  const words = `F1 minus ${of}, in points. Blue is higher and orange lower, and the fullest colour is ${scale.toFixed(1)} or more.`;
+  const words = `F1 minus that of ${of}, in points. Blue is higher and orange lower, and the fullest colour is ${scale.toFixed(1)} or more.`;
   return scoreTable(board, state, words, (entry, column) => {
     const gap = entry.mean - zero[column];
     const colour = `rgb(${gap > 0 ? "37 130 220" : "232 110 30"} / ${0.6 * Math.min(1, Math.abs(gap) / scale)})`;
@@ -118,9 +116,8 @@ function heat(board, state) {
   });
 }
 
-// The model that comes first on the board is always B, so each pair has one comparison.
 function compare(board, state) {
-  const [b, a] = [state.a, state.b].map((name) => board.rows.findIndex((row) => row.name === name)).sort((x, y) => x - y);
+  const [a, b] = [state.a, state.b].map((name) => board.rows.findIndex((row) => row.name === name));
   if (a === b) return warning("Choose two different models.");
   const place = html("div", { id: "comparison", "aria-live": "polite" });
   const draw = ({ caption, columns, rows, notes, message }) =>
@@ -128,7 +125,7 @@ function compare(board, state) {
   const unknown = "This large board carries only comparisons with the base, a baseline or the best of a column. For this pair, download the results and run hub-release compare.";
   if (board.compared) draw(board.compared[`${a} ${b}`] ?? { message: unknown });
   else {
-    const query = new URLSearchParams({ board: board.key, a: board.rows[a].name, b: board.rows[b].name });
+    const query = new URLSearchParams({ board: board.key, a: state.a, b: state.b });
     ask(`compare?${query}`).then(draw, () => draw({ message: "The server does not answer. Choose the models again in a moment." }));
   }
   return [place, boardNotes(board)];

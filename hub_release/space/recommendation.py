@@ -1,0 +1,75 @@
+"""The sentences above a board: which model is best, which is best for its cost, and how sure that is."""
+
+from collections.abc import Iterator, Sequence
+
+from hub_release.space.boards import Board, BoardRow
+
+Words = str | dict[str, str]  # text, or a link to a model
+_MOST_NAMED = 2
+_CHEAPER = 2  # times; a smaller ratio may be the machine's noise
+
+
+def recommendation(board: Board, column: str) -> Iterator[Words]:
+    """Of the whole board, whatever a visitor filters. Submitted scores are unchecked, and do not count."""
+    scored = [row for row in board.rows if column in row.entries and row.profile.kind != "self-reported"]
+    scored.sort(key=lambda row: -row.entries[column].mean)
+    baselines = [row for row in scored if board.ranking and row.profile.kind == "baseline"]
+    models = [row for row in scored if row not in baselines and (board.ranking or row.profile.repo_id)]
+    if models:
+        yield from _best(board, column, models)
+        if baselines and not board.is_better(models[0], baselines[0], column):
+            yield f"It is not shown to beat {baselines[0].name}. "
+        if board.ranking and not board.ranking.protocol.deterministic:
+            yield from _best_for_cost(board, column, models)
+    if baselines:
+        yield f"Baselines: {', '.join(f'{row.name} {row.entries[column].mean:.1f}' for row in baselines)}. "
+    if any(row.profile.kind == "self-reported" for row in board.rows):
+        yield "Self-reported scores are not counted here. "
+
+
+def _best(board: Board, column: str, models: Sequence[BoardRow]) -> Iterator[Words]:
+    best, *others = models
+    equal = [row for row in others if row.entries[column].rank == best.entries[column].rank]
+    among = "this board's encoders" if board.ranking else "the released models"
+    place = f"{'best' if others else 'only'} score of {among}"
+    shared = f", shared with {_names(equal)}" if equal else ""
+    yield {"model": best.name}
+    yield f" has the {place}{shared}: {_figures(board, column, best)}. "
+    if not board.ranking:
+        yield "The paper gives no intervals, so a small lead may be noise. "
+    elif close := [row for row in others if row not in equal and not board.is_better(best, row, column)]:
+        yield f"It is not shown to be better than {_names(close)}. "
+    elif others and not equal:
+        yield "It is clearly better than every other one. "
+
+
+def _best_for_cost(board: Board, column: str, models: Sequence[BoardRow]) -> Iterator[Words]:
+    """Of the clearly cheaper models: the cheapest that is not shown to be worse, or else the highest."""
+    best, costs = models[0], {row.name: row.entries[column].cpu_seconds or 0 for row in models}
+    if not costs[best.name] or sum(map(bool, costs.values())) < 2:
+        return
+    useful = [row for row in models if costs[row.name] and not row.entries[column].weak]
+    cheaper = [row for row in useful if _CHEAPER * costs[row.name] <= costs[best.name]]
+    if not cheaper:
+        yield "It is also the best for its cost: none that beats the baselines is twice as fast. "
+        return
+    close = [row for row in cheaper if not board.is_better(best, row, column)]
+    least = min((costs[row.name] for row in close), default=0)
+    value = next((row for row in close if costs[row.name] < _CHEAPER * least), cheaper[0])
+    yield "The best for its cost is "
+    yield {"model": value.name}
+    yield f": {_figures(board, column, value)}, {'not shown to be' if close else 'but clearly'} worse. "
+
+
+def _figures(board: Board, column: str, row: BoardRow) -> str:
+    entry = row.entries[column]
+    score = f"{entry.mean:.1f} F1 on {column}"
+    if not (entry.cpu_seconds and board.ranking) or board.ranking.protocol.deterministic:
+        return score
+    minutes = float(f"{entry.cpu_seconds / 60:.2g}")
+    first = " (once you have pretrained it)" if len(row.profile.commands) > 1 else ""
+    return f"{score}, after {minutes:g} CPU {'minute' if minutes == 1 else 'minutes'} of fine-tuning{first}"
+
+
+def _names(rows: Sequence[BoardRow]) -> str:
+    return " and ".join(row.name for row in rows) if len(rows) <= _MOST_NAMED else f"{len(rows)} others"
