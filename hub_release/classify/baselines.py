@@ -14,7 +14,7 @@ from hub_release.encoder.runtime import Runtime
 from hub_release.tasks.leakage import Input
 
 _MOST_TERMS = 50_000
-_MOST_COEFFICIENTS = 2_000_000  # the solver holds 25 copies of them
+_MOST_COEFFICIENTS = 2_000_000  # the solver holds several copies of them
 _INVERSE_REGULARIZATION = 10.0
 Probabilities = Callable[[Sequence[Input]], np.ndarray]
 
@@ -60,25 +60,29 @@ def _best_constant(data: TaskData) -> Probabilities:
 
 def _tfidf(data: TaskData) -> Probabilities:
     """Logistic regression for each class that training shows both ways. The others keep their share."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
     from sklearn.linear_model import LogisticRegression
 
     def regression(targets: np.ndarray) -> LogisticRegression:
-        solver = LogisticRegression(C=_INVERSE_REGULARIZATION, class_weight="balanced", max_iter=1000)
+        solver = LogisticRegression(
+            C=_INVERSE_REGULARIZATION, class_weight="balanced", solver="newton-cg", tol=1e-8
+        )
         return solver.fit(seen, targets)
 
+    terms = CountVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2))
+    counts, weights = terms.fit_transform(_joined(data.train.inputs)), TfidfTransformer(sublinear_tf=True)
+    # `max_features` breaks ties by the CPU's sorting routine, and a loose solver stops where rounding says.
     most = min(_MOST_TERMS, _MOST_COEFFICIENTS // len(data.task.labels))
-    terms = TfidfVectorizer(
-        token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True, max_features=most
-    )
-    seen, labels = terms.fit_transform(_joined(data.train.inputs)), np.asarray(data.train.labels)
+    kept = np.argsort(-np.ravel(counts.sum(axis=0)), kind="stable")[:most]
+    seen, labels = weights.fit_transform(counts[:, kept]), np.asarray(data.train.labels)
     if data.task.rules.is_multilabel:
         fits = [([label], regression(labels[:, label])) for label in np.flatnonzero(np.ptp(labels, axis=0))]
     else:
         fits = [(list(np.unique(labels)), regression(labels))] if np.ptp(labels) else []
 
     def probabilities(rows: Sequence[Input]) -> np.ndarray:
-        unseen, shares = terms.transform(_joined(rows)), np.tile(_class_shares(data), (len(rows), 1))
+        unseen = weights.transform(terms.transform(_joined(rows))[:, kept])
+        shares = np.tile(_class_shares(data), (len(rows), 1))
         for columns, fit in fits:
             shares[:, columns] = fit.predict_proba(unseen)[:, -len(columns) :]
         return shares

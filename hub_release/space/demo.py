@@ -39,7 +39,7 @@ class Demo:
         self.snapshot, self.own, self.data, self.home = snapshot, own, data, home
         self.classifiers = {
             **own,
-            **{name: snapshot.models[name] for name in snapshot.analysts if name not in own},
+            **{name: snapshot.models[name] for name in snapshot.classifiers if name not in own},
         }
         self.queue, self.routes = RequestQueue(home), APIRouter(prefix="/demo")
         self.routes.post("/report")(self.report)

@@ -80,7 +80,7 @@ def measured_profile(model: ModelScores, snapshot: Snapshot, tasks: Sequence[str
         profile.parameters = snapshot.parameters.get(name)
         profile.license = None if profile.kind in ("base", "outside") else study.release.license
         profile.locate(snapshot.models.get(name), tasks)
-        if name in snapshot.analysts:
+        if name in snapshot.classifiers:
             profile.offer(_classifier(snapshot.models[name], study.heads.get(name, ())))
     else:
         profile = Profile("other", "An encoder from outside any study.")

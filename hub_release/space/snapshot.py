@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, InstanceOf
 
@@ -78,12 +78,12 @@ class Shipped:
 
 
 class Snapshot(Stored):
-    FORMAT: ClassVar[int] = 3  # the defaults suit earlier formats, which lack their keys
+    FORMAT: ClassVar[int] = 3  # 2 added `parameters` and `dataset`, and 3 `claims`
 
     study: StudyRecord | None  # a folder of `evaluate` has none
     results: list[Result]
     models: dict[str, str]  # the names that the demo offers, each with the MODEL that it loads
-    analysts: list[str]  # those of them that can label a text
+    classifiers: list[str]  # those of them that can label a text
     parameters: dict[str, int] = {}  # of the study's checkpoints
     dataset: str | None = None  # the published results, which take submissions
     claims: Claims | None = None
@@ -94,6 +94,10 @@ class Snapshot(Stored):
     paths: dict[str, str] = Field(default={}, exclude=True)  # of the local models that `evaluate` scored
     trained: str | None = Field(default=None, exclude=True)  # the model that `train` made the folder from
     shipped: InstanceOf[Shipped] = Field(default=Shipped(), exclude=True)
+
+    @classmethod
+    def migrated(cls, content: dict[str, Any], version: int) -> dict[str, Any]:
+        return {"classifiers" if key == "analysts" else key: value for key, value in content.items()}
 
     @property
     def title(self) -> str:
@@ -111,7 +115,7 @@ class Snapshot(Stored):
         models = shipped.sources | released
         release = study.release.model_copy(update=load_guide().heading)
         study = study.model_copy(update={"release": release})
-        return cls(study=study, results=[], models=models, analysts=list(models), shipped=shipped)
+        return cls(study=study, results=[], models=models, classifiers=list(models), shipped=shipped)
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:
@@ -124,7 +128,7 @@ class Snapshot(Stored):
         study = layout.study() if layout.study_file.is_file() else None
         checkpoints = {name: layout.checkpoint(name) for name in (study.variants if study else ())}
         own = {name: str(path) for name, path in checkpoints.items() if path.is_dir()}
-        analysts = [name for name in own if head_folders(layout.heads(name))]
+        classifiers = [name for name in own if head_folders(layout.heads(name))]
         results = with_baselines(results, folder)
         shipped = Shipped.beside(results)
         # A user's scores of a shipped model get a row of their own.
@@ -136,7 +140,7 @@ class Snapshot(Stored):
             study=study,
             results=_renamed(results, names),
             models=shipped.sources | _from_hub(results) | own,
-            analysts=analysts,
+            classifiers=classifiers,
             parameters=_parameters(layout, own),
             claims=study and _claims(study, results, layout),
             damaged=damaged,
@@ -168,12 +172,12 @@ class Snapshot(Stored):
         if study.base and not study.base_converted:
             models |= {name: study.base for name, variant in study.variants.items() if variant.kind == "base"}
         models |= {name: f"{repo}@{revision}" if revision else repo for name, repo in repos.items()}
-        analysts = [name for name in repos if head_folders(layout.heads(name))]
+        classifiers = [name for name in repos if head_folders(layout.heads(name))]
         return cls(
             study=study,
             results=results,
             models=models,
-            analysts=analysts,
+            classifiers=classifiers,
             parameters=_parameters(layout, study.variants),
             dataset=dataset,
             claims=_claims(study, results, layout),

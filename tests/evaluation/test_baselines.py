@@ -1,7 +1,8 @@
 import csv
 import json
-from itertools import product
+from itertools import cycle, product
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -12,6 +13,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
 from hub_release import evaluate_models, load_results
+from hub_release.classify import baselines
 from hub_release.classify.data import load_task_data
 from hub_release.space.boards import boards_of
 from hub_release.space.snapshot import Snapshot
@@ -27,7 +29,7 @@ def test_tfidf_predicts_as_scikit_learn_does(tmp_path, kind):
         ["majority", "tfidf"], tmp_path / "out", tasks=[task], protocol="fast", seeds=1
     )
     rows = load_task_data(load_task(task), None)
-    solver = LogisticRegression(C=10, class_weight="balanced")
+    solver = LogisticRegression(C=10, class_weight="balanced", tol=1e-10, max_iter=1000)
     stock = make_pipeline(
         TfidfVectorizer(token_pattern=r"\S+", ngram_range=(1, 2), sublinear_tf=True),
         OneVsRestClassifier(solver) if kind == "multilabel" else solver,
@@ -35,6 +37,18 @@ def test_tfidf_predicts_as_scikit_learn_does(tmp_path, kind):
     assert (
         tfidf.predictions == stock.fit(rows.train.texts, rows.train.labels).predict(rows.test.texts).tolist()
     )
+
+
+def test_tfidf_keeps_the_commonest_terms_and_of_equally_common_ones_the_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(baselines, "_MOST_TERMS", 21)
+    words = [f"w{number:03}" for number in range(300)]
+    write_rows(tmp_path / "train.csv", [["text", "label"], *zip([*words, "z", "z"], cycle("ab"))])
+    write_rows(tmp_path / "test.csv", [["text", "label"], ["x", "a"], ["y", "b"]])
+    files = {"train": "train.csv", "validation": "test.csv", "test": "test.csv"}
+    task = write_yaml(tmp_path / "t.yaml", name="t", kind="multiclass", labels=["a", "b"], **files)
+    probabilities = baselines._tfidf(load_task_data(load_task(task), None, draw=()))
+    known = abs(probabilities([(word, None) for word in words])[:, 0] - 0.5) > 0.1
+    assert np.flatnonzero(known).tolist() == list(range(20))
 
 
 @pytest.mark.long

@@ -36,12 +36,13 @@ KINDS = {
     "study.json": StudyRecord,
     "tokens.json": TokenHeader,
 }
+RENAMED = {"analysts": "classifiers"}
 
 
 def holds(opened, stored):
     """Every stored value is there, at any depth, beside any new keys."""
     if isinstance(stored, dict):
-        return all(holds(opened[key], stored[key]) for key in stored.keys() - {"format"})
+        return all(holds(opened[RENAMED.get(key, key)], stored[key]) for key in stored.keys() - {"format"})
     if isinstance(stored, list):
         return len(opened) == len(stored) and all(map(holds, opened, stored))
     return opened == stored
@@ -53,6 +54,12 @@ def test_a_file_of_format_1_opens_whole(path):
     opened = kind.read(path).model_dump(mode="json")
     assert holds(opened, stored) and opened["format"] == kind.FORMAT
     assert opened.keys() == stored.keys() or kind.FORMAT > 1
+
+
+def test_a_snapshot_of_format_2_opens_whole():
+    added = {"format": 2, "parameters": {"soup": 5}, "dataset": "lab/results", "analysts": ["soup"]}
+    stored = json.loads((STORED / "snapshot.json").read_bytes()) | added
+    assert holds(Snapshot.model_validate(stored).model_dump(mode="json"), stored)
 
 
 def test_a_raised_format_is_written_and_an_earlier_one_migrated(tmp_path):

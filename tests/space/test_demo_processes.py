@@ -16,6 +16,8 @@ from hub_release.space import jobs
 from hub_release.space.bundle import write_space
 from tests.space.made_up import REPOS, scored_study
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def silent_hub(monkeypatch, tmp_path):
@@ -37,7 +39,7 @@ def published(tmp_path_factory):
         static=False,
         repos=REPOS,
         revision="v1.0",
-        edit=lambda snapshot: snapshot.model_copy(update={"analysts": ["soup"]}),
+        edit=lambda snapshot: snapshot.model_copy(update={"classifiers": ["soup"]}),
     )
     return root / "space"
 
