@@ -142,7 +142,7 @@ class Snapshot(Stored):
             models=shipped.sources | _from_hub(results) | own,
             classifiers=classifiers,
             parameters=_parameters(layout, own),
-            claims=study and _claims(study, results, layout),
+            claims=_claims(study, results, layout) if study else None,
             damaged=damaged,
             folder=str(folder),
             paths={name: path for name, path in paths.items() if Path(path).is_dir()},
