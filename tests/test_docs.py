@@ -11,14 +11,6 @@ import hub_release
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("benchmarks", "docs", "eval", "model_cards", "spaces", "training")
 PAGES = sorted([*ROOT.glob("*.md"), *(page for folder in FOLDERS for page in (ROOT / folder).rglob("*.md"))])
-# Links that end with the rewriting of reproduction.md and leaderboard.md. Delete this set then.
-AWAITED = {
-    "reproduction.md#the-small-study",
-    "tasks.md#measured-figures",
-    "tasks.md#the-authors-two-scripts",
-    "comparing.md",
-    "comparing.md#the-rule-for-better",
-}
 
 
 def prose(page):
@@ -49,4 +41,4 @@ def test_relative_links_and_anchors_resolve(page):
         target = page.parent / path if path else page
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(link)
-    assert set(broken) <= AWAITED
+    assert broken == []

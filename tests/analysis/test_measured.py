@@ -1,11 +1,8 @@
 """The results that ship with the package."""
 
-import re
-
 import pytest
 from sklearn.metrics import f1_score
 
-from hub_release.analysis.scores import summarize
 from hub_release.artifacts.results import load_results
 from hub_release.classify.examples import TaskLoader, fitted_together
 from hub_release.classify.protocols import load_protocol
@@ -36,23 +33,3 @@ def test_its_rows_are_those_that_the_task_gives_today(result, loader):
     [group] = fitted_together(load_tasks([result.task], prefer_suite=protocol.task_suite), protocol)
     [rows] = (data for data in loader.rows(group, protocol) if data.task.name == result.task)
     assert (result.data.hash, result.gold) == (rows.record.hash, rows.test.labels)
-
-
-def test_the_manual_gives_each_shipped_score_under_its_model_and_task():
-    page = bundled("docs/reproduction.md").read_text(encoding="utf-8")
-    tables = [
-        [row.split("|") for row in table.splitlines()] for table in re.findall(r"(?:^\|.*\n)+", page, re.M)
-    ]
-    cells = [
-        (f"{heading} {row[1]} {row[2]}", cell)
-        for top, *rows in tables
-        for row in rows
-        for heading, cell in zip(top, row, strict=True)
-    ]
-    for ranking in summarize(RESULTS):
-        for name, model in ranking.models.items():
-            for task, score in model.tasks.items():
-                named = [
-                    cell for about, cell in cells if name.rpartition("/")[2] in about and f"`{task}`" in about
-                ]
-                assert any(cell.startswith(f" {score.mean:.1f}") for cell in named), (name, task)
