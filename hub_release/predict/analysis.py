@@ -1,12 +1,13 @@
 """What each labelled file says: its shares, its targets and its answers."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from hub_release.classify.loading import Head
 from hub_release.core.progress import Progress, stage
 from hub_release.predict import trust
 from hub_release.predict.documents import Document, page_list
@@ -18,10 +19,7 @@ from hub_release.predict.shares import Estimator
 from hub_release.predict.target_words import TargetWords
 from hub_release.predict.targets import find_targets, table_pages
 
-if TYPE_CHECKING:
-    from hub_release.classify.loading import Head
-
-MAX_FILES = 200  # that are compared, and shown in the report
+MAX_FILES = 200  # the most that are compared, and shown in the report
 _REPORT_WORDS = 1500  # a shorter document is not asked the usual questions
 _MOST_NAMED = 6  # pairs of documents in a sentence
 _LANGUAGES = {
@@ -33,7 +31,7 @@ _LANGUAGES = {
 @dataclass
 class Analysis:
     labelling: PredictionRun
-    heads: "Sequence[Head]"
+    heads: Sequence[Head]
     declared: FindingsFile  # with only the shares that these heads can answer
     asked: Sequence[str]
     answerer: Answerer
@@ -44,13 +42,13 @@ class Analysis:
 
     @cached_property
     def questions(self) -> dict[str, str]:
-        """By title: the user's, or else the usual ones if any file is asked them."""
+        """The questions by title: the user's, or else the usual ones if any file is asked them."""
         usual = self.declared.questions if any(map(self._is_report, self.labelling.files)) else {}
         return dict(zip(self.asked, self.asked, strict=True)) or usual
 
     @cached_property
     def findings(self) -> dict[str, list[Finding]]:
-        """By file, in the order of `all_shares`. A table's rows are pooled."""
+        """Each file's findings, in the order of `all_shares`. A table's rows are pooled."""
         return {file.name: self._findings(file, self._counts[file.name]) for file in self.labelling.files}
 
     def findings_of(self, file: LabelledFile, document: Document) -> list[Finding]:
@@ -76,10 +74,7 @@ class Analysis:
             counts = {name: self._counts[name][place] for name in islice(measured, MAX_FILES)}
             if len(counts) < 2:
                 continue
-            pairs, all_pairs = (
-                self._estimators[place].told_apart(counts),
-                len(counts) * (len(counts) - 1) // 2,
-            )
+            pairs, all_pairs = self._estimators[place].told_apart(counts), math.comb(len(counts), 2)
             named = "; ".join(f"{a} is higher than {b}" for a, b in pairs[:_MOST_NAMED])
             if not pairs:
                 yield f"{share.title}: no two documents can be told apart, so do not rank them by it."
@@ -126,7 +121,7 @@ class Analysis:
         return file.facts.words >= _REPORT_WORDS and not _other_language(file, self.declared.language)
 
     def _answers(self, file: LabelledFile) -> Mapping[str, list[Passage]]:
-        """The usual questions are known to be well put, so their answers must be clear ones."""
+        """Passages by question. The usual questions get only clear answers, and a user's near ones too."""
         if self.asked:
             return self.answerer.answers(self.labelling, file, self.asked)
         if not (self.questions and self._is_report(file)):
@@ -138,11 +133,8 @@ class Analysis:
             return FileResults(
                 about_targets="Not looked for: this document is in {}, and not {}.".format(*languages)
             )
-        targets, possible, unread = (
-            [],
-            [],
-            set[int | None]([*file.facts.empty_pages, *file.facts.garbled_pages]),
-        )
+        targets, possible = [], []
+        unread: set[int | None] = {*file.facts.empty_pages, *file.facts.garbled_pages}
         for document in self.labelling.documents(file):
             sure, doubtful = find_targets(document, words)
             targets += sure

@@ -94,7 +94,7 @@ def predict_documents(
         classifier, applicable = loaded()
         analysis = Analysis(labelling, classifier.heads, applicable, asked, answerer)
         with stage("Searching the documents", 0.7, 0.95):
-            _ = analysis.results
+            _ = analysis.results  # computed here, so that its progress falls in this stage
         with stage("Writing the report", 0.95, 1):
             record = write_outputs(out, ours, analysis, classifier, link_pages)
         store.keep_only([file.key for file in labelling.files])
@@ -103,9 +103,9 @@ def predict_documents(
 
 
 def _applicable(declared: FindingsFile, classifier: Classifier, file: str | Path | None) -> FindingsFile:
-    """The default shares are left out where the model lacks their tasks. A user's own are then an error.
+    """The findings file without the shares whose tasks the model lacks. In a user's file, one is an error.
 
-    A classifier of another domain gets none of the default file, unless the user names it.
+    A classifier of another domain gets nothing from the default file, unless the user names it.
     """
     labels, default = {head.name: head.labels for head in classifier.heads}, predict_defaults().findings
     for share in declared.shares if file and file != default else ():

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic import Field
 
+from hub_release.classify.loading import Answers
 from hub_release.core.bundled import find
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import Record, Settings, parse
 from hub_release.core.yaml_files import read_lineage, read_yaml
-from hub_release.predict.documents import Answers
 from hub_release.predict.target_words import TargetWords
 
 _FOLDER = "eval/findings"

@@ -25,7 +25,7 @@ from hub_release.readers.table import UnusedRows, cell_text, choose_text_column,
 
 _PARAGRAPHS_A_PART = 1000
 _SAMPLE, _FEWEST_LETTERS = 3000, 100  # characters, from which the language is told
-_CHARACTERS_PER_THE = 250
+_CHARACTERS_PER_THE = 250  # a text that says "the" this often is English
 _HEADINGS = 3  # the innermost that a paragraph keeps
 
 
@@ -77,7 +77,8 @@ def read_file(path: Path, text_column: str | None = None, max_pages: float = mat
     pieces = [piece for part in parts for piece in part.pieces]
     try:
         if path.suffix.lower() in LAID_OUT_SUFFIXES:
-            pieces = [_checked(piece) for piece in pieces]
+            for piece in pieces:  # each stays whole, but is cleaned, and refused if it is too long
+                piece.text = " ".join(split_paragraphs(piece.text))
         else:
             pieces = [piece for block in pieces for piece in text_pieces(block.text)]
     except LongParagraph as error:
@@ -102,7 +103,7 @@ def _language(texts: Sequence[str]) -> str | None:
     if sum(map(str.isalpha, sample)) < _FEWEST_LETTERS:
         return None
     if sample.count(" the ") * _CHARACTERS_PER_THE >= len(sample):
-        return "en"  # plainly so, which saves loading the model
+        return "en"  # which saves loading the detector
     import py3langid
 
     return py3langid.classify(sample)[0]
@@ -113,11 +114,6 @@ def _paragraph(piece: TextBlock) -> Paragraph:
     text = piece.with_headers if has_headers else piece.in_context
     starts = [len(text) - len(piece.text) + start for start in piece.page_starts]
     return Paragraph(text, piece.page, piece.role, headings=piece.headings[-_HEADINGS:], page_starts=starts)
-
-
-def _checked(piece: TextBlock) -> TextBlock:
-    piece.text = " ".join(split_paragraphs(piece.text))
-    return piece
 
 
 def _read_table(path: Path, named: Sequence[str]) -> InputFile:
@@ -131,9 +127,8 @@ def _read_table(path: Path, named: Sequence[str]) -> InputFile:
                     unused.add(row, cause)
                 elif split_paragraphs(text := printable(cell_text(cell))):
                     others = {printable(key): printable(cell_text(value)) for key, value in cells.items()}
-                    yield Document(
-                        [Paragraph(text.replace("\0", ""))], row, others
-                    )  # one text, as in training
+                    whole = Paragraph(text.replace("\0", ""))  # a cell is one text, as in training
+                    yield Document([whole], row, others)
             except LongParagraph as error:
                 unused.add(row, f"{error},")
 
@@ -154,7 +149,7 @@ def _in_parts(documents: Iterator[Document]) -> Iterator[list[Document]]:
 
 
 def why_skipped(error: Exception, name: str, path: Path) -> str:
+    """The error's message, with the file's name in place of its path."""
     unforeseen = f"{path} could not be read ({type(error).__name__}: {error})."
-    return printable(str(error) if isinstance(error, InputError) else unforeseen).replace(
-        printable(str(path)), name
-    )
+    message = str(error) if isinstance(error, InputError) else unforeseen
+    return printable(message).replace(printable(str(path)), name)

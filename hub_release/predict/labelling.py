@@ -8,18 +8,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from hub_release import __version__
+from hub_release.classify.loading import Classifier
 from hub_release.core.files import hash_value
 from hub_release.core.progress import Progress, counted, say, stage
 from hub_release.core.records import FileRecord
 from hub_release.predict.documents import Document, FileFacts, Paragraph
 from hub_release.predict.inputs import InputFile, UnusableInput, read_file, why_skipped
 from hub_release.predict.store import Store
-
-if TYPE_CHECKING:
-    from hub_release.classify.loading import Classifier
 
 _VERSION = 3  # raise it when the same file and model would give other stored documents
 _MOST_READERS = 8
@@ -41,8 +39,10 @@ class _Reading(NamedTuple):
 
 @dataclass
 class PredictionRun:
+    """The labelled files of one run, whose documents are in the store, and the files that were skipped."""
+
     store: Store
-    predictor: Callable[[], "Classifier"]  # it is loaded only once a file has been read
+    load_classifier: Callable[[], Classifier]  # cached, and not called until a file has been read
     model_identity: str
     text_column: str | None
     max_pages: float = math.inf
@@ -78,6 +78,10 @@ class PredictionRun:
     def documents(self, file: LabelledFile) -> Iterator[Document]:
         return self.store.documents(file.key)
 
+    def notes(self) -> list[str]:
+        """What could not be read in the labelled files."""
+        return [note for file in self.files for note in file.facts.notes(file.name)]
+
     def _read_ahead(
         self, paths: Mapping[str, Path], finished: set[str]
     ) -> Iterator[tuple[str, Future[_Reading]]]:
@@ -107,7 +111,7 @@ class PredictionRun:
         say(f"Skipped: {cause}")
 
     def _label(self, name: str, key: str, file: InputFile, is_unchanged: Callable[[], bool]) -> bool:
-        """A table is read as it is labelled, and no newer rows may be stored under its older key."""
+        """False if the file changed: a table is read as it is labelled, and its key is of the old rows."""
         progress = Progress("rows")
         for number, documents in enumerate(file.parts):
             if not is_unchanged():
@@ -126,7 +130,7 @@ class PredictionRun:
         for start in range(0, len(body), _PARAGRAPHS_A_STAGE):
             batch = body[start : start + _PARAGRAPHS_A_STAGE]
             with stage(f"Labelling {name}", start, start + len(batch), len(body)):
-                answers = self.predictor().label([paragraph.text for paragraph in batch])
+                answers = self.load_classifier().label([paragraph.text for paragraph in batch])
                 for paragraph, own in zip(batch, answers, strict=True):
                     paragraph.answers = own
             progress.advance(len(batch))

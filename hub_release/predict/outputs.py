@@ -3,9 +3,9 @@
 import shutil
 from itertools import tee
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hub_release.artifacts.spreadsheet import Workbook, workbook, write_csv
+from hub_release.classify.loading import Classifier
 from hub_release.core.errors import InputError
 from hub_release.core.outputs import refuse_foreign, replace_outputs
 from hub_release.core.progress import counted
@@ -15,9 +15,6 @@ from hub_release.predict.record import FileResults, Prediction, UsedHead
 from hub_release.predict.report import write_report
 from hub_release.predict.tables import Sheet, Tables
 from hub_release.predict.trust import TOY
-
-if TYPE_CHECKING:
-    from hub_release.classify.loading import Classifier
 
 REPORT, WORKBOOK, RECORD = "report.html", "report.xlsx", "predict.json"
 _TABLES = [f"{name}.csv" for name in ("findings", "targets", "possible_targets", "summary", "paragraphs")]
@@ -45,7 +42,7 @@ def is_output(path: Path) -> bool:
 
 
 def write_outputs(
-    out: Path, earlier: list[str], analysis: Analysis, classifier: "Classifier", links: bool
+    out: Path, earlier: list[str], analysis: Analysis, classifier: Classifier, links: bool
 ) -> Prediction:
     new = out / _NEW
     shutil.rmtree(new, ignore_errors=True)
@@ -63,7 +60,7 @@ def write_outputs(
     return record
 
 
-def _write_tables(folder: Path, tables: Tables, classifier: "Classifier") -> Prediction:
+def _write_tables(folder: Path, tables: Tables, classifier: Classifier) -> Prediction:
     sheets = tables.sheets()
     record = _record(tables, classifier, [REPORT, WORKBOOK, *(f"{name}.csv" for name in sheets)])
     cells = {name: compared(record, name) for name in record.results}
@@ -86,7 +83,7 @@ def _write_sheet(folder: Path, book: Workbook, name: str, sheet: Sheet) -> None:
     write_csv(folder / f"{name}.csv", [*sheet.columns, *sheet.carried], rows)
 
 
-def _record(tables: Tables, classifier: "Classifier", files: list[str]) -> Prediction:
+def _record(tables: Tables, classifier: Classifier, files: list[str]) -> Prediction:
     analysis, labelling = tables.analysis, tables.analysis.labelling
     documents = paragraphs = cut = 0
     for _, document in tables.documents():
@@ -94,7 +91,7 @@ def _record(tables: Tables, classifier: "Classifier", files: list[str]) -> Predi
         paragraphs += len(document.body)
         cut += sum(each.is_truncated for each in document.body)
     notes = [*([TOY] if classifier.is_toy else []), *classifier.notes, *analysis.answerer.notes]
-    notes += [note for file in labelling.files for note in file.facts.notes(file.name)]
+    notes += labelling.notes()
     if cut:
         notes.append(f"{cut:,} of {counted(paragraphs, 'paragraph')} had to be cut to the model's length.")
     return Prediction(

@@ -35,7 +35,7 @@ class Passage(Record):
 
 
 class Answerer:
-    """It keeps each ranking in the store. A model that the user names is looked up at once."""
+    """Ranks passages, and keeps each ranking in the store. A bad `--ask-model` is refused at once."""
 
     def __init__(self, name: str | Path | None, runtime: Runtime | None, trust_remote_code: bool) -> None:
         self._runtime, self.notes = runtime, list[str]()
@@ -44,7 +44,7 @@ class Answerer:
     def answers(
         self, labelling: PredictionRun, file: LabelledFile, questions: Sequence[str], only_clear: bool = False
     ) -> dict[str, list[Passage]]:
-        """The default reranker knows only English."""
+        """Passages by question, the best first. The default reranker is used only for English."""
         language = file.facts.language
         ranker = self._chosen or (self._default if language in ("en", None) else WordRanker())
         distinct: dict[str, tuple[Paragraph, int | None]] = {}
@@ -98,7 +98,7 @@ def _passage(question: str, paragraph: Paragraph, row: int | None, is_clear: boo
 
 
 def all_questions(asked: Sequence[str], file: str | Path | None) -> list[str]:
-    """Each once. A file has one on each line, or is a table with the column `question`."""
+    """The questions, each once. A file has one on each line, or is a table with the column `question`."""
     if isinstance(asked, str):
         raise InputError("Give a list of questions.")
     if not all(question.strip() for question in asked):

@@ -89,10 +89,8 @@ class EmbeddingRanker:
     def __init__(self, model: Model) -> None:
         from sentence_transformers import SentenceTransformer
 
-        self.identity, device = (
-            _identity(model),
-            None if model.runtime.device == "auto" else model.runtime.device,
-        )
+        self.identity = _identity(model)
+        device = None if model.runtime.device == "auto" else model.runtime.device
         try:
             self._model = SentenceTransformer(
                 str(model.folder), device=device, trust_remote_code=model.trust_remote_code

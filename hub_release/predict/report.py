@@ -36,7 +36,7 @@ class _Stretch:
 
 
 def write_report(path: Path, analysis: Analysis, record: Prediction, is_toy: bool, home: Path | None) -> None:
-    """Page numbers link to the PDFs, by their paths from `home`."""
+    """With a `home`, page numbers link to the PDFs by their paths from that folder."""
     labelling, roles = analysis.labelling, Counter[str]()
     pieces: list[tuple[int, int | None, Paragraph, list[int]]] = []
     files = []
@@ -60,20 +60,16 @@ def write_report(path: Path, analysis: Analysis, record: Prediction, is_toy: boo
             "pages": file.facts.pages,
             "paragraphs": len(marks),
             "stretches": stretches,
+            "pictures": file.facts.empty_pages and page_list(file.facts.empty_pages),
+            "link": home and _link(file, home),
+            "found": record.results[file.name],
         }
-        pictures = file.facts.empty_pages and page_list(file.facts.empty_pages)
-        files.append(
-            shown
-            | {"pictures": pictures, "link": home and _link(file, home), "found": record.results[file.name]}
-        )
+        files.append(shown)
     page = _environment.get_template("report.html").generate(
         record=record,
         toy=trust.TOY.replace("`", "") if is_toy else "",
         files=files,
-        gaps=[
-            *record.skipped.values(),
-            *(note for file in labelling.files for note in file.facts.notes(file.name)),
-        ],
+        gaps=[*record.skipped.values(), *labelling.notes()],
         ranking_notes=analysis.answerer.notes,
         shares=analysis.declared.shares,
         all_shares=analysis.all_shares,

@@ -8,14 +8,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import permutations
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hub_release.classify.loading import Head
 from hub_release.predict.findings import Finding, Share
-
-if TYPE_CHECKING:
-    from hub_release.classify.loading import Head
 
 Labels = Mapping[str, Sequence[str] | None]  # by task
 # How many of a share's conditions a paragraph meets in order, and the label by which it fails the next.
@@ -26,16 +23,14 @@ _MOST_LABELS = 4  # a task with more has its other labels as one class
 
 
 class Estimator:
-    """One share. All documents get the same draws of the matrix, so their differences are better known."""
+    """Estimates one share. All documents get the same draws of the matrix, which narrows differences."""
 
-    def __init__(self, share: Share, heads: "Sequence[Head]") -> None:
+    def __init__(self, share: Share, heads: Sequence[Head]) -> None:
         self.share, self._heads = share, {head.name: head for head in heads}
         self._tests = {head.name: _test_rows(head) for head in heads}
         among = dict(share.among)
-        for task in (
-            *share.among,
-            *share.count,
-        ):  # a task that applies only to some texts shares their errors
+        # A task with `only_if` inherits that task's errors, if both were tested on the same texts.
+        for task in (*share.among, *share.count):
             gate = self._heads[task].only_if
             if gate and self._tests[gate.task][0] == self._tests[task][0]:
                 among = {gate.task: gate.label} | among
@@ -48,7 +43,7 @@ class Estimator:
         self.finding = lru_cache(1000)(self._finding)  # a table's rows have few distinct counts
 
     def class_of(self, labels: Labels) -> int | None:
-        """None if a label that is needed is missing."""
+        """The index of a paragraph's class, or None if it lacks the label of a task that is needed."""
         for depth, (task, label) in enumerate(self._conditions):
             if (given := labels.get(task)) is None:
                 return None
@@ -66,8 +61,10 @@ class Estimator:
         return [(a, b) for a, b in permutations(draws, 2) if np.mean(draws[a] <= draws[b]) < level]
 
     def _finding(self, counts: tuple[int, ...]) -> Finding:
-        kind, of = self.share, int(np.dot(counts, self._is_among))
-        bare = Finding(name=kind.name, title=kind.title, index=kind.index, count=counts[-1], of=of)
+        declared, of = self.share, int(np.dot(counts, self._is_among))
+        bare = Finding(
+            name=declared.name, title=declared.title, index=declared.index, count=counts[-1], of=of
+        )
         if not of:
             return bare
         if self._confusion is None:
@@ -125,7 +122,7 @@ class Estimator:
         return len(head.labels) <= _MOST_LABELS and head.kind.problem_type == "single_label_classification"
 
 
-def _test_rows(head: "Head") -> tuple[str, list[tuple[list[str] | None, list[str] | None]]]:
+def _test_rows(head: Head) -> tuple[str, list[tuple[list[str] | None, list[str] | None]]]:
     """A key of the texts, and each one's true and predicted labels. An older record has only a matrix."""
 
     def named(ids: int | list[int] | None) -> list[str] | None:

@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from hub_release.classify.loading import Answers, Head
 from hub_release.predict.analysis import Analysis
-from hub_release.predict.documents import Answers, Document
+from hub_release.predict.documents import Document
 from hub_release.predict.labelling import LabelledFile
-
-if TYPE_CHECKING:
-    from hub_release.classify.loading import Head
 
 Row = list[object]
 _DIGITS = 4
-_PARAGRAPH_COLUMNS = ("file", "row", "page", "text", "role", "truncated")
+_BEFORE_LABELS, _AFTER_LABELS = ("file", "row", "page", "text"), ("role", "truncated")  # in paragraphs.csv
 _TARGET_FIELDS = ("percent", "target_year", "base_year", "text", "scope", "kind", "subject", "amount")
 
 
@@ -43,7 +41,7 @@ class Tables:
         return ((file, each) for file in labelling.files for each in labelling.documents(file))
 
     def _with_cells(self, own: list[str], rows: Iterable[tuple[Row, Document]]) -> Sheet:
-        """A table's other column that is named as one of ours gets `input_` in front."""
+        """A sheet that ends with the input tables' other columns. One named like ours gets `input_`."""
         others = list(
             dict.fromkeys(name for file in self.analysis.labelling.files for name in file.facts.columns)
         )
@@ -66,13 +64,9 @@ class Tables:
         by_document = defaultdict(list)
         for name, found in self.analysis.results.items():
             for each in found.targets:
-                row = [
-                    name,
-                    each.row,
-                    min(each.pages, default=None),
-                    *(getattr(each, key) for key in _TARGET_FIELDS),
-                ]
-                by_document[name, each.row].append([*row, "; ".join(map(str, each.pages))])
+                fields = [getattr(each, key) for key in _TARGET_FIELDS]
+                first, pages = min(each.pages, default=None), "; ".join(map(str, each.pages))
+                by_document[name, each.row].append([name, each.row, first, *fields, pages])
         rows = (
             (row, each)
             for file, each in self.documents()
@@ -103,17 +97,9 @@ class Tables:
 
         def rows() -> Iterator[tuple[Row, Document]]:
             for file, document in self.documents():
-                findings, body = (
-                    {each.name: each for each in self.analysis.findings_of(file, document)},
-                    document.body,
-                )
-                row: Row = [
-                    file.name,
-                    document.row,
-                    file.facts.pages,
-                    len(body),
-                    len(document.paragraphs) - len(body),
-                ]
+                findings = {each.name: each for each in self.analysis.findings_of(file, document)}
+                body, pieces = len(document.body), len(document.paragraphs)
+                row: Row = [file.name, document.row, file.facts.pages, body, pieces - body]
                 for head in heads:
                     own = [findings[f"{head.name}:{label}"] for label in head.labels]
                     row += [each.count for each in own] + [each.share for each in own]
@@ -138,14 +124,14 @@ class Tables:
                     cut = "yes" if each.is_truncated else None
                     yield [file.name, document.row, each.page, each.text, *labels, each.role, cut], document
 
-        *columns, role, truncated = _PARAGRAPH_COLUMNS
+        columns = list(_BEFORE_LABELS)
         for head in self.analysis.heads:
-            columns.append(f"{head.name}_label" if head.name in _PARAGRAPH_COLUMNS else head.name)
+            columns.append(f"{head.name}_label" if head.name in _BEFORE_LABELS + _AFTER_LABELS else head.name)
             columns += [f"{head.name}_p_{label}" for label in head.labels]
-        return self._with_cells([*columns, role, truncated], rows())
+        return self._with_cells([*columns, *_AFTER_LABELS], rows())
 
 
-def _paragraph_cells(heads: "Sequence[Head]", known: Answers) -> Iterator[object]:
+def _paragraph_cells(heads: Sequence[Head], known: Answers) -> Iterator[object]:
     for head in heads:
         answer = known.get(head.name)
         yield answer and "; ".join(answer.labels)

@@ -67,7 +67,7 @@ class _Amount(NamedTuple):
 
 
 class Sentence:
-    """`_undated` is its text with the years and their cues blanked out, from which subjects are quoted."""
+    """A parsed sentence. Subjects are quoted from `_undated`, in which years and their cues are blank."""
 
     def __init__(self, text: str, words: TargetWords, names: Names) -> None:
         self._words, self._names = words, names
@@ -93,7 +93,7 @@ class Sentence:
         return bool(refers and not self.amounts and self.says("withdrawals"))
 
     def figures(self, base_nearby: int | None, is_on_subject: bool) -> Iterator[Figures]:
-        """One for each amount that is, or may be, a target on the subject."""
+        """The figures of each amount that is, or may be, a target on the subject."""
         breaks = [0, *(each.start() for each in self.says("clause_breaks")), len(self._plain)]
         edges = [_Amount(0, 0), *self.amounts, _Amount(len(self._plain), 0)]
         last: Figures | None = None
@@ -120,7 +120,7 @@ class Sentence:
                 yield last
 
     def _sort_years(self) -> None:
-        """Into deadlines, base years and those that no word explains. Dates of events are left out."""
+        """Sort the years into deadlines, base years and unexplained ones. Dates of events are left out."""
         cues = self._words.patterns
         for found in YEAR.finditer(self._plain):
             year, reach = _Year(found.start(), int(found[1] or f"20{found[2]}")), found.start() - _REACH
@@ -211,7 +211,7 @@ class Sentence:
         )
 
     def _is_subject(self, phrase: str) -> bool:
-        """Energy use is one, but energy costs are none. A word in both lists is a subject."""
+        """Whether it is a subject: "energy use", but not "energy costs". A word in both lists is."""
         subject = self._words.patterns["subjects"].search(phrase)
         other = self._words.patterns["other_subjects"].search(phrase)
         if subject and other and other.start() != subject.start():
@@ -219,7 +219,7 @@ class Sentence:
         return bool(subject)
 
     def _deadline(self, amount: _Amount, start: int, end: int, last: Figures | None) -> int | None:
-        """The next in its clause, or else one that opens the clause or the sentence."""
+        """The next deadline in the amount's clause, or else one that opens the clause or the sentence."""
         first = next(each.at for each in self.amounts if each.at >= start)
         opening = [
             year for year in self._deadlines if start <= year.at < first or year.at < self.amounts[0].at
@@ -241,7 +241,7 @@ class Sentence:
         return unexplained[0].value if unexplained and self.says("intentions") else None
 
     def _base(self, amount: _Amount, start: int, end: int) -> int | None:
-        """The sentence's only one, or the next in its clause."""
+        """The sentence's only base year, or else the next in the amount's clause."""
         if len({year.value for year in self.bases}) == 1:
             return self.bases[0].value
         own = [year for year in self.bases if start <= year.at < end]
@@ -250,7 +250,7 @@ class Sentence:
         )
 
     def _doubt(self, amount: _Amount, right: int) -> str | None:
-        """Nothing for the document's own standing target. None for a result, a forecast or another's."""
+        """Why it may be no target: "" if it surely is one, and None for a result, forecast or another's."""
         aims, done = self.says("intentions", 0, amount.at), self.says("achievements", 0, amount.at)
         if done and (not aims or done[-1].start() > aims[-1].start()):
             return None

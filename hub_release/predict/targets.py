@@ -201,7 +201,7 @@ def _merged(mentions: list[Mention], row: int | None) -> Target:
 
 
 def sentences(text: str) -> Iterator[tuple[int, str]]:
-    """Each with its place in the text."""
+    """The sentences of a text, each with its offset. A very long one comes in parts."""
     start = 0
     for end in (*(found.end() for found in _SENTENCE_BREAK.finditer(text)), len(text)):
         for at in range(start, end, _LONGEST_SENTENCE):

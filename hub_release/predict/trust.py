@@ -1,13 +1,10 @@
 """How far to trust each task's labels, in plain words."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
+from hub_release.classify.loading import Head
 from hub_release.core.bundled import bundled_names
 from hub_release.tasks.task import Task, load_task
-
-if TYPE_CHECKING:
-    from hub_release.classify.loading import Head
 
 TOY = (
     "WARNING: this is a demo model, a toy. Its labels and the findings from them mean nothing, whatever its "
@@ -16,11 +13,11 @@ TOY = (
 _GRADES = {90: "Reliable", 75: "Fairly reliable", 60: "Rough", 0: "Unreliable"}  # from this F1 up
 
 
-def title(head: "Head") -> str:
+def title(head: Head) -> str:
     return head.record.title if head.record else head.name
 
 
-def grade(head: "Head", is_toy: bool) -> str:
+def grade(head: Head, is_toy: bool) -> str:
     record = head.record
     if is_toy or record is None:
         return "Toy" if is_toy else "Untested"
@@ -30,7 +27,7 @@ def grade(head: "Head", is_toy: bool) -> str:
     return next(word for lowest, word in _GRADES.items() if score >= lowest)
 
 
-def sentences(head: "Head", titles: Mapping[str, str]) -> Iterator[str]:
+def sentences(head: Head, titles: Mapping[str, str]) -> Iterator[str]:
     record = head.record
     if record is None:
         yield "This is the model's own classifier. No test score is known, so its shares are not corrected."
@@ -51,7 +48,7 @@ def sentences(head: "Head", titles: Mapping[str, str]) -> Iterator[str]:
         yield "It is a linear probe that weighs labels equally, so it may give a rare one far too often."
 
 
-def by_label(head: "Head") -> Iterator[str]:
+def by_label(head: Head) -> Iterator[str]:
     """Precision and recall, where the record has them."""
     for each in head.record.classes if head.record else ():
         if each.rows:
@@ -61,12 +58,12 @@ def by_label(head: "Head") -> Iterator[str]:
             )
 
 
-def language(head: "Head") -> str | None:
-    """That of its training texts. An older record lacks it, but the bundled tasks are all in English."""
+def language(head: Head) -> str | None:
+    """The language of its training texts. An older record lacks it, but bundled tasks are in English."""
     return (head.record and head.record.language) or ("en" if bundled_task(head) else None)
 
 
-def bundled_task(head: "Head") -> Task | None:
+def bundled_task(head: Head) -> Task | None:
     """The bundled task that the head was trained for, and not a user's own of the same name."""
     if head.name not in bundled_names("eval/tasks"):
         return None
