@@ -47,6 +47,6 @@ def entries(table: dict[str, dict[str, Any]], settings: object) -> dict[str, Any
 
 
 def recorded_files(folder: Path, label: str, inputs: Iterable[str]) -> list[Path]:
-    """A manifest's inputs that are still in `folder`. 7e26436 listed a file once for each link to it."""
+    """A manifest's inputs that are still in `folder`. Old ones list a file once for each link to it."""
     paths = (folder / key.removeprefix(f"{label}/") for key in inputs if key.startswith(f"{label}/"))
     return list(filter(Path.is_file, paths))

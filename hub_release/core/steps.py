@@ -38,9 +38,7 @@ class Step:
     slow_check: bool = False  # its check comes after all other refusals
     cleanup: Callable[[], object] | None = None  # runs once the output is in place
     untracked: Sequence[str] = ()  # logs and plots, whose loss redoes nothing
-    recorded_elsewhere: Callable[[], Iterable[str]] = (
-        tuple  # its files that a command wrote, with no manifest
-    )
+    recorded_elsewhere: Callable[[], Iterable[str]] = tuple  # its files that a command wrote with no manifest
 
     @property
     def kind(self) -> str:
@@ -132,7 +130,7 @@ def is_done(step: Step) -> bool:
 
 
 def check_folder(step: Step) -> None:
-    """What a step writes is not known beforehand, so any file is in the way in a folder not yet its own."""
+    """Refuse a folder that has files and is not yet the step's own, since it might replace any of them."""
     if step.folder.is_file():
         refuse_foreign(step.folder.parent, (), [step.folder.name])
     if not (step.in_place or step.recorded()):

@@ -1,1 +1,1 @@
-"""Users' files as rows and paragraphs: tables, text, PDF and XML."""
+"""Users' files as rows and paragraphs: tables, text, PDF, Word, HTML and XML."""

@@ -151,7 +151,7 @@ def _stored_class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
 
 
 def class_names_in(feature: Any) -> list[str]:
-    """Of a class label, or of a list of them, which `datasets` has written in both of these forms."""
+    """Names of a `datasets` class label, or of a list of them: `[label]` or `{"feature": label}`."""
     inner = feature[0] if isinstance(feature, list) and feature else feature
     if not isinstance(inner, dict):
         return []

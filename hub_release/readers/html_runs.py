@@ -31,14 +31,14 @@ class Run(NamedTuple):
     page: int = 1
     role: Role = "body"
     level: int = 0  # of a heading
-    lists: int = 0  # how many it is in
-    size: float = 0  # if none is declared
+    lists: int = 0  # how many lists it is in
+    size: float = 0  # 0 if none is declared
     leading: float = 0
     bold: bool = False
     raised: bool = False
     link: bool = False
     preformatted: bool = False
-    row: HtmlElement | None = None  # only one that is read as one piece
+    row: HtmlElement | None = None  # its table row, if that is read as one piece
     cell: HtmlElement | None = None
     sheet: HtmlElement | None = None  # what `place` is measured from
     place: complex | None = None  # of positioned text, with the y axis up

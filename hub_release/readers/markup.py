@@ -150,7 +150,7 @@ def _text(runs: Sequence[Run]) -> tuple[str, str]:
 
 
 def _paragraphs(block: Block) -> Iterator[list[Run]]:
-    """Parted at double line breaks, round titles and items, and wherever most lines end a sentence."""
+    """Split a block at double line breaks, at titles and items, and where most lines end a sentence."""
     lines: list[list[Run]] = [[]]
     for run in block:
         first, *others = run.text.split("\n")

@@ -46,7 +46,7 @@ def join_pages(pieces: Sequence[TextBlock]) -> list[TextBlock]:
 
 
 def _mark_running_lines(pages: Sequence[Sequence[TextBlock]]) -> None:
-    """At the start of each page."""
+    """Mark running lines and page numbers at each page's start as navigation. Reverse it for its end."""
 
     def may_run(piece: TextBlock) -> bool:
         return len(piece.text) < _LONGEST_RUNNING_LINE and sum(is_value(cell) for _, cell in piece.cells) < 2

@@ -59,6 +59,7 @@ def _from_worker(path: Path, max_pages: float) -> dict[str, Any]:
 
 
 def work(path: str, max_pages: str) -> None:
+    """The worker's entry point. It prints JSON: the pieces, only a count past `max_pages`, or an error."""
     import pypdfium2 as pdfium
 
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -66,11 +67,8 @@ def work(path: str, max_pages: str) -> None:
         document = pdfium.PdfDocument(path)
         content = _content(document) if len(document) <= float(max_pages) else {"pages": len(document)}
     except pdfium.PdfiumError as error:
-        locked = getattr(error, "err_code", None) in (
-            pdfium.raw.FPDF_ERR_PASSWORD,
-            pdfium.raw.FPDF_ERR_SECURITY,
-        )
-        content = {"error": "encrypted" if locked else "broken"}
+        locked = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
+        content = {"error": "encrypted" if getattr(error, "err_code", None) in locked else "broken"}
     json.dump(content, sys.stdout, default=asdict)
 
 

@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from statistics import median
 
 from hub_release.readers.pages import DASH_AND_WORD, recurring, wording
@@ -122,7 +121,7 @@ def usual_leadings(above: Mapping[Line, Line]) -> dict[float, float]:
 
 
 def stack_lines(page: int, lines: Sequence[Line]) -> list[Block]:
-    """`lines` come from the top down."""
+    """Stack lines, which come from the top down, into paragraphs and list items."""
     above = lines_above(lines)
     _find_markers(lines, above)
     leadings, blocks = usual_leadings(above), []
@@ -150,13 +149,8 @@ def _find_markers(lines: Sequence[Line], above: Mapping[Line, Line]) -> None:
     def has_sibling(line: Line) -> bool:
         columns = (heights[marker_kind(doubtful[line]), round(line.left / 3) + step] for step in (-1, 0, 1))
         reach = 8 * line.size
-        return (
-            sum(
-                bisect_right(h, line.baseline + reach) - bisect_left(h, line.baseline - reach)
-                for h in columns
-            )
-            > 1
-        )
+        low, high = line.baseline - reach, line.baseline + reach
+        return sum(bisect_right(column, high) - bisect_left(column, low) for column in columns) > 1
 
     for line in lines:
         if bullet := _BULLET.match(line.text):
@@ -230,14 +224,13 @@ def _overlapping(group: list[Block]) -> Iterator[Block]:
         return
     boxes = {block: (block.left, block.right, block.top) for block in sorted(group, key=lambda b: b.left)}
     while boxes:
-        yield (
-            block := next(
-                block
-                for block, (left, right, top) in boxes.items()
-                if not any(t > top and a < right and left < b for a, b, t in boxes.values())
-            )
+        first = next(
+            block
+            for block, (left, right, top) in boxes.items()
+            if not any(t > top and a < right and left < b for a, b, t in boxes.values())
         )
-        del boxes[block]
+        yield first
+        del boxes[first]
 
 
 def _columns(blocks: list[Block]) -> list[list[Block]]:
@@ -261,7 +254,7 @@ def _runs_of_bands(
     bands: list[list[Block]], belong_together: Callable[[list[Block], list[Block]], bool]
 ) -> list[list[Block]]:
     runs = [list(band) for band in bands[:1]]
-    for _, band in pairwise(bands):
+    for band in bands[1:]:
         if belong_together(runs[-1], band):
             runs[-1] += band
         else:

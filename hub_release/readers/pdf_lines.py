@@ -203,7 +203,7 @@ def _with_scripts(runs: list[Line]) -> list[Line]:
 
 
 def by_baseline(runs: Sequence[Line]) -> list[list[Line]]:
-    """From the top down, and each row from the left."""
+    """Rows of runs that share a baseline, from the top down, and each from the left."""
     rows: list[list[Line]] = []
     for run in sorted(runs, key=lambda run: -run.baseline):
         if not rows or rows[-1][0].baseline - run.baseline > 0.5 * min(run.size, rows[-1][0].size) + 0.5:

@@ -37,7 +37,7 @@ _MOST_OVERLAPS = 0.2  # of a page's lines
 
 
 def page_pieces(pages: Sequence[Sequence[Layer]]) -> list[TextBlock]:
-    """In reading order. A page's footnotes come after its text."""
+    """The pieces in reading order. A page's footnotes come after its text."""
     scrambled = {number for number, page in enumerate(pages, 1) if page and _is_scrambled(page[0].lines)}
     drop_running_lines(pages)
     layers = [stack_lines(number, layer.lines) for number, page in enumerate(pages, 1) for layer in page]
@@ -47,7 +47,7 @@ def page_pieces(pages: Sequence[Sequence[Layer]]) -> list[TextBlock]:
     mend, pieces = dehyphenator(" ".join(texts), use_dictionary=True), []
     for block, text in zip(blocks, map(mend, texts), strict=True):
         role = "garbled" if block.page in scrambled else block.role or _role(block, text, size, font)
-        piece = TextBlock(text, block.page, role, round(block.size, 1), _list(block))
+        piece = TextBlock(text, block.page, role, round(block.size, 1), _list_kind(block))
         piece.page_starts = [len(mend(_plain(Block(0, block.lines[:end])))) for end in block.page_breaks]
         piece.cells = [(name, line.text) for name, line in zip(block.headers, block.lines, strict=False)]
         if text:
@@ -71,14 +71,14 @@ def _is_scrambled(lines: Sequence[Line]) -> bool:
 
 
 def _plain(block: Block) -> str:
-    """Without its bullet, and with a sign for each letter that cannot be read."""
+    """A block's text without its bullet, and with a sign for each letter that cannot be read."""
     text = _BULLET_TEXT.sub("", block.text, 1) if block.marker and block.role is None else block.text
     text = _BROKEN_WORD.sub(lambda found: found[0].replace(UNREADABLE, "□"), text)
     # Repaired before hyphens are judged, so that a word with a ligature is known in its plain spelling.
     return LINE_END_HYPHEN.join(map(repair, text.split(LINE_END_HYPHEN)))
 
 
-def _list(block: Block) -> str:
+def _list_kind(block: Block) -> str:
     return "" if block.marker.isdigit() else marker_kind(block.marker)
 
 
@@ -121,7 +121,7 @@ def _role(block: Block, text: str, body_size: float, body_font: str) -> Role:
         return "garbled"
     is_larger = block.size > LARGE * body_size
     is_bold = body_font not in fonts and all(map(_BOLD.search, fonts))
-    is_item = _list(block) and not (is_larger or (is_bold and block.marker[0].isdigit()))
+    is_item = _list_kind(block) and not (is_larger or (is_bold and block.marker[0].isdigit()))
     if all(map(is_figures, block.lines)):
         return "fragment"
     if block.lines[0].size > LARGE * block.size:  # a figure with its caption

@@ -100,7 +100,7 @@ def _nearest(cell: Line, lines: Sequence[Line]) -> Line | None:
 
 
 def _stacked(header: Line, higher: Sequence[Line]) -> list[Line]:
-    """With the lines above it, if it is wrapped."""
+    """A header's lines: with those above it, if it is wrapped."""
     lines = [header]
     for line in reversed(higher):
         is_close = line.baseline - lines[0].baseline < 1.5 * header.size and _gap(line, header) < 0

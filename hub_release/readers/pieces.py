@@ -1,7 +1,6 @@
 """A document's pieces and their roles, whatever its format: sections that are not body text, and lists."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -36,7 +35,7 @@ _SECTIONS: dict[Role, re.Pattern[str]] = {
         r"|basis (?:for|of) (?:our )?opinions?|opinions? on .{0,30}financial .*"
         r"|(?:key|critical) audit matters?"
     ),
-    "references": re.compile(REFERENCES.pattern, re.IGNORECASE),
+    "references": REFERENCES,
 }
 _FORWARD_LOOKING = re.compile(r"forward.looking (?:statement|information)", re.IGNORECASE)
 _CAUTION = re.compile(
@@ -85,11 +84,6 @@ class TextBlock:
         """A table's row as it can be read alone, such as "Table 2: Scope 1; 2023: 410; 2024: 395"."""
         row = "; ".join(f"{header}: {text}" if header else text for header, text in self.cells) or self.text
         return f"{self.caption.rstrip('.:')}: {row}" if self.caption else row
-
-    def page_at(self, offset: int) -> int | None:
-        """The page of a character of `in_context`."""
-        in_text = offset - len(self.in_context) + len(self.text)
-        return self.page and self.page + bisect_right(self.page_starts, in_text)
 
 
 class Prose(NamedTuple):

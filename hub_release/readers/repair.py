@@ -51,7 +51,7 @@ def _may_link(text: str) -> bool:
 
 
 def join_lines(lines: Iterable[str]) -> str:
-    """With at most one blank line between paragraphs."""
+    """The lines as one text, with at most one blank line between paragraphs."""
     text = "\n".join(lines).strip()
     return _BLANK_LINES.sub("\n\n", text) if "\n\n\n" in text else text
 
@@ -119,10 +119,10 @@ def _english() -> Container[str]:
 
 
 def printable(text: str) -> str:
-    """Without the lone surrogates that JSON and file names can hold, and UTF-8 cannot."""
+    """The text without the lone surrogates that JSON and file names can hold, and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
 
 
 def visible(text: str) -> str:
-    """Without control characters, colour codes and the like."""
+    """The text without control characters, colour codes and the like."""
     return _INVISIBLE.sub("", text)

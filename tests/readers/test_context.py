@@ -7,6 +7,7 @@ import sys
 import psutil
 import pytest
 
+from hub_release.predict.inputs import _paragraph
 from hub_release.readers.paragraphs import read_prose
 from hub_release.readers.pieces import TextBlock, add_lead_ins, mark_sections
 from tests.corpus.samples import pdf_bytes, wait_until
@@ -66,7 +67,7 @@ def test_a_joined_paragraph_knows_where_each_page_begins(tmp_path):
     [piece] = pieces_of(tmp_path / "a.pdf", pdf_bytes(pages))
     piece.lead_in = "We have found that:"
     offsets = [piece.in_context.index(word) for word in ("We", "the fishing", "fishing")]
-    assert list(map(piece.page_at, offsets)) == [1, 1, 2]
+    assert list(map(_paragraph(piece).page_at, offsets)) == [1, 1, 2]
 
 
 def image(width, height, y, pixels):

@@ -92,7 +92,7 @@ def test_a_paragraph_goes_on_after_a_page_break(tmp_path, between, rest):
     )
     _, joined, _ = found = [piece for piece in pieces if piece.role == "body"]
     assert [(piece.page, piece.text) for piece in found] == [(1, A), (1, TARGET), (2, B)]
-    assert (joined.page_at(cut - 2), joined.page_at(cut)) == (1, 2)
+    assert joined.page_starts == [cut - 1]
 
 
 @pytest.mark.parametrize("seed", range(5))
