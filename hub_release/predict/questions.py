@@ -101,21 +101,25 @@ def all_questions(asked: Sequence[str], file: str | Path | None) -> list[str]:
     """The questions, each once. A file has one on each line, or is a table with the column `question`."""
     if isinstance(asked, str):
         raise InputError("Give a list of questions.")
-    if not all(question.strip() for question in asked):
+    if not all(map(_cleaned, asked)):
         raise InputError("A question is empty. Write it after --ask, in quotes.")
     listed = _questions_in(Path(file)) if file else []
-    questions = list(dict.fromkeys(" ".join(visible(question).split()) for question in (*asked, *listed)))
+    questions = list(dict.fromkeys([*map(_cleaned, asked), *listed]))
     if len(questions) > MAX_QUESTIONS:
         raise InputError(f"There are {len(questions):,} questions, over the limit of {MAX_QUESTIONS}.")
     return questions
 
 
+def _cleaned(question: str) -> str:
+    return " ".join(visible(question).split())
+
+
 def _questions_in(path: Path) -> list[str]:
     if is_table(path):
         table = open_table(path, ["question"])
-        found = [text for _, text in table_texts(table, ["question", "questions"], UnusedRows())]
+        lines = [text for _, text in table_texts(table, ["question", "questions"], UnusedRows())]
     else:
-        found = [line for line in read_text(path).splitlines() if line.strip()]
-    if not found:
+        lines = read_text(path).splitlines()
+    if not (found := list(filter(None, map(_cleaned, lines)))):
         raise InputError(f"{path} holds no question. Write one on each line.")
     return found

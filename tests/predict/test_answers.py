@@ -91,6 +91,13 @@ def test_questions_come_from_lines_or_a_table(tmp_path):
         assert all_questions(["Why?"], tmp_path / name) == ["Why?", "How so?"]
 
 
+def test_invisible_characters_alone_are_no_question(tmp_path):
+    (tmp_path / "q.txt").write_text("Why is it so?\n\u200b\nHow is it done?\n", "utf-8")
+    assert all_questions([], tmp_path / "q.txt") == ["Why is it so?", "How is it done?"]
+    with pytest.raises(InputError, match="A question is empty"):
+        all_questions(["\u200b"], None)
+
+
 @pytest.fixture
 def report(tmp_path):
     filler = "".join(
