@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hub_release.cli.common import Data, Json, SplitChoice, TaskNames, print_json, print_table
+from hub_release.cli import options
+from hub_release.cli.printing import print_json, print_table
 
 if TYPE_CHECKING:
     from hub_release.evaluation.audit import Audit
@@ -15,21 +16,21 @@ app = typer.Typer()
 
 @app.command(rich_help_panel="Scores")
 def audit(
-    task: TaskNames = None,
-    data: Data = None,
-    splits: SplitChoice = "paper",
+    task: options.TaskNames = None,
+    data: options.Data = None,
+    splits: options.SplitChoice = "paper",
     tokenizer: Annotated[
         str | None,
         typer.Option(metavar="FOLDER|HUB_ID", help="Whose tokens to count. Default: ModernBERT's."),
     ] = None,
     max_length: Annotated[int, typer.Option(min=1, help="Rows with more tokens count as truncated.")] = 512,
-    json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Count a task's leaked test rows, conflicting labels and long texts."""
     from hub_release.evaluation.audit import audit_tasks
 
     audits = audit_tasks(task or None, data, splits, tokenizer, max_length)
-    if json:
+    if as_json:
         print_json({"tasks": [asdict(found) | {"data": found.data.model_dump()} for found in audits]})
         return
     _print_leakage(audits, max_length)

@@ -5,17 +5,8 @@ from typing import Annotated
 
 import typer
 
-from hub_release.cli.common import (
-    Data,
-    Device,
-    Json,
-    MicroBatchTokens,
-    Precision,
-    TextColumn,
-    TrustRemoteCode,
-    print_json,
-    runtime_of,
-)
+from hub_release.cli import options
+from hub_release.cli.printing import print_json
 
 app = typer.Typer()
 _LISTED = 10  # files
@@ -46,7 +37,7 @@ def predict(
         str | None,
         typer.Option(metavar="FILE", help="The shares, questions and targets to report."),
     ] = None,
-    data: Data = None,
+    data: options.Data = None,
     task: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME|FILE", help="Apply only this task. Repeatable."),
@@ -55,12 +46,12 @@ def predict(
         str | None,
         typer.Option(metavar="NAME|FILE", help="For an encoder: how to fit its linear probes."),
     ] = None,
-    text_column: TextColumn = None,
-    trust_remote_code: TrustRemoteCode = False,
-    device: Device = "auto",
-    precision: Precision = "auto",
-    micro_batch_tokens: MicroBatchTokens = None,
-    json: Json = False,
+    text_column: options.TextColumn = None,
+    trust_remote_code: options.TrustRemoteCode = False,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    micro_batch_tokens: options.MicroBatchTokens = None,
+    as_json: options.Json = False,
 ) -> None:
     """Label documents' paragraphs, and report their findings, targets and answers."""
     from hub_release.predict.command import predict_documents
@@ -74,13 +65,13 @@ def predict(
         protocol=protocol,
         text_column=text_column,
         trust_remote_code=trust_remote_code,
-        runtime=runtime_of(device, precision, micro_batch_tokens),
+        runtime=options.runtime(device, precision, micro_batch_tokens),
         ask=ask or (),
         questions=questions,
         ask_model=ask_model,
         findings=findings,
     )
-    if json:
+    if as_json:
         print_json(done.model_dump(mode="json"))
         return
     from hub_release.predict.comparison import compared

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from hub_release.cli.common import Data, Json, TrustRemoteCode, print_json, print_table
+from hub_release.cli import options
+from hub_release.cli.printing import print_json, print_table
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import size
 
@@ -37,9 +38,9 @@ def export_command(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="A classifier, such as the --out of `train`.")
     ],
-    data: Data = None,
-    trust_remote_code: TrustRemoteCode = False,
-    as_json: Json = False,
+    data: options.Data = None,
+    trust_remote_code: options.TrustRemoteCode = False,
+    as_json: options.Json = False,
 ) -> None:
     """Write a classifier as ONNX, in fp32 and int8, and score both."""
     from hub_release.classify.export import export_classifier
@@ -76,7 +77,7 @@ def publish_command(
     ] = None,
     license: Annotated[str | None, typer.Option(help="For one model's card, such as apache-2.0.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show files and cards, with no token.")] = False,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Upload one model, or a study with its results and leaderboard, to the Hub."""
     from hub_release.hub.publish import publish_model, publish_study
@@ -117,7 +118,7 @@ def verify_command(
     repo: RepoName = None,
     tag: Tag = "v1.0",
     space: Space = "gradio",
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Download a release again, and check it against the local files."""
     from hub_release.hub.verify import verify_model, verify_release
@@ -152,7 +153,7 @@ def submit_command(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only check the results, with no token.")
     ] = False,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Offer your results to a release's dataset, in a pull request."""
     from hub_release.hub.submit import submit_results

@@ -6,27 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hub_release.cli.common import (
-    Data,
-    Device,
-    FoldColumn,
-    Folds,
-    Json,
-    LabelColumns,
-    MaxLength,
-    MicroBatchTokens,
-    Precision,
-    SplitChoice,
-    TaskNames,
-    TestTable,
-    TextColumn,
-    TrustRemoteCode,
-    Yes,
-    print_classes,
-    print_json,
-    print_table,
-    runtime_of,
-)
+from hub_release.cli import options
+from hub_release.cli.printing import print_classes, print_json, print_table
 
 if TYPE_CHECKING:
     from hub_release.analysis.compare import Comparison
@@ -46,17 +27,17 @@ def evaluate(
             help="Released names, Hub ids, folders, majority or tfidf.",
         ),
     ],
-    task: TaskNames = None,
+    task: options.TaskNames = None,
     suite: Annotated[
         str | None, typer.Option(metavar="paper|disclosure|extended", help="A set of tasks.")
     ] = None,
-    test: TestTable = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumns = None,
-    folds: Folds = None,
-    fold_column: FoldColumn = None,
-    max_length: MaxLength = None,
-    data: Data = None,
+    test: options.TestTable = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumns = None,
+    folds: options.Folds = None,
+    fold_column: options.FoldColumn = None,
+    max_length: options.MaxLength = None,
+    data: options.Data = None,
     protocol: Annotated[
         str,
         typer.Option(
@@ -66,7 +47,7 @@ def evaluate(
     ] = "paper",
     seeds: Annotated[int | None, typer.Option(min=1, help="Runs for each task. Default: 3.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Replaces the protocol's number.")] = None,
-    splits: SplitChoice = "paper",
+    splits: options.SplitChoice = "paper",
     out: Annotated[Path, typer.Option(help="Results are kept here, and reused.")] = Path("runs/evaluate"),
     save_model: Annotated[
         bool, typer.Option("--save-model", help="Keep each fine-tuned classifier.")
@@ -74,12 +55,12 @@ def evaluate(
     errors: Annotated[
         bool, typer.Option("--errors", help="Show scores by class, and write the wrong rows to a file.")
     ] = False,
-    yes: Yes = False,
-    trust_remote_code: TrustRemoteCode = False,
-    device: Device = "auto",
-    precision: Precision = "auto",
-    micro_batch_tokens: MicroBatchTokens = None,
-    json: Json = False,
+    yes: options.Yes = False,
+    trust_remote_code: options.TrustRemoteCode = False,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    micro_batch_tokens: options.MicroBatchTokens = None,
+    as_json: options.Json = False,
 ) -> None:
     """Score encoders on tasks, and compare the first with the others."""
     from hub_release.evaluation.evaluation import evaluate_models
@@ -96,7 +77,7 @@ def evaluate(
         save_model=save_model,
         yes=yes,
         trust_remote_code=trust_remote_code,
-        runtime=runtime_of(device, precision, micro_batch_tokens),
+        runtime=options.runtime(device, precision, micro_batch_tokens),
         suite=suite,
         errors=errors,
         test=test,
@@ -107,7 +88,7 @@ def evaluate(
         max_length=max_length,
     )
     asked = [result for result in results if not result.is_baseline or result.model in models]
-    if json:
+    if as_json:
         keys = {"model", "task", "seed", "score", "metric", "demo"}
         parts = {"results": asked, "baselines": [result for result in results if result.is_baseline]}
         print_json({name: [each.model_dump(include=keys) for each in part] for name, part in parts.items()})
@@ -123,7 +104,7 @@ def evaluate(
     first, *others = dict.fromkeys(result.model for result in asked)
     for other in others:
         print()
-        print_comparison(compare_models(other, first, results))  # the first model minus the other
+        _print_comparison(compare_models(other, first, results))  # the first model minus the other
 
 
 def _print_scores(results: "list[Result]") -> None:
@@ -140,7 +121,7 @@ def _print_scores(results: "list[Result]") -> None:
         intervals = [interval_text(average.interval if average else None) for average in averages]
         rows = [[*row, interval] for row, interval in zip(table.rows, intervals, strict=True)]
         print_table([*table.columns, "95% interval"], rows, table.caption)
-        print_notes(table)
+        _print_notes(table)
         print("\nLaTeX:", f"% {' & '.join(table.columns)}", *map(latex_row, table.rows), sep="\n")
 
 
@@ -158,7 +139,7 @@ def compare(
         Literal["paper", "strict"] | None, typer.Option(help="Use the scores on these splits.")
     ] = None,
     suite: Annotated[str | None, typer.Option(metavar="NAME", help="Use the scores on this suite.")] = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Test whether model B is better than model A."""
     from hub_release.analysis.compare import compare_models
@@ -167,13 +148,13 @@ def compare(
     if as_json:
         print_json(comparison.as_json())
     else:
-        print_comparison(comparison)
+        _print_comparison(comparison)
 
 
 @command()
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of `run`, `evaluate` or `train`.")],
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Write tables and figures of stored results to DIR/report."""
     from hub_release.analysis.build import INDEX, report_folder
@@ -190,15 +171,15 @@ def report(
     print(f"Read {index}")
 
 
-def print_comparison(comparison: "Comparison") -> None:
+def _print_comparison(comparison: "Comparison") -> None:
     from hub_release.analysis.tables import comparison_table
 
     table = comparison_table(f"A is {comparison.a}, B is {comparison.b}", [comparison])
     print_table(table.columns, table.rows, table.caption)
-    print_notes(table)
+    _print_notes(table)
 
 
-def print_notes(table: "ReportTable") -> None:
+def _print_notes(table: "ReportTable") -> None:
     if table.notes:
         print("", *table.notes, sep="\n")
 
@@ -214,7 +195,7 @@ def serve(
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="By default, the first free one from 7860.")
     ] = None,
-    data: Data = None,
+    data: options.Data = None,
     model: Annotated[
         list[str] | None,
         typer.Option(metavar="DIR", help="A classifier of your own for the demo; repeat it for several."),

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from hub_release.cli.common import Data, Json, Redo, print_json, print_table
-from hub_release.core.errors import InputError
+from hub_release.cli import options
+from hub_release.cli.printing import print_json, print_table
+from hub_release.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from hub_release.corpus.datasheet import DataSheet
@@ -48,7 +49,7 @@ def curate(
         Literal["academic", "web", "synthetic", "corporate"] | None,
         typer.Option(help="What the text is. Default: academic."),
     ] = None,
-    data: Data = None,
+    data: options.Data = None,
     dataset: Annotated[str | None, typer.Option(help="A Hub dataset to stream, instead of INPUT.")] = None,
     text_column: Annotated[
         list[str] | None, typer.Option(help="A table's column of texts. Repeatable.")
@@ -66,7 +67,7 @@ def curate(
     decontaminate: Decontaminate = True,
     workers: Workers = None,
     settings: SettingsFile = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Clean, filter, deduplicate and decontaminate documents into a corpus."""
     from hub_release.study.standalone import curate_corpus
@@ -105,12 +106,12 @@ def synthesize(
     prompts: Annotated[str | None, typer.Option(help="A bundled name or a file. Default: paper.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The longest reply. Default: 1024.")] = None,
     concurrency: Annotated[int | None, typer.Option(help="Requests in flight. Default: 64.")] = None,
-    data: Data = None,
+    data: options.Data = None,
     tasks: Tasks = None,
     decontaminate: Decontaminate = True,
     workers: Workers = None,
     settings: SettingsFile = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Have a language model write a corpus from excerpts of another."""
     from hub_release.study.standalone import synthesize_corpus
@@ -128,7 +129,6 @@ def synthesize(
 
 def _read(settings: Path | None) -> dict[str, Any]:
     """The file's keys, checked as far as they can be without the options."""
-    from hub_release.core.errors import suggest
     from hub_release.core.yaml_files import read_yaml
     from hub_release.corpus.settings import CorpusSettings
 
@@ -142,8 +142,8 @@ def _read(settings: Path | None) -> dict[str, Any]:
     return content
 
 
-def _merged(from_file: dict[str, Any] | None, **options: Any) -> dict[str, Any]:
-    merged = (from_file or {}) | {key: value for key, value in options.items() if value is not None}
+def _merged(from_file: dict[str, Any] | None, **given: Any) -> dict[str, Any]:
+    merged = (from_file or {}) | {key: value for key, value in given.items() if value is not None}
     switched_off = (("keywords", "none"), ("language", "any"))
     return {key: None if (key, value) in switched_off else value for key, value in merged.items()}
 
@@ -176,8 +176,8 @@ def pretrain(
     processes: Annotated[int | None, typer.Option(help="How many. Default: one for each GPU.")] = None,
     gradient_checkpointing: Annotated[bool, typer.Option(help="Use less memory, and more time.")] = False,
     tracker: Annotated[list[str] | None, typer.Option(help="Also log to tensorboard or wandb.")] = None,
-    redo: Redo = False,
-    json: Json = False,
+    redo: options.Redo = False,
+    as_json: options.Json = False,
 ) -> None:
     """Continue pretraining a model on curated corpora."""
     from hub_release.core.records import Manifest
@@ -194,7 +194,7 @@ def pretrain(
         trackers=tracker or (),
         redo=redo,
     )
-    if json:
+    if as_json:
         print_json({"checkpoint": str(checkpoint), **Manifest.of(checkpoint).facts})
     else:
         print(checkpoint)
@@ -212,8 +212,8 @@ def merge(
         list[str] | None,
         typer.Option(metavar="NAME|FILE", help="For search: a task that the weights should suit."),
     ] = None,
-    data: Data = None,
-    json: Json = False,
+    data: options.Data = None,
+    as_json: options.Json = False,
 ) -> None:
     """Merge checkpoints with mergekit, or search for their weights."""
     from hub_release.core.records import Manifest
@@ -222,7 +222,7 @@ def merge(
     checkpoint = merge_models(recipe, models or (), out=out, base=base, tasks=task or (), data=data)
     facts = Manifest.of(checkpoint).facts
     search = facts.get("search", {})
-    if json:  # a search's `weights` are those of its sources, and not a hash
+    if as_json:  # a search's `weights` are those of its sources, and not a hash
         print_json({"checkpoint": str(checkpoint), **facts, **search})
         return
     print(f"{checkpoint}\n{facts['formula']}")
@@ -243,9 +243,6 @@ def _print_search(sources: list[str], search: dict[str, Any]) -> None:
     )
     print_table(["source", "weight", "alone", "the merge without it"], rows, title)
     named = {"The merge": search["best"], "the uniform soup": search["soup"], "the base": search["base"]}
-    print(
-        "\n"
-        + "; ".join(f"{name}: {shown(value)}" for name, value in named.items() if value is not None)
-        + "."
-    )
+    scores = "; ".join(f"{name}: {shown(value)}" for name, value in named.items() if value is not None)
+    print(f"\n{scores}.")
     print("These rows chose the weights, so they flatter the merge. `evaluate` scores it on test rows.")

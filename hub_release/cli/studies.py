@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from hub_release.cli.common import Data, Json, Redo, print_json, print_table
+from hub_release.cli import options
+from hub_release.cli.printing import print_json, print_table
 from hub_release.core.errors import InputError
-from hub_release.core.progress import size
+from hub_release.core.progress import counted, size
 
 if TYPE_CHECKING:
     from hub_release.study.commands import StudyRun
@@ -27,26 +28,29 @@ Extras = Annotated[bool, typer.Option("--extras", help="Add the merges listed un
 def run(
     study: Study,
     out: Out = None,
-    data: Data = None,
+    data: options.Data = None,
     until: Annotated[
         str | None,
         typer.Option(help="Make only this step (merge:soup) or kind (pretrain), and what it needs."),
     ] = None,
     extras: Extras = False,
-    redo: Redo = False,
+    redo: options.Redo = False,
     executor: Annotated[Literal["local", "slurm"], typer.Option(help="Where the steps run.")] = "local",
-    json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Run the steps of a study that are not done yet."""
     from hub_release.study.commands import run_study
 
     done = run_study(study, out=out, data=data, until=until, extras=extras, redo=redo, executor=executor)
-    if json:
+    if as_json:
         verdicts = [verdict.model_dump(mode="json") for verdict in done.verdicts]
         print_json({"out": str(done.out), "ran": done.ran, "verdicts": verdicts})
         return
-    steps = "1 step" if len(done.ran) == 1 else f"{len(done.ran)} steps"
-    print(f"Ran {steps} in {done.out}." if done.ran else f"Nothing to do in {done.out}.")
+    print(
+        f"Ran {counted(len(done.ran), 'step')} in {done.out}."
+        if done.ran
+        else f"Nothing to do in {done.out}."
+    )
     if until is None:
         _print_verdict(done)
         print(f"Tables and figures: {done.out / 'report'}")
@@ -55,7 +59,7 @@ def run(
 
 
 def _print_verdict(done: "StudyRun") -> None:
-    """In full for the recommended model, or else the last one made."""
+    """The verdict on the recommended model, or else on the last one made, and which beat the base."""
     from hub_release.analysis.verdicts import verdict_table
     from hub_release.artifacts.layout import Layout
 
@@ -70,13 +74,17 @@ def _print_verdict(done: "StudyRun") -> None:
 
 @command()
 def plan(
-    study: Study, out: Out = None, data: Data = None, extras: Extras = False, json: Json = False
+    study: Study,
+    out: Out = None,
+    data: options.Data = None,
+    extras: Extras = False,
+    as_json: options.Json = False,
 ) -> None:
     """Show each step's state and cost, without downloading anything."""
     from hub_release.study.commands import plan_study
 
     found = plan_study(study, out=out, data=data, extras=extras)
-    if json:
+    if as_json:
         print_json(asdict(found) | {"out": str(found.out)})
         return
     print_table(

@@ -6,26 +6,8 @@ from typing import Annotated
 
 import typer
 
-from hub_release.cli.common import (
-    Data,
-    Device,
-    FoldColumn,
-    Folds,
-    Json,
-    LabelColumns,
-    MaxLength,
-    MicroBatchTokens,
-    Precision,
-    TaskNames,
-    TestTable,
-    TextColumn,
-    TrustRemoteCode,
-    Yes,
-    print_classes,
-    print_json,
-    print_table,
-    runtime_of,
-)
+from hub_release.cli import options
+from hub_release.cli.printing import print_classes, print_json, print_table
 
 app = typer.Typer()
 command = partial(app.command, rich_help_panel="Models")
@@ -35,22 +17,22 @@ command = partial(app.command, rich_help_panel="Models")
 def train(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A released name, a Hub id or a folder.")],
     out: Annotated[Path, typer.Option(help="The classifier's folder.")],
-    task: TaskNames = None,
-    test: TestTable = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumns = None,
-    folds: Folds = None,
-    fold_column: FoldColumn = None,
-    max_length: MaxLength = None,
-    data: Data = None,
+    task: options.TaskNames = None,
+    test: options.TestTable = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumns = None,
+    folds: options.Folds = None,
+    fold_column: options.FoldColumn = None,
+    max_length: options.MaxLength = None,
+    data: options.Data = None,
     protocol: Annotated[str, typer.Option(metavar="NAME|FILE", help="The training settings.")] = "fast",
     seed: Annotated[int | None, typer.Option(help="Replaces the protocol's first seed.")] = None,
-    yes: Yes = False,
-    trust_remote_code: TrustRemoteCode = False,
-    device: Device = "auto",
-    precision: Precision = "auto",
-    micro_batch_tokens: MicroBatchTokens = None,
-    json: Json = False,
+    yes: options.Yes = False,
+    trust_remote_code: options.TrustRemoteCode = False,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    micro_batch_tokens: options.MicroBatchTokens = None,
+    as_json: options.Json = False,
 ) -> None:
     """Fine-tune one classifier on bundled tasks or on your own table."""
     from hub_release.classify.mistakes import ERRORS
@@ -71,9 +53,9 @@ def train(
         seed=seed,
         yes=yes,
         trust_remote_code=trust_remote_code,
-        runtime=runtime_of(device, precision, micro_batch_tokens),
+        runtime=options.runtime(device, precision, micro_batch_tokens),
     )
-    if json:
+    if as_json:
         keys = {"task", "score", "low", "high", "baseline", "metric", "demo", "warnings"}
         print_json({"tasks": [each.model_dump(include=keys) for each in record.tasks]})
         return

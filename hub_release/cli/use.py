@@ -10,11 +10,8 @@ from typing import Annotated
 
 import typer
 
-from hub_release.cli.common import (
-    Json,
-    print_json,
-    print_table,
-)
+from hub_release.cli import options
+from hub_release.cli.printing import print_json, print_table
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say, size
 
@@ -23,7 +20,7 @@ command = partial(app.command, rich_help_panel="Models")
 
 
 @command("list")
-def list_command(as_json: Json = False) -> None:
+def list_command(as_json: options.Json = False) -> None:
     """List the released checkpoints. It needs no network."""
     from hub_release.artifacts.registry import load_reported
     from hub_release.hub.catalog import list_models
@@ -61,7 +58,7 @@ def download_command(
         Path | None,
         typer.Option(help="A folder for a model's copy, or else to use as HF_HOME."),
     ] = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Download a model, the benchmarks, or all that a study needs.
 
@@ -90,14 +87,9 @@ def _fill_cache(name: str, to: Path | None, as_json: bool) -> None:
     if to:  # the client reads these when it is first imported; HF_HOME itself would hide the token
         os.environ["HF_HUB_CACHE"] = str(to.resolve() / "hub")
         os.environ["HF_ASSETS_CACHE"] = str(to.resolve() / "assets")
-    if name == "benchmarks":
-        from hub_release.study.commands import download_benchmarks
+    from hub_release.study.commands import download_benchmarks, prefetch_study
 
-        fetched = download_benchmarks()
-    else:
-        from hub_release.study.commands import prefetch_study
-
-        fetched = prefetch_study(name)
+    fetched = download_benchmarks() if name == "benchmarks" else prefetch_study(name)
     if as_json:
         print_json({"fetched": fetched})
     else:

@@ -1,14 +1,12 @@
-"""Options and output that the commands share."""
+"""Options that several commands share."""
 
-import json
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 if TYPE_CHECKING:
-    from hub_release.artifacts.classifiers import ClassScore
+    from hub_release.encoder.runtime import Runtime
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Data = Annotated[
@@ -50,45 +48,9 @@ MicroBatchTokens = Annotated[
 ]
 
 
-def runtime_of(device: str, precision: str, micro_batch_tokens: int | None) -> Any:
+def runtime(device: str, precision: str, micro_batch_tokens: int | None) -> "Runtime":
     from hub_release.core.settings import parse
     from hub_release.encoder.runtime import Runtime
 
-    return parse(
-        Runtime,
-        {"device": device, "precision": precision, "micro_batch_tokens": micro_batch_tokens},
-        "Options",
-    )
-
-
-def print_json(document: Any) -> None:
-    print(json.dumps(document, indent=1, allow_nan=False))
-
-
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
-    """Cells are plain text, and are never cut to fit."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    headers = (Column(Text(column)) for column in columns)
-    table = Table(*headers, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for row in rows:
-        table.add_row(*(Text(str(cell)) for cell in row))
-    if title:
-        print(title)
-    Console(width=10_000).print(table)
-
-
-def print_classes(title: str, classes: "Sequence[ClassScore]") -> None:
-    """Each class's scores, with its row of the confusion matrix or else its commonest errors."""
-    extra = [f"as {each.label}" for each in classes if each.predicted_as]
-    rows: list[list[object]] = []
-    for each in classes:
-        errors = ", ".join(f"{label} ({count})" for label, count in each.mistaken_for.items())
-        scores = (f"{value:.1f}" for value in (each.precision, each.recall, each.f1))
-        rows.append([each.label, each.rows, *scores, *(each.predicted_as or filter(None, [errors]))])
-    if not extra and any(each.mistaken_for for each in classes):
-        extra = ["mistaken for"]
-    print_table([title, "rows", "precision", "recall", "F1", *extra], rows, " ")
+    given = {"device": device, "precision": precision, "micro_batch_tokens": micro_batch_tokens}
+    return parse(Runtime, given, "Options")
