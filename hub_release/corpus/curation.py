@@ -54,6 +54,7 @@ def curate(
         deduplicator = _gather(stems, settings, tally, stage)
     if deduplicator is None:
         raise InputError(_why_empty(tally, names))
+    _announce_unread(tally.unread)
 
     documents: Counter[str] = Counter()
     tokens: Counter[str] = Counter()
@@ -76,7 +77,7 @@ def curate(
         },
         skipped=tally.skipped,
         benchmarks=chain.benchmarks.tasks if chain.benchmarks else [],
-        notes=[TOKEN_METHOD, _decontamination_note(chain), *notes],
+        notes=[TOKEN_METHOD, _decontamination_note(chain), *notes, *tally.unread],
     )
     sheet.save(folder)
     _discard(stage)
@@ -106,6 +107,14 @@ def _gather(
             # Aim a little beyond what the rate of duplicates suggests, so that few rounds are needed.
             enough = int(passed * min(2, 1.1 * settings.max_documents / deduplicator.distinct)) + 1
     return Deduplicator(parts, settings, stage) if parts else None
+
+
+def _announce_unread(notes: Sequence[str]) -> None:
+    """Only the first few, since nearly every web page has a picture."""
+    for note in notes[:SAMPLES]:
+        say(note)
+    if len(notes) > SAMPLES:
+        say(f"In all, {len(notes):,} files have parts that were not read. The data sheet's notes name them.")
 
 
 def _why_empty(tally: Tally, names: Sequence[str]) -> str:

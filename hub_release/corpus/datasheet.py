@@ -38,6 +38,7 @@ class Tally:
     tokens: Counter[str] = field(default_factory=Counter)
     samples: dict[str, list[Dropped]] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # a note on each file that was read only in part
 
     def read(self, text: str) -> None:
         self.documents_read += 1
@@ -68,6 +69,7 @@ class Tally:
         self.documents.update(other.documents)
         self.tokens.update(other.tokens)
         self.skipped += other.skipped
+        self.unread += other.unread
         for name, samples in other.samples.items():
             # Choosing by hash spreads the sample over the whole input.
             both = self.samples.get(name, []) + samples

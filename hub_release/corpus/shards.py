@@ -106,17 +106,19 @@ def _row_texts(path: Path, names: Sequence[str]) -> dict[str, str]:
 def _read_files(files: Mapping[str, Path], settings: CorpusSettings, tally: Tally) -> Iterator[Document]:
     for label, path in files.items():
         from_table = _lies_on_its_side(path, settings)
+        unread: list[str] = []
         try:
-            bodies = (
-                _row_texts(path, settings.text_rows)
-                if from_table
-                else read_bodies(path, settings.max_file_mb)
-            )
+            if from_table:
+                bodies = _row_texts(path, settings.text_rows)
+            else:
+                bodies = read_bodies(path, settings.max_file_mb, unread.extend)
         except InputError as error:
             tally.skip(label, _cause(error, path, label))
         except Exception as error:  # whatever a reader makes of one odd file, the run goes on
             tally.skip(label, f"{label} could not be read ({type(error).__name__}: {error}).")
         else:
+            if unread:
+                tally.unread.append(f"{label}: not read: {', '.join(unread)}.")
             for name, text in bodies.items():
                 yield Document(label + name.removeprefix(path.name), text, label, from_table=from_table)
 
@@ -217,10 +219,16 @@ def _read_row_groups(
         tally.skip(label, f"{label}: {unused}")
 
 
-def read_bodies(path: Path, max_file_mb: float = MAX_FILE_MB) -> dict[str, str]:
-    """The documents in a file that is no table, without references, declarations or figures' labels."""
+def read_bodies(
+    path: Path, max_file_mb: float = MAX_FILE_MB, on_unread: Callable[[Sequence[str]], None] = lambda _: None
+) -> dict[str, str]:
+    """The documents in a file that is no table, without references, declarations or figures' labels.
+
+    `on_unread` is given the parts that the reader could not read, such as "2 pictures".
+    """
     bodies = {}
     for prose in read_prose(path, max_file_mb):
+        on_unread(prose.unread)
         blocks = [piece.text for piece in prose.pieces if piece.role not in _NOT_FOR_CORPORA]
         if path.suffix.lower() not in XML_SUFFIXES:
             blocks = list(without_back_matter(blocks))

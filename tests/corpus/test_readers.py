@@ -128,6 +128,22 @@ def test_bad_files_are_named_and_counted_and_the_run_goes_on(tmp_path, capsys):
     assert "in/good.txt" in [row["id"] for row in rows_of(tmp_path / "out")]
 
 
+def test_unread_parts_are_named_and_change_no_text(tmp_path, capsys):
+    for name, extra in {"plain": "", "rich": "<img src='a.png'><iframe src='b.html'></iframe>"}.items():
+        (tmp_path / name / "in").mkdir(parents=True)
+        for number in range(10):
+            (tmp_path / name / "in" / f"{number}.html").write_text(f"<p>{prose(number)}</p>{extra}")
+    plain = curate(tmp_path / "plain/in", tmp_path / "plain/out")
+    assert "not read" not in capsys.readouterr().err
+    rich = curate(tmp_path / "rich/in", tmp_path / "rich/out")
+    notes = [f"in/{number}.html: not read: 1 picture, 1 embedded document." for number in range(10)]
+    assert rich == plain.model_copy(update={"notes": plain.notes + notes})
+    assert rows_of(tmp_path / "rich/out") == rows_of(tmp_path / "plain/out")
+    assert notes[-1] in (tmp_path / "rich/out/datasheet.md").read_text()
+    printed = capsys.readouterr().err
+    assert notes[0] in printed and notes[-1] not in printed and "In all, 10 files" in printed
+
+
 def test_a_pdf_that_takes_too_long_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setattr(pdf, "MAX_SECONDS", 0.001)
     (tmp_path / "a.pdf").write_bytes(pdf_bytes([[]]))
