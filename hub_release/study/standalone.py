@@ -49,14 +49,15 @@ def curate_corpus(
         settings: Keys of a study's corpus. Unlike there, `keywords` defaults to a bundled list.
     """
     sources = [str(path) for path in ([inputs] if isinstance(inputs, Location) else inputs)]
+    out = Path(out).expanduser()
     for source in sources:
-        if Path(out).resolve().is_relative_to(Path(source).resolve()):
+        if out.resolve().is_relative_to(Path(source).expanduser().resolve()):
             raise InputError(
                 f"{out} lies in the input {source}, and would be read back. Choose another --out."
             )
     keywords = read_yaml(bundled(KEYWORDS) / "defaults.yaml").get(kind)
     content = {"kind": kind, "sources": sources, "keywords": keywords} | settings
-    return _run_corpus_step(parse(CorpusSettings, content, "curate"), Path(out), None, data, tasks, workers)
+    return _run_corpus_step(parse(CorpusSettings, content, "curate"), out, None, data, tasks, workers)
 
 
 def synthesize_corpus(
@@ -75,14 +76,13 @@ def synthesize_corpus(
         corpus: The curated corpus whose excerpts go into the prompts.
         server: Keys of a corpus's `server`, such as `model` and `url`.
     """
-    if Path(out).resolve() == Path(corpus).resolve():
+    corpus, out = Path(corpus).expanduser(), Path(out).expanduser()
+    if out.resolve() == corpus.resolve():
         raise InputError(f"{out} is the corpus of seeds, which would be lost. Choose another --out.")
-    if not any(Path(corpus).glob("*.parquet")):
+    if not any(corpus.glob("*.parquet")):
         raise InputError(f"{corpus} holds no corpus. Give the --out of `hub-release curate`.")
     content = {"kind": "synthetic", "seeds_from": str(corpus), "server": server} | settings
-    return _run_corpus_step(
-        parse(CorpusSettings, content, "synthesize"), Path(out), Path(corpus), data, tasks, workers
-    )
+    return _run_corpus_step(parse(CorpusSettings, content, "synthesize"), out, corpus, data, tasks, workers)
 
 
 def _run_corpus_step(
@@ -100,7 +100,7 @@ def _run_corpus_step(
         root=Path(),
         base_dir=Path(),
         benchmarks=load_tasks(suite_tasks() if tasks is None else tasks),
-        data=None if data is None else Path(data),
+        data=None if data is None else Path(data).expanduser(),
         seeds=seeds,
         workers=workers,
     )
@@ -217,7 +217,7 @@ def merge_models(
         paths,
         Path(out).expanduser(),
         load_tasks(tasks) if tasks else (),
-        None if data is None else Path(data),
+        None if data is None else Path(data).expanduser(),
     )
     # A folder may be named like a released checkpoint, so a name alone does not say where a model is from.
     origins = {name: model.source for name, model in zip(names, found, strict=True) if model.source}

@@ -13,6 +13,7 @@ from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.documents import count_tokens
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.steps import check_corpus, corpus_step, estimate_tokens
+from hub_release.study.standalone import synthesize_corpus
 from tests.corpus.samples import (
     bytes_of,
     curate,
@@ -156,6 +157,19 @@ def test_an_empty_corpus_names_the_filter(tmp_path, texts, settings, name):
     with pytest.raises(InputError, match=f"empty: the filter '{name}'"):
         curate(write_jsonl(tmp_path / "a.jsonl", texts), tmp_path / "out", **settings)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_tilde_is_the_home_folder_in_the_output_as_in_the_input(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    write_jsonl(tmp_path / "in" / "a.jsonl", [prose(1)])
+    curate("~/in", "~/out")
+    assert texts_of(tmp_path / "out") == [prose(1)]
+    with pytest.raises(InputError, match="would be read back"):
+        curate("~/in", tmp_path / "in" / "out")
+    with pytest.raises(InputError, match="is the corpus of seeds"):
+        synthesize_corpus("~/out", tmp_path / "out", server={"model": "writer"})
 
 
 def test_an_oversized_row_is_skipped(tmp_path, monkeypatch):
