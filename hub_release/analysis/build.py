@@ -10,13 +10,13 @@ from hub_release.analysis import items
 from hub_release.analysis.claims import claims
 from hub_release.analysis.items import LeftOut, ReportItem
 from hub_release.analysis.render import latex_table, markdown_table
-from hub_release.analysis.scores import summarize
+from hub_release.analysis.scores import baselines_for, summarize
 from hub_release.analysis.tables import ranking_table, reported_table
 from hub_release.analysis.verdicts import losses_table
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.markdown import escape
 from hub_release.artifacts.registry import load_reported
-from hub_release.artifacts.results import Result, load_results, with_baselines
+from hub_release.artifacts.results import Result, load_results
 from hub_release.artifacts.spreadsheet import write_csv
 from hub_release.artifacts.study import StudyRecord
 from hub_release.artifacts.verdicts import Verdict, verdicts_in
@@ -75,11 +75,7 @@ def write_report(
     out: Path,
 ) -> dict[str, str | None]:
     """For each item's name, None if it was written and otherwise why it was left out."""
-    scored = {(result.protocol.hash, result.data.hash) for result in results}
-    baselines = [
-        each for each in with_baselines([], layout.root) if (each.protocol.hash, each.data.hash) in scored
-    ]
-    made, left_out = _make_items(layout, study, [*results, *baselines])
+    made, left_out = _make_items(layout, study, [*results, *baselines_for(results, layout.root)])
     if study and any(verdict.losses for verdict in verdicts):
         made["verdicts"] = ReportItem(losses_table(verdicts, study.demo))
     headings = _HEADINGS

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 from hub_release.artifacts.registry import load_reported
-from hub_release.artifacts.results import DataRecord, ProtocolRecord, Result
+from hub_release.artifacts.results import DataRecord, ProtocolRecord, Result, with_baselines
 from hub_release.artifacts.significance import Score, task_scores
 from hub_release.tasks.task import DEFAULT_SUITE, suite_tasks, suites
 
@@ -99,6 +100,12 @@ def cautions(ranking: Ranking, names: Iterable[str]) -> list[str]:
 def row_name(result: Result) -> str:
     """A submitted result is never pooled with our own result for a model of that name."""
     return f"{result.model} (self-reported)" if result.self_reported else result.model
+
+
+def baselines_for(results: Iterable[Result], folder: Path) -> list[Result]:
+    """The baselines' results in `folder` that share a protocol and data with one of `results`."""
+    scored = {(each.protocol.hash, each.data.hash) for each in results}
+    return [each for each in with_baselines([], folder) if (each.protocol.hash, each.data.hash) in scored]
 
 
 def summarize(results: Iterable[Result], tasks: Sequence[str] = ()) -> list[Ranking]:

@@ -12,10 +12,11 @@ from hub_release.classify.data import task_identity
 from hub_release.core.bundled import find
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
+from hub_release.core.settings import load
 from hub_release.core.steps import Facts, Step, finished_settings
 from hub_release.corpus.documents import CHARACTERS_PER_TOKEN
 from hub_release.corpus.settings import CorpusSettings
-from hub_release.corpus.synthesis.prompts import load_prompts
+from hub_release.corpus.synthesis.prompts import Prompts
 from hub_release.tasks.sources import fetch_pinned, task_inputs
 from hub_release.tasks.task import Download, Task
 
@@ -56,7 +57,7 @@ def corpus_step(
     if settings.keywords:
         keywords = inputs["keywords"] = find("keyword list", settings.keywords, KEYWORDS, base_dir, ".tsv")
     if settings.server:
-        prompts = load_prompts(find("prompt file", settings.prompts, PROMPTS, base_dir))
+        prompts = load(Prompts, find("prompt file", settings.prompts, PROMPTS, base_dir))
         # Where the server is, and how hard it is driven, does not change what it writes.
         identity["server"] = settings.server.identity(include={"model", "extra_body"})
         identity["prompts"] = prompts.identity()
@@ -151,4 +152,4 @@ def estimate_tokens(settings: CorpusSettings, root: Path) -> int | None:
 def _styles(settings: CorpusSettings) -> int:
     """A prompt file of the user's own is taken to have as many styles as the default."""
     default = CorpusSettings.model_fields["prompts"].default
-    return len(load_prompts(find("prompt file", default, PROMPTS)).styles)
+    return len(load(Prompts, find("prompt file", default, PROMPTS)).styles)

@@ -65,11 +65,10 @@ def _verify(repos: list[Repo], study: str, tag: str, example: str, missing: str)
     checked = []
     for number, (repo, commit) in enumerate(zip(repos, commits, strict=True), start=1):
         say(f"[{number}/{len(repos)}] {repo.repo_id}")
-        problems = (
-            _problems(api, repo, commit, study, tag, example)
-            if commit
-            else [f"it has no tag {tag}, or is gone"]
-        )
+        if commit:
+            problems = _problems(api, repo, commit, study, tag, example)
+        else:
+            problems = [f"it has no tag {tag}, or is gone"]
         checked.append(CheckedRepo(repo.repo_id, repo.repo_type, commit, problems))
     return checked
 

@@ -45,10 +45,8 @@ class Mixture:
         epoch, place = divmod(step, self._steps_per_epoch)
         key = [self._settings.seed, _STREAMS[self._settings.schedule], epoch]
         if epoch != self._epoch:
-            self._epoch, self._order = (
-                epoch,
-                np.random.default_rng([*key, _ORDER]).permutation(self._starts[-1]),
-            )
+            self._epoch = epoch
+            self._order = np.random.default_rng([*key, _ORDER]).permutation(self._starts[-1])
         size, batch = self._settings.batch_size, []
         for index in self._order[place * size : (place + 1) * size]:
             part = np.searchsorted(self._starts, index, side="right") - 1

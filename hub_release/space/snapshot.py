@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, InstanceOf
 
-from hub_release.analysis.scores import Ranking, summarize
+from hub_release.analysis.scores import Ranking, baselines_for, summarize
 from hub_release.artifacts.classifiers import ClassifierRecord, head_folders, record_file
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import parameter_count
@@ -161,13 +161,7 @@ class Snapshot(Stored):
         results += [result for result in load_results(layout.root) if result.self_reported]
         if not results:
             raise InputError(f"{layout.root} holds no scores yet. Finish the study with `hub-release run`.")
-        scored = {(result.protocol.hash, result.data.hash) for result in results}
-        results += [
-            result
-            for result in with_baselines([], layout.root)
-            if (result.protocol.hash, result.data.hash) in scored
-        ]
-        results = list(map(_bare, results))
+        results = list(map(_bare, results + baselines_for(results, layout.root)))
         models = _from_hub(results)
         if study.base and not study.base_converted:
             models |= {name: study.base for name, variant in study.variants.items() if variant.kind == "base"}

@@ -36,8 +36,8 @@ def copy_study(name: str, folder: Path, base: str | None = None) -> Path:
         if not study.base.model:
             raise InputError(f"--base cannot replace the base of '{name}'. Use `init small` or `init adapt`.")
         own, model = resolve_model(study.base.model), resolve_model(base)
-        name = base if model.source else model.folder.resolve().as_posix()
-        text = with_value(text, "base", json.dumps(name, ensure_ascii=False))
+        written = base if model.source else model.folder.resolve().as_posix()
+        text = with_value(text, "base", json.dumps(written, ensure_ascii=False))
         # The rate that suits a narrow model would wreck a wide one.
         rate = load_recipe(recipe).learning_rate * hidden_width(own.folder) / hidden_width(model.folder)
         copies[RECIPE] = with_value(recipe.read_text(encoding="utf-8"), "learning_rate", f"{rate:.1e}")

@@ -24,16 +24,14 @@ from hub_release.study.execution import Execution, protect_training, statuses
 from hub_release.study.settings import Base
 from hub_release.tasks.task import load_tasks, suite_tasks
 
-Location = str | Path
-
 
 def curate_corpus(
-    inputs: Location | Sequence[Location],
-    out: Location,
+    inputs: str | Path | Sequence[str | Path],
+    out: str | Path,
     *,
     kind: CorpusKind = "academic",
-    data: Location | None = None,
-    tasks: Sequence[Location] | None = None,
+    data: str | Path | None = None,
+    tasks: Sequence[str | Path] | None = None,
     workers: int | None = None,
     **settings: Any,
 ) -> DataSheet:
@@ -48,7 +46,7 @@ def curate_corpus(
         workers: Processes that filter. By default, as many as the input repays.
         settings: Keys of a study's corpus. Unlike there, `keywords` defaults to a bundled list.
     """
-    sources = [str(path) for path in ([inputs] if isinstance(inputs, Location) else inputs)]
+    sources = [str(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
     out = Path(out).expanduser()
     for source in sources:
         if out.resolve().is_relative_to(Path(source).expanduser().resolve()):
@@ -61,12 +59,12 @@ def curate_corpus(
 
 
 def synthesize_corpus(
-    corpus: Location,
-    out: Location,
+    corpus: str | Path,
+    out: str | Path,
     *,
     server: dict[str, Any],
-    data: Location | None = None,
-    tasks: Sequence[Location] | None = None,
+    data: str | Path | None = None,
+    tasks: Sequence[str | Path] | None = None,
     workers: int | None = None,
     **settings: Any,
 ) -> DataSheet:
@@ -89,8 +87,8 @@ def _run_corpus_step(
     settings: CorpusSettings,
     out: Path,
     seeds: Path | None,
-    data: Location | None,
-    tasks: Sequence[Location] | None,
+    data: str | Path | None,
+    tasks: Sequence[str | Path] | None,
     workers: int | None,
 ) -> DataSheet:
     step = corpus_step(

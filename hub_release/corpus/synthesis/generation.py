@@ -16,7 +16,7 @@ from hub_release.core.records import Stored
 from hub_release.corpus.curation import STAGE
 from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.documents import Document
-from hub_release.corpus.settings import CorpusSettings, Server
+from hub_release.corpus.settings import CorpusSettings, Sampling
 from hub_release.corpus.synthesis.client import ChatClient, Unanswered
 from hub_release.corpus.synthesis.prompts import Prompts, Seed
 from hub_release.corpus.synthesis.server import serving
@@ -49,7 +49,7 @@ def generate(seeds: Sequence[Seed], prompts: Prompts, settings: CorpusSettings, 
     journal, stage = work / JOURNAL, work / STAGE
     stage.mkdir(exist_ok=True)
     places = _places(journal)
-    requests = list(_requests(seeds, prompts, settings.server, settings))
+    requests = list(_requests(seeds, prompts, settings.server.model, settings.sampling))
     if missing := [request for request in requests if request.id not in places]:
         progress = Progress("replies", len(requests), len(requests) - len(missing))
         with (
@@ -74,19 +74,19 @@ def generate(seeds: Sequence[Seed], prompts: Prompts, settings: CorpusSettings, 
 
 
 def _requests(
-    seeds: Sequence[Seed], prompts: Prompts, server: Server, settings: CorpusSettings
+    seeds: Sequence[Seed], prompts: Prompts, model: str, sampling: Sampling
 ) -> Iterator[Generation]:
     for seed in seeds:
         for style in prompts.styles:
             id = f"{seed.id}/{style}"
-            own_seed = zlib.crc32(f"{settings.sampling.seed}:{id}".encode()) >> 1
+            own_seed = zlib.crc32(f"{sampling.seed}:{id}".encode()) >> 1
             yield Generation(
                 id=id,
                 seed_id=seed.id,
                 seed_source=seed.source,
                 style=style,
-                model=server.model,
-                sampling=settings.sampling.model_dump() | {"seed": own_seed},
+                model=model,
+                sampling=sampling.model_dump() | {"seed": own_seed},
                 system=prompts.system.strip(),
                 prompt=prompts.render(style, seed.excerpt, seed.source),
             )

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say
-from hub_release.core.settings import Settings, load
+from hub_release.core.settings import Settings
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.readers.formats import open_table
 
@@ -38,10 +38,6 @@ class Prompts(Settings):
 
 def matches(source: str, pattern: str) -> bool:
     return fnmatchcase(source.lower(), pattern.lower())
-
-
-def load_prompts(path: Path) -> Prompts:
-    return load(Prompts, path)
 
 
 class Seed(NamedTuple):
