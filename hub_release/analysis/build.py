@@ -30,7 +30,7 @@ _FORMAT_1 = "<!-- hub-release report, format 1 -->"
 _FILES_OF_FORMAT_1 = re.compile(
     r"(table-(2|3|4|10)|scores(-\d+)?|verdicts|reported)\.(md|csv|tex)|figure-[23]\.(md|csv|tex|png|pdf)"
 )
-# Only the paper's study has the paper's titles. Elsewhere, regroupings of `scores` are files and no more.
+# Headings outside the paper's study. None keeps an item off the page, since it only regroups `scores`.
 _HEADINGS = dict.fromkeys(["table-2", "table-4", "table-10"]) | {
     "table-3": "Adding a corpus, task by task",
     "figure-2": "Dropping a corpus, task by task",

@@ -1,4 +1,4 @@
-"""The claims that a study can test, each as gaps between its models' averages, by the one rule."""
+"""The claims that a study can test, each as gaps between its models' averages."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -79,7 +79,7 @@ def _questions(study: StudyRecord, ranking: Ranking, layout: Layout) -> Iterator
 
 
 def answers(study: StudyRecord, ranking: Ranking, layout: Layout) -> list[Answer]:
-    """Those between models that were named beforehand are one family, and all others are a second."""
+    """Each question's decision. For Holm's correction, planned ones are one family and the rest another."""
     scores = {name: model.average for name, model in ranking.models.items() if model.average}
     questions = [each for each in _questions(study, ranking, layout) if {each.a, each.b} <= scores.keys()]
     if len(decays := [each for each in questions if each.claim == "decay"]) > 1:

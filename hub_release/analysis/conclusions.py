@@ -30,7 +30,7 @@ class Difference:
 def conclusion(
     a: str, b: str, tasks: Sequence[Difference], average: Difference | None, one_seed: bool
 ) -> str:
-    sentences = [f"On average, {gap_clause(a, b, average.verdict, average.delta)}"] if average else []
+    sentences = [f"On average, {_gap_clause(a, b, average.verdict, average.delta)}"] if average else []
     if len(tasks) > 1 or not average:
         words = {"better": "is better", "worse": "is worse", "untested": "cannot be tested"}
         found = [
@@ -45,7 +45,7 @@ def conclusion(
     return ". ".join(sentences) + "."
 
 
-def gap_clause(a: str, b: str, verdict: Finding, delta: float) -> str:
+def _gap_clause(a: str, b: str, verdict: Finding, delta: float) -> str:
     if verdict == "untested":
         return f"{b} lies {delta:+.1f} points from {a}, with no test rows or spread over seeds to test it"
     if verdict == "unclear":

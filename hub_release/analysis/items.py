@@ -1,4 +1,4 @@
-"""The report's items: the paper's tables and figures, for any study. Each finds models by their making."""
+"""The paper's tables and figures, for any study. Each finds its models by their kind and corpora."""
 
 import csv
 from collections import defaultdict

@@ -126,7 +126,7 @@ def summarize(results: Iterable[Result], tasks: Sequence[str] = ()) -> list[Rank
 
 
 def joined(ranking: Ranking, results: Iterable[Result]) -> Ranking:
-    """With the other models that have its protocol and rows. Its own scores, and what is averaged, stay."""
+    """The ranking, with the other models that have its protocol and rows. Its scores and tasks stay."""
     scores = [score for model in ranking.models.values() for score in model.tasks.values()]
     others = [
         each for each in _newest(results) if ranking.takes(each) and row_name(each) not in ranking.models

@@ -62,7 +62,7 @@ def loss_gap(name: str, losses: Losses) -> Gap:
 
 
 def _score_gaps(ranking: Ranking, base: str, model: str) -> tuple[list[Gap], bool]:
-    """The last is the average, and without one there are none. Then whether they rest on one seed."""
+    """The gaps by task and then on average (none without an average), and whether they rest on one seed."""
     comparison, tfidf = compare_in(ranking, base, model), ranking.models.get("tfidf")
     plain = {**tfidf.tasks, AVERAGE: tfidf.average} if tfidf else {}
     rows = [*comparison.tasks, comparison.average] if comparison.average else []

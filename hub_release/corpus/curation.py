@@ -181,7 +181,7 @@ class Deduplicator:
         return document
 
     def kept(self, tally: Tally) -> Iterator[Document]:
-        """In the input's order. The others are counted in `tally`."""
+        """The documents that stay, in the input's order. The others are counted in `tally`."""
         for stem, start, end in self._spans():
             dropped = Tally()
             for number, document in enumerate(read_staged(stem, self._entries[start:end]), start):

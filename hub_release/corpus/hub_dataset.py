@@ -28,7 +28,7 @@ def pinned_commit(settings: CorpusSettings, memo: Path) -> str:
 
 
 def hub_shards(settings: CorpusSettings, commit: str) -> list[Shard]:
-    """In the dataset's order or, under `sample_seed`, in a random one."""
+    """The dataset's shards, in its own order or, under `sample_seed`, in a random one."""
     shards = list(_in_order(settings, commit))
     if settings.sample_seed is None:
         return shards

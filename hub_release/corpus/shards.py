@@ -49,7 +49,7 @@ def local_shards(sources: Mapping[str, Path], settings: CorpusSettings, scratch:
         if isinstance(path, str):
             yield partial(list, [partial(_unreadable, label, path)])
             continue
-        streamed = is_table(path) and not _lies_on_its_side(path, settings)
+        streamed = is_table(path) and not _is_transposed(path, settings)
         if files and (streamed or size >= PART_BYTES):
             yield partial(list, [partial(_read_files, files, settings)])
             files, size = {}, 0
@@ -90,7 +90,7 @@ def _unpack(file: Path, folder: Path) -> str | None:
     return None if files_under(folder) else "holds no files"
 
 
-def _lies_on_its_side(path: Path, settings: CorpusSettings) -> bool:
+def _is_transposed(path: Path, settings: CorpusSettings) -> bool:
     return bool(settings.text_rows) and path.suffix.lower() == ".csv"
 
 
@@ -105,7 +105,7 @@ def _row_texts(path: Path, names: Sequence[str]) -> dict[str, str]:
 
 def _read_files(files: Mapping[str, Path], settings: CorpusSettings, tally: Tally) -> Iterator[Document]:
     for label, path in files.items():
-        from_table = _lies_on_its_side(path, settings)
+        from_table = _is_transposed(path, settings)
         unread: list[str] = []
         try:
             if from_table:

@@ -58,7 +58,7 @@ class Aliases:
 
 
 def _is_named_after_its_table(task: Result | TaskRecord) -> bool:
-    # An earlier `train` did not record it.
+    # Records of an earlier `train` lack `from_table`, so the table's name has to tell.
     is_early = isinstance(task, TaskRecord) and bool(task.classes) and task.scored is None
     return task.data.from_table or (is_early and task.data.origin.startswith(f"{task.task}."))
 

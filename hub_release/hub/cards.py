@@ -150,7 +150,7 @@ def tasks_of(folder: Path) -> Sequence[TaskRecord]:
 
 
 def _shared_metadata(about: Release, names: Names | None, is_demo: bool, tags: list[str]) -> dict:
-    """Only a study's file states a language."""
+    """The front matter that both kinds of card have. Only a study's file states a language."""
     tags = list(dict.fromkeys([*about.tags, *tags, "hub-release", *(["demo"] if is_demo else [])]))
     language = [about.language] if names and about.language else None
     return {"license": about.license, "language": language, "tags": tags}
@@ -173,7 +173,7 @@ def _eval_result(run: Result | TaskRecord, score: float, cross_validated: bool =
 
 
 def _verdict(folder: Path, checkpoint: Checkpoint, own: list[Result], known: list[Result]) -> Verdict | None:
-    """From the fullest ranking that has the model and its base on the same tasks."""
+    """The model against its base, from the fullest ranking that has both on the same tasks."""
     manifest, start = manifest_of(folder), checkpoint.lineage[0].facts
     given = manifest.inputs.get("base/model.safetensors") if manifest else None
     weights = given.sha256 if given else start.weights if checkpoint.parents else None
@@ -189,7 +189,7 @@ def _verdict(folder: Path, checkpoint: Checkpoint, own: list[Result], known: lis
 
 
 def _mask_token(folder: Path) -> str:
-    """As the tokenizer's files name it. Old ones leave it to their family's default."""
+    """The mask token that the tokenizer's files name. Old files leave it to their family's default."""
     files = [
         name for name in ("tokenizer_config.json", "special_tokens_map.json") if (folder / name).is_file()
     ]

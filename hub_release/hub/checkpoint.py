@@ -96,7 +96,7 @@ class Checkpoint:
 
 
 def manifest_of(folder: Path) -> Manifest | None:
-    """Other tools write a manifest.json too."""
+    """The folder's manifest, or None if it has none of ours: other tools write a manifest.json too."""
     try:
         return Manifest.of(folder)
     except InputError:

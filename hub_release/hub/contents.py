@@ -88,7 +88,7 @@ def release_contents(layout: Layout, namespace: str, tag: str, space: SpaceKind)
 
 
 def _model(model: ModelRelease) -> Repo:
-    """Files that a step made must still be what its manifest says."""
+    """A model's repository. Files that a step made must still be what its manifest says."""
     folder = model.folder
     if record_file(folder):
         check_classifier(folder)
@@ -184,7 +184,7 @@ def _space(layout: Layout, names: Names, aliases: Aliases, variants: list[str], 
 
 
 def _checked(repos: list[Repo], study: str, tag: str) -> list[Repo]:
-    """Each with its release.json, once every check that needs no network has passed."""
+    """The repositories, each with its release.json, once every check that needs no network has passed."""
     for repo in repos:
         with hub_errors(f"the repository {repo.repo_id}"):
             validate_repo_id(repo.repo_id)

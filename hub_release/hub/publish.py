@@ -104,7 +104,7 @@ def _publish(repos: list[Repo], tag: str, public: bool, dry_run: bool) -> list[P
     if dry_run:
         return [_published(repo, "planned") for repo in repos]
     api, _ = log_in("publish")
-    remotes = [_as_before(Remote(api, repo, tag, public)) for repo in repos]
+    remotes = [_keeping_static_page(Remote(api, repo, tag, public)) for repo in repos]
     # Every refusal comes before the first upload.
     released = [with_retries(remote.repo.title, remote.is_released) for remote in remotes]
     published = []
@@ -119,8 +119,8 @@ def _publish(repos: list[Repo], tag: str, public: bool, dry_run: bool) -> list[P
     return published
 
 
-def _as_before(remote: Remote) -> Remote:
-    """A tag that got the static page keeps it."""
+def _keeping_static_page(remote: Remote) -> Remote:
+    """The remote, or its static fallback if an earlier attempt gave this tag the static page."""
     repo = remote.repo
     if repo.fallback and with_retries(repo.title, (static := replace(remote, repo=repo.fallback)).is_tagged):
         say(f"{repo.repo_id} has the static page at this tag. A Gradio Space needs a new --tag.")

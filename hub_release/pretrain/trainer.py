@@ -74,7 +74,8 @@ class Trainer:
         return self._accelerator.reduce(total, "sum").item() / max(1, count)
 
     def _summed_loss(self, batch: Sequence[Masked], use: Callable[[Tensor], object]) -> Tensor:
-        """Of this process's share, passing each micro-batch's to `use`. Dealing by length evens shares."""
+        """The loss of this process's share of the batch. `use` is given each micro-batch's loss."""
+        # Dealing the examples out by length evens the shares.
         by_length = sorted(
             (example for example in batch if len(example.targets)), key=lambda e: len(e.tokens)
         )

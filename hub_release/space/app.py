@@ -83,7 +83,7 @@ def _refusal(message: str) -> Response:
 
 
 async def _refuse_large(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
-    """Before any of it is stored. A body that does not state its length could have any."""
+    """Refuse a body that is too large, or of unstated length, before any of it is stored."""
     if (
         "transfer-encoding" in request.headers
         or int(request.headers.get("content-length", 0)) > (MAX_MB + 1) * 10**6

@@ -163,7 +163,7 @@ def _column(
 
 
 def _cpu_seconds(scores: Sequence[Score]) -> float | None:
-    """Of all the fits behind these scores. A result holds its task's share of one."""
+    """The CPU time of all the fits behind these scores. A result holds its task's share of one fit."""
     fits = {}
     for score in scores:
         shares = [result.details.get("cpu_seconds", 0) for result in score.results]

@@ -74,7 +74,7 @@ def _metric(name: str, labels: Sequence[str]) -> str:
 
 
 def _bundled_task(name: str, ranking: Ranking | None) -> Task | None:
-    """A user's task may have a bundled one's name."""
+    """The bundled task of this name, unless the ranking has a user's task with other labels under it."""
     suite = ranking.suite if ranking else None
     task = load_tasks([name], prefer_suite=suite)[0] if name in bundled_names("eval/tasks") else None
     return task if task and (not ranking or ranking.result_of(name).labels == task.labels) else None
@@ -88,7 +88,7 @@ def _task_argument(name: str, ranking: Ranking) -> str:
 
 
 def training_tasks(ranking: Ranking) -> list[str]:
-    """The --task values for a classifier of this board's single texts. None, where `train`'s own will do."""
+    """The --task values for a classifier of this board's single texts. Empty if `train`'s defaults do."""
     if {name for name in ranking.data if _bundled_task(name, ranking)} >= set(predict_defaults().tasks):
         return []
     own = [name for name in ranking.data if ranking.result_of(name).kind != "retrieval"]

@@ -108,7 +108,7 @@ class RequestQueue:
 
 
 class _Worker:
-    """It lives from request to request, since torch takes seconds to import, and ends with the server."""
+    """A process that serves many requests, since torch takes seconds to import. It ends with the server."""
 
     def __init__(self, home: Path) -> None:
         self._process = subprocess.Popen(

@@ -40,7 +40,7 @@ _environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # keys 
 
 
 def app_page(snapshot: Snapshot, boards: Sequence[Board], demo: dict[str, Any] | None) -> str:
-    """It asks its server for comparisons."""
+    """The page of the Gradio app, which asks its server for comparisons."""
     return _page(snapshot, [_content(board, snapshot) for board in boards], demo)
 
 
@@ -113,7 +113,7 @@ def _content(board: Board, snapshot: Snapshot) -> dict[str, Any]:
 
 
 def _first_column(board: Board) -> str:
-    """The first that at least half of the encoders have, which is the average wherever it can be."""
+    """The column to rank by at first: the leftmost that at least half of the encoders have."""
     rows = [row for row in board.rows if row.profile.kind != "baseline"]
     full = (name for name in board.columns if 2 * sum(name in row.entries for row in rows) >= len(rows))
     return next(full, board.columns[0])
@@ -143,7 +143,7 @@ def _row(row: BoardRow, board: Board, heat: dict[str, Any]) -> dict[str, Any]:
 
 
 def _entry(entry: BoardScore) -> dict[str, Any]:
-    """Only what it has, since a large board has thousands."""
+    """A score's JSON, without empty keys, since a large board has thousands of scores."""
     shown = {
         "text": f"{entry.mean:.1f}",
         "interval": entry.interval and interval_text(entry.interval),

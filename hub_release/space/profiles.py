@@ -39,7 +39,7 @@ class Profile:
     recommended: bool = False
     cautions: list[str] = field(default_factory=list)
 
-    # The way to labels, which a model without weights lacks.
+    # How to label texts with it. A model without published weights keeps these defaults.
     classifier: str | None = None  # a finished one, as a MODEL
     commands: list[str] = field(default_factory=list)  # or those that make one
     advice: str = "Its weights are not published, so it cannot label your texts."
@@ -104,7 +104,7 @@ def _classifier(variant: str, heads: Sequence[str]) -> str:
 
 
 def _of_shipped(name: str, study: StudyRecord, tasks: Sequence[str]) -> Profile:
-    """A study ships without its weights, so they are made again."""
+    """The profile of a shipped study's variant. No weights ship, so its commands make them again."""
     profile = _of_variant(name, study)
     profile.description += f" From the study '{study.title}'."
     profile.corpora = [f"{corpus} ({study.name})" for corpus in profile.corpora]

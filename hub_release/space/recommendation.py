@@ -10,7 +10,7 @@ _CHEAPER = 2  # times; a smaller ratio may be the machine's noise
 
 
 def recommendation(board: Board, column: str) -> Iterator[Words]:
-    """Of the whole board, whatever a visitor filters. Submitted scores are unchecked, and do not count."""
+    """Advice on the whole board, whatever the filters. Submitted scores are unchecked, and do not count."""
     scored = [row for row in board.rows if column in row.entries and row.profile.kind != "self-reported"]
     scored.sort(key=lambda row: -row.entries[column].mean)
     baselines = [row for row in scored if board.ranking and row.profile.kind == "baseline"]

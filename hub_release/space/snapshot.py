@@ -47,15 +47,15 @@ class Claims(Record):
 
 @dataclass(frozen=True)
 class Shipped:
-    """The package's results on whole suites. A study's variant is `name (study)`, as others use its name."""
+    """The package's results on whole suites. A variant's row is `name (study)`, since studies share names."""
 
     rankings: Sequence[Ranking] = ()
     studies: Mapping[str, StudyRecord] = field(default_factory=dict)  # by each variant's row
     claims: Mapping[str, Claims | None] = field(default_factory=dict)  # by their study's title
 
     @classmethod
-    def beside(cls, own: list[Result] | None) -> Self:
-        """The rankings that `own` can join, or without it all."""
+    def load(cls, own: list[Result] | None = None) -> Self:
+        """All shipped rankings or, given the user's `own` results, only those that they can join."""
         home = bundled("eval/measured")
         results, studies, claims = load_results(home), dict[str, StudyRecord](), {}
         if own and not {each.data.hash for each in own} & {each.data.hash for each in results}:
@@ -110,7 +110,7 @@ class Snapshot(Stored):
     @classmethod
     def of_release(cls) -> Self:
         """The paper's released checkpoints, and the measured results that ship with the package."""
-        shipped, study = Shipped.beside(None), load_reported().study
+        shipped, study = Shipped.load(), load_reported().study
         released = {name: name for name, entry in load_registry().models.items() if entry.repo_id}
         models = shipped.sources | released
         release = study.release.model_copy(update=load_guide().heading)
@@ -130,7 +130,7 @@ class Snapshot(Stored):
         own = {name: str(path) for name, path in checkpoints.items() if path.is_dir()}
         classifiers = [name for name in own if head_folders(layout.heads(name))]
         results = with_baselines(results, folder)
-        shipped = Shipped.beside(results)
+        shipped = Shipped.load(results)
         # A user's scores of a shipped model get a row of their own.
         names = {name: f"{name} (yours)" for name in [*shipped.sources, *shipped.studies]}
         trained = ClassifierRecord.of(folder).model if record_file(folder) else None
@@ -183,6 +183,7 @@ def _renamed(results: list[Result], names: dict[str, str]) -> list[Result]:
 
 
 def _bare(result: Result) -> Result:
+    """The result with only the details that the page shows."""
     details = {key: result.details[key] for key in _SHOWN_DETAILS if key in result.details}
     return result.model_copy(update={"details": details, "environment": {}})
 

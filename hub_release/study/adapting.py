@@ -94,7 +94,7 @@ def write_adaptation(
 
 
 def _tokens_a_second(model: Path, length: int) -> float:
-    """From a few real optimiser steps, after one that warms up."""
+    """The speed of training, timed over a few real optimiser steps after one that warms up."""
     import numpy as np
     from accelerate import Accelerator
 

@@ -29,7 +29,7 @@ def base_repo(base: Base, base_dir: Path) -> str | None:
 
 
 def hidden_width(model: Path) -> int:
-    """By the names that the families give it. One that has none is taken to be of base size."""
+    """The hidden size, under any family's name for it. A model with none is taken to be of base size."""
     config = read_config(model)
     return next((config[key] for key in ("hidden_size", "dim", "d_model") if key in config), 768)
 

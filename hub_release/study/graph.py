@@ -36,7 +36,7 @@ _PHASES: tuple[Phase, ...] = ("cx", "lrd")
 
 
 class Graph:
-    """`steps` are in an order in which they can run."""
+    """A study's steps. `steps` lists them in an order in which they can run."""
 
     def __init__(
         self, study: str | Path, out: Path | None = None, data: Path | None = None, extras: bool = False
@@ -118,7 +118,7 @@ class Graph:
 
     @property
     def every_task(self) -> list[Task]:
-        """Those that are scored, and those that have heads."""
+        """The tasks that are scored, and those that have heads."""
         scored = [task for group in fitted_together(self.tasks, self.protocol) for task in group]
         return [*scored, *(task for task in self._head_tasks if task not in scored)]
 

@@ -59,7 +59,10 @@ def _workers(graph: Graph, models: Sequence[Step]) -> int | None:
 
 
 def _announce_cost(graph: Graph, steps: Sequence[Step], workers: int) -> None:
-    """From a moment's timing of the base. Curation, merges, heads and baselines are not counted."""
+    """Say how long pretraining and evaluation will take, from a moment's timing of the base.
+
+    Curation, merges, heads and baselines are not counted.
+    """
     from hub_release.encoder.checkpoints import load_masked_lm
     from hub_release.encoder.engine import Engine
 

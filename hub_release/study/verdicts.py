@@ -1,4 +1,4 @@
-"""The step that sets one of a study's models beside the base."""
+"""The step that compares one of a study's models with the base."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
