@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, partial
@@ -181,6 +181,12 @@ def is_classifier(folder: Path) -> bool:
     return any(
         name.endswith("ForSequenceClassification") for name in read_config(folder).get("architectures") or ()
     )
+
+
+def class_labels(config: Mapping[str, Any]) -> list[str]:
+    """A classifier's labels, in the order of its logits. transformers does not store the default two."""
+    names = {int(index): str(label) for index, label in (config.get("id2label") or {}).items()}
+    return [names.get(index, f"LABEL_{index}") for index in range(len(names) or config.get("num_labels", 2))]
 
 
 def model_kind(folder: Path) -> ModelKind:

@@ -143,7 +143,9 @@ def read_results(folder: Path) -> tuple[list[Result], list[str]]:
             continue
         for path in sorted(model.glob("*/[!.]*-*.json")):
             try:
-                results += [result for result in [Result.read(path)] if current in (None, result.weights)]
+                result = Result.read(path)
+                if current in (None, result.weights):
+                    results.append(result)
             except DamagedFile as error:
                 damaged.append(str(error))
     return results, damaged

@@ -144,13 +144,13 @@ def _scores(
             predictions=predictions,
         )
         low, high = score_interval([result])
+        agrees = [a == b for a, b in zip(predictions, kind.decide(exact[own, columns]), strict=True)]
         yield ExportScore(
             task=record.task,
             score=score,
             low=low,
             high=high,
-            agreement=100
-            * np.mean([a == b for a, b in zip(predictions, kind.decide(exact[own, columns]), strict=True)]),
+            agreement=100 * np.mean(agrees),
             classes=class_scores(result),
             scored=ScoredRows(
                 texts=hash_value(texts)[:16],

@@ -122,10 +122,8 @@ class Classifier:
             answers: list[Answers] = [{} for _ in batch]
             scored: dict[Scorer, dict[int, tuple[np.ndarray, bool]]] = defaultdict(dict)
             for head in self.heads:
-                wanted, known = (
-                    [at for at in range(len(batch)) if head.applies(answers[at])],
-                    scored[head.scorer],
-                )
+                wanted = [at for at in range(len(batch)) if head.applies(answers[at])]
+                known = scored[head.scorer]
                 if new := [at for at in wanted if at not in known]:
                     known |= zip(new, zip(*head.scorer([batch[at] for at in new]), strict=True), strict=True)
                 for at in wanted:

@@ -70,12 +70,10 @@ class Run:
             "definition": self.model.definition_hash,
             "protocol": self.protocol.record.hash,
         }
+        tasks = [(data.record.hash, data.task) for data in self.tasks]
         return [
-            hash_value(
-                shared | {"data": data.record.hash, "task": [task.kind, task.labels, task.rules.metric]}
-            )
-            for data in self.tasks
-            for task in [data.task]
+            hash_value(shared | {"data": rows, "task": [task.kind, task.labels, task.rules.metric]})
+            for rows, task in tasks
         ]
 
     @property
@@ -112,11 +110,8 @@ class Run:
                 return None
             try:
                 result = Result.read(path)
-                intact = (result.fingerprint, result.seed, result.gold) == (
-                    fingerprint,
-                    self.seed,
-                    data.test.labels,
-                )
+                expected = fingerprint, self.seed, data.test.labels
+                intact = (result.fingerprint, result.seed, result.gold) == expected
             except DamagedFile:
                 intact = False
             if not intact:

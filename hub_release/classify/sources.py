@@ -23,6 +23,7 @@ from hub_release.artifacts.models import (
     ONNX_TOKENIZER,
     LocalModel,
     Precision,
+    class_labels,
     has_adapter,
     is_classifier,
     read_config,
@@ -82,13 +83,8 @@ class Checkpoint:
             from hub_release.encoder.checkpoints import load_classifier
 
             config = load_classifier(model.folder, trust_remote_code=model.trust_remote_code).config.to_dict()
-        names = {int(index): str(label) for index, label in (config.get("id2label") or {}).items()}
-        labels = [
-            names.get(index, f"LABEL_{index}") for index in range(len(names) or config.get("num_labels", 2))
-        ]
-        return cls(
-            model, layout.checked(model.name, labels, config.get("problem_type")), [], layout.max_length
-        )
+        tasks = layout.checked(model.name, class_labels(config), config.get("problem_type"))
+        return cls(model, tasks, [], layout.max_length)
 
 
 @dataclass
@@ -106,14 +102,13 @@ class ClassifierSource:
         """A hash of all that decides the labels."""
         stored = [
             [
-                model.weights_hash,
-                model.definition_hash,
-                model.runtime.precision,
+                each.model.weights_hash,
+                each.model.definition_hash,
+                each.model.runtime.precision,
                 repr(each.tasks),
                 each.max_length,
             ]
             for each in self.checkpoints
-            for model in [each.model]
         ]
         fitted = [[run.fingerprint, repr(run.tasks[0].task.only_if)] for run in self.probe_runs]
         exports = [

@@ -103,10 +103,8 @@ def _mask(filled: np.ndarray, half_window: int | None, like: Tensor) -> Tensor |
     length = filled.shape[1]
     if half_window and length > _DENSE_HALF_WINDOWS * half_window:  # by block, for `attend_banded`
         starts = np.arange(0, length, half_window)[:, None, None, None]
-        queries, keys = (
-            starts + np.arange(half_window)[:, None],
-            starts + np.arange(-half_window, 2 * half_window),
-        )
+        queries = starts + np.arange(half_window)[:, None]
+        keys = starts + np.arange(-half_window, 2 * half_window)
         allowed = (abs(queries - keys) <= half_window) & (keys >= 0) & (keys < length)
     else:
         allowed, places = filled[:, None, None], np.arange(length)
@@ -184,9 +182,8 @@ def best_attention(device: torch.device, dtype: torch.dtype, head_size: int) -> 
     """The first kernel that agrees with SDPA on this device. Flash kernels need CUDA and bf16."""
     if device.type != "cuda" or dtype != torch.bfloat16:
         return SdpaAttention
-    for kernel in (
-        [FlashAttention, VarlenAttention] if importlib.util.find_spec("flash_attn") else [VarlenAttention]
-    ):
+    has_flash = importlib.util.find_spec("flash_attn")
+    for kernel in [FlashAttention, VarlenAttention] if has_flash else [VarlenAttention]:
         if (fault := kernel_fault(kernel, device, dtype, head_size)) is None:
             return kernel
         say(f"The {kernel.name} attention kernel is not used, and a slower one is: {fault}.")

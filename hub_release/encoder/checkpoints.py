@@ -119,26 +119,15 @@ def load_classifier(
     auto_class = transformers.AutoModelForSequenceClassification
     if labels is None:
         return _load(auto_class, folder, "a sequence classifier", trust_remote_code)
-    model = _load(
-        auto_class,
-        folder,
-        "an encoder",
-        trust_remote_code,
-        new_head=True,
-        **label_settings(labels, problem_type),
-    )
+    ids = {label: index for index, label in enumerate(labels)}
+    classes = {"id2label": dict(enumerate(labels)), "label2id": ids, "problem_type": problem_type}
+    model = _load(auto_class, folder, "an encoder", trust_remote_code, new_head=True, **classes)
     # A stored head of the same shape was loaded, and must not carry over to another task.
     if any("Classification" in name for name in model.config.architectures or ()):
         for name, head in model.named_children():
             if name.endswith("classifier"):
                 _reset(model, head)
     return model
-
-
-def label_settings(labels: Sequence[str], problem_type: str) -> dict[str, Any]:
-    """The keys of a classifier's configuration that describe its classes."""
-    ids = {label: index for index, label in enumerate(labels)}
-    return {"id2label": dict(enumerate(labels)), "label2id": ids, "problem_type": problem_type}
 
 
 def _reset(model: Any, head: torch.nn.Module) -> None:

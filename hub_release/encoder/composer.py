@@ -76,14 +76,12 @@ def _config(like: Path, flexbert: dict[str, Any]) -> Any:
     for derived in ("rope_parameters", "layer_types"):
         stock.pop(derived)
     try:
-        local_theta = flexbert.get("local_attn_rotary_emb_base")
+        theta, local_theta = flexbert["rotary_emb_base"], flexbert.get("local_attn_rotary_emb_base")
         return ModernBertForMaskedLM.config_class.from_dict(
             stock
             | {
-                "global_rope_theta": float(flexbert["rotary_emb_base"]),
-                "local_rope_theta": float(
-                    flexbert["rotary_emb_base"] if local_theta in _SAME_AS_GLOBAL else local_theta
-                ),
+                "global_rope_theta": float(theta),
+                "local_rope_theta": float(theta if local_theta in _SAME_AS_GLOBAL else local_theta),
                 "local_attention": flexbert["sliding_window"],
                 "global_attn_every_n_layers": flexbert["global_attn_every_n_layers"],
                 "num_attention_heads": flexbert["num_attention_heads"],

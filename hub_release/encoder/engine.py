@@ -117,24 +117,17 @@ class Engine:
                 try:
                     return work(batches)
                 except (RuntimeError, MemoryError) as error:
-                    shared = [
-                        self._forward.cost([len(documents[i]) for i in batch])
-                        for batch in batches
-                        if len(batch) > 1
-                    ]
-                    if not (
-                        hardware.is_out_of_memory(error)
-                        and self._use_less_memory(int(max(shared, default=0)))
-                    ):
+                    if not (hardware.is_out_of_memory(error) and self._use_less_memory(documents, batches)):
                         raise
             self.model.zero_grad(set_to_none=False)
             gc.collect()  # the failed pass's tensors are free only now, with its traceback
             if self.device.type != "cpu":
                 torch.get_device_module(self.device).empty_cache()
 
-    def _use_less_memory(self, largest: int) -> bool:
+    def _use_less_memory(self, documents: Sequence[Tokens], batches: list[list[int]]) -> bool:
         """Halve the micro-batches until each is one document, and then turn to gradient checkpointing."""
-        if largest:
+        divisible = [[len(documents[index]) for index in batch] for batch in batches if len(batch) > 1]
+        if largest := int(max(map(self._forward.cost, divisible), default=0)):
             self.micro_batch_tokens = max(1, largest // 2)
             say(f"  Out of memory. Going on with micro-batches of {self.micro_batch_tokens:,} tokens.")
         elif self.model.training and not self._checkpointing:

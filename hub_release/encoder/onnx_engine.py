@@ -47,9 +47,8 @@ class OnnxEngine:
     def _run(self, window: Tokens) -> np.ndarray:
         types = np.zeros_like(window.ids) if window.types is None else window.types
         known = {"input_ids": window.ids, "attention_mask": np.ones_like(window.ids), "token_type_ids": types}
-        return self.session.run(None, {name: known[name][None].astype(np.int64) for name in self._inputs})[0][
-            0
-        ]
+        [logits] = self.session.run(None, {name: known[name][None].astype(np.int64) for name in self._inputs})
+        return logits[0]
 
 
 class FileTokenizer:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hub_release.classify.data import DataRecord, Split, Splits, TaskData, load_task_data
+from hub_release.artifacts.results import DataRecord
+from hub_release.classify.data import Split, Splits, TaskData, load_task_data
 from hub_release.classify.splits import make_splits, shuffle_split
 from hub_release.core.errors import HubReleaseError, InputError
 from hub_release.core.hub_errors import HUB_ID, hub_errors
 from hub_release.core.progress import say
-from hub_release.tasks.leakage import exact_duplicates, input_key, similar_pairs
+from hub_release.tasks.leakage import exact_duplicates, input_key, similar_rows
 from hub_release.tasks.rows import read_rows
 from hub_release.tasks.sources import find_source
 from hub_release.tasks.task import Task, load_tasks, suite_tasks
@@ -118,9 +119,8 @@ def _download_tokenizer(model: str) -> Path:
 
     repo_id, _, revision = model.partition("@")
     with hub_errors(f"the tokenizer of {model}"):
-        if isinstance(
-            cached := try_to_load_from_cache(repo_id, "tokenizer.json", revision=revision or None), str
-        ):
+        cached = try_to_load_from_cache(repo_id, "tokenizer.json", revision=revision or None)
+        if isinstance(cached, str):
             return Path(cached)
         commit = HfApi().resolve_revision(repo_id, revision=revision or None).resolved
         return Path(hf_hub_download(repo_id, "tokenizer.json", revision=commit))
@@ -130,7 +130,7 @@ def _audit(rows: TaskData, truncation: Truncation | None, overlap: ScriptOverlap
     labels = rows.task.labels
     seen = rows.train.inputs + rows.validation.inputs
     exact = exact_duplicates(rows.test.inputs, seen)
-    similar, _ = similar_pairs(rows.test.inputs, seen)
+    similar = similar_rows(rows.test.inputs, seen)
     related = rows.test.rows_sharing_a_group(rows.train, rows.validation)
     return Audit(
         task=rows.task.name,

@@ -75,12 +75,8 @@ def evaluate_step(
         Scoring(runs, results).run()
         marker = [path.name for path in folder.glob("*.json") if path.name != MANIFEST]  # of current weights
         files = marker + [path.relative_to(folder).as_posix() for run in runs for path in run.paths(results)]
-        return {
-            "files": files,
-            "weights": runs[0].model.weights_hash,
-            "source": runs[0].model.source,
-            "runs": len(runs),
-        }
+        scored = runs[0].model
+        return {"files": files, "weights": scored.weights_hash, "source": scored.source, "runs": len(runs)}
 
     fitted = [task for group in groups for task in group]
     settings = _settings(fitted, protocol, loader.data, demo) | {"seeds": chosen_seeds}
@@ -155,7 +151,7 @@ def heads_step(
     """Write stock sequence classifiers with their records into `folder`, from the first seed."""
     seed, data, groups = seed_list(protocol, 1)[0], loader.data, head_groups(tasks, protocol)
 
-    def run(work: Path) -> Facts:
+    def train(work: Path) -> Facts:
         found, before = step_model(name, model, runtime), step.manifest()
         fitter = Fitter(found, protocol, work / ".state", saving=True)
         for part, group in groups.items():
@@ -164,7 +160,7 @@ def heads_step(
                 _carry_over(run, folder / part, work / part)
             if not record_file(work / part):
                 refuse_seen_rows(found, run.tasks)
-                tfidf = tfidf_results(run)
+                tfidf = tfidf_results(run)  # first, so that nothing can fail between the fit and its saving
                 save_classifier(run, fitter.fit(run), tfidf, work / part)
         shutil.rmtree(fitter.work, ignore_errors=True)
         scores = {own.task: own.score for part in groups for own in ClassifierRecord.of(work / part).tasks}
@@ -178,7 +174,7 @@ def heads_step(
         f"heads:{name}",
         VERSION,
         folder,
-        run,
+        train,
         settings=_settings(tasks, protocol, data, demo) | {"seed": seed, "descriptions": described},
         needs=[model],
         inputs=_inputs(tasks, data),

@@ -9,7 +9,7 @@ import torch
 from mergekit.merge_methods import registry
 from safetensors import SafetensorError, safe_open
 
-from hub_release.artifacts.models import has_adapter, model_kind, read_config
+from hub_release.artifacts.models import class_labels, has_adapter, model_kind, read_config
 from hub_release.core.errors import InputError, suggest
 from hub_release.encoder.checkpoints import disk_errors, load_as_saved, load_tokenizer
 from hub_release.merge.recipes import MergeRecipe
@@ -107,11 +107,7 @@ def _check_tensors(paths: Mapping[str, Path]) -> None:
 
 
 def labels_of(folder: Path) -> list[str]:
-    """A classifier's, in the order of its logits. transformers does not store the default two."""
-    if model_kind(folder) != "classifier":
-        return []
-    labels = read_config(folder).get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
-    return [str(labels[key]) for key in sorted(labels, key=int)]
+    return class_labels(read_config(folder)) if model_kind(folder) == "classifier" else []
 
 
 def is_same_shape(one: Path, other: Path) -> bool:

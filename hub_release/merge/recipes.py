@@ -53,20 +53,17 @@ class MergeRecipe(Settings):
         return self.model_copy(update={"models": entries})
 
     def with_models(self, models: Mapping[str, str]) -> "MergeRecipe":
-        """`models` maps each corpus to its checkpoint. Weights that depend on them come later."""
+        """`models` maps each corpus to its checkpoint. Searched and inverse-norm weights start as equal."""
         weights = self.sources.weights if self.sources else 1.0
         if isinstance(weights, dict) and (unweighted := [name for name in models if name not in weights]):
             raise InputError(
                 f"The merge recipe's sources.weights has no '{unweighted[0]}'. Add a weight for it."
             )
-        entries = []
-        for name, model in models.items():
-            if isinstance(weights, dict):
-                weight = weights[name]
-            else:
-                weight = 1 / len(models) if isinstance(weights, str) else weights
-            entries.append(MergeSource(model=model, parameters={"weight": weight}))
-        return self.model_copy(update={"models": entries})
+        if isinstance(weights, dict):
+            return self.weighted({model: weights[name] for name, model in models.items()})
+        return self.weighted(
+            {model: 1 / len(models) if isinstance(weights, str) else weights for model in models.values()}
+        )
 
     def for_mergekit(self, paths: Mapping[str, Path] | None = None) -> dict[str, Any]:
         config = self.model_dump(exclude={"sources", "seed"}, exclude_none=True)

@@ -1,7 +1,7 @@
 """Searches for the weights of a linear merge. Candidates are merged in memory, and see no test row."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -105,7 +105,7 @@ def best_weights(cost: Callable[[Weights], Cost], count: int) -> Weights:
         start = None
         while start != best:
             start = best
-            for candidate in _neighbours(start, step):
+            for candidate in [_moved(start, place, step) for place in range(count)]:
                 if len(tried) < _CANDIDATES_A_SOURCE * count:
                     tried.add(candidate)
                     best = min(best, candidate, key=cost)
@@ -121,10 +121,6 @@ def _uniform(count: int) -> Weights:
 
 def _alone(weights: Weights, place: int) -> Weights:
     return _moved(weights, place, 1)
-
-
-def _neighbours(weights: Weights, step: float) -> Iterator[Weights]:
-    return (_moved(weights, place, step) for place in range(len(weights)))
 
 
 def _moved(weights: Weights, place: int, share: float) -> Weights:
@@ -152,12 +148,10 @@ def _training_loss(
     engine: Engine, tokenizer: Any, limit: int, tasks: Sequence[TaskData]
 ) -> Callable[[], Cost]:
     """Each task has an equal share of the sample."""
-    examples = [
-        example
-        for rows in tasks
-        for texts in [[text for row in rows.train.inputs for text in row if text]]
-        for example in fixed_masks(tokenizer, texts, _SAMPLE_TOKENS / len(tasks), limit)
-    ]
+    examples = []
+    for rows in tasks:
+        texts = [text for row in rows.train.inputs for text in row if text]
+        examples += fixed_masks(tokenizer, texts, _SAMPLE_TOKENS / len(tasks), limit)
 
     def loss() -> Cost:
         mean = summed_losses(engine, examples).sum() / target_counts(examples).sum()

@@ -92,9 +92,8 @@ def _label_columns(table: Table, repetitive: list[str], taken: Collection[str | 
             repetitive = [name for name in repetitive if name_key(name) != "answer"]
         flags = [name for name in _flag_columns(table) if name not in taken]
         # Beside another likely column, a flag or two may only describe the texts. A block of three does not.
-        is_block = len(flags) > 2 and table.columns.index(flags[-1]) - table.columns.index(flags[0]) < len(
-            flags
-        )
+        places = [table.columns.index(name) for name in flags]
+        is_block = len(flags) > 2 and places[-1] - places[0] < len(flags)
         if is_block or (len(flags) > 1 and set(repetitive) <= set(flags)):
             return flags
     advice = " Repeat it for one column of 0 and 1 a label. --fold-column names a column of folds."

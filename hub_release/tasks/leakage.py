@@ -33,13 +33,10 @@ def exact_duplicates(rows: Sequence[Input], others: Sequence[Input]) -> set[int]
     return {index for index, row in enumerate(rows) if input_key(row) in keys}
 
 
-def similar_pairs(rows: Sequence[Input], others: Sequence[Input]) -> tuple[set[int], set[int]]:
-    """The indices on each side that have a near-duplicate on the other."""
-    matched, matched_others = {}, set()
-    for copies, position in _near_duplicates(rows, others):
-        matched[copies[0]] = copies
-        matched_others.add(position)
-    return {position for copies in matched.values() for position in copies}, matched_others
+def similar_rows(rows: Sequence[Input], others: Sequence[Input]) -> set[int]:
+    """The indices of the `rows` that have a duplicate or a near-duplicate among `others`."""
+    matched = {copies[0]: copies for copies, _ in _near_duplicates(rows, others)}
+    return {index for copies in matched.values() for index in copies}
 
 
 def linked_rows(rows: Sequence[Input], groups: Sequence[object] | None = None) -> list[int]:

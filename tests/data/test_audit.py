@@ -7,7 +7,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.evaluation.audit import Truncation, audit_tasks
-from hub_release.tasks.leakage import similar_pairs
+from hub_release.tasks.leakage import similar_rows
 from hub_release.tasks.task import load_task, suite_tasks
 from tests.data.saving import labelled, make_task, save
 from tests.support import run_cli
@@ -77,7 +77,8 @@ def test_near_duplicates_are_those_that_comparing_every_pair_finds(seed):
     rows, others = [edited() for _ in range(40)], [edited() for _ in range(40)]
     pairs = [(i, j) for i, row in enumerate(rows) for j, other in enumerate(others) if near(row, other)]
     assert 0 < len({i for i, _ in pairs}) < 40
-    assert similar_pairs(rows, others) == ({i for i, _ in pairs}, {j for _, j in pairs})
+    assert similar_rows(rows, others) == {i for i, _ in pairs}
+    assert similar_rows(others, rows) == {j for _, j in pairs}
 
 
 def test_the_authors_scripts_overlap_on_a_table_of_the_published_size(tmp_path, tokenizer):
