@@ -1,1 +1,1 @@
-"""What is stored: results, heads, releases, a run's layout, the registry and a model's files."""
+"""What is stored, such as results, classifiers, releases and models, and the rule for "better"."""

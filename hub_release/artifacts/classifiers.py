@@ -56,7 +56,7 @@ class ScoredRows(Record):
 
 
 class TaskRecord(Stored, TaskLayout):
-    """One task of a classifier. A `head.json` is one of these, with nothing after `demo`."""
+    """One task of a classifier. An earlier release's `head.json` is one of these, up to `demo`."""
 
     FORMAT: ClassVar[int] = 2
 
@@ -106,7 +106,7 @@ class ClassifierRecord(Stored):
 
 
 def record_file(folder: Path) -> Path | None:
-    """A merged classifier has none, nor has one from elsewhere."""
+    """The folder's classifier.json or head.json. A merged classifier has none, nor has a foreign one."""
     return next(filter(Path.is_file, (folder / CLASSIFIER, folder / HEAD)), None)
 
 
@@ -150,7 +150,7 @@ def row_hash(row: Input) -> str:
 
 
 def training_hashes(folder: Path) -> set[str] | None:
-    """None if the folder does not say what the model was trained on."""
+    """The `row_hash` of each text that the model was trained on, or None if the folder does not say."""
     return set(TrainingRows.read(folder / ROWS).hashes) if (folder / ROWS).is_file() else None
 
 

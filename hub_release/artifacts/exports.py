@@ -23,7 +23,7 @@ class ExportScore(Record):
     scored: ScoredRows
 
     def applied_to(self, record: TaskRecord) -> TaskRecord:
-        """A cross-validated classifier has seen every row, so its folds' score remains the honest one."""
+        """The record with this file's scores. A cross-validated one keeps its own: it saw every row."""
         changes = {key: value for key, value in self if key not in ("task", "agreement")}
         return record if record.cross_validated else record.model_copy(update=changes)
 
@@ -49,13 +49,13 @@ class ExportRecord(Stored):
 
     @property
     def int8_loss(self) -> float:
-        """In points, on average over the tasks."""
+        """The points that int8 scores below fp32, on average over the tasks."""
         pairs = zip(self.scores["fp32"], self.scores["int8"], strict=True)
         return sum(exact.score - rounded.score for exact, rounded in pairs) / len(self.scores["fp32"])
 
 
 def model_hash(folder: Path, weights: str) -> str:
-    """Of all that decides the logits. Names do not, and `publish` may change them."""
+    """A hash of all that decides the logits. It leaves out names, which `publish` may change."""
     names = ("id2label", "label2id", LAYOUT_KEY, "_path", "_file")
     config = {key: value for key, value in read_config(folder).items() if not key.endswith(names)}
     vocabulary = [

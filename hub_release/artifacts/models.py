@@ -42,7 +42,7 @@ _DEFINING_FILES = (
     "*.codes",
     "*.py",
 )
-_DESCRIBING_FILES = ("*.json", "*.txt")  # such as an index of shards, or head.json
+_DESCRIBING_FILES = ("*.json", "*.txt")  # such as an index of shards, or classifier.json
 # Besides weights and the model's own code, only these are published. None can match a table or a secret.
 _RELEASED_FILES = (
     "config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",

@@ -27,7 +27,7 @@ def results_repo(study: str, namespace: str | None) -> str:
 
 @dataclass(frozen=True)
 class Names:
-    """Without a namespace, these are the bare names on the cards in the run's own folder."""
+    """A study's repository names. Without a namespace they are bare, as on the run's own cards."""
 
     study: StudyRecord
     namespace: str | None = None
@@ -57,7 +57,7 @@ class Names:
         return _repo(self.study.name, "leaderboard", self.namespace)
 
     def is_released(self, variant: str) -> bool:
-        """All are, but for a private base and those that the Hub already has in stock form."""
+        """Every variant is released, but for a private base and those that the Hub has in stock form."""
         is_private = self.base_is_private and self.study.variants[variant].kind == "base"
         return self._origin(variant) is None and not is_private
 

@@ -45,7 +45,7 @@ class ProtocolRecord(Record):
 class Result(Stored):
     """One run's score, with the gold labels and predictions from which it is checked when read."""
 
-    fingerprint: str  # of weights, tokenizer, protocol and data; the seed is apart
+    fingerprint: str  # of weights, tokenizer, protocol and data; it leaves out the seed
     model: str
     weights: str  # a SHA-256; see `models.weights_hash`
     source: str | None = None  # `owner/name@commit`, for a model from the Hub
@@ -158,7 +158,7 @@ def with_baselines(results: list[Result], folder: Path) -> list[Result]:
 
 
 def evaluation_outputs(folders: Iterable[Path]) -> dict[Path, FileRecord]:
-    """The files that evaluation steps stand by. Results of earlier settings may lie beside them."""
+    """The files that evaluation steps' manifests list. Results of earlier settings may lie beside them."""
     finished = [folder for folder in folders if (folder / MANIFEST).is_file()]
     return {
         folder / name: record for folder in finished for name, record in Manifest.of(folder).outputs.items()
@@ -166,5 +166,5 @@ def evaluation_outputs(folders: Iterable[Path]) -> dict[Path, FileRecord]:
 
 
 def evaluated(folders: Iterable[Path]) -> list[Result]:
-    """The results among those files."""
+    """The results among the steps' `evaluation_outputs`."""
     return [Result.read(path) for path in evaluation_outputs(folders) if path.name != _CURRENT]

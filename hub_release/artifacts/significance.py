@@ -40,7 +40,7 @@ class Spread(NamedTuple):
 
     @classmethod
     def pooled(cls, scores: Sequence["Score"]) -> Self:
-        """That of a gap between two of these. A median, since a model that fails to train spreads widely."""
+        """The spread of a gap between two of these. It is a median, since failed runs spread widely."""
         own = [spread for score in scores if (spread := cls.of(list(score.runs.values()))).freedom]
         unbiased = [each.variance * each.freedom / chdtri(each.freedom, 0.5) for each in own]
         # A median makes about half as much of its data as a mean does.

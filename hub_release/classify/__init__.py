@@ -1,1 +1,1 @@
-"""Classifiers: their examples and splits, the one fit, and loading."""
+"""Classifiers: splitting their rows, and fitting, saving, loading and exporting them."""

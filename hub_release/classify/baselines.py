@@ -20,7 +20,7 @@ Probabilities = Callable[[Sequence[Input]], np.ndarray]
 
 
 class Baseline(Model):
-    """It has no files. Its hashes stand for its definition."""
+    """A baseline in the place of a model. It has no files, so its hashes are of its name and version."""
 
     def __init__(self, name: str) -> None:
         super().__init__(LocalModel(name, Path(name)))

@@ -9,8 +9,11 @@ _BOUNDS = np.log([0.25, 20])
 
 
 def fit_temperature(task: Task, logits: np.ndarray, labels: Labels) -> float:
-    """By the likelihood of rows that were not trained on. Targets are smoothed as if two more rows were
-    coin tosses, so that a few rows which all came out right do not make the classifier certain."""
+    """The temperature that maximises the likelihood of rows that were not trained on.
+
+    Targets are smoothed as if two more rows were coin tosses, so that a few rows which all came out right
+    do not make the classifier certain.
+    """
     from scipy.optimize import minimize_scalar
     from scipy.special import log_expit, log_softmax
 

@@ -164,7 +164,7 @@ def cap_rows(data: TaskData, train: int | None, test: int | None) -> TaskData:
 def with_splits(data: TaskData, made: Mapping[str, Split], remarks: list[str]) -> TaskData:
     """The task with other rows, and a record that describes them."""
     rows = {name: [split.texts, split.pairs, split.labels] for name, split in made.items()}
-    # Over what a model sees and is scored on, so that it survives saving a file another way.
+    # The hash covers what a model sees and is scored on, so it survives saving a file another way.
     content: dict[str, Any] = {"kind": data.task.kind, "classes": len(data.task.labels), "rows": rows}
     if made["test"].folds:
         content["folds"] = made["test"].folds

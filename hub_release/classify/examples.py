@@ -47,7 +47,7 @@ class TaskLoader:
             raise InputError(f"--folds must be from 2 to {MAX_FOLDS}, not {self.folds}.")
 
     def rows(self, tasks: Sequence[Task], protocol: Protocol) -> list[TaskData]:
-        """For one classifier of all these tasks."""
+        """Each task's splits, for one classifier of all these tasks."""
         caps = protocol.max_train_rows, protocol.max_test_rows
         key = repr([tasks, caps])
         if key not in self._loaded:
@@ -134,9 +134,9 @@ def _draw(splits: Sequence[Split], given: dict[str, int], count: int) -> list[li
 
 
 def pooled(splits: Sequence[Split]) -> tuple[list[Input], list[np.ndarray]]:
-    """The tasks' texts as examples, in which one that several tasks label occurs once; and each row's.
+    """The tasks' texts as one list of examples, and for each task the example of each of its rows.
 
-    A text that one task holds twice stays two examples, since its labels may differ.
+    A text that several tasks label is one example. One that a task holds twice is two: its labels may differ.
     """
     inputs: list[Input] = []
     known: dict[tuple[Input, int], int] = {}

@@ -106,7 +106,7 @@ def _export(checkpoint: Checkpoint, tests: Sequence[Split], new: Path) -> Export
 
 
 def _test_rows(checkpoint: Checkpoint, data: Path | None) -> list[Split]:
-    """Each task's, or none if the folder does not lead to them."""
+    """Each task's test split, loaded again. Empty if the folder has no record or no rows.json."""
     folder, records = checkpoint.model.folder, checkpoint.records
     if not (records and (folder / ROWS).is_file()):
         return []

@@ -1,4 +1,4 @@
-"""The one fit: any model under any protocol, with its folds, its calibration and its scores.
+"""Fits any model under any protocol, with its folds, its calibration and its scores.
 
 torch is imported only once an encoder has to run.
 """
@@ -107,7 +107,7 @@ class Fitter:
         )
 
     def clean_up(self, run: Run) -> None:
-        """Once the run's outcome is stored."""
+        """Delete the run's training state and cached folds, once its outcome is stored."""
         for path in self.work.glob(f"{self._state(run, None).stem}[.-]*"):
             path.unlink()
 
@@ -217,7 +217,7 @@ class Fitter:
 
 
 def tfidf_results(run: Run) -> list[Result]:
-    """The baseline that a classifier's record is set beside."""
+    """TF-IDF's results on the run's rows, with which a classifier's record compares it."""
     tfidf = Baseline("tfidf")
     return Fitter(tfidf, run.protocol, Path()).fit(replace(run, model=tfidf)).results
 
@@ -232,7 +232,10 @@ def _distinct(splits: Sequence[Split]) -> list[Input]:
 
 
 def aligned(splits: Sequence[Split]) -> tuple[list[Input], list[list[int]]]:
-    """The tasks' rows as one list of texts, and the place of each row in it. Only tasks share a place."""
+    """The tasks' rows as one list of texts, and the place of each row in it.
+
+    A text that several tasks hold has one place. One that a task holds twice has two.
+    """
     known: dict[tuple[Input, int], int] = {}
     places = []
     for split in splits:

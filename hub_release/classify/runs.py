@@ -63,7 +63,7 @@ class Run:
 
     @cached_property
     def fingerprints(self) -> list[str]:
-        """Of each task's result. The seed is apart."""
+        """The fingerprint of each task's result. It leaves out the seed."""
         shared = {
             "version": VERSION,
             "weights": self.model.weights_hash,
@@ -78,7 +78,7 @@ class Run:
 
     @property
     def fingerprint(self) -> str:
-        """Of the classifier."""
+        """The fingerprint of the classifier, with its seed and its folds."""
         names = [data.task.name for data in self.tasks]
         return hash_value([self.fingerprints, names, self.seed, [data.train.folds for data in self.tasks]])
 

@@ -33,7 +33,7 @@ _LANGUAGE_SAMPLE, _ONE_LANGUAGE = 200, 0.8
 
 
 def save_classifier(run: Run, outcome: Outcome, tfidf: Sequence[Result], folder: Path) -> ClassifierRecord:
-    """The record is written last, so a folder that has one is complete."""
+    """Calibrate and save a fit. The record is written last, so a folder that has one is complete."""
     from hub_release.encoder.checkpoints import save_checkpoint
     from hub_release.encoder.classifier import divide_logits
 

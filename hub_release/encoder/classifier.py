@@ -90,13 +90,13 @@ def freeze(classifier: Any, embeddings: bool, layer_share: float) -> None:
 
 @torch.no_grad()
 def divide_logits(classifier: Any, divisors: np.ndarray) -> None:
-    """In the last layer's own weights, so that the checkpoint stays stock."""
+    """Divide each logit in the last layer's own weights, so that the checkpoint stays stock."""
     for parameter in _last_layer(classifier)[1].parameters():
         parameter.transpose(0, -1).div_(parameter.new_tensor(divisors))
 
 
 def _last_layer(classifier: Any) -> tuple[str, torch.nn.Linear]:
-    """The one that gives the logits. Some families list their head before their encoder."""
+    """The layer that gives the logits, with its name. Some families list their head before their encoder."""
     encoder = set(classifier.base_model.modules())
     for name, layer in reversed(list(classifier.named_modules())):
         is_in_head = isinstance(layer, torch.nn.Linear) and layer not in encoder

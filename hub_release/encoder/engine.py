@@ -38,7 +38,10 @@ _HALF_MATMUL_WIDTH = 384  # a model this wide spends about half of a step in pro
 
 
 class Engine:
-    """`expected_tokens` is how many the caller will train on, which decides what is worth setting up."""
+    """Runs a model on its device, in micro-batches that fit into memory.
+
+    `expected_tokens` is how many the caller will train on, which decides what is worth setting up.
+    """
 
     def __init__(self, model: Any, runtime: Runtime = Runtime(), expected_tokens: int = 0) -> None:  # noqa: B008
         self.model, self.device = model, hardware.choose_device(runtime.device)

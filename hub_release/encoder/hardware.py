@@ -44,7 +44,7 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
 
 
 def cuda_fault() -> str | None:
-    """Why torch cannot use this machine's NVIDIA GPU. It calls a card without kernels available."""
+    """Why torch cannot use this machine's NVIDIA GPU. torch calls a card without kernels available."""
     if not torch.cuda.device_count():
         return None
     if not torch.cuda.is_available():

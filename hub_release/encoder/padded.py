@@ -33,7 +33,7 @@ class PaddedForward:
         return len(lengths) * max(lengths) if self.ignores_padding or len(set(lengths)) == 1 else math.inf
 
     def inference_seconds(self, tokens: int) -> float:
-        """For each token, by timing about so many. Layers may be shared, so their sizes do not tell."""
+        """Seconds a token, by timing about `tokens`. Layers may be shared, so their sizes do not tell."""
         batch = [dummy_input(self.model.config, _TIMED_LENGTH)] * max(1, tokens // _TIMED_LENGTH)
         times = []
         with self._inference():

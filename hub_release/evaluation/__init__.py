@@ -1,1 +1,1 @@
-"""Scoring encoders on tasks."""
+"""The commands `evaluate`, `train` and `audit`, and a study's steps that score and train."""

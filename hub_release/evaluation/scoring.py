@@ -20,7 +20,7 @@ _STRAY_SHARE = 0.02  # so many rows may be in two datasets by chance
 
 
 class Scoring:
-    """With `save_model`, each run's classifier is kept too, under `classifiers/`."""
+    """One model's runs, stored or pending. With `save_model`, classifiers are kept under `classifiers/`."""
 
     def __init__(self, runs: Sequence[Run], results: Path, save_model: bool = False) -> None:
         self.runs, self.results, self.model = runs, results, runs[0].model
@@ -79,8 +79,9 @@ class Scoring:
 
 
 def refuse_seen_rows(model: Model, tasks: Sequence[TaskData], in_training_too: bool = False) -> None:
-    """A classifier has no honest score on rows that it has learnt. Its record may only name the task.
+    """Refuse to score a classifier on rows that it has learnt. Without rows.json, go by its record's tasks.
 
+    With `in_training_too`, also refuse one that has its own scores and has learnt most of the training rows.
     A merge of classifiers has no scores of its own, so it may be scored on test rows that they all left out.
     """
     seen = None if isinstance(model, Baseline) else training_hashes(model.folder)

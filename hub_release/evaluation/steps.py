@@ -121,7 +121,7 @@ def _keeps_earlier_splits(
 
 
 def heads_protocol(named: str | None, scoring: str, folder: Path, base_dir: Path) -> Protocol:
-    """That of a study's heads. Heads that an earlier release finished keep their own."""
+    """The protocol of a study's heads. Heads that an earlier release finished keep their own."""
     manifest = Manifest.of(folder) if (folder / MANIFEST).is_file() else None
     if not manifest or any(name.endswith(ROWS) for name in manifest.outputs):
         return load_protocol(named or "train", base_dir)
@@ -186,7 +186,7 @@ def heads_step(
 
 
 def step_model(name: str, model: Step | str, runtime: Runtime) -> Model:
-    """A step's manifest has the hashes of its checkpoint."""
+    """The model that a step made, with the hashes from its manifest, or one given as MODEL."""
     if isinstance(model, str):
         return as_model(replace(find_model(model), name=name), runtime)
     manifest = model.manifest()

@@ -147,7 +147,7 @@ def _mix(model: Any, states: Sequence[Mapping[str, torch.Tensor]], weights: Weig
 def _training_loss(
     engine: Engine, tokenizer: Any, limit: int, tasks: Sequence[TaskData]
 ) -> Callable[[], Cost]:
-    """Each task has an equal share of the sample."""
+    """The masked language modelling loss on a sample of training text, with equal shares by task."""
     examples = []
     for rows in tasks:
         texts = [text for row in rows.train.inputs for text in row if text]

@@ -1,1 +1,1 @@
-"""Benchmark tasks: their files, rows, splits, kinds and audit."""
+"""Tasks: their files, kinds, sources, labelled rows and duplicates."""

@@ -101,7 +101,7 @@ def _label_columns(table: Table, repetitive: list[str], taken: Collection[str | 
 
 
 def _flag_columns(table: Table) -> list[str]:
-    """Over every row, since a rare label may come late."""
+    """The columns of 0 and 1. Every row is read, since a rare label may come late."""
     counts: dict[str, Counter[int | None]] = {name: Counter() for name in table.columns}
     for _, cells in table.rows():
         for name, own in counts.items():
@@ -154,7 +154,7 @@ def _names_in(cells: list[Any]) -> tuple[list[str], bool]:
 
 
 def _separates(sign: str, names: set[str]) -> bool:
-    """Only if it joins labels that also stand alone: `Oil, gas`, `C#` and `1,5` are one label each."""
+    """Whether the sign joins labels that also stand alone. `Oil, gas`, `C#` and `1,5` are one each."""
     alone = set(map(label_key, names))
     joined = (name for name in names if sign in name and not re.fullmatch(r"-?\d+,\d+", name))
     return any(alone.issuperset(map(label_key, name.split(sign))) for name in joined)

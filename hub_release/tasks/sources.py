@@ -163,7 +163,7 @@ def fetch_pinned(download: Download, data: Path | None) -> Path:
 
 
 def _pinned_copies(task: Task, data: Path | None) -> dict[str, Path]:
-    """Empty unless every split is there."""
+    """Each pinned split's copy under `data`. Empty unless every split is there."""
     found = {split: copy for split, download in task.pinned.items() if (copy := _find_copy(download, data))}
     return found if len(found) == len(task.pinned) else {}
 
