@@ -24,7 +24,7 @@ from hub_release.classify import export
 from hub_release.encoder import onnx_export, runtime
 from hub_release.encoder.onnx_engine import OnnxEngine
 from tests.encoder.test_engine import build
-from tests.evaluation.made_up import LABELS, altered_copy, brief_finetuning, rows_of, write_task
+from tests.evaluation.made_up import LABELS, altered_copy, brief_finetuning, rows_of, write_rows, write_task
 from tests.hub.support import run_python
 from tests.support import run_cli
 
@@ -216,3 +216,15 @@ def test_bad_input_is_refused_and_loses_nothing(exported, tiny_model, tmp_path):
     (exported / "rows.json").write_text(json.dumps(rows))
     with pytest.raises(InputError, match="are not those"):
         export_classifier(exported)
+
+
+def test_a_task_that_is_split_as_published_is_scored_on_its_own_rows(tiny_model, tmp_path):
+    task = write_task(tmp_path, as_published=True)
+    header, *rows = rows_of("binary", 60, 1)
+    write_rows(tmp_path / "binary-test.csv", [header, *rows[:20]])  # any other task would drop them
+    trained = train_classifier(
+        tiny_model, tmp_path / "out", tasks=[task], protocol=brief_finetuning(tmp_path)
+    )
+    assert export_classifier(tmp_path / "out").scores["fp32"][0].score == pytest.approx(
+        trained.tasks[0].score
+    )
