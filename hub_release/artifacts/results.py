@@ -123,7 +123,7 @@ def load_results(folder: str | Path) -> list[Result]:
     Args:
         folder: The `out` of a study or of an evaluation, or its `results/`.
     """
-    results, damaged = read_results(Path(folder))
+    results, damaged = read_results(Path(folder).expanduser())
     for note in damaged:
         say_once(f"Left out: {note}")
     return results

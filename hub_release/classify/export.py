@@ -38,6 +38,7 @@ from hub_release.core.progress import say
 from hub_release.core.settings import parse
 from hub_release.encoder.model import Model
 from hub_release.tasks.kinds import TASK_KINDS
+from hub_release.tasks.sources import data_folder
 from hub_release.tasks.task import Task
 
 MOST_INT8_LOSS = 1.0  # points, on average over the tasks
@@ -63,7 +64,7 @@ def export_classifier(
     checkpoint = Checkpoint.of(model)
     if checkpoint.records:
         check_classifier(folder)
-    tests = _test_rows(checkpoint, None if data is None else Path(data))
+    tests = _test_rows(checkpoint, data_folder(data))
     earlier = [EXPORT, *ExportRecord.read(folder / EXPORT).files] if (folder / EXPORT).is_file() else []
     refuse_foreign(folder, earlier, [EXPORT, ONNX_TOKENIZER, *ONNX_FILES.values()])
     with (

@@ -14,7 +14,7 @@ from hub_release.core.hub_errors import HUB_ID, hub_errors
 from hub_release.core.progress import say
 from hub_release.tasks.leakage import exact_duplicates, input_key, similar_rows
 from hub_release.tasks.rows import read_rows
-from hub_release.tasks.sources import find_source
+from hub_release.tasks.sources import data_folder, find_source
 from hub_release.tasks.task import Task, load_tasks, suite_tasks
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def audit_tasks(
         tokenizer: A model's folder or Hub id. By default ModernBERT's, if it can be had.
         max_length: Rows with more tokens count as truncated.
     """
-    folder = None if data is None else Path(data)
+    folder = data_folder(data)
     chosen = load_tasks(suite_tasks() if tasks is None else tasks)
     # A user's own split files are audited as they are, before a run leaves out the rows that leak.
     chosen = [task.model_copy(update={"as_published": True}) if task.test else task for task in chosen]

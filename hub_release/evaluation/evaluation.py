@@ -22,6 +22,7 @@ from hub_release.core.progress import announce_cost, say
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.evaluation.scoring import Scoring, refuse_seen_rows
+from hub_release.tasks.sources import data_folder
 from hub_release.tasks.task import DEFAULT_SUITE, load_tasks, requested_tasks, suite_tasks
 
 
@@ -91,12 +92,12 @@ def evaluate_models(
     }
     named = requested_tasks(tasks, test=test, prefer_suite=suite or settings.task_suite, **columns)
     asked = load_tasks([*suite_tasks(suite or DEFAULT_SUITE), *named]) if suite or not named else named
-    loader = TaskLoader(None if data is None else Path(data), splits, folds)
+    loader = TaskLoader(data_folder(data), splits, folds)
     groups = [loader.rows(group, settings) for group in fitted_together(asked, settings)]
     found = [as_model(model, runtime, trust_remote_code) for model in resolve_distinct(models)]
     unasked = [name for name in BASELINES if baselines and name not in (model.name for model in found)]
 
-    layout = Layout(Path(out))
+    layout = Layout(Path(out).expanduser())
     _keep_study_names(layout, found)
     for model in found:
         refuse_seen_rows(model, [rows for group in groups for rows in group], in_training_too=True)

@@ -31,6 +31,7 @@ from hub_release.core.progress import announce_cost, say, size
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.evaluation.scoring import Scoring, refuse_seen_rows
+from hub_release.tasks.sources import data_folder
 from hub_release.tasks.task import load_tasks, requested_tasks
 
 _WORK, _LOCK = ".train", ".train.lock"
@@ -79,7 +80,7 @@ def train_classifier(
         raise InputError(f"The protocol '{settings.name}' does not fine-tune. Leave out --protocol.")
     if seed is not None and not 0 <= seed < 2**32:
         raise InputError(f"--seed must be from 0 to 2^32 - 1, not {seed}.")
-    loader = TaskLoader(None if data is None else Path(data), folds=folds)
+    loader = TaskLoader(data_folder(data), folds=folds)
     if not (out / CLASSIFIER).is_file():
         refuse_foreign(out, [], [*sorted(ALWAYS_LOADED), ERRORS, CHECKSUMS, ROWS])
     columns: dict[str, Any] = {

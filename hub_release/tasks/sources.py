@@ -30,6 +30,11 @@ class Source:
     demo: bool = False
 
 
+def data_folder(data: str | Path | None) -> Path | None:
+    """The `data` of a Python call, in which no shell has expanded `~`."""
+    return None if data is None else Path(data).expanduser()
+
+
 def task_inputs(task: Task, data: Path | None) -> dict[str, Path]:
     """The local files that the task would read, by `task/split`. Empty for data that is downloaded."""
     return {f"{task.name}/{split}": path for split, path in _local_files(task, data).items()}

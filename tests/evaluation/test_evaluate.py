@@ -12,6 +12,7 @@ from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import load_results
 from hub_release.classify import probe
 from hub_release.cli.main import app
+from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.files import exclusive
 from hub_release.encoder.engine import Engine
@@ -263,3 +264,11 @@ def test_a_tokenizer_file_that_is_no_tokenizer_is_named(mine, task, tmp_path):
     (mine / "tokenizer.json").write_text('{"added_tokens": []}')
     with pytest.raises(InputError, match=r"tokenizer\.json cannot be loaded"):
         evaluate_models([mine], tmp_path / "out", tasks=[task], protocol="probe")
+
+
+def test_a_tilde_means_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").symlink_to(bundled("training/demo"))
+    results = evaluate_models(["majority"], "~/out", tasks=["tcfd"], data="~/data", seeds=1, baselines=False)
+    assert load_results("~/out") == load_results(tmp_path / "out") == results
