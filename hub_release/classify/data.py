@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from hub_release.artifacts.results import DataRecord
 from hub_release.classify.splits import make_splits
-from hub_release.core.errors import InputError
+from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import hash_value
 from hub_release.tasks.labels import affirms_first
 from hub_release.tasks.leakage import Input, exact_duplicates
@@ -112,6 +112,8 @@ def load_task_data(
     task: Task, data: Path | None, splits: Splits = "paper", draw: Collection[str] = SPLITS
 ) -> TaskData:
     """`draw` names the splits to make if the source lacks them."""
+    if splits not in get_args(Splits):
+        raise InputError(f"There are no splits '{splits}'. {suggest(splits, get_args(Splits))}")
     source = find_source(task, data)
     published = read_rows(task, source)
     rows, notes = make_splits(task, published.rows, splits == "strict", draw)

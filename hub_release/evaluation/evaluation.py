@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import LocalModel, weights_hash
@@ -16,7 +16,7 @@ from hub_release.classify.examples import TaskLoader, fitted_together
 from hub_release.classify.mistakes import ERRORS, write_errors
 from hub_release.classify.protocols import load_protocol, seed_list, with_options
 from hub_release.classify.runs import Run
-from hub_release.core.errors import InputError, suggest
+from hub_release.core.errors import InputError
 from hub_release.core.files import exclusive, write_atomically
 from hub_release.core.progress import announce_cost, say
 from hub_release.encoder.model import Model
@@ -77,8 +77,6 @@ def evaluate_models(
     """
     if not models or isinstance(models, str | Path):
         raise InputError("Give a list of one or more models to evaluate.")
-    if splits not in get_args(Splits):
-        raise InputError(f"There are no splits '{splits}'. {suggest(splits, get_args(Splits))}")
     settings = with_options(load_protocol(protocol), epochs, max_length)
     chosen_seeds = seed_list(settings, seeds)
     if settings.deterministic and save_model:

@@ -208,6 +208,8 @@ def requested_tasks(
         raise InputError("--test goes with one --task that is a table. A task file names its own test rows.")
     if (text_column or label_column) and not tables:
         raise InputError("--text-column and --label-column go with a --task that is a table.")
+    if fold_column and not entries:
+        raise InputError("--fold-column goes with a --task that has that column.")
     for index, files in tables.items():
         if test is not None:
             files["test"] = Path(test) if isinstance(test, str | Path) else save_frame(test, "test")

@@ -123,3 +123,8 @@ def test_the_command_works_offline_without_a_tokenizer(tmp_path):
     assert (found["task"], found["test_rows"], found["test_rows_in_train"]) == ("claims", 3, 3)
     assert found["truncation"] is None and "Truncation is not measured" in done.stderr
     assert "3 (100.0%)" in run_cli("audit", "--task", tmp_path / "task.yaml", env=offline).stdout
+
+
+def test_unknown_splits_are_refused():
+    with pytest.raises(InputError, match="no splits 'strikt'"):
+        audit_tasks(["tcfd"], bundled("training/demo"), splits="strikt")

@@ -62,6 +62,8 @@ def test_given_folds_are_read_however_they_are_spelt(tmp_path):
     whole = frame(label=["a", "b"], part=[1, 2])
     with pytest.raises(InputError, match="splits of its own"):
         rows_of(*requested_tasks(whole, test=whole, fold_column="part"))
+    with pytest.raises(InputError, match="--fold-column goes with a --task"):
+        requested_tasks([], fold_column="part")
 
 
 def test_a_dataframe_reads_like_its_file_and_shows_no_path(tmp_path, capsys):
