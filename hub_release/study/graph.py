@@ -255,6 +255,7 @@ class Graph:
                 [self.models[BASE], step],
                 {corpus: self.tokens[corpus] for corpus in self.variants[name].corpora},
                 [scoring[BASE], scoring[name]] if scoring else [],
+                [task.name for task in self.tasks],
                 self._baseline_results,
                 self.recipe.phase("cx"),
                 self.study.compute.runtime,

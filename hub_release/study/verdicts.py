@@ -25,6 +25,7 @@ def verdict_step(
     models: Sequence[Step],
     tokens: Mapping[str, Step],
     scoring: Sequence[Step],
+    tasks: Sequence[str],
     baselines: Callable[[], list[Result]],
     masking: PhaseSettings,
     runtime: Runtime,
@@ -36,14 +37,15 @@ def verdict_step(
         from hub_release.analysis.verdicts import judge
 
         losses = _heldout_losses([step.folder for step in models], tokens, masking, runtime) if tokens else {}
-        ranking = summarize(evaluated(step.folder for step in scoring) + baselines())[0] if scoring else None
+        results = evaluated(step.folder for step in scoring)
+        ranking = summarize(results + baselines(), tasks)[0] if scoring else None
         verdict = judge(name, Manifest.of(models[1].folder).facts["weights"], BASE, losses, ranking)
         verdict.write(work / VERDICT)
         return {"is_better": verdict.is_better}
 
     settings = masking.model_dump(include={"heldout_mask_rate", "seed"}) if tokens else {}
     needs = [*models, *tokens.values(), *scoring]
-    return Step(f"verdict:{name}", 2, layout.verdict(name), run, settings=settings, needs=needs)
+    return Step(f"verdict:{name}", 3, layout.verdict(name), run, settings=settings, needs=needs)
 
 
 def _heldout_losses(

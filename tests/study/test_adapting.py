@@ -9,9 +9,11 @@ from hub_release import InputError, publish_study, run_study
 from hub_release.analysis.scores import summarize
 from hub_release.analysis.verdicts import Losses, judge
 from hub_release.cli.main import app
+from hub_release.core.bundled import bundled
 from hub_release.core.records import Manifest
 from hub_release.study import adapting
 from hub_release.study.graph import Graph
+from hub_release.tasks.task import suite_tasks
 from tests.analysis.made_up import result
 from tests.corpus.samples import prose
 from tests.evaluation.made_up import write_task, write_yaml
@@ -62,6 +64,19 @@ def test_adapting_keeps_a_bundled_tasks_name_and_finds_a_task_file(tiny_model, t
 def test_adapting_needs_documents(tmp_path, options, cause):
     with pytest.raises(InputError, match=cause):
         command("init", "adapt", tmp_path / "mine", *options)
+
+
+def test_a_verdict_averages_a_task_beside_a_whole_suite(tiny_model, tmp_path):
+    study = write_yaml(
+        tmp_path / "study.yaml",
+        name="given",
+        base=str(tiny_model),
+        checkpoints={"other": family(tiny_model, tmp_path)[0].name},
+        evaluate={"protocol": "probe", "tasks": [*suite_tasks(), write_task(tmp_path, name="own").name]},
+    )
+    done = run_study(study, out=tmp_path / "run", data=bundled("training/demo"), until="verdict:other")
+    *tasks, average = done.verdicts[0].scores
+    assert len(tasks) == 10 and average.own == pytest.approx(np.mean([task.own for task in tasks]))
 
 
 @pytest.mark.long
