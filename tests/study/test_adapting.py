@@ -71,6 +71,7 @@ def test_a_verdict_averages_a_task_beside_a_whole_suite(tiny_model, tmp_path):
         tmp_path / "study.yaml",
         name="given",
         base=str(tiny_model),
+        demo=True,
         checkpoints={"other": family(tiny_model, tmp_path)[0].name},
         evaluate={"protocol": "probe", "tasks": [*suite_tasks(), write_task(tmp_path, name="own").name]},
     )
