@@ -69,7 +69,10 @@ def _print_verdict(done: "StudyRun") -> None:
     print_table(table.columns, table.rows, f"\nVerdict ({origin})")
     better = [name for name, each in by_model.items() if each.is_better]
     print(f"\n{verdict.sentence}")
-    print(f"Shown to be better than the base: {', '.join(better) or 'none'}, of {len(by_model)} models.\n")
+    print(
+        f"Better than the base, each taken alone: {', '.join(better) or 'none'}, of {len(by_model)} models."
+    )
+    print("The report's claims correct for their number.\n" if better and verdict.scores else "")
 
 
 @command()

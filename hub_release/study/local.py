@@ -80,7 +80,7 @@ def _announce_cost(graph: Graph, steps: Sequence[Step], workers: int) -> None:
         ]
         runs = [Run(base, own, graph.protocol) for own in rows]
         seconds += fits * Fitter(base, graph.protocol, graph.layout.work).estimate(runs)[0]
-    say(
-        f"Pretraining on {tokens:,} tokens and {fits:,} runs of evaluation will take about "
-        f"{duration(seconds / workers)} on this machine, {workers} at a time."
-    )
+    parts = {f"pretraining on {tokens:,} tokens": tokens, f"{fits:,} runs of evaluation": fits}
+    if work := " and ".join(part for part, amount in parts.items() if amount):
+        took = duration(seconds / workers)
+        say(f"{work.capitalize()} will take about {took} on this machine, {workers} at a time.")
