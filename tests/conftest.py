@@ -11,8 +11,8 @@ from tests.support import run_cli
 
 
 def pytest_itemcollected(item):
-    """The quick tier starts no browser and downloads no model."""
-    if {"browser", "reranker"} & set(item.fixturenames):
+    """The quick tier starts no browser, downloads no model and does not run the demo."""
+    if {"browser", "reranker", "demo_run"} & set(item.fixturenames):
         item.add_marker("long")
 
 

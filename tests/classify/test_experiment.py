@@ -143,6 +143,7 @@ def test_a_soup_of_classifiers_keeps_their_tasks_without_their_scores(tiny_model
         evaluate_models([tmp_path / "soup"], tmp_path / "out", tasks=[tmp_path / "binary-train.csv"])
 
 
+@pytest.mark.long
 def test_a_search_uses_only_rows_that_every_classifier_held_out(tiny_model, brief, table, tmp_path):
     for name, options in {"a": {"seed": 1}, "b": {"seed": 2}, "all": {"folds": 2}}.items():
         train_classifier(tiny_model, tmp_path / name, tasks=[table], protocol=brief, **options)

@@ -100,6 +100,7 @@ def hub(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.long
 def test_parquet_is_streamed_and_resumes_by_shard(hub, tmp_path):
     hub.files = {f"train-{n}.parquet": as_parquet(texts) for n, texts in enumerate(SHARDS)}
     hub.withheld = {"train-2.parquet"}

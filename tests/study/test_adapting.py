@@ -66,6 +66,7 @@ def test_adapting_needs_documents(tmp_path, options, cause):
         command("init", "adapt", tmp_path / "mine", *options)
 
 
+@pytest.mark.long
 def test_a_verdict_averages_a_task_beside_a_whole_suite(tiny_model, tmp_path):
     study = write_yaml(
         tmp_path / "study.yaml",

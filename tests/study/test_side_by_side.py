@@ -15,9 +15,7 @@ from tests.corpus.samples import wait_until
 from tests.study.legal import legal_study
 from tests.study.test_kills import products
 
-pytestmark = pytest.mark.long
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+pytestmark = [pytest.mark.long, pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")]
 
 
 def run(folder, *steps):
