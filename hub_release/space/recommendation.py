@@ -53,6 +53,10 @@ def _best_for_cost(board: Board, column: str, models: Sequence[BoardRow]) -> Ite
     if not cheaper:
         yield "It is also the best for its cost: none that beats the baselines is twice as fast. "
         return
+    # Pretraining costs more than fine-tuning, so a model that needs it must be clearly the better.
+    ready = [row for row in cheaper if len(row.profile.commands) <= 1]
+    if ready and (ready[0] is cheaper[0] or not board.is_better(cheaper[0], ready[0], column)):
+        cheaper = ready
     close = [row for row in cheaper if not board.is_better(best, row, column)]
     least = min((costs[row.name] for row in close), default=0)
     value = next((row for row in close if costs[row.name] < _CHEAPER * least), cheaper[0])

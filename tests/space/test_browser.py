@@ -126,6 +126,7 @@ def test_the_page_opens_on_the_measured_board_with_a_recommendation(visit, relea
     expect(page.locator("#recommendation a").first).to_have_text(names(page).first.inner_text())
     expect(page.locator("#recommendation")).to_contain_text(re.compile(r"\d CPU minute.*for its cost"))
     expect(page.locator("#recommendation")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#recommendation")).not_to_contain_text("(small)")
     expect(page.locator(".scores")).not_to_contain_text("run")
 
 
