@@ -45,6 +45,11 @@ class Profile:
     advice: str = "Its weights are not published, so it cannot label your texts."
     snippet: str | None = None
 
+    @property
+    def needs_pretraining(self) -> bool:
+        """Whether a command must make its weights before `train` can take them."""
+        return len(self.commands) > 1
+
     def locate(self, source: str | None, tasks: Sequence[str] = ()) -> None:
         """`source` is a Hub id with an optional `@revision`, or a folder. `train` is given `tasks`."""
         self.repo_id = hub_id(source)

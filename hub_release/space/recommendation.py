@@ -54,7 +54,7 @@ def _best_for_cost(board: Board, column: str, models: Sequence[BoardRow]) -> Ite
         yield "It is also the best for its cost: none that beats the baselines is twice as fast. "
         return
     # Pretraining costs more than fine-tuning, so a model that needs it must be clearly the better.
-    ready = [row for row in cheaper if len(row.profile.commands) <= 1]
+    ready = [row for row in cheaper if not row.profile.needs_pretraining]
     if ready and (ready[0] is cheaper[0] or not board.is_better(cheaper[0], ready[0], column)):
         cheaper = ready
     close = [row for row in cheaper if not board.is_better(best, row, column)]
@@ -71,7 +71,7 @@ def _figures(board: Board, column: str, row: BoardRow) -> str:
     if not (entry.cpu_seconds and board.ranking) or board.ranking.protocol.deterministic:
         return score
     minutes = float(f"{entry.cpu_seconds / 60:.2g}")
-    first = " (once you have pretrained it)" if len(row.profile.commands) > 1 else ""
+    first = " (once you have pretrained it)" if row.profile.needs_pretraining else ""
     return f"{score}, after {minutes:g} CPU {'minute' if minutes == 1 else 'minutes'} of fine-tuning{first}"
 
 

@@ -22,6 +22,7 @@ from hub_release.pretrain.steps import pretrain_step, tokenize_step
 from hub_release.study.base import base_step
 from hub_release.study.execution import Execution, protect_training, statuses
 from hub_release.study.settings import Base
+from hub_release.tasks.sources import data_folder
 from hub_release.tasks.task import load_tasks, suite_tasks
 
 
@@ -98,7 +99,7 @@ def _run_corpus_step(
         root=Path(),
         base_dir=Path(),
         benchmarks=load_tasks(suite_tasks() if tasks is None else tasks),
-        data=None if data is None else Path(data).expanduser(),
+        data=data_folder(data),
         seeds=seeds,
         workers=workers,
     )
@@ -215,7 +216,7 @@ def merge_models(
         paths,
         Path(out).expanduser(),
         load_tasks(tasks) if tasks else (),
-        None if data is None else Path(data).expanduser(),
+        data_folder(data),
     )
     # A folder may be named like a released checkpoint, so a name alone does not say where a model is from.
     origins = {name: model.source for name, model in zip(names, found, strict=True) if model.source}
