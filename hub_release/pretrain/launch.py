@@ -129,6 +129,11 @@ def main(folder: Path) -> None:
         sys.exit(f"Error: {error}. What was saved before is kept.")
     else:
         PartialState().destroy_process_group()
+    # Gloo's threads can abort a process while Python shuts down (pytorch issue 190489). The launcher
+    # would then kill the main one as it writes the checkpoint, so leave without shutting down.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -190,7 +191,12 @@ def test_a_lost_plot_or_an_edited_card_redoes_nothing(finished, setting, tmp_pat
 
 
 @pytest.mark.long
-def test_two_processes_give_the_weights_of_one(setting, tiny_model, tmp_path):
+def test_two_processes_give_the_weights_of_one(setting, tiny_model, tmp_path, monkeypatch):
+    # Gloo's threads sometimes abort a process as Python shuts down. Here the second one always would.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import atexit, os\nif os.environ.get('LOCAL_RANK') == '1': atexit.register(os.abort)"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     one, two = (train(setting, tmp_path / str(n), tiny_model, processes=n, decay=False) for n in (1, 2))
     assert Manifest.of(two).facts["processes"] == 2
     start, alone, together = (load_file(folder / "model.safetensors") for folder in (tiny_model, one, two))
