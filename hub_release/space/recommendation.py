@@ -44,7 +44,7 @@ def _best(board: Board, column: str, models: Sequence[BoardRow]) -> Iterator[Wor
 
 
 def _best_for_cost(board: Board, column: str, models: Sequence[BoardRow]) -> Iterator[Words]:
-    """Of the clearly cheaper models: the cheapest that is not shown to be worse, or else the highest."""
+    """Of the clearly cheaper models: the cheapest tie with the best, or else with the highest of them."""
     best, costs = models[0], {row.name: row.entries[column].cpu_seconds or 0 for row in models}
     if not costs[best.name] or sum(map(bool, costs.values())) < 2:
         return
@@ -58,8 +58,10 @@ def _best_for_cost(board: Board, column: str, models: Sequence[BoardRow]) -> Ite
     if ready and (ready[0] is cheaper[0] or not board.is_better(cheaper[0], ready[0], column)):
         cheaper = ready
     close = [row for row in cheaper if not board.is_better(best, row, column)]
-    least = min((costs[row.name] for row in close), default=0)
-    value = next((row for row in close if costs[row.name] < _CHEAPER * least), cheaper[0])
+    highest, *lower = cheaper
+    ties = close or [highest, *(row for row in lower if not board.is_better(highest, row, column))]
+    least = min(costs[row.name] for row in ties)
+    value = next(row for row in ties if costs[row.name] < _CHEAPER * least)
     yield "The best for its cost is "
     yield {"model": value.name}
     yield f": {_figures(board, column, value)}, {'not shown to be' if close else 'but clearly'} worse. "

@@ -151,6 +151,7 @@ def test_a_study_with_an_average_of_its_own_leaves_the_shipped_one_alone(shipped
     [
         ({"twin": (0.9, 4), "cheap": (0.9, 1), "poor": (0.5, 0.2)}, "cheap"),
         ({"fair": (0.7, 4), "poor": (0.5, 1)}, "fair"),
+        ({"fair": (0.55, 4), "twin": (0.55, 1), "poor": (0.1, 0.2)}, "twin"),
         ({"slow": (0.7, 8), "useless": (0.1, 1)}, None),
     ],
 )
