@@ -117,22 +117,17 @@ def _test_rows(checkpoint: Checkpoint, data: Path | None) -> list[Split]:
     remedy = f"Restore them, or delete {folder / ROWS} to export fp32 alone."
     loader = TaskLoader(data, records[0].data.splits, folds)
     protocol = Protocol(name="export", method="", max_length=None, **caps)
-    # rows.json lacks `as_published`, so it is tried on no task, on those like the bundled ones, and on all.
-    for published in ([], [task for task in tasks if not (task.train or task.suite)], tasks):
-        tried = [task.model_copy(update={"as_published": task in published}) for task in tasks]
-        try:
-            loaded = loader.rows(tried, protocol)
-        except InputError as error:
+    try:
+        loaded = loader.rows(tasks, protocol)
+    except InputError as error:
+        raise InputError(f"The export is scored on the classifier's test rows. {error} {remedy}") from error
+    for record, rows in zip(records, loaded, strict=True):
+        if rows.record.hash != record.data.hash:
             raise InputError(
-                f"The export is scored on the classifier's test rows. {error} {remedy}"
-            ) from error
-        pairs = zip(records, loaded, strict=True)
-        if not (differing := [record.task for record, rows in pairs if rows.record.hash != record.data.hash]):
-            return [rows.test for rows in loaded]
-    raise InputError(
-        f"The rows of the task {differing[0]} are not those that {folder} was scored on. "
-        f"Give the --data that `train` had. If they have changed: {remedy}"
-    )
+                f"The rows of the task {record.task} are not those that {folder} was scored on. "
+                f"Give the --data that `train` had. If they have changed: {remedy}"
+            )
+    return [rows.test for rows in loaded]
 
 
 def _scores(

@@ -53,7 +53,7 @@ def save_classifier(run: Run, outcome: Outcome, tfidf: Sequence[Result], folder:
     seen = {row_hash(row) for data in run.tasks for row in data.train.inputs}
     TrainingRows(
         hashes=sorted(seen | (training_hashes(run.model.folder) or set())),
-        tasks=[task.model_dump(mode="json", exclude_defaults=True) | _files(task) for task in tasks],
+        tasks=[_definition(task) for task in tasks],
     ).write(folder / ROWS, indent=None)
     record = ClassifierRecord(
         fingerprint=run.fingerprint,
@@ -102,8 +102,10 @@ def _description(run: Run, data: TaskData) -> dict[str, Any]:
     return run.description(data) | credits | {"only_if": task.only_if}
 
 
-def _files(task: Task) -> dict[str, str]:
-    return {split: str(path.absolute()) for split in SPLITS if (path := getattr(task, split))}
+def _definition(task: Task) -> dict[str, Any]:
+    """All that is needed to load the same rows again, from any working folder."""
+    files = {split: str(path.absolute()) for split in SPLITS if (path := getattr(task, split))}
+    return task.model_dump(mode="json", exclude_defaults=True) | files | {"as_published": task.as_published}
 
 
 def _warnings(data: TaskData, result: Result, tfidf: Result) -> Iterator[str]:

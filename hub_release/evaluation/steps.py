@@ -212,11 +212,13 @@ def _carry_over(run: Run, earlier: Path, target: Path) -> None:
 
 
 def _settings(tasks: Sequence[Task], protocol: Protocol, data: Path | None, demo: bool) -> dict[str, Any]:
+    # The bundled tasks, which have a `local`, were split as published before there was a key for it.
+    published = [task.name for task in tasks if task.as_published and not task.local]
     return {
         "protocol": {"name": protocol.name} | protocol.record.settings,
         "tasks": {task.name: task_identity(task, data) for task in tasks},
         "demo": demo,
-    }
+    } | ({"as_published": published} if published else {})
 
 
 def _inputs(tasks: Sequence[Task], data: Path | None) -> dict[str, Path]:
