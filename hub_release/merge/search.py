@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hub_release.artifacts.classifiers import record_file, row_hash, training_hashes
+from hub_release.artifacts.classifiers import LogitLayout, record_file, row_hash, training_hashes
 from hub_release.artifacts.models import model_kind, read_config
 from hub_release.classify.data import Split, TaskData
 from hub_release.classify.splits import duplicates_of
@@ -42,7 +42,7 @@ def search_weights(
     engine, tokenizer = Engine(load_as_saved(first).requires_grad_(False)), load_tokenizer(like)
     limit = max_positions(read_config(first)) or MAX_LENGTH
     judge = (
-        _validation_score(engine, tokenizer, limit, tasks, labels_of(first))
+        _validation_score(engine, tokenizer, limit, tasks, first)
         if kind == "classifier"
         else _training_loss(engine, tokenizer, limit, tasks)
     )
@@ -161,17 +161,17 @@ def _training_loss(
 
 
 def _validation_score(
-    engine: Engine, tokenizer: Any, limit: int, tasks: Sequence[TaskData], labels: list[str]
+    engine: Engine, tokenizer: Any, limit: int, tasks: Sequence[TaskData], classifier: Path
 ) -> Callable[[], Cost]:
     """The mean score. It moves in steps, so the squared error of the probabilities breaks its ties."""
-    prepared = []
+    labels, max_length, prepared = labels_of(classifier), LogitLayout.of(classifier).max_length, []
     for rows in tasks:
         split = rows.validation
         if not rows.task.can_score(split.labels):
             raise InputError(
                 f"The task {rows.task.name} has no validation rows that can be scored. Add some."
             )
-        docs = tokenize(tokenizer, split.texts, split.pairs, None, limit)
+        docs = tokenize(tokenizer, split.texts, split.pairs, max_length, limit)
         prepared.append((rows.task, docs, split.labels, _logit_columns(rows, labels)))
 
     def score() -> Cost:
