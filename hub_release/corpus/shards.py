@@ -30,6 +30,7 @@ from hub_release.readers.table import (
     text_lines,
     why_not_text,
 )
+from hub_release.readers.unread import unread_notes
 
 Part = Callable[[Tally], Iterable[Document]]  # records in the tally what it cannot read
 Shard = Callable[[], Iterable[Part]]
@@ -118,7 +119,7 @@ def _read_files(files: Mapping[str, Path], settings: CorpusSettings, tally: Tall
             tally.skip(label, f"{label} could not be read ({type(error).__name__}: {error}).")
         else:
             if unread:
-                tally.unread.append(f"{label}: not read: {', '.join(unread)}.")
+                tally.unread.append(f"{label}: {' Also, '.join(unread)}")
             for name, text in bodies.items():
                 yield Document(label + name.removeprefix(path.name), text, label, from_table=from_table)
 
@@ -224,11 +225,11 @@ def read_bodies(
 ) -> dict[str, str]:
     """The documents in a file that is no table, without references, declarations or figures' labels.
 
-    `on_unread` is given the parts that the reader could not read, such as "2 pictures".
+    `on_unread` is given the notes on what could not be read.
     """
     bodies = {}
     for prose in read_prose(path, max_file_mb):
-        on_unread(prose.unread)
+        on_unread(unread_notes(prose.empty_pages, prose.garbled_pages, prose.unread))
         blocks = [piece.text for piece in prose.pieces if piece.role not in _NOT_FOR_CORPORA]
         if path.suffix.lower() not in XML_SUFFIXES:
             blocks = list(without_back_matter(blocks))

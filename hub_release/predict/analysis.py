@@ -10,7 +10,7 @@ from itertools import islice
 from hub_release.classify.loading import Head
 from hub_release.core.progress import Progress, stage
 from hub_release.predict import trust
-from hub_release.predict.documents import Document, page_list
+from hub_release.predict.documents import Document
 from hub_release.predict.findings import Finding, FindingsFile, Share, label_shares
 from hub_release.predict.labelling import LabelledFile, PredictionRun
 from hub_release.predict.questions import Answerer, Passage
@@ -18,6 +18,7 @@ from hub_release.predict.record import FileResults
 from hub_release.predict.shares import Estimator
 from hub_release.predict.target_words import TargetWords
 from hub_release.predict.targets import find_targets, table_pages
+from hub_release.readers.unread import page_list
 
 MAX_FILES = 200  # the most that are compared, and shown in the report
 _REPORT_WORDS = 1500  # a shorter document is not asked the usual questions

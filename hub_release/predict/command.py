@@ -22,6 +22,7 @@ from hub_release.predict.questions import Answerer, all_questions
 from hub_release.predict.record import Prediction
 from hub_release.predict.store import open_store
 from hub_release.predict.trust import bundled_task
+from hub_release.tasks.sources import data_folder
 
 _LOCK, _STORE = ".predict.lock", ".predict.sqlite"
 
@@ -65,15 +66,16 @@ def predict_documents(
     """
     if not inputs or isinstance(inputs, str | Path):
         raise InputError("Give a list of one or more files or folders to label.")
-    out, asked = Path(out), all_questions(ask, questions)
+    out, listed = Path(out).expanduser(), Path(questions).expanduser() if questions else None
+    asked = all_questions(ask, listed)
     ours = earlier_outputs(out, writes_answers=bool(asked))
-    listed = Path(questions).resolve() if questions else None
-    files = named_files(list(map(Path, inputs)), lambda path: is_output(path) or path.resolve() == listed)
+    files = named_files(
+        [Path(each).expanduser() for each in inputs],
+        lambda path: is_output(path) or bool(listed and path.resolve() == listed.resolve()),
+    )
     declared = load_findings(findings or predict_defaults().findings)
     with stage("Fetching the model", 0, 0.05):
-        source = find_classifier(
-            model, None if data is None else Path(data), tasks, protocol, trust_remote_code, runtime
-        )
+        source = find_classifier(model, data_folder(data), tasks, protocol, trust_remote_code, runtime)
     answerer = Answerer(ask_model, runtime, trust_remote_code)
 
     @cache

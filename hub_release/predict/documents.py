@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from hub_release.classify.loading import Answers
 from hub_release.readers.pieces import Role
+from hub_release.readers.unread import unread_notes
 
 
 @dataclass
@@ -54,18 +55,5 @@ class FileFacts:
     words: int = 0  # of a file that is no table
 
     def notes(self, name: str) -> list[str]:
-        faults = {
-            "{} may be blank, or have text in a picture, which is not read": self.empty_pages,
-            "text on {} is garbled or lacks letters; the worst of it is not counted": self.garbled_pages,
-        }
-        notes = [f"{fault.format(page_list(pages))}." for fault, pages in faults.items() if pages]
-        notes += [f"not read: {', '.join(self.unread)}."] if self.unread else []
+        notes = unread_notes(self.empty_pages, self.garbled_pages, self.unread)
         return [f"{name}: {note}" for note in (*notes, self.unused_rows) if note]
-
-
-def page_list(pages: Sequence[int]) -> str:
-    """Such as "pages 2, 5–9"."""
-    known = set(pages)
-    firsts, lasts = ([page for page in sorted(known) if page + step not in known] for step in (-1, 1))
-    runs = (str(a) if a == b else f"{a}–{b}" for a, b in zip(firsts, lasts, strict=True))
-    return f"{'pages' if len(known) > 1 else 'page'} {', '.join(runs)}"

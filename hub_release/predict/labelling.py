@@ -113,14 +113,18 @@ class PredictionRun:
     def _label(self, name: str, key: str, file: InputFile, is_unchanged: Callable[[], bool]) -> bool:
         """False if the file changed: a table is read as it is labelled, and its key is of the old rows."""
         progress = Progress("rows")
-        for number, documents in enumerate(file.parts):
-            if not is_unchanged():
-                return False
-            if not self.store.has_part(key, number):
-                self._label_paragraphs(name, [each for document in documents for each in document.body])
-                self.store.add_part(key, number, documents)
-            if documents[0].row:
-                progress.advance(len(documents))
+        try:
+            for number, documents in enumerate(file.parts):
+                if not is_unchanged():
+                    return False
+                if not self.store.has_part(key, number):
+                    self._label_paragraphs(name, [each for document in documents for each in document.body])
+                    self.store.add_part(key, number, documents)
+                if documents[0].row:
+                    progress.advance(len(documents))
+        except Exception:
+            if is_unchanged():  # or else the reader met a half-saved file
+                raise
         if is_whole := is_unchanged():
             self.store.finish(key, file.facts)
         return is_whole

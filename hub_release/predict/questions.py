@@ -29,7 +29,7 @@ class Passage(Record):
     text: str
     headings: str
     excerpt: str  # from its sentence that is nearest to the question
-    page: int | None
+    page: int | None  # of the excerpt
     row: int | None
     is_clear: bool  # the reranker takes it for an answer, and not only for the nearest passage
 
@@ -91,7 +91,7 @@ def _passage(question: str, paragraph: Paragraph, row: int | None, is_clear: boo
         text=paragraph.text,
         headings=" › ".join(paragraph.headings),
         excerpt=("… " if start else "") + shorten(paragraph.text[start:], _EXCERPT, placeholder=" …"),
-        page=paragraph.page,
+        page=paragraph.page_at(start),
         row=row,
         is_clear=is_clear,
     )

@@ -17,9 +17,10 @@ from hub_release.core.files import write_atomically
 from hub_release.core.progress import counted
 from hub_release.predict import trust
 from hub_release.predict.analysis import MAX_FILES, Analysis
-from hub_release.predict.documents import Paragraph, page_list
+from hub_release.predict.documents import Paragraph
 from hub_release.predict.labelling import LabelledFile
 from hub_release.predict.record import Prediction
+from hub_release.readers.unread import page_list
 
 MAX_PIECES = 8000  # a browser must hold the page; the tables have everything
 _MOST_STRETCHES = 80

@@ -9,6 +9,7 @@ from hub_release.corpus.shards import read_bodies
 from hub_release.readers import pdf
 from hub_release.readers.paragraphs import read_prose
 from tests.corpus.samples import curate, dropped, pdf_bytes, prose, rows_of
+from tests.readers.samples import lines
 
 JATS = """<?xml version="1.0"?><!DOCTYPE article [<!ENTITY secret SYSTEM "{secret}">]>
 <article><front><article-meta><title-group><article-title>Ice</article-title></title-group>
@@ -126,6 +127,14 @@ def test_bad_files_are_named_and_counted_and_the_run_goes_on(tmp_path, capsys):
         assert cause in causes[f"in/{name}"]
         assert f"Skipped: in/{name}" in printed
     assert "in/good.txt" in [row["id"] for row in rows_of(tmp_path / "out")]
+
+
+def test_a_pdfs_pages_without_text_are_named(tmp_path):
+    (tmp_path / "in").mkdir()
+    text = "The climate of the valley has warmed, and the river now runs low in most of its summers. " * 4
+    (tmp_path / "in/a.pdf").write_bytes(pdf_bytes([lines(text), [], []]))
+    sheet = curate(tmp_path / "in", tmp_path / "out", keywords=None)
+    assert sheet.notes[-1].startswith("in/a.pdf: pages 2–3 may be blank")
 
 
 def test_unread_parts_are_named_and_change_no_text(tmp_path, capsys):

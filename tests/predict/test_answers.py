@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from hub_release import InputError, predict_documents
-from hub_release.predict.questions import RERANKER, all_questions
+from hub_release.predict.documents import Paragraph
+from hub_release.predict.questions import RERANKER, _passage, all_questions
 from hub_release.predict.ranking import Reranker, WordRanker, load_ranker
 from tests.evaluation.made_up import write_rows
 from tests.predict.test_documents import read_csv
@@ -46,6 +47,13 @@ def reranker():
 )
 def test_words_keep_their_numbers_and_unrelated_passages_are_never_given(question, first):
     assert places(WordRanker(), question)[:1] == first
+
+
+def test_an_answer_cites_the_page_that_its_excerpt_is_on():
+    before = "Our shops sell many things to many people. " * 10
+    paragraph = Paragraph(f"{before}The board oversees climate risk.", 3, page_starts=[len(before)])
+    assert _passage("Who oversees climate risk?", paragraph, None, True).page == 4
+    assert _passage("What do the shops sell?", paragraph, None, True).page == 3
 
 
 def test_passages_without_words_answer_nothing():

@@ -114,7 +114,10 @@ def test_another_runs_outputs_are_not_read_as_documents(study, tmp_path):
     assert (list(done.findings), done.skipped) == (["kept.txt", "summary.csv"], {})
 
 
-def test_a_table_that_is_saved_during_a_run_is_not_kept_under_its_earlier_hash(study, tmp_path, monkeypatch):
+@pytest.mark.parametrize("saved", [b"text\nnewer 0\n", b'text\n"half saved\0'])
+def test_a_table_that_is_saved_during_a_run_is_not_kept_under_its_earlier_hash(
+    study, tmp_path, monkeypatch, saved
+):
     (tmp_path / "a.txt").write_text("a 1")
     write_rows(table := tmp_path / "b.csv", [["text"], ["old 1"]])
     run = partial(predict_documents, study.heads("soup"), [tmp_path / "a.txt", table], tmp_path / "out")
@@ -122,7 +125,7 @@ def test_a_table_that_is_saved_during_a_run_is_not_kept_under_its_earlier_hash(s
     def saved_after_reading(path, *options):
         found = read_file(path, *options)
         if path == table:
-            write_rows(table, [["text"], ["newer 0"]])
+            table.write_bytes(saved)
         return found
 
     with monkeypatch.context() as patch:
@@ -151,6 +154,18 @@ def test_a_reader_that_fails_unforeseen_costs_only_its_file(study, inbox, monkey
     done = predict_documents(study.heads("soup"), [inbox / "report.pdf", inbox / "notes.txt"], inbox / "out")
     assert list(done.findings) == ["notes.txt"]
     assert done.skipped["report.pdf"].startswith("report.pdf could not be read (ZeroDivisionError")
+
+
+def test_a_pdf_over_max_pages_is_skipped(study, tmp_path):
+    for count in (1, 2):
+        pages = [
+            [(50, 700, 10, f"We have cut the use of {each} at all of our sites.")] for each in ("oil", "gas")
+        ]
+        (tmp_path / f"{count}.pdf").write_bytes(pdf_bytes(pages[:count]))
+    done = predict_documents(
+        study.heads("soup"), sorted(tmp_path.glob("*.pdf")), tmp_path / "out", max_pages=1
+    )
+    assert list(done.skipped) == ["2.pdf"]
 
 
 def test_a_text_column_can_be_named(tmp_path):
