@@ -1,5 +1,7 @@
 """The claims that a study can test, each as gaps between its models' averages."""
 
+import csv
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ from hub_release.analysis.scores import Ranking
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.significance import Decision, Score, Spread, decide_together, shared_seeds
 from hub_release.artifacts.study import StudyRecord
+from hub_release.artifacts.verdicts import Gap, Verdict
 
 _SUBJECTS = {
     "adaptation": "Each model against the base",
@@ -59,6 +62,19 @@ def claims_and_gaps(
         notes=[*(_sentence(claim, own) for claim, own in by_claim.items()), *notes],
     )
     return table, {answer.question.b: answer.decision for answer in by_claim.get("adaptation", [])}
+
+
+def corrected_gap(layout: Layout, verdict: Verdict) -> Gap | None:
+    """A verdict's average with the interval that the report's claims give it, if they test that very gap."""
+    if not (verdict.scores and (path := layout.report / "claims.csv").is_file()):
+        return None
+    gap = verdict.scores[-1]
+    for row in csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()):
+        is_own = (row["claim"], row["model_b"]) == ("adaptation", verdict.model)
+        if is_own and math.isclose(float(row["delta"]), gap.own - gap.base, abs_tol=1e-6):
+            interval = (float(row["low"]), float(row["high"]))
+            return gap.model_copy(update={"interval": interval, "verdict": row["verdict"]})
+    return None
 
 
 def _questions(study: StudyRecord, ranking: Ranking, layout: Layout) -> Iterator[Question]:

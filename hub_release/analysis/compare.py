@@ -69,7 +69,7 @@ def compare_models(
     """
     if not isinstance(results, str | Path):
         return _compare_results(a, b, results, "The results", protocol, splits, suite)
-    path = Path(results)
+    path = Path(results).expanduser()
     if path.is_dir():
         stored, damaged = read_results(path)
         left_out = [f"Left out: {note}" for note in damaged]

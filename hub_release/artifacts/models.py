@@ -1,14 +1,13 @@
-"""Model references, and the one list of the files that make up a model."""
+"""Finds a model's folder, and the files in it that decide what the model computes."""
 
 import json
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, Literal
 
 from safetensors import SafetensorError, safe_open
@@ -43,14 +42,6 @@ _DEFINING_FILES = (
     "*.py",
 )
 _DESCRIBING_FILES = ("*.json", "*.txt")  # such as an index of shards, or classifier.json
-# Besides weights and the model's own code, only these are published. None can match a table or a secret.
-_RELEASED_FILES = (
-    "config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-    "vocab.txt", "vocab.json", "merges.txt", "bpe.codes", "spiece.model", "spm.model", "tokenizer.model",
-    "sentencepiece*.model", "model.safetensors.index.json", "pytorch_model.bin.index.json", "head.json",
-    "classifier.json", "LICEN[SC]E", "LICEN[SC]E.md", "LICEN[SC]E.txt", "modules.json", "router_config.json",
-    "sentence_bert_config.json", "config_sentence_transformers.json", "config_setfit.json", "model_head.pkl",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -87,7 +78,7 @@ def resolve_model(name: str | Path) -> LocalModel:
 def weight_files(folder: Path) -> list[Path]:
     """The full weights, which for a bare adapter are its base's, and then any adapter's."""
     adapter = _first_found(folder, _ADAPTER_WEIGHTS) if has_adapter(folder) else []
-    return _full_weights(base_folder(folder)) + adapter
+    return full_weights(base_folder(folder)) + adapter
 
 
 def defining_files(folder: Path) -> list[Path]:
@@ -100,53 +91,6 @@ def defining_files(folder: Path) -> list[Path]:
 
 def model_files(folder: Path) -> list[Path]:
     return weight_files(folder) + defining_files(folder)
-
-
-def release_files(folder: Path, recorded: Iterable[str] = ()) -> list[str]:
-    """What may leave the machine, by its path in the folder. `recorded` names files that should be there."""
-    homes = [folder]
-    for module in _modules(folder):
-        homes += [folder / module, *(folder / module).glob("*/")]
-    names = {
-        path.relative_to(folder).as_posix() for home in homes for path in home.glob("*") if path.is_file()
-    }
-    allowed = [name for name in {*names, *recorded} if any(map(PurePosixPath(name).match, _RELEASED_FILES))]
-    if not any(
-        fnmatchcase(name, pattern) for name in allowed for pattern in ("tokenizer.*", "vocab.*", "*.model")
-    ):
-        raise InputError(f"{folder} has no tokenizer files. Save the model's tokenizer beside its weights.")
-    weights = [path.relative_to(folder).as_posix() for home in homes for path in _full_weights(home)]
-    return sorted({*allowed, *weights, *_own_code(folder)})
-
-
-def is_sentence_transformer(folder: Path) -> bool:
-    return (folder / "modules.json").is_file() and model_kind(folder) == "encoder"
-
-
-def _modules(folder: Path) -> list[str]:
-    """The subfolders that sentence-transformers loads. Normalising has no files."""
-    if not (folder / "modules.json").is_file():
-        return []
-    try:
-        modules = json.loads((folder / "modules.json").read_bytes())
-        paths = [each["path"] for each in modules if each["path"] and not each["type"].endswith("Normalize")]
-    except (ValueError, TypeError, KeyError) as error:
-        raise InputError(f"{folder / 'modules.json'} is damaged. Save the model again.") from error
-    if missing := [path for path in paths if folder / path not in folder.glob("*/")]:
-        raise InputError(f"{folder} lacks the folder {missing[0]} of its modules.json. Save the model again.")
-    return paths
-
-
-def _own_code(folder: Path) -> list[str]:
-    """The Python files that a configuration names, and those that they import."""
-    files = [name for name in ("config.json", "tokenizer_config.json") if (folder / name).is_file()]
-    waiting = re.findall(r"'(\w+)\.", str([read_config(folder, name).get("auto_map") for name in files]))
-    found = []
-    while waiting:
-        if (path := folder / f"{waiting.pop()}.py").is_file() and path.name not in found:
-            found.append(path.name)
-            waiting += re.findall(r"^\s*from \.(\w+) import", path.read_text(errors="replace"), re.MULTILINE)
-    return found
 
 
 def is_model_file(name: str) -> bool:
@@ -205,7 +149,7 @@ def has_adapter(folder: Path) -> bool:
 
 def base_folder(folder: Path) -> Path:
     """The folder itself, unless it holds only an adapter: then the model that the adapter names."""
-    if not has_adapter(folder) or _full_weights(folder):
+    if not has_adapter(folder) or full_weights(folder):
         return folder
     config = read_config(folder, ADAPTER)
     name, revision = str(config.get("base_model_name_or_path")), config.get("revision")
@@ -214,7 +158,7 @@ def base_folder(folder: Path) -> Path:
         base = folder / name if (folder / name).is_dir() else _base_model(pinned)
     except InputError as error:
         raise InputError(f"{folder} is an adapter, and needs its base model '{name}'. {error}") from error
-    if not _full_weights(base) or has_adapter(base):
+    if not full_weights(base) or has_adapter(base):
         raise InputError(
             f"{folder} is an adapter of '{name}', which is not a plain model. Correct {ADAPTER}."
         )
@@ -227,7 +171,7 @@ def _base_model(name: str) -> Path:
     return resolve_model(name).folder
 
 
-def _full_weights(folder: Path) -> list[Path]:
+def full_weights(folder: Path) -> list[Path]:
     return _first_found(folder, chain(*_WEIGHT_FORMATS))
 
 
@@ -260,7 +204,7 @@ def _check_model(folder: Path, shown: str) -> None:
         inside = next(iter(sorted(folder.glob("checkpoints/*/config.json"))), None)
         remedy = f"Give one checkpoint, such as {inside.parent}." if inside else "Give a transformers model."
         raise InputError(f"{shown} has no config.json. {remedy}")
-    if not _full_weights(folder):
+    if not full_weights(folder):
         raise InputError(f"{shown} has no model.safetensors or pytorch_model.bin. Give a saved model.")
 
 

@@ -25,7 +25,7 @@ Space = Annotated[Literal["gradio", "static", "none"], typer.Option(help="The ki
 
 
 def _check_target(folder: Path, namespace: str | None, repo: str | None) -> None:
-    if (namespace is None) == (repo is None):
+    if bool(namespace) == bool(repo):
         raise InputError("Give --namespace for a study's folder, or --repo OWNER/NAME for one model's.")
     if namespace and (folder / "config.json").is_file():
         raise InputError(

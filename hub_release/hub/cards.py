@@ -7,21 +7,23 @@ from typing import Self, TypeVar
 
 from huggingface_hub import DatasetCardData, EvalResult, ModelCardData
 
+from hub_release.analysis.claims import corrected_gap
 from hub_release.analysis.scores import summarize
 from hub_release.analysis.verdicts import judge
 from hub_release.artifacts.classifiers import ClassifierRecord, LogitLayout, TaskRecord, record_file
 from hub_release.artifacts.exports import ExportRecord
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.models import is_sentence_transformer, model_kind, read_config, weights_hash
+from hub_release.artifacts.models import model_kind, read_config, weights_hash
 from hub_release.artifacts.release import Names, hub_id
 from hub_release.artifacts.results import Result, evaluated, load_results, model_folder, with_baselines
 from hub_release.artifacts.snippets import DESCRIPTIONS, snippet
 from hub_release.artifacts.study import MASK, Release
-from hub_release.artifacts.verdicts import Verdict, verdicts_in
+from hub_release.artifacts.verdicts import Gap, Verdict, verdicts_in
 from hub_release.core.files import parsed_once
 from hub_release.core.progress import say
 from hub_release.hub.aliases import Aliases
 from hub_release.hub.checkpoint import Checkpoint, manifest_of
+from hub_release.hub.model_files import is_sentence_transformer
 from hub_release.hub.templates import render
 
 Scored = TypeVar("Scored", Result, Verdict)
@@ -41,6 +43,7 @@ class ModelRelease:
     results: Sequence[Result] = ()  # of exactly these weights
     verdict: Verdict | None = None
     names: Names | None = None  # of the study that it belongs to
+    corrected: Gap | None = None  # its gap to the base, among all of that study's comparisons
 
     @classmethod
     def of_variant(cls, layout: Layout, names: Names, aliases: Aliases, variant: str) -> Self:
@@ -48,7 +51,8 @@ class ModelRelease:
         results = _of_weights(folder, evaluated([model_folder(layout.results, variant)]))
         verdict = next(iter(_of_weights(folder, verdicts_in([layout.verdict(variant)]))), None)
         repo_id, checkpoint = names.model(variant), Checkpoint.of(folder, names, aliases)
-        return cls(folder, repo_id, names.tag, checkpoint, about, aliases, results, verdict, names)
+        corrected = corrected_gap(layout, verdict) if verdict else None
+        return cls(folder, repo_id, names.tag, checkpoint, about, aliases, results, verdict, names, corrected)
 
     @classmethod
     def of_classifier(cls, folder: Path, names: Names, aliases: Aliases, variant: str) -> Self:
@@ -71,6 +75,12 @@ class ModelRelease:
             checkpoint = replace(checkpoint, parents=[Checkpoint(home, home)])
         verdict = _verdict(folder, checkpoint, own, known)
         return cls(folder, repo_id, tag, checkpoint, about, aliases, own, verdict)
+
+    @property
+    def beats_base(self) -> bool:
+        if self.corrected:
+            return self.corrected.verdict == "better"
+        return bool(self.verdict and self.verdict.is_better)
 
     def card(self, export: ExportRecord | None = None) -> str:
         kind, checkpoint = model_kind(self.folder), self.checkpoint

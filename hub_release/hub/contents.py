@@ -22,7 +22,7 @@ from hub_release.artifacts.classifiers import (
 )
 from hub_release.artifacts.exports import ExportRecord
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.models import EXPORT, has_adapter, read_config, release_files, resolve_model
+from hub_release.artifacts.models import EXPORT, has_adapter, read_config, resolve_model
 from hub_release.artifacts.release import BENCHMARKS, Benchmarks, Names, check_license
 from hub_release.artifacts.results import Result, evaluated, evaluation_outputs, model_folder
 from hub_release.artifacts.spreadsheet import csv_text
@@ -35,6 +35,7 @@ from hub_release.core.records import MANIFEST, FileRecord, Manifest, Stored
 from hub_release.hub.aliases import Aliases
 from hub_release.hub.cards import ModelRelease, dataset_card, tasks_of, weights_of
 from hub_release.hub.checkpoint import manifest_of
+from hub_release.hub.model_files import release_files
 from hub_release.hub.uploads import CARD, Repo, Upload, check_tag, refuse_local_paths
 
 SpaceKind = Literal["gradio", "static", "none"]

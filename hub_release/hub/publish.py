@@ -63,7 +63,7 @@ def publish_study(
         space: `gradio`, `static` or `none`. Without a paid plan, `gradio` gives the static page.
         dry_run: Only check and list, with no token or network.
     """
-    layout = Layout(Path(folder))
+    layout = Layout(Path(folder).expanduser())
     repos = release_contents(layout, namespace, tag, space)
     published, collection = _publish(repos, tag, public, dry_run), None
     if not dry_run:
@@ -91,7 +91,8 @@ def publish_model(
         license: The Hub's id of the weights' licence, such as `apache-2.0`.
         public, tag, dry_run: As for `publish_study`.
     """
-    (model,) = model_contents(Path(folder), repo, tag, None if results is None else Path(results), license)
+    scores = None if results is None else Path(results).expanduser()
+    (model,) = model_contents(Path(folder), repo, tag, scores, license)
     assert model.checkpoint
     names = (path.relative_to(model.checkpoint).as_posix() for path in files_under(model.checkpoint))
     if left := [name for name in names if name not in model.files]:

@@ -14,7 +14,7 @@ _TEMPLATES = ("model_cards/model.md.jinja", "model_cards/parts")
 
 
 def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[Step]) -> Step:
-    """`needs` are the steps that make, score and judge the checkpoint."""
+    """`needs` are the steps that make, score and judge the checkpoint, and the report with its claims."""
 
     def check() -> None:
         check_license(study.release.license, "The study's 'release.license'")

@@ -46,7 +46,7 @@ def submit_results(
     """
     if hub_id(to) != to:
         raise InputError(f"'{to}' is not a dataset on the Hub. Give --to as owner/name.")
-    results = _chosen(Path(folder), models)
+    results = _chosen(Path(folder).expanduser(), models)
     results = list(map(Aliases(results).in_record, results))
     for result in results:
         _check(result)

@@ -12,7 +12,7 @@ from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError, Revi
 from huggingface_hub.utils import disable_progress_bars
 
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.models import ONNX_FILES, ONNX_TOKENIZER, is_sentence_transformer
+from hub_release.artifacts.models import ONNX_FILES, ONNX_TOKENIZER
 from hub_release.artifacts.release import DEFAULT_TAG, RELEASE, SUBMITTED, Names, ReleaseRecord
 from hub_release.artifacts.study import Release
 from hub_release.core.errors import InputError
@@ -22,6 +22,7 @@ from hub_release.core.progress import say
 from hub_release.encoder.tokens import tokenize
 from hub_release.hub.client import with_retries
 from hub_release.hub.contents import SpaceKind, card_metadata, model_contents, release_contents
+from hub_release.hub.model_files import is_sentence_transformer
 from hub_release.hub.uploads import CARD, Repo, RepoType
 
 
@@ -42,7 +43,7 @@ def verify_release(
         folder: The `out` of `run_study`.
         namespace, tag, space: As given to `publish_study`.
     """
-    layout = Layout(Path(folder))
+    layout = Layout(Path(folder).expanduser())
     study = layout.study()
     repos = release_contents(layout, namespace, tag, "none")
     if study.tasks and space != "none":  # no step makes its files, so it is held against its own release.json

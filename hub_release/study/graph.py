@@ -70,12 +70,13 @@ class Graph:
         scoring, heads = self._evaluate_steps(), self._heads_steps()
         self.record = self._record(list(scoring), heads)
         verdicts = self._verdict_steps(scoring)
+        report = report_step(self.layout, self.record, [*scoring.values(), *verdicts.values()])
         cards = [
             card_step(
                 self.layout,
                 self.record,
                 name,
-                [of[name] for of in (self.models, scoring, verdicts) if name in of],
+                [*(of[name] for of in (self.models, scoring, verdicts) if name in of), report],
             )
             for name in self.models
         ]
@@ -88,7 +89,7 @@ class Graph:
             *scoring.values(),
             *(step for step, _ in heads.values()),
             *verdicts.values(),
-            report_step(self.layout, self.record, [*scoring.values(), *verdicts.values()]),
+            report,
             *cards,
         ]
 

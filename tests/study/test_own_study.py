@@ -6,10 +6,20 @@ from collections import namedtuple
 
 import pytest
 
-from hub_release import InputError, load_results, merge_models, run_study
+from hub_release import (
+    InputError,
+    compare_models,
+    load_results,
+    merge_models,
+    predict_documents,
+    publish_model,
+    publish_study,
+    run_study,
+)
 from hub_release.artifacts.layout import Layout
 from hub_release.core.files import exclusive
 from hub_release.space.bundle import write_space
+from hub_release.study.graph import Graph
 from tests.study.legal import legal_study
 from tests.support import run_cli
 
@@ -43,6 +53,36 @@ def test_a_changed_corpus_is_redone_under_redo_and_the_other_is_kept(legal, tmp_
     (folder / "cases.jsonl").write_text("\n".join(lines[3:]))
     ran = run_study(folder / "study.yaml", out=folder / "run", redo=True, until="merge:soup").ran
     assert ran == ["curate:cases", "tokenize:cases", "pretrain:cases-cx", "pretrain:cases-lrd", "merge:soup"]
+
+
+def test_a_task_that_is_now_split_as_published_is_scored_and_trained_on_again(tmp_path):
+    study = legal_study(
+        tmp_path, evaluate={"tasks": ["duty.yaml", "other.yaml"]}, heads={"soup": ["duty.yaml"]}
+    )
+    task = (tmp_path / "duty.yaml").read_text()
+    (tmp_path / "other.yaml").write_text(task.replace("duty", "other"))
+
+    def fingerprints():
+        return {step.name: step.fingerprint for step in Graph(study, tmp_path / "run").steps}
+
+    before = fingerprints()
+    (tmp_path / "duty.yaml").write_text(task + "as_published: true\n")
+    changed = {name for name, fingerprint in fingerprints().items() if fingerprint != before[name]}
+    assert {"evaluate:soup", "heads:soup"} <= changed and "merge:soup" not in changed
+
+
+def test_a_tilde_means_the_home_folder_wherever_a_run_is_used(legal, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(legal))
+    monkeypatch.chdir(tmp_path)
+    (legal / "asked.txt").write_text("Who agreed?")
+    assert compare_models("base", "soup", "~/run") == compare_models("base", "soup", legal / "run")
+    assert publish_study("~/run", "firm", space="none", dry_run=True).repos
+    [model] = publish_model("~/run/checkpoints/soup", "firm/soup", results="~/run", dry_run=True).repos
+    assert "## Scores" in model.card
+    options = {"tasks": ["~/duty.yaml"], "questions": "~/asked.txt", "ask_model": "none"}
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(legal / "assets"))
+    predict_documents("~/run/checkpoints/soup", ["~/cases.jsonl"], "~/findings", **options)
+    assert (legal / "findings/answers.csv").is_file() and not any(tmp_path.iterdir())
 
 
 def test_deleted_tokens_are_made_again_and_the_training_is_kept(legal, tmp_path):
