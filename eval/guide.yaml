@@ -16,7 +16,7 @@ terms:
   dare: A merge that drops changes at random, and scales up the rest. The number sets how much is dropped.
   norm: A merge that weighs each model against the size of its change, so that none outweighs the others.
   search: A merge whose weights were searched for on the tasks' training text.
-  majority: A baseline that reads nothing, and gives every text the commonest training label.
+  majority: A baseline that reads nothing, and gives every text the same answer, the one that scores best on the training rows.
   tfidf: A baseline with no encoder, a logistic regression on weighted counts of words and word pairs.
   paper: The protocol that fine-tunes all of a model on each task, for up to ten epochs, with several seeds.
   fast: A protocol that fine-tunes briefly, as hub-release train does.
@@ -40,7 +40,4 @@ encoders:
     license: apache-2.0
   sentence-transformers/all-MiniLM-L6-v2:
     description: A small encoder of English with 6 layers, trained to embed sentences.
-    license: apache-2.0
-  sentence-transformers/paraphrase-MiniLM-L3-v2:
-    description: A small encoder of English with 3 layers, trained to embed sentences.
     license: apache-2.0

@@ -25,6 +25,7 @@ from hub_release.hub.aliases import Aliases
 from hub_release.hub.checkpoint import Checkpoint, manifest_of
 from hub_release.hub.model_files import is_sentence_transformer
 from hub_release.hub.templates import render
+from hub_release.space.guide import submission_commands
 
 Scored = TypeVar("Scored", Result, Verdict)
 _PIPELINES = {"masked-lm": "fill-mask", "classifier": "text-classification", "encoder": "feature-extraction"}
@@ -140,7 +141,10 @@ def dataset_card(names: Names, results: Sequence[Result], table: str) -> str:
         pretty_name=f"{study.title} results",
         configs=[{"config_name": "default", "data_files": table}],
     )
-    values = {"rankings": summarize(results, study.tasks), "runs": len(results), "is_demo": study.demo}
+    rankings = summarize(results, study.tasks)
+    own = min(rankings, key=lambda each: each.protocol.name != study.protocol)
+    submission = submission_commands(own, names.dataset, None)
+    values = {"rankings": rankings, "submission": submission, "runs": len(results), "is_demo": study.demo}
     return render("results", metadata, study=study, about=study.release, names=names, **values)
 
 

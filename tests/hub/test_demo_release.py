@@ -15,6 +15,7 @@ from hub_release.hub.publish import publish_study
 from hub_release.hub.verify import verify_release
 from tests.hub.stand_in import StandIn
 from tests.hub.support import pointed_at, run_python, snippet_of
+from tests.space.support import run_line
 
 pytestmark = pytest.mark.long
 
@@ -62,6 +63,18 @@ def as_a_stock_user(hub, folder, **env):
 @pytest.fixture(scope="module")
 def in_transformers_5(hub, tmp_path_factory):
     return as_a_stock_user(hub, tmp_path_factory.mktemp("user"))
+
+
+def test_the_results_cards_commands_give_scores_that_the_release_takes(
+    hub, tiny_model, tmp_path, monkeypatch
+):
+    card = hub.repos["dataset", "lab/demo-results"].files("v1.0")["README.md"].decode()
+    lines = [line for line in card.splitlines() if line.startswith("hub-release ") and " serve " not in line]
+    *scoring, submit = lines
+    monkeypatch.chdir(tmp_path)
+    for line in [*scoring, f"{submit} --dry-run"]:
+        run_line(line.replace("OWNER/MODEL", str(tiny_model)))
+    assert {(each.protocol.name, each.demo) for each in load_results("runs/mine")} == {("probe", True)}
 
 
 def test_every_repository_is_private_with_one_commit_and_the_tag(hub, demo_run):

@@ -1,4 +1,4 @@
-# The whole study in minutes, offline: a tiny model on a small model-written sample.
+# The whole study in a minute, offline: a tiny model on a small model-written sample.
 name: demo
 demo: true            # marks every figure and card as a demo; remove it for a real study
 data: ../demo         # the default of --data: a folder that holds corpus/ and benchmarks/
@@ -31,10 +31,10 @@ merges: [soup, ta-0.5, ta-1.0, ties-0.5, ties-0.7, dare-0.5, dare-0.7]
 extras: [norm, soup-cx, ta-0.5-cx, norm-cx, soup-drop]    # made under --extras
 
 evaluate:
-  protocol: probe     # probe, paper, or a file
+  protocol: probe     # fast, paper, probe, or a file
   tasks: [retrieval, commitments, detection, specificity, sentiment, netzero, tcfd, wfb, wximpact]
 
-heads:                # classifiers for `predict`, released beside their model
+heads:                # one classifier for `predict`, released beside its model
   soup: [detection, sentiment, specificity, commitments]
 
 release:              # for the cards and the leaderboard; changing it redoes no training

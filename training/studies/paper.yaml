@@ -43,12 +43,12 @@ merges: [soup, ta-0.5, ta-1.0, ties-0.5, ties-0.7, dare-0.5, dare-0.7]
 extras: [norm, soup-cx, ta-0.5-cx, norm-cx, soup-drop]    # made under --extras
 
 evaluate:
-  protocol: paper     # probe, paper, or a file
+  protocol: paper     # fast, paper, probe, or a file
   tasks: [retrieval, commitments, detection, specificity, sentiment, netzero, tcfd, wfb, wximpact]
   seeds: 3
   seeds_for: {a-cx: 10, a-s-cx: 10, a-lrd: 10, a-s-lrd: 10}
 
-heads:                # classifiers for `predict`, released beside their model
+heads:                # one classifier for `predict`, released beside its model
   soup: [detection, sentiment, specificity, commitments, netzero, tcfd]
 
 release:              # for the cards and the leaderboard; changing it redoes no training
