@@ -60,7 +60,7 @@ def write_adaptation(
     length = min(recipe.tokens.max_length, max_positions(read_config(model.folder)) or math.inf)
     rate = _tokens_a_second(model.folder, int(_USUAL_FILL * length))
     budget = math.ceil(rate * hours * 3600)
-    say(f"This machine trains on {rate:,.0f} tokens a second, so {hours:g} hours are {budget:,} tokens.")
+    say(f"This machine trains on {rate:,.0f} tokens a second, so --hours {hours:g} is {budget:,} tokens.")
     is_few = len(documents) < _DOCUMENTS_TO_SPARE_ONE and not any(map(is_table, documents))
 
     settings = read_yaml(bundled("training/pretrain/adapt.yaml"))
@@ -89,7 +89,9 @@ def write_adaptation(
     text = bundled(_TEMPLATE).read_text(encoding="utf-8")
     for key, value in values.items():
         text = with_value(text, key, json.dumps(value, ensure_ascii=False))
-    header = f"# The bundled recipe `adapt`, with a budget of {hours:g} hours on the machine that wrote it.\n"
+    header = (
+        f"# The bundled recipe `adapt`, with the budget of --hours {hours:g} on the machine that wrote it.\n"
+    )
     return write_study(folder, text, {RECIPE: header + yaml.safe_dump(settings, sort_keys=False)})
 
 
