@@ -28,6 +28,7 @@ _DECAY_SHARE = 0.3
 _HELDOUT_SHARE_OF_BUDGET = 0.05
 _FEWEST_HELDOUT_EXAMPLES = 16  # the verdict gives no interval for under ten
 _DOCUMENTS_TO_SPARE_ONE = 30
+_SHARE_OF_FEW = 0.2  # so that two short reports give those ten
 _USUAL_FILL = 0.8  # of the longest example, since they are cut after a paragraph
 _SAME_DOCUMENTS = (
     "Its held-out text comes from the documents that it was trained on, which flatters the loss."
@@ -67,7 +68,7 @@ def write_adaptation(
     wanted = max(_FEWEST_HELDOUT_EXAMPLES * length, math.ceil(_HELDOUT_SHARE_OF_BUDGET * budget))
     heldout = min(recipe.tokens.max_heldout_tokens, wanted)
     settings["tokens"] |= {"max_length": length, "max_heldout_tokens": heldout}
-    settings["tokens"] |= {"hold_out": "examples", "heldout_share": 0.1} if is_few else {}
+    settings["tokens"] |= {"hold_out": "examples", "heldout_share": _SHARE_OF_FEW} if is_few else {}
     settings["cx"] = {
         "tokens": math.ceil((1 - _DECAY_SHARE) * budget),
         "warmup_share": recipe.cx.warmup_share,

@@ -49,6 +49,16 @@ def test_one_document_and_no_task_run_to_a_release_within_the_budget(tiny_model,
     assert "lab/mine-docs-lrd" in [repo.repo_id for repo in publish_study(out, "lab", dry_run=True).repos]
 
 
+def test_a_corpus_of_sixty_examples_holds_out_enough_for_an_interval(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(adapting, "_tokens_a_second", lambda *_: 1000)
+    monkeypatch.setattr("hub_release.pretrain.tokenizing.piece_lengths", lambda *_: [10] * 60)
+    (corpus := tmp_path / "docs").mkdir()
+    (corpus / "a.txt").write_text(prose(0, 600))
+    file = adapting.write_adaptation(tmp_path / "mine", corpus, str(tiny_model), 0.01, [])
+    run_study(file, out=tmp_path / "run", until="tokenize")
+    assert Manifest.of(tmp_path / "run/tokens/docs").facts["heldout_examples"] >= 10
+
+
 def test_adapting_keeps_a_bundled_tasks_name_and_finds_a_task_file(tiny_model, tmp_path, monkeypatch):
     monkeypatch.setattr(adapting, "_tokens_a_second", lambda *_: 1000)
     (corpus := tmp_path / "docs").mkdir()
