@@ -60,7 +60,10 @@ def test_changing_one_corpus_makes_stale_only_what_depends_on_it(demo_run, tmp_p
     (tmp_path / "demo/data/corpus/web/new.txt").write_text("The climate of the valley is warming quickly.")
     plan = {step.name: step for step in plan_study(study, out=out).steps}
     affected = [name for name in VARIANTS if "f" in name.split("-") or name in MERGES]
-    expected = {f"{kind}:{name}" for name in affected for kind in ("evaluate", "verdict", "card")}
+    expected = {f"{kind}:{name}" for name in affected for kind in ("evaluate", "verdict")}
+    expected |= {
+        name for name in plan if name.startswith("card:")
+    }  # the claims' correction is over all scores
     expected |= {f"{'merge' if name in MERGES else 'pretrain'}:{name}" for name in affected}
     expected |= {"curate:f", "tokenize:f", "heads:soup", "report"}
     assert {name for name, step in plan.items() if not step.done} == expected
