@@ -35,6 +35,9 @@ encoders:
   distilbert/distilroberta-base:
     description: A general encoder of English with 6 layers, distilled from RoBERTa.
     license: apache-2.0
+  FacebookAI/roberta-base:
+    description: A general encoder of English with 12 layers.
+    license: mit
   google/bert_uncased_L-2_H-128_A-2:
     description: BERT-Tiny, a general encoder of English with 2 narrow layers.
     license: apache-2.0
