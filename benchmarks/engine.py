@@ -51,6 +51,7 @@ WORK = {
         {"ours": partial(sides.small_mlm, commit=None)},
         "google/bert_uncased_L-2_H-128_A-2",
         batch_size=32,
+        steps=20,
     ),
     "distilbert": Work(_GROUPED, _FINETUNING, "distilbert/distilbert-base-uncased", **_STEADY),
     "distilroberta": Work(_GROUPED, _FINETUNING, "distilbert/distilroberta-base", **_STEADY),
