@@ -69,8 +69,8 @@ def corrected_gap(layout: Layout, verdict: Verdict) -> Gap | None:
     if not (verdict.scores and (path := layout.report / "claims.csv").is_file()):
         return None
     gap = verdict.scores[-1]
-    for row in csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()):
-        is_own = (row["claim"], row["model_b"]) == ("adaptation", verdict.model)
+    for row in csv.DictReader(path.read_text("utf-8-sig", "replace").splitlines()):
+        is_own = (row.get("claim"), row.get("model_b")) == ("adaptation", verdict.model)
         if is_own and math.isclose(float(row["delta"]), gap.own - gap.base, abs_tol=1e-6):
             interval = (float(row["low"]), float(row["high"]))
             return gap.model_copy(update={"interval": interval, "verdict": row["verdict"]})

@@ -61,6 +61,8 @@ def test_a_card_says_when_the_studys_claims_do_not_bear_out_its_verdict(demo_run
 
     claims.assign(delta=claims.delta + 1).to_csv(run / "report/claims.csv", index=False)  # of other scores
     assert "may be noise" not in card_of(run, "soup")
+    claims.to_csv(run / "report/claims.csv", sep=";", encoding="utf-16")  # saved again by a spreadsheet
+    assert "may be noise" not in card_of(run, "soup")
 
 
 def test_a_merges_card_tells_how_it_was_made(demo_run):
