@@ -10,7 +10,7 @@ from hub_release.analysis import items
 from hub_release.analysis.claims import claims
 from hub_release.analysis.items import LeftOut, ReportItem
 from hub_release.analysis.render import latex_table, markdown_table
-from hub_release.analysis.scores import baselines_for, summarize
+from hub_release.analysis.scores import baselines_for, protocol_first, summarize
 from hub_release.analysis.tables import ranking_table, reported_table
 from hub_release.analysis.verdicts import losses_table
 from hub_release.artifacts.layout import Layout
@@ -107,7 +107,7 @@ def _make_items(
 ) -> tuple[dict[str, ReportItem], dict[str, str]]:
     rankings = summarize(results, study.tasks if study else ())
     if study:
-        rankings.sort(key=lambda ranking: ranking.protocol.name != study.protocol)
+        rankings = protocol_first(rankings, study.protocol)
     design = study or _released_only(load_reported().study, results)
     makers: dict[str, Callable[[], ReportItem]] = {}
     if rankings:

@@ -108,6 +108,11 @@ def baselines_for(results: Iterable[Result], folder: Path) -> list[Result]:
     return [each for each in with_baselines([], folder) if (each.protocol.hash, each.data.hash) in scored]
 
 
+def protocol_first(rankings: Iterable[Ranking], protocol: str) -> list[Ranking]:
+    """The rankings in their order, but with those of a study's own protocol at the front."""
+    return sorted(rankings, key=lambda ranking: ranking.protocol.name != protocol)
+
+
 def summarize(results: Iterable[Result], tasks: Sequence[str] = ()) -> list[Ranking]:
     """One ranking for each protocol and data among `results`, the fullest first.
 

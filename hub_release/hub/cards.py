@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 from huggingface_hub import DatasetCardData, EvalResult, ModelCardData
 
 from hub_release.analysis.claims import corrected_gap
-from hub_release.analysis.scores import summarize
+from hub_release.analysis.scores import protocol_first, summarize
 from hub_release.analysis.verdicts import judge
 from hub_release.artifacts.classifiers import ClassifierRecord, LogitLayout, TaskRecord, record_file
 from hub_release.artifacts.exports import ExportRecord
@@ -142,8 +142,7 @@ def dataset_card(names: Names, results: Sequence[Result], table: str) -> str:
         configs=[{"config_name": "default", "data_files": table}],
     )
     rankings = summarize(results, study.tasks)
-    own = min(rankings, key=lambda each: each.protocol.name != study.protocol)
-    submission = submission_commands(own, names.dataset, None)
+    submission = submission_commands(protocol_first(rankings, study.protocol)[0], names.dataset, None)
     values = {"rankings": rankings, "submission": submission, "runs": len(results), "is_demo": study.demo}
     return render("results", metadata, study=study, about=study.release, names=names, **values)
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, InstanceOf
 
-from hub_release.analysis.scores import Ranking, baselines_for, summarize
+from hub_release.analysis.scores import Ranking, baselines_for, protocol_first, summarize
 from hub_release.artifacts.classifiers import ClassifierRecord, head_folders, record_file
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import parameter_count
@@ -197,7 +197,7 @@ def _claims(study: StudyRecord, results: list[Result], layout: Layout) -> Claims
     from hub_release.analysis.claims import claims_and_gaps
     from hub_release.analysis.items import LeftOut
 
-    ranking = min(summarize(results, study.tasks), key=lambda each: each.protocol.name != study.protocol)
+    ranking = protocol_first(summarize(results, study.tasks), study.protocol)[0]
     try:
         table, gaps = claims_and_gaps(study, ranking, layout)
     except LeftOut:
