@@ -61,9 +61,7 @@ def test_changing_one_corpus_makes_stale_only_what_depends_on_it(demo_run, tmp_p
     plan = {step.name: step for step in plan_study(study, out=out).steps}
     affected = [name for name in VARIANTS if "f" in name.split("-") or name in MERGES]
     expected = {f"{kind}:{name}" for name in affected for kind in ("evaluate", "verdict")}
-    expected |= {
-        name for name in plan if name.startswith("card:")
-    }  # the claims' correction is over all scores
+    expected |= {f"card:{name}" for name in VARIANTS}  # Holm's correction is over all scores
     expected |= {f"{'merge' if name in MERGES else 'pretrain'}:{name}" for name in affected}
     expected |= {"curate:f", "tokenize:f", "heads:soup", "report"}
     assert {name for name, step in plan.items() if not step.done} == expected
