@@ -18,6 +18,7 @@ _SUBJECTS = {
     "source": "each merge against its best single source",
     "decay": "LRD against CX",
     "drop": "a merge without one corpus against the whole merge",
+    "replicate": "a model against itself under another pretraining seed",
 }
 _ALL_CX = "mean of CX"
 _ALL_LRD = "mean of LRD"
@@ -42,13 +43,17 @@ def study_claims(study: StudyRecord, ranking: Ranking, layout: Layout | None) ->
         claims.append(_explore("decay", _ALL_CX, _ALL_LRD, _pair_of_means(ranking, decays)))
     if not claims:
         return None
-    return Claims(basis=ranking.label, scale=_scale(study, ranking), demo=ranking.demo, claims=claims)
+    scale = f"{_scale(study, ranking)} {_pretraining_noise(claims)}"
+    return Claims(basis=ranking.label, scale=scale, demo=ranking.demo, claims=claims)
 
 
 def _pairs(study: StudyRecord, ranking: Ranking, layout: Layout | None) -> Iterator[tuple[str, str, str]]:
     """Yield the subject, model A and model B of each comparison that the study's design suggests."""
     for base in of_kind(study, "base"):
         yield from (("adaptation", base, name) for name in study.variants if name != base)
+    for name, variant in study.variants.items():
+        if variant.replicate_of:
+            yield "replicate", variant.replicate_of, name
     for name in of_kind(study, "lrd"):
         yield from (("decay", cx, name) for cx in trained_on(study, "cx", study.variants[name].corpora))
     drops = dropped_corpora(study, ranking, layout)
@@ -89,6 +94,7 @@ def _answer(question: Question, subject: str, ranking: Ranking) -> Claim | None:
         text_kinds=list(map(without_verdict, text_kinds)),
         question=question.ask,
         answer=sentence(question.against, question.model, gap, scope),
+        reported=question.reported,
     )
 
 
@@ -125,9 +131,17 @@ def _scale(study: StudyRecord, ranking: Ranking) -> str:
     return (
         f"This study scores {counted(len(models), 'model')}{size}{base}, on "
         f"{counted(len(ranking.averaged), 'task')} with {rows:,} test rows{shared}"
-        f"{'' if ranking.protocol.deterministic else seeds}. "
-        "No interval covers the variance between pretraining runs."
+        f"{'' if ranking.protocol.deterministic else seeds}."
     )
+
+
+def _pretraining_noise(claims: Sequence[Claim]) -> str:
+    """Say that no interval covers pretraining, and how far a second seed moved the replicated models."""
+    caution = "No interval covers the variance between pretraining runs"
+    moves = [f"{claim.a} by {claim.gap.delta:+.1f}" for claim in claims if claim.subject == "replicate"]
+    if not moves:
+        return f"{caution}."
+    return f"{caution}: another pretraining seed moved the average of {', and of '.join(moves)}."
 
 
 def base_gaps(claims: Claims) -> list[Claim]:
@@ -138,7 +152,12 @@ def base_gaps(claims: Claims) -> list[Claim]:
 
 
 def answers(claims: Claims) -> list[str]:
-    return [f"{claim.question} {claim.answer}" for claim in claims.questions]
+    """Return each question with its answer, and with what a paper reports on it."""
+    lines = []
+    for claim in claims.questions:
+        reported = f" Reported: {claim.reported}" if claim.reported else ""
+        lines.append(f"{claim.question} {claim.answer}{reported}")
+    return lines
 
 
 def claims_table(claims: Claims) -> ReportTable:

@@ -10,7 +10,9 @@ from hub_release.core.records import MANIFEST, Manifest
 
 
 def of_kind(study: StudyRecord, kind: str) -> list[str]:
-    return [name for name, variant in study.variants.items() if variant.kind == kind]
+    """List the variants of one kind, without their replicates."""
+    variants = study.variants.items()
+    return [name for name, variant in variants if variant.kind == kind and not variant.replicate_of]
 
 
 def trained_on(study: StudyRecord, phase: str, corpora: Collection[str]) -> list[str]:

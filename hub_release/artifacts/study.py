@@ -37,6 +37,8 @@ class Variant(Settings):
     parents: list[str] = []  # the variants whose weights it was made from
     extra: bool = False
     source: str | None = Field(default=None, exclude_if=lambda source: source is None)  # its Hub id
+    # The variant that this one repeats under another pretraining seed.
+    replicate_of: str | None = Field(default=None, exclude_if=lambda name: name is None)
 
 
 class Question(Settings):
@@ -46,6 +48,7 @@ class Question(Settings):
     model: str  # the model in question
     against: str = "base"  # the model to compare it with
     tasks: str | Annotated[list[str], Field(min_length=1)] = AVERAGE  # or a kind of text, or task names
+    reported: str | None = None  # what a paper reports on this question, shown beside the answer
 
 
 class StudyRecord(Stored):

@@ -38,13 +38,14 @@ class Difference:
 class Claim(Record):
     """One of a study's comparisons. Only one that answers a pre-specified question has a verdict."""
 
-    subject: str  # adaptation, joint, source, decay, drop, or question for any other pair
+    subject: str  # adaptation, joint, source, decay, drop, replicate, or question for any other pair
     a: str
     b: str
     gap: Difference
     text_kinds: list[Difference] = []  # beside a gap in the average; they are exploratory
     question: str | None = None
     answer: str | None = None
+    reported: str | None = None  # what a paper reports on the question
 
 
 class Claims(Stored):

@@ -74,7 +74,10 @@ def _print_verdict(done: "StudyRun") -> None:
     print_table(table.columns, table.rows, f"\nVerdict ({origin})")
     print(f"\n{verdict.sentence}\n")
     for claim in done.questions:
-        print(f"{claim.question}\n  {claim.answer}\n")
+        print(f"{claim.question}\n  {claim.answer}")
+        if claim.reported:
+            print(f"  Reported: {claim.reported}")
+        print()
 
 
 @command()

@@ -60,11 +60,22 @@ def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, la
 
 
 def pretrain_step(
-    phase: Phase, start: Step, tokens: Mapping[str, Step], recipe: Recipe, compute: Compute, layout: Layout
+    phase: Phase,
+    start: Step,
+    tokens: Mapping[str, Step],
+    recipe: Recipe,
+    compute: Compute,
+    layout: Layout,
+    replicate: bool = False,
 ) -> Step:
-    """`start` is the base for CX, and the CX step for LRD."""
-    variant = variant_name(list(tokens), phase)
+    """Make the step for one phase of one mixture. A replicate takes the seed after the recipe's.
+
+    `start` is the base for CX, and the CX step for LRD.
+    """
+    variant = variant_name(list(tokens), phase, replicate)
     recipe = recipe.as_finished(finished_settings(layout.checkpoint(variant)))
+    if replicate:
+        recipe = recipe.model_copy(update={"seed": recipe.seed + 1})
 
     def check() -> None:
         _check_trackers(compute)
@@ -103,8 +114,9 @@ def pretrain_step(
     )
 
 
-def variant_name(corpora: list[str], phase: Phase) -> str:
-    return "-".join([*corpora, phase])
+def variant_name(corpora: list[str], phase: Phase, replicate: bool = False) -> str:
+    name = "-".join([*corpora, phase])
+    return f"{name}-replicate" if replicate else name
 
 
 def _check_length(base: Step, max_length: int) -> None:

@@ -55,8 +55,8 @@ _TASK_DESCRIPTION = {"title", "data_license", "citation", "group_column", "warni
 _STUDY: dict[str, Any] = {
     **dict.fromkeys(["name", "demo", "base", "base_converted"], True),
     "corpora": {"__all__": {"kind", "description"}},
-    "variants": {"__all__": {"kind", "corpora", "parents", "extra", "source"}},
-    "questions": {"__all__": {"ask"}},
+    "variants": {"__all__": {"kind", "corpora", "parents", "extra", "source", "replicate_of"}},
+    "questions": {"__all__": {"ask", "reported"}},
     "release": {
         "title", "description", "license", "language", "tags", "recommended", "example", "limits", "citation",
     },

@@ -1,7 +1,7 @@
 """A study file, expanded into steps. Nothing here downloads, computes or writes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import combinations
 from pathlib import Path
 from typing import NoReturn
@@ -165,15 +165,28 @@ class Graph:
         names = list(self.study.corpora)
         every = (subset for size in range(len(names)) for subset in combinations(names, size + 1))
         for mixture in self.study.mixtures or every:
-            tokens = {name: self.tokens[name] for name in names if name in mixture}
-            parent = BASE
-            for phase in _PHASES:
-                step = pretrain_step(
-                    phase, self.models[parent], tokens, self.recipe, self.study.compute, self.layout
-                )
-                name = variant_name(list(tokens), phase)
-                self._add(name, step, Variant(kind=phase, corpora=list(tokens), parents=[parent]))
-                parent = name
+            self._add_mixture(mixture, replicate=False)
+        for mixture in self.study.replicates:
+            self._add_mixture(mixture, replicate=True)
+
+    def _add_mixture(self, mixture: Collection[str], replicate: bool) -> None:
+        """Add both phases of pretraining on one mixture of corpora."""
+        corpora = [name for name in self.study.corpora if name in mixture]
+        tokens = {name: self.tokens[name] for name in corpora}
+        parent = BASE
+        for phase in _PHASES:
+            original = variant_name(corpora, phase) if replicate else None
+            if original:
+                self._require_variants([original], "'replicates'", self.models)
+            start = self.models[parent]
+            step = pretrain_step(
+                phase, start, tokens, self.recipe, self.study.compute, self.layout, replicate
+            )
+            name = variant_name(corpora, phase, replicate)
+            self._add(
+                name, step, Variant(kind=phase, corpora=corpora, parents=[parent], replicate_of=original)
+            )
+            parent = name
 
     def _add_checkpoints(self) -> None:
         for name, model in self.study.checkpoints.items():

@@ -103,6 +103,8 @@ class Study(Settings):
     expected_gb: dict[str, PositiveFloat] = {}  # downloads' sizes for `plan`, by Hub id or task's name
     # The sets of corpora to pretrain on; by default every subset of up to six corpora.
     mixtures: list[Annotated[list[str], Field(min_length=1)]] | None = Field(None, min_length=1)
+    # Mixtures to pretrain a second time, under another seed. Their gaps show the noise of pretraining.
+    replicates: list[Annotated[list[str], Field(min_length=1)]] = []
     decontaminate_against: list[str] = []  # the tasks whose texts are removed from the corpora
     pretrain: str | None = None  # a pretraining recipe's name or file
     merges: list[str] = []  # merge recipes' names or files
@@ -129,6 +131,7 @@ class Study(Settings):
         named = {
             "expected_tokens": list(self.expected_tokens),
             "mixtures": [name for mixture in self.mixtures or () for name in mixture],
+            "replicates": [name for mixture in self.replicates for name in mixture],
             "seeds_from": [corpus.seeds_from for corpus in self.corpora.values() if corpus.seeds_from],
         }
         for key, names in named.items():

@@ -89,3 +89,17 @@ def test_a_finished_extra_stays_in_the_study_without_the_option(demo_run, tmp_pa
     cli("run", "demo", "--out", run)
     scored = (run / "report/scores.csv").read_text()
     assert "\nnorm," in scored and "soup-cx" not in scored and (run / "cards/norm/README.md").is_file()
+
+
+def test_a_replicate_differs_from_its_model_only_by_the_pretraining_seed(tmp_path):
+    file = copy_study("demo", tmp_path / "demo")
+    file.write_text(
+        yaml.safe_dump(yaml.safe_load(file.read_text()) | {"replicates": [["s", "a"]]}, sort_keys=False)
+    )
+    graph = Graph(file, tmp_path / "run")
+    for name in ("a-s-cx", "a-s-lrd"):
+        original, replicate = graph.models[name].settings, graph.models[f"{name}-replicate"].settings
+        assert replicate == original | {"seed": original["seed"] + 1}
+        assert graph.variants[f"{name}-replicate"].replicate_of == name
+    assert graph.models["a-s-cx-replicate"] in graph.models["a-s-lrd-replicate"].needs
+    assert all("replicate" not in parent for parent in graph.variants["soup"].parents)

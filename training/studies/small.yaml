@@ -6,24 +6,69 @@ base: google/bert_uncased_L-2_H-128_A-2
 
 # Tasks are bundled names or YAML files. This list is its own: adding a task must not redo training.
 decontaminate_against:
-  [disclosure/detection, disclosure/sentiment, disclosure/specificity, disclosure/commitments, disclosure/tcfd]
+  - climate/detection
+  - climate/sentiment
+  - climate/specificity
+  - climate/commitments
+  - climate/tcfd
+  - climate/netzero
+  - climate/wfb
+  - climate/pledges
+  - climate/aid
+  - climate/laws
+  - climate/climate_eng
+  - climate/climate_stance
+  - climate/contrarian
 
 pretrain: small       # a bundled recipe, or a file; it takes as many tokens from each corpus
-merges: [soup, ta-0.5, ta-1.0, ties-0.5, ties-0.7, dare-0.5, dare-0.7]
+replicates: [[d]]     # pretrained again under another seed, to show the noise that no interval covers
+merges: [soup, ta-0.5, ta-1.0, ties-0.5, ties-0.7, dare-0.5, dare-0.7, search]
 extras: [soup-drop]   # made under --extras
 
 evaluate:
   protocol: fast
-  tasks: [disclosure/detection, disclosure/sentiment, disclosure/specificity, disclosure/commitments, disclosure/tcfd]
-  seeds: 3
-  seeds_for: {base: 10, d-lrd: 10, soup: 10, a-s-d-lrd: 10}
+  tasks:
+    - climate/detection
+    - climate/sentiment
+    - climate/specificity
+    - climate/commitments
+    - climate/tcfd
+    - climate/netzero
+    - climate/wfb
+    - climate/pledges
+    - climate/aid
+    - climate/laws
+    - climate/climate_eng
+    - climate/climate_stance
+    - climate/contrarian
+  seeds: 1
+  seeds_for: {base: 3, a-s-d-lrd: 3, a-s-d-cx: 3, a-lrd: 3, d-lrd: 3, d-lrd-replicate: 3, soup: 3, search: 3}
 
-questions:            # only these get a verdict; write them before you see a score
-  - {ask: "Does pretraining on disclosures help?", model: d-lrd}
-  - {ask: "Does pretraining on all three corpora help?", model: a-s-d-lrd}
-  - {ask: "Does the soup beat the base?", model: soup}
-  - {ask: "Does the soup beat joint training?", model: soup, against: a-s-d-lrd}
-  - {ask: "Does the soup beat the disclosures model?", model: soup, against: d-lrd}
+# Only these get a verdict. They were written before the study was scored on these tasks, but an earlier
+# trial with d-lrd and a-lrd suggested the split by kind of text.
+questions:
+  - ask: Does adaptation help?
+    model: a-s-d-lrd
+    reported: In the paper, joint training on its three corpora gains 1.1 points.
+  - {ask: "Does it help on company reports?", model: a-s-d-lrd, tasks: company}
+  - {ask: "Does it help on policy texts?", model: a-s-d-lrd, tasks: policy}
+  - {ask: "Does it help on public debate?", model: a-s-d-lrd, tasks: debate}
+  - ask: Is academic text a better source than companies' disclosures?
+    model: a-lrd
+    against: d-lrd
+    reported: In the paper, academic text is the best of its sources, which include no disclosures.
+  - ask: Does the soup, the mean of the single-corpus models, beat the base?
+    model: soup
+    reported: In the paper, the soup gains 2.8 points.
+  - ask: Does the soup beat joint training?
+    model: soup
+    against: a-s-d-lrd
+    reported: In the paper, the soup is 1.7 points ahead.
+  - ask: Does the final decay of the learning rate add anything?
+    model: a-s-d-lrd
+    against: a-s-d-cx
+    reported: In the paper, the decay adds 0.6 points to joint training.
+  - {ask: "Do searched weights beat the soup's equal ones?", model: search, against: soup}
 
 heads:                # one classifier, for `predict`
   d-lrd: [disclosure/detection, disclosure/sentiment, disclosure/specificity, disclosure/commitments, disclosure/tcfd]
@@ -35,7 +80,7 @@ release:              # for the cards and the leaderboard; changing it redoes no
   recommended: d-lrd
   example: The company will cut its carbon [MASK] by 2030.
   limits:
-    - The five tasks' rows are licensed for non-commercial use, and the terms of CDP's answers were not checked.
+    - Several tasks' rows are licensed for non-commercial use, and the terms of CDP's answers were not checked.
 
 expected_tokens: {a: 1.3e+6, s: 2.4e+6, d: 2.1e+6}   # for `plan`, until a corpus is built
 
