@@ -1,19 +1,16 @@
 """The models that the demo offers, each with what it costs and how good it is."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
 from hub_release.artifacts.registry import load_registry
 from hub_release.artifacts.release import hub_id
-from hub_release.artifacts.results import Result, load_results
 from hub_release.classify.loading import load_classifier
 from hub_release.classify.protocols import predict_defaults
 from hub_release.classify.task_info import grade_score
-from hub_release.core.bundled import bundled
 from hub_release.core.progress import duration, size
-from hub_release.evaluation.training import TRAINING_PROTOCOL
+from hub_release.space.costs import fitting_seconds, parameters_of
 from hub_release.space.snapshot import Snapshot
 from hub_release.tasks.task import load_tasks
 
@@ -62,7 +59,7 @@ def classifier_choices(snapshot: Snapshot, own_models: Mapping[str, str]) -> lis
 def mask_choices(snapshot: Snapshot) -> list[MaskChoice]:
     """List the models that have a masked language model's head."""
     registry = load_registry()
-    parameters = {result.model: result.details.get("parameters") for result in _shipped_results(snapshot)}
+    parameters = {name: parameters_of(model) for name, model in snapshot.shipped.encoders.items()}
     parameters |= snapshot.parameters
     choices = []
     for name in snapshot.mask_models:
@@ -95,33 +92,25 @@ def _study_choice(name: str, snapshot: Snapshot) -> ClassifierChoice:
 
 
 def _quick_encoders(snapshot: Snapshot) -> Iterator[ClassifierChoice]:
-    """Yield the encoders whose measured fit of `train`'s default tasks was quick, the best first."""
-    results_by_model: dict[str, list[Result]] = defaultdict(list)
-    task_names = [task.name for task in load_tasks(predict_defaults().tasks)]
-    for result in _shipped_results(snapshot):
-        is_default_fit = result.details.get("fitted_together") == task_names and "folds" not in result.details
-        if is_default_fit and result.protocol.name == TRAINING_PROTOCOL:
-            results_by_model[result.model].append(result)
-    scores = {name: fmean(result.score for result in results) for name, results in results_by_model.items()}
-    for name in sorted(scores, key=scores.__getitem__, reverse=True):
-        # A fit's time is shared out among its tasks' results.
-        seconds = len(task_names) * fmean(result.details["cpu_seconds"] for result in results_by_model[name])
-        if seconds <= MAX_TRAINING_SECONDS:
-            cost = (
-                "The first request trains it, so allow two minutes: "
-                f"the fit alone was measured at {duration(seconds)} of CPU time. "
-                "After that, a paragraph takes seconds."
-            )
-            max_pages = _max_pages(results_by_model[name][0].details.get("parameters"))
-            quality = _quality(scores[name])
-            yield ClassifierChoice(name, snapshot.models[name], cost, quality, max_pages, needs_training=True)
-
-
-def _shipped_results(snapshot: Snapshot) -> list[Result]:
-    """Load the package's results of the encoders that this page shows. A Space has none."""
-    encoders = snapshot.shipped.sources
-    results = load_results(bundled("eval/measured")) if encoders else []
-    return [result for result in results if result.model in encoders]
+    """Yield the board's encoders that learnt `train`'s default tasks quickly, the best first."""
+    tasks = [task.name for task in load_tasks(predict_defaults().tasks)]
+    for model in snapshot.shipped.encoders.values():
+        if not model.tasks.keys() >= set(tasks):
+            continue
+        scores = [model.tasks[task] for task in tasks]
+        seconds = fitting_seconds(scores)
+        if seconds is None or seconds > MAX_TRAINING_SECONDS:
+            continue
+        cost = (
+            "The first request trains it, so allow two minutes: "
+            f"on the leaderboard, these tasks took {duration(seconds)} of CPU time. "
+            "After that, a paragraph takes seconds."
+        )
+        average = fmean(score.mean for score in scores)
+        quality = f"On the leaderboard, its tasks score {average:.0f} of 100 (F1) on average."
+        max_pages = _max_pages(parameters_of(model))
+        source = snapshot.models[model.model]
+        yield ClassifierChoice(model.model, source, cost, quality, max_pages, needs_training=True)
 
 
 def _max_pages(parameters: int | None) -> int:

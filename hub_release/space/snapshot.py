@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, InstanceOf
 
 from hub_release.analysis.claims import study_claims
-from hub_release.analysis.scores import Ranking, protocol_first, summarize
+from hub_release.analysis.scores import ModelScores, Ranking, protocol_first, summarize
 from hub_release.artifacts.classifiers import ClassifierRecord, head_folders, record_file
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import model_kind, parameter_count
@@ -87,10 +87,19 @@ class Shipped:
         return {record.row_of(name): (record, name) for record in records for name in record.variants}
 
     @property
+    def encoders(self) -> dict[str, ModelScores]:
+        """The models from the Hub, by name, each with its scores on the fullest suite that it has."""
+        encoders: dict[str, ModelScores] = {}
+        for ranking in self.rankings:
+            for name, model in ranking.models.items():
+                if model.source:
+                    encoders.setdefault(name, model)
+        return encoders
+
+    @property
     def sources(self) -> dict[str, str]:
-        """The encoders from the Hub, by name."""
-        models = [model for ranking in self.rankings for model in ranking.models.values()]
-        return {each.model: each.source for each in models if each.source}
+        """The MODEL that loads each encoder."""
+        return {name: model.source for name, model in self.encoders.items() if model.source}
 
 
 class Snapshot(Stored):

@@ -8,10 +8,12 @@ from hub_release.space.snapshot import Snapshot
 from tests.space.conftest import make_head
 
 
-def test_a_plain_serve_offers_only_the_encoder_that_trains_in_a_minute():
-    [choice] = classifier_choices(Snapshot.of_release(), {})
-    assert choice.name == "google/bert_uncased_L-2_H-128_A-2" and choice.needs_training
-    assert "first request trains it" in choice.cost and "of 100 (F1)" in choice.quality
+def test_a_plain_serve_offers_only_encoders_that_train_in_about_a_minute():
+    choices = {choice.name: choice for choice in classifier_choices(Snapshot.of_release(), {})}
+    assert choices and not choices.keys() & {"soup", "distilbert/distilroberta-base"}
+    for choice in choices.values():
+        assert choice.needs_training and "first request trains it" in choice.cost
+        assert "of 100 (F1)" in choice.quality
 
 
 def test_a_model_without_a_head_for_masks_is_not_offered_for_them():
