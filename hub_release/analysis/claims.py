@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hub_release.analysis.gaps import Pair, sentence, without_verdict
 from hub_release.analysis.render import GAP, Cell, ReportTable, gap_interval_text, verdict_text
 from hub_release.analysis.scores import Ranking
-from hub_release.analysis.variants import dropped_corpora, of_kind, trained_on
+from hub_release.analysis.variants import drop_one_merges, variants_of_kind, variants_trained_on
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.significance import Score
 from hub_release.artifacts.study import Question, StudyRecord
@@ -49,22 +49,24 @@ def study_claims(study: StudyRecord, ranking: Ranking, layout: Layout | None) ->
 
 def _pairs(study: StudyRecord, ranking: Ranking, layout: Layout | None) -> Iterator[tuple[str, str, str]]:
     """Yield the subject, model A and model B of each comparison that the study's design suggests."""
-    for base in of_kind(study, "base"):
+    for base in variants_of_kind(study, "base"):
         yield from (("adaptation", base, name) for name in study.variants if name != base)
     for name, variant in study.variants.items():
         if variant.replicate_of:
             yield "replicate", variant.replicate_of, name
-    for name in of_kind(study, "lrd"):
-        yield from (("decay", cx, name) for cx in trained_on(study, "cx", study.variants[name].corpora))
-    drops = dropped_corpora(study, ranking, layout)
+    for name in variants_of_kind(study, "lrd"):
+        yield from (
+            ("decay", cx, name) for cx in variants_trained_on(study, "cx", study.variants[name].corpora)
+        )
+    drops = drop_one_merges(study, ranking, layout)
     yield from (("drop", whole, part) for whole, parts in drops.items() for part in parts)
     best_first = [name for name, model in ranking.models.items() if model.average]
-    for name in of_kind(study, "merge"):
+    for name in variants_of_kind(study, "merge"):
         if any(name in parts for parts in drops.values()):
             continue
         merge = study.variants[name]
-        phase = "cx" if set(merge.parents) <= set(of_kind(study, "cx")) else "lrd"
-        joints = trained_on(study, phase, merge.corpora)
+        phase = "cx" if set(merge.parents) <= set(variants_of_kind(study, "cx")) else "lrd"
+        joints = variants_trained_on(study, phase, merge.corpora)
         yield from (("joint", joint, name) for joint in joints)
         sources = [source for source in best_first if source in merge.parents and source not in joints]
         yield from (("source", source, name) for source in sources[:1])
@@ -151,7 +153,7 @@ def base_gaps(claims: Claims) -> list[Claim]:
     return sorted(averages.values(), key=lambda claim: -claim.gap.delta)
 
 
-def answers(claims: Claims) -> list[str]:
+def questions_with_answers(claims: Claims) -> list[str]:
     """Return each question with its answer, and with what a paper reports on it."""
     lines = []
     for claim in claims.questions:

@@ -61,6 +61,11 @@ def verdict_text(verdict: Finding | None) -> str:
     return "no verdict" if verdict == "untested" else verdict or ""
 
 
+def bullet_list(lines: Sequence[str]) -> str:
+    """Write lines of text as a Markdown list."""
+    return "\n".join(f"- {escape(line)}" for line in lines)
+
+
 def markdown_table(table: ReportTable) -> str:
     rows: list[list[str]] = []
     for heading, section in table.sections.items():

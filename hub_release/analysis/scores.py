@@ -51,6 +51,11 @@ class Ranking:
         return next(iter(self.data.values())).splits
 
     @property
+    def averages(self) -> dict[str, Score]:
+        """The average of each model that has one, the best first."""
+        return {name: model.average for name, model in self.models.items() if model.average}
+
+    @property
     def is_whole_suite(self) -> bool:
         return set(self.averaged) == set(suites().get(self.suite or PAPER_SUITE, ()))
 

@@ -11,23 +11,35 @@ from hub_release.core.steps import Facts, Step
 
 
 def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> Step:
-    """`needs` are the study's evaluation and verdict steps."""
+    """Make the step that writes a study's report from `needs`, its evaluation and verdict steps."""
 
+    # `build` imports matplotlib, which planning a study should not wait for.
     def run(folder: Path) -> Facts:
         from hub_release.analysis.build import write_report
 
         results = evaluated(step.folder for step in needs if step.kind == "evaluate")
         verdicts = verdicts_in(step.folder for step in needs if step.kind == "verdict")
         outcome = write_report(layout, study, results, verdicts, folder)
-        return {"left_out": {name: why for name, why in outcome.items() if why}}
+        return {"left_out": {name: reason for name, reason in outcome.items() if reason}}
 
-    def recorded() -> list[str]:
-        from hub_release.analysis.build import recorded_files
+    def list_files() -> list[str]:
+        from hub_release.analysis.build import report_files
 
-        return recorded_files(layout.report)
+        return report_files(layout.report)
 
-    settings = study.identity(include={"name", "base", "demo", "variants", "tasks", "protocol"})
-    settings["questions"] = [question.identity() for question in study.asked]
-    settings["corpora"] = [[name, corpus.kind] for name, corpus in study.corpora.items()]
-    settings |= {"title": study.title, "limits": study.release.limits}
-    return Step("report", 8, layout.report, run, settings=settings, needs=needs, recorded_elsewhere=recorded)
+    settings = {
+        **study.identity(include={"name", "base", "demo", "variants", "tasks", "protocol"}),
+        "questions": [question.identity() for question in study.asked],
+        "corpora": [[name, corpus.kind] for name, corpus in study.corpora.items()],
+        "title": study.title,
+        "limits": study.release.limits,
+    }
+    return Step(
+        name="report",
+        version=9,
+        folder=layout.report,
+        run=run,
+        settings=settings,
+        needs=needs,
+        recorded_elsewhere=list_files,
+    )

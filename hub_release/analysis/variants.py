@@ -9,38 +9,46 @@ from hub_release.artifacts.study import StudyRecord
 from hub_release.core.records import MANIFEST, Manifest
 
 
-def of_kind(study: StudyRecord, kind: str) -> list[str]:
+def variants_of_kind(study: StudyRecord, kind: str) -> list[str]:
     """List the variants of one kind, without their replicates."""
-    variants = study.variants.items()
-    return [name for name, variant in variants if variant.kind == kind and not variant.replicate_of]
+    return [
+        name for name, variant in study.variants.items() if variant.kind == kind and not variant.replicate_of
+    ]
 
 
-def trained_on(study: StudyRecord, phase: str, corpora: Collection[str]) -> list[str]:
-    return [name for name in of_kind(study, phase) if set(study.variants[name].corpora) == set(corpora)]
+def variants_trained_on(study: StudyRecord, phase: str, corpora: Collection[str]) -> list[str]:
+    """List the variants of a phase, `cx` or `lrd`, that were pretrained on exactly these corpora."""
+    candidates = variants_of_kind(study, phase)
+    return [name for name in candidates if set(study.variants[name].corpora) == set(corpora)]
 
 
-def dropped_corpora(study: StudyRecord, ranking: Ranking, layout: Layout | None) -> dict[str, list[str]]:
-    """For each scored merge, list the scored merges that lack one of its sources."""
-    averaged = {name for name, model in ranking.models.items() if model.average}
-    sources = {
-        name: set(study.variants[name].parents) for name in of_kind(study, "merge") if name in averaged
-    }
+def drop_one_merges(study: StudyRecord, ranking: Ranking, layout: Layout | None) -> dict[str, list[str]]:
+    """Map each scored merge to the scored merges that lack one of its sources."""
+    merges = [name for name in variants_of_kind(study, "merge") if name in ranking.averages]
+    sources = {name: set(study.variants[name].parents) for name in merges}
     families = defaultdict(list)
-    for name, parents in sources.items():
-        larger = [other for other, more in sources.items() if parents < more and len(more - parents) == 1]
-        if larger:
-            whole = (same_recipe(name, larger, layout) or larger)[0]
-            families[whole].append(name)
+    for name in merges:
+        with_one_more = [
+            other
+            for other in merges
+            if sources[name] < sources[other] and len(sources[other]) == len(sources[name]) + 1
+        ]
+        if with_one_more:
+            candidates = merges_with_same_recipe(name, with_one_more, layout) or with_one_more
+            families[candidates[0]].append(name)
     return families
 
 
-def same_recipe(name: str, others: Sequence[str], layout: Layout | None) -> list[str]:
-    """Find the merges that differ from `name` only in their sources. Without manifests, names must tell."""
-    if layout and all((layout.checkpoint(merge) / MANIFEST).is_file() for merge in (name, *others)):
-        return [other for other in others if _method(other, layout) == _method(name, layout)]
-    return sorted((other for other in others if name.startswith(f"{other}-")), key=len, reverse=True)
+def merges_with_same_recipe(name: str, candidates: Sequence[str], layout: Layout | None) -> list[str]:
+    """Return the candidates that differ from the merge `name` only in their sources."""
+    if layout and all((layout.checkpoint(merge) / MANIFEST).is_file() for merge in (name, *candidates)):
+        return [other for other in candidates if _recipe(other, layout) == _recipe(name, layout)]
+    # Without manifests, go by the names, the longest first: `soup-cx` has the recipe of `soup`.
+    return sorted((other for other in candidates if name.startswith(f"{other}-")), key=len, reverse=True)
 
 
-def _method(merge: str, layout: Layout) -> list[object]:
-    recipe = Manifest.of(layout.checkpoint(merge)).settings
-    return [recipe["merge_method"], recipe["parameters"], (recipe["sources"] or {}).get("weights")]
+def _recipe(merge: str, layout: Layout) -> list[object]:
+    """Return a merge's method, its parameters and how it weights its sources."""
+    settings = Manifest.of(layout.checkpoint(merge)).settings
+    source_weights = (settings["sources"] or {}).get("weights")
+    return [settings["merge_method"], settings["parameters"], source_weights]

@@ -39,9 +39,9 @@ def reported_run(tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "models"),
     [
-        ("table-4", ["acts-blogs-drafts-lrd", "soup"]),
-        ("table-10", ["soup", "soup-cx"]),
-        ("figure-2", ["soup", "soup-drop-acts", "soup-drop-blogs", "soup-drop-drafts"]),
+        ("merges", ["acts-blogs-drafts-lrd", "soup"]),
+        ("merges-by-phase", ["soup", "soup-cx"]),
+        ("dropped-corpus", ["soup", "soup-drop-acts", "soup-drop-blogs", "soup-drop-drafts"]),
     ],
 )
 def test_each_exhibit_finds_its_models_in_any_study(reported_run, name, models):
@@ -50,29 +50,29 @@ def test_each_exhibit_finds_its_models_in_any_study(reported_run, name, models):
     ] == models
 
 
-def test_table_2_holds_the_stored_scores_in_every_form(reported_run):
+def test_a_table_holds_the_stored_scores_in_every_form(reported_run):
     scores = [result("blogs-cx", "court", seed).score for seed in (1, 2, 3)]
     mean, sd = np.mean(scores), np.std(scores, ddof=1)
-    rows = {(row["model"], row["task"]): row for row in records(reported_run.report / "table-2.csv")}
+    rows = {(row["model"], row["task"]): row for row in records(reported_run.report / "joint-training.csv")}
     assert len(rows) == 15 * 4
     assert float(rows["blogs-cx", "court"]["mean"]) == pytest.approx(mean)
     for suffix, start, mark in [("md", "| blogs-cx", "|"), ("tex", "blogs-cx", "&")]:
-        lines = (reported_run.report / f"table-2.{suffix}").read_text().splitlines()
+        lines = (reported_run.report / f"joint-training.{suffix}").read_text().splitlines()
         cell = next(line for line in lines if line.startswith(start)).strip("|").split(mark)[2]
         assert f"{mean:.1f}" in cell and f"{sd:.1f}" in cell
 
 
-def test_table_3_adds_the_synthetic_corpus_in_both_phases(reported_run):
-    pairs = {(row["model_a"], row["model_b"]) for row in records(reported_run.report / "table-3.csv")}
+def test_the_synthetic_corpus_is_added_in_both_phases(reported_run):
+    pairs = {(row["model_a"], row["model_b"]) for row in records(reported_run.report / "added-corpus.csv")}
     assert pairs == {("acts-cx", "acts-drafts-cx"), ("acts-lrd", "acts-drafts-lrd")}
 
 
-def test_figure_3_holds_scipys_cosines(reported_run):
+def test_the_cosines_of_task_vectors_are_scipys(reported_run):
     def flat(variant):
         return np.concatenate([tensor.ravel() for tensor in weights(variant).values()])
 
     deltas = {f"{corpus}-lrd": flat(f"{corpus}-lrd") - flat("base") for corpus in CORPORA}
-    rows = records(reported_run.report / "figure-3.csv")
+    rows = records(reported_run.report / "task-vectors.csv")
     assert [row["model"] for row in rows] == list(deltas)
     for row in rows:
         assert float(row["norm"]) == pytest.approx(np.linalg.norm(deltas[row["model"]]))
@@ -83,7 +83,7 @@ def test_figure_3_holds_scipys_cosines(reported_run):
 def test_another_studys_report_says_nothing_of_the_paper(reported_run):
     page = (reported_run.report / "README.md").read_text()
     assert "Made-up scores." in page
-    assert not re.search(r"climate|reported|(table|figure) \d|left out", page, re.IGNORECASE)
+    assert not re.search(r"climate|reported|(table|figure)[ -]\d|left out", page, re.IGNORECASE)
 
 
 def test_the_papers_study_has_its_titles_and_says_what_is_missing(tmp_path):
@@ -93,6 +93,22 @@ def test_the_papers_study_has_its_titles_and_says_what_is_missing(tmp_path):
     assert outcome["table-2"] is None and outcome["reported"] is None and outcome["table-4"]
     page = (tmp_path / "report" / "README.md").read_text()
     assert "## Table 2" in page and "- Table 4: " in page
+    assert (tmp_path / "report" / "table-2.csv").is_file()
+
+
+def test_an_earlier_report_without_weights_keeps_its_cosines(tmp_path):
+    study({"acts": "academic", "blogs": "web"}, ["x"]).write(tmp_path / "study.json")
+    report = store(tmp_path, [result("base", "x")]) / "report"
+    report.mkdir()
+    table = "model,acts-lrd,blogs-lrd,norm,origin\n"
+    table += "acts-lrd,1.0,0.25,3.0,measured\nblogs-lrd,0.25,1.0,4.0,measured\n"
+    (report / "figure-3.csv").write_text(table)
+    (report / "README.md").write_text("<!-- hub-release report, format 2: figure-3.csv -->")
+    for _ in range(2):  # the second report has only the record to go by
+        report_folder(tmp_path)
+        assert (report / "task-vectors.csv").read_text() == table
+        assert not (report / "figure-3.csv").exists()
+        (report / "task-vectors.csv").unlink()
 
 
 def test_a_report_made_again_elsewhere_has_the_same_bytes(reported_run, tmp_path):
@@ -103,23 +119,35 @@ def test_a_report_made_again_elsewhere_has_the_same_bytes(reported_run, tmp_path
 
 def test_what_lacks_inputs_is_left_out_and_its_old_files_go(reported_run, tmp_path):
     copy = shutil.copytree(reported_run.root, tmp_path / "copy")
-    mine = [copy / "report" / name for name in ("my-notes.md", "table-5.tex", "table-2.png", "figure-1.png")]
+    mine = [
+        copy / "report" / name
+        for name in ("my-notes.md", "table-5.tex", "joint-training.png", "figure-1.png")
+    ]
     for path in mine:
         path.write_text("mine")
     shutil.rmtree(copy / "results" / "soup")
     save_file({"w": np.ones(3, np.float32)}, copy / "checkpoints" / "acts-lrd" / "model.safetensors")
-    assert not {"table-4", "figure-2", "figure-3"} & report_folder(copy).keys()
-    assert not list((copy / "report").glob("figure-[23]*"))
+    assert not {"merges", "dropped-corpus", "task-vectors"} & report_folder(copy).keys()
+    assert not [*copy.glob("report/dropped-corpus*"), *copy.glob("report/task-vectors*")]
     assert all(path.is_file() for path in mine)
 
 
 @pytest.mark.parametrize(
     ("corpora", "written"),
     [
-        ({"acts": "academic"}, {"claims", "scores", "table-2"}),
+        ({"acts": "academic"}, {"claims", "scores", "joint-training"}),
         (
             {"acts": "academic", "blogs": "web"},
-            {"claims", "scores", "table-2", "table-3", "table-4", "table-10", "figure-2", "figure-3"},
+            {
+                "claims",
+                "scores",
+                "joint-training",
+                "added-corpus",
+                "merges",
+                "merges-by-phase",
+                "dropped-corpus",
+                "task-vectors",
+            },
         ),
     ],
 )
@@ -145,7 +173,7 @@ def test_a_folder_of_evaluate_gets_a_table_for_each_protocol_and_names_stay_text
 def test_a_folder_is_not_taken_for_the_released_checkpoint_of_its_name(tmp_path, source):
     store(tmp_path, [result("soup", "x").model_copy(update={"source": source})])
     report_folder(tmp_path)
-    assert (tmp_path / "report" / "table-4.md").is_file() == bool(source)
+    assert (tmp_path / "report" / "merges.md").is_file() == bool(source)
 
 
 @pytest.mark.parametrize("name", ["README.md", "scores.csv"])
@@ -203,22 +231,24 @@ def test_a_table_of_nine_tasks_compiles_and_fits_the_page(tmp_path):
     assert b"Overfull" not in done.stdout
 
 
-def test_the_notes_on_the_data_reach_table_3(tmp_path):
+def test_the_notes_on_the_data_reach_the_table_of_the_added_corpus(tmp_path):
     record = study({"acts": "academic", "blogs": "web"}, ["verdict"])
     record.write(tmp_path / "study.json")
     runs = [result(model, "verdict") for model in ("acts-cx", "acts-blogs-cx")]
     data = runs[0].data.model_copy(update={"notes": ["A partial copy."], "splits": "strict"})
     report_folder(store(tmp_path, [run.model_copy(update={"data": data}) for run in runs]))
-    assert "A partial copy." in (tmp_path / "report" / "table-3.md").read_text()
+    assert "A partial copy." in (tmp_path / "report" / "added-corpus.md").read_text()
     assert {row["splits"] for row in records(tmp_path / "report" / "scores.csv")} == {"strict"}
 
 
-def test_figure_2_finds_its_merges_by_their_making_and_not_their_names(tmp_path):
+def test_merges_without_a_corpus_are_found_by_their_making_and_not_their_names(tmp_path):
     record = study({"acts": "academic", "blogs": "web", "cases": "web"}, ["x", "y"])
     renamed = {name.replace("soup-drop-", "without-"): variant for name, variant in record.variants.items()}
     layout = finished_run(tmp_path, record.model_copy(update={"variants": renamed}))
-    assert report_folder(tmp_path)["figure-2"] is None
-    shown = {line.partition(",")[0] for line in (layout.report / "figure-2.csv").read_text().splitlines()[1:]}
+    assert report_folder(tmp_path)["dropped-corpus"] is None
+    shown = {
+        line.partition(",")[0] for line in (layout.report / "dropped-corpus.csv").read_text().splitlines()[1:]
+    }
     assert shown == {"soup", "without-acts", "without-blogs", "without-cases"}
 
 
