@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, HfApi
+from huggingface_hub import CommitOperationAdd, Discussion, HfApi
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError
 
 from hub_release.artifacts.layout import Layout
@@ -19,7 +19,7 @@ from hub_release.core.files import hash_value
 from hub_release.core.progress import say
 from hub_release.hub.client import log_in, with_retries
 from hub_release.hub.preview import texts_in
-from hub_release.hub.uploads import Upload, refuse_local_paths
+from hub_release.hub.uploads import Upload, refuse_local_paths, split_into_commits
 from hub_release.public.names import PublicNames, is_public_task
 from hub_release.public.records import public_results
 
@@ -224,32 +224,42 @@ def _files(results: list[Result], user: str) -> dict[str, Upload]:
 
 
 def _propose(api: HfApi, dataset: str, user: str, models: list[str], files: dict[str, Upload]) -> str | None:
-    """The title ends in a hash of the files, by which a repeated submission finds its pull request."""
-    content = hash_value({name: file.sha256 for name, file in files.items()})[:12]
-    title = f"Add {len(files)} self-reported results ({content})"
-    if earlier := _open_pull_requests(api, dataset, user).get(title):
-        return earlier
-    return api.create_commit(
-        dataset,
-        [CommitOperationAdd(name, file.source) for name, file in files.items()],
-        repo_type="dataset",
-        create_pr=True,
-        commit_message=title,
-        commit_description=f"Results of {escape(', '.join(models))}, sent with `hub-release submit`.",
-    ).pr_url
+    """Open or complete the pull request that adds `files`, and return its address."""
+    # The title ends in a hash of the files, by which a repeated submission finds its pull request.
+    digest = hash_value({name: file.sha256 for name, file in files.items()})[:12]
+    title = f"Add {len(files)} self-reported results ({digest})"
+    earlier = _find_pull_request(api, dataset, user, title)
+    url = earlier.url if earlier else None
+    revision = earlier.git_reference if earlier else None
+    # The client leaves out files that the revision already has, and skips a commit that has no others.
+    for operations in split_into_commits(
+        [CommitOperationAdd(name, file.source) for name, file in files.items()]
+    ):
+        commit = api.create_commit(
+            dataset,
+            operations,
+            repo_type="dataset",
+            revision=revision,
+            create_pr=revision is None,
+            commit_message=title,
+            commit_description=f"Results of {escape(', '.join(models))}, sent with `hub-release submit`.",
+        )
+        url = url or commit.pr_url
+        revision = revision or commit.pr_revision
+    return url
 
 
-def _open_pull_requests(api: HfApi, dataset: str, user: str) -> dict[str, str]:
+def _find_pull_request(api: HfApi, dataset: str, user: str, title: str) -> Discussion | None:
     try:
-        found = api.get_repo_discussions(
+        pull_requests = api.get_repo_discussions(
             dataset,
             repo_type="dataset",
             author=user,
             discussion_type="pull_request",
             discussion_status="open",
         )
-        return {discussion.title: discussion.url for discussion in found}
+        return next((request for request in pull_requests if request.title == title), None)
     except HfHubHTTPError as error:
         if error.response.status_code != 404:
             raise
-        return {}  # a mirror may keep no such list; a missing dataset shows in the commit
+        return None  # a mirror may keep no such list, and a missing dataset fails at the commit

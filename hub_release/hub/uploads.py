@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile
 from huggingface_hub.errors import RepositoryNotFoundError
 
 from hub_release.artifacts.release import RELEASE, ReleaseRecord
@@ -24,6 +24,7 @@ _UNSCANNED = (
 _TAG = re.compile(r"(?!main$|[0-9a-f]{40}$|.*\.lock$)[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*")
 CARD, GIT_ATTRIBUTES = "README.md", ".gitattributes"
 _PUT_IN_NEW_REPOSITORIES = {"README.md", "index.html", "style.css"}  # by the Hub itself
+MAX_FILES_PER_COMMIT = 100  # as the Hub advises: a larger commit may time out
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,12 @@ def refuse_local_paths(repo_id: str, files: Mapping[str, Upload]) -> None:
                 )
 
 
+def split_into_commits(operations: Sequence[CommitOperation]) -> list[Sequence[CommitOperation]]:
+    """Split additions and deletions, in their order, into commits of a size that the Hub advises."""
+    starts = range(0, len(operations), MAX_FILES_PER_COMMIT)
+    return [operations[start : start + MAX_FILES_PER_COMMIT] for start in starts]
+
+
 @dataclass(frozen=True)
 class State:
     private: bool
@@ -159,19 +166,27 @@ class Remote:
         return state
 
     def _commit(self, state: State) -> str | None:
-        operations: list[CommitOperationAdd | CommitOperationDelete] = [
-            *(CommitOperationAdd(name, self.repo.files[name].source) for name in self._changed(state)),
+        """Commit every difference from `state`, and return the id of the last commit."""
+        # Old files are deleted before release.json changes, and new ones are added after it. So wherever
+        # an upload stops, release.json lists all our files, and the next run can tell them from others'.
+        # The card goes early because the Hub may refuse its metadata.
+        added = sorted(self._changed(state), key=lambda name: name not in (RELEASE, CARD))
+        operations: list[CommitOperation] = [
             *(CommitOperationDelete(name, is_folder=False) for name in self._dropped(state)),
+            *(CommitOperationAdd(name, self.repo.files[name].source) for name in added),
         ]
-        if not operations:
-            return state.head
-        return self.api.create_commit(
-            self.repo.repo_id,
-            operations,
-            repo_type=self.repo.repo_type,
-            commit_message=f"Release {self.tag}",
-            parent_commit=state.head,
-        ).oid
+        commits = split_into_commits(operations)
+        head = state.head
+        for number, commit in enumerate(commits, start=1):
+            part = f" ({number} of {len(commits)})" if len(commits) > 1 else ""
+            head = self.api.create_commit(
+                self.repo.repo_id,
+                commit,
+                repo_type=self.repo.repo_type,
+                commit_message=f"Release {self.tag}{part}",
+                parent_commit=head,
+            ).oid
+        return head
 
     def _state(self) -> State:
         repo_id, repo_type = self.repo.repo_id, self.repo.repo_type

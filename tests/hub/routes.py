@@ -61,7 +61,11 @@ class Request:
 class Repository:
     def __init__(self, kind, name, private, files, sdk=None):
         self.kind, self.name, self.private, self.sdk = kind, name, private, sdk
-        self.commits, self.tags, self.pull_requests = {}, {}, []
+        self.commits = {}
+        self.commit_sizes = []  # the number of files that each commit added or deleted
+        self.tags = {}
+        self.pull_requests = []
+        self.refs = {}  # the last commit of each pull request, by `refs/pr/NUMBER`
         self.runtime = {"stage": "RUNNING"}
         self.history = [self.store({".gitattributes": b"*.safetensors filter=lfs\n", **files})]
 
@@ -71,7 +75,8 @@ class Repository:
         return commit
 
     def commit_of(self, revision):
-        commit = self.history[-1] if revision in (None, "main") else self.tags.get(revision, revision)
+        named = {None: self.history[-1], "main": self.history[-1], **self.tags, **self.refs}
+        commit = named.get(revision, revision)
         if commit not in self.commits:
             raise Refusal(404, f"Invalid rev id: {revision}", "RevisionNotFound")
         return commit
@@ -200,33 +205,41 @@ def store_large_file(hub, request, oid):
     return {}
 
 
-@route("POST", API + "/commit/main")
-def commit(hub, request, repo):
+@route("POST", API + "/commit/(?P<revision>[^/]+)")
+def commit(hub, request, repo, revision):
     whoami(hub, request)
     header, *operations = (json.loads(line) for line in request.body.splitlines())
-    if header["value"].get("parentCommit", repo.history[-1]) != repo.history[-1]:
+    parent = repo.commit_of(revision)
+    if header["value"].get("parentCommit", parent) != parent:
         raise Refusal(412, "A commit has happened since")
-    kept, added = dict(repo.files()), {}
-    for kind, value in ((operation["key"], operation["value"]) for operation in operations):
+    kept = dict(repo.files(revision))
+    added = {}
+    for kind, file in ((operation["key"], operation["value"]) for operation in operations):
         if kind == "file":
-            added[value["path"]] = base64.b64decode(value["content"])
+            added[file["path"]] = base64.b64decode(file["content"])
         elif kind == "lfsFile":
-            added[value["path"]] = hub.large_files[value["oid"]]
-        elif kept.pop(value["path"], None) is None:
+            added[file["path"]] = hub.large_files[file["oid"]]
+        elif kept.pop(file["path"], None) is None:
             raise Refusal(404, "A file with this name doesn't exist", "EntryNotFound")
     if b"\nsdk: gradio" in added.get("README.md", b"") and not hub.paid:
         raise Refusal(402, "Gradio Spaces need a paid plan")
-    made = repo.store(kept | added)
-    reply = {"commitOid": made, "commitUrl": f"{hub.endpoint}/{repo.page}/commit/{made}"}
-    if "create_pr" not in request.query:
-        repo.history.append(made)
-        return reply
-    number = len(repo.pull_requests) + 1
-    repo.pull_requests.append(
-        {"num": number, "title": header["value"]["summary"], "status": "open", "files": added}
-        | {"author": {"name": request.user}, "repo": {"name": repo.name, "type": repo.kind}}
-    )
-    return reply | {"pullRequestUrl": f"{hub.endpoint}/{repo.page}/discussions/{number}"}
+    commit_id = repo.store(kept | added)
+    repo.commit_sizes.append(len(operations))
+    reply = {"commitOid": commit_id, "commitUrl": f"{hub.endpoint}/{repo.page}/commit/{commit_id}"}
+    if "create_pr" in request.query:
+        number = len(repo.pull_requests) + 1
+        repo.pull_requests.append(
+            {"num": number, "title": header["value"]["summary"], "status": "open", "files": added}
+            | {"author": {"name": request.user}, "repo": {"name": repo.name, "type": repo.kind}}
+        )
+        repo.refs[f"refs/pr/{number}"] = commit_id
+        reply["pullRequestUrl"] = f"{hub.endpoint}/{repo.page}/discussions/{number}"
+    elif revision == "main":
+        repo.history.append(commit_id)
+    else:
+        repo.pull_requests[int(revision.removeprefix("refs/pr/")) - 1]["files"].update(added)
+        repo.refs[revision] = commit_id
+    return reply
 
 
 @route("GET", API + "/discussions")

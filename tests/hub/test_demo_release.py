@@ -77,14 +77,15 @@ def test_the_results_cards_commands_give_scores_that_the_release_takes(
     assert {(each.protocol.name, each.demo) for each in load_results("runs/mine")} == {("probe", True)}
 
 
-def test_every_repository_is_private_with_one_commit_and_the_tag(hub, demo_run):
+def test_every_repository_is_private_and_tagged_and_no_commit_has_over_100_files(hub, demo_run):
     study = Layout(demo_run).study()
     expected = {("model", f"lab/demo-{name}") for name in study.variants}
     expected |= {("model", f"lab/demo-soup-{task}") for task in study.heads["soup"]}
     expected |= {("dataset", "lab/demo-results"), ("space", "lab/demo-leaderboard")}
     assert set(hub.repos) == expected and len(study.variants) == 22
     for repo in hub.repos.values():
-        assert repo.private and len(repo.history) == 2 and repo.tags == {"v1.0": repo.history[-1]}
+        assert repo.private and repo.tags == {"v1.0": repo.history[-1]}
+        assert max(repo.commit_sizes) <= 100 and (len(repo.commit_sizes) == 1) == (repo.kind == "model")
     (collection,) = hub.collections.values()
     assert collection["private"] and {(item["type"], item["id"]) for item in collection["items"]} == expected
     assert collection["items"][0]["id"] == "lab/demo-soup"

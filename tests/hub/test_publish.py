@@ -5,11 +5,15 @@ import subprocess
 import sys
 
 import pytest
+from huggingface_hub import HfApi
+from huggingface_hub.errors import HfHubHTTPError
 
 from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.records import Manifest
+from hub_release.hub import uploads
 from hub_release.hub.publish import publish_study
+from hub_release.hub.uploads import Remote, Repo, Upload
 from hub_release.hub.verify import verify_release
 from tests.hub.stand_in import Fault, StandIn
 from tests.hub.support import edit_json, edit_study, pointed_at, release_on, run_python
@@ -61,6 +65,37 @@ def test_kills_end_in_the_same_release(small_run, undisturbed, hub):
     assert release_on(hub) == undisturbed
     assert len(hub.requests("PUT /storage/")) == 3
     assert [repo["status"] for repo in printed["repos"]] == ["unchanged"] + ["published"] * 3
+
+
+def release_dataset(tag):
+    """Release four files that only this tag has, and return all that the tag should hold."""
+    files = {name: Upload.written(tag) for name in ("README.md", *(f"{tag}/{letter}" for letter in "abcd"))}
+    repo = Repo("lab/rows", "dataset", files).with_record("study", tag)
+    Remote(HfApi(), repo, tag, public=False).release()
+    return {name: file.read() for name, file in repo.files.items()}
+
+
+@pytest.mark.parametrize("next_tag", ["v2", "v3"])
+@pytest.mark.parametrize(
+    ("earlier_tags", "commits_made"), [([], 1), ([], 2), *((["v1"], count) for count in range(1, 5))]
+)
+def test_an_upload_that_stops_between_commits_has_no_tag_and_leaves_nothing_behind(
+    hub, monkeypatch, earlier_tags, commits_made, next_tag
+):
+    monkeypatch.setattr(uploads, "MAX_FILES_PER_COMMIT", 2)
+    expected = {tag: release_dataset(tag) for tag in earlier_tags}
+    hub.faults = [Fault("POST .*/commit/", 400, skip=commits_made)]
+    with pytest.raises(HfHubHTTPError):
+        release_dataset("v2")
+    dataset = hub.repos["dataset", "lab/rows"]
+    assert list(dataset.tags) == earlier_tags
+
+    expected[next_tag] = release_dataset(next_tag)
+    attributes = {".gitattributes": dataset.files()[".gitattributes"]}
+    assert {tag: dataset.files(tag) for tag in dataset.tags} == {
+        tag: files | attributes for tag, files in expected.items()
+    }
+    assert max(dataset.commit_sizes) == 2
 
 
 def test_a_hub_that_stays_down_ends_in_one_message(small_run, hub, waits):

@@ -6,6 +6,7 @@ from huggingface_hub import HfApi
 
 from hub_release.artifacts.results import load_results
 from hub_release.core.errors import InputError
+from hub_release.hub import uploads
 from hub_release.hub.publish import publish_study
 from hub_release.hub.submit import submit_results
 from tests.hub.stand_in import Fault
@@ -56,6 +57,17 @@ def test_a_lost_answer_or_a_repeat_opens_no_second_pull_request(dataset, mine, h
     hub.faults = [Fault("POST .*/commit/", 429), Fault("POST .*/commit/", 504, lands=True)]
     first = submit_results(mine, DATASET)
     assert submit_results(mine, DATASET) == first and len(dataset.pull_requests) == 1 and len(waits) == 2
+
+
+def test_a_submission_of_several_commits_is_completed_in_its_pull_request(dataset, mine, hub, monkeypatch):
+    monkeypatch.setattr(uploads, "MAX_FILES_PER_COMMIT", 4)
+    dataset.commit_sizes.clear()
+    hub.faults = [Fault("POST .*/commit/", 400, skip=2)]
+    with pytest.raises(InputError, match="400"):
+        submit_results(mine, DATASET)
+    submission = submit_results(mine, DATASET)
+    (pull_request,) = dataset.pull_requests
+    assert list(pull_request["files"]) == submission.files and dataset.commit_sizes == [4, 4, 1]
 
 
 @pytest.mark.parametrize(
