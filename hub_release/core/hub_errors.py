@@ -1,8 +1,8 @@
-"""The Hub client's errors: which are worth another try, and messages that name cause and remedy."""
+"""The Hub client's errors: which ones to retry, the retry loop, and messages that name cause and remedy."""
 
 import re
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from time import sleep
 from typing import TypeVar
@@ -12,57 +12,101 @@ from hub_release.core.progress import duration, say
 
 LOG_IN = "Run `hf auth login`, or set HF_TOKEN."
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_RETRY_SECONDS = (15, 30, 60, 120, 240)
+_OUTAGE_WAITS = (15, 30, 60, 120, 240)  # in seconds, about eight minutes in all
+_DEFAULT_RATE_LIMIT_WAIT = 60
+_LONGEST_RATE_LIMIT = 2 * 3600  # the quota of commits is counted by the hour
 
-Value = TypeVar("Value")
+Response = TypeVar("Response")
 
 
-def is_network_fault(error: BaseException | None) -> bool:
-    """Return whether the error, or one that caused it, is of a kind that passes with time."""
-    from huggingface_hub import errors, is_offline_mode
+def network_cause(error: BaseException | None) -> BaseException | None:
+    """Find the HTTP or connection error behind `error`, which the client may have wrapped in another kind."""
+    from huggingface_hub.errors import HfHubHTTPError
     from huggingface_hub.utils import httpx
 
-    if error is None or is_offline_mode():
+    if error is None:
+        return None
+    if isinstance(error, HfHubHTTPError | httpx.TransportError | ConnectionError) or _is_broken_transfer(
+        error
+    ):
+        return error
+    return network_cause(error.__cause__)
+
+
+def http_status(error: BaseException) -> int | None:
+    """Return the status of the Hub's response behind `error`, or None if there was no response."""
+    from huggingface_hub.errors import HfHubHTTPError
+
+    cause = network_cause(error)
+    return cause.response.status_code if isinstance(cause, HfHubHTTPError) else None
+
+
+def is_server_fault(error: BaseException) -> bool:
+    """Return whether the Hub answered with a rate limit or a server error."""
+    status = http_status(error)
+    return status is not None and (status == 429 or status >= 500)
+
+
+def is_network_fault(error: BaseException) -> bool:
+    """Return whether the error may pass with time: a server fault, or a request that got no response."""
+    from huggingface_hub import is_offline_mode
+
+    if is_offline_mode() or network_cause(error) is None:
         return False
-    if isinstance(error, errors.HfHubHTTPError):
-        return error.response.status_code == 429 or error.response.status_code >= 500
-    if isinstance(error, (ConnectionError, httpx.TransportError)) or _is_broken_transfer(error):
-        return True
-    return is_network_fault(error.__cause__)
+    return http_status(error) is None or is_server_fault(error)
 
 
 def _is_broken_transfer(error: BaseException) -> bool:
-    """Xet has no error class of its own, so its RuntimeError is known by where it was raised."""
+    """Return whether a Xet download failed part of the way."""
+    # Xet has no error class of its own, so its RuntimeError is recognised by where it was raised.
     functions = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
-    timed_out = type(error) is TimeoutError  # and not a file lock's, which is a subclass
+    timed_out = type(error) is TimeoutError  # a file lock's timeout is a subclass, and does not count
     return timed_out or (isinstance(error, RuntimeError) and "xet_get" in functions)
 
 
+def describe_fault(error: BaseException) -> str:
+    """Describe a network fault in words that follow "The Hub"."""
+    status = http_status(error)
+    return {None: "does not answer", 429: "limits requests"}.get(status, f"fails with status {status}")
+
+
 def retry_download(
-    download: Callable[[], Value], is_worth_it: Callable[[BaseException], bool] = _is_broken_transfer
-) -> Value:
-    """Call `download`, and try again for about eight minutes. By default, no network is not waited for."""
-    from tenacity import (
-        RetryCallState,
-        Retrying,
-        retry_if_exception,
-        stop_after_attempt,
-        wait_chain,
-        wait_fixed,
-    )
+    request: Callable[[], Response], is_worth_it: Callable[[BaseException], bool] = _is_broken_transfer
+) -> Response:
+    """Call `request` until it succeeds: for about eight minutes of outage, and two hours of rate limits.
 
-    def announce(state: RetryCallState) -> None:
-        say(f"  The download broke off. Trying again in {duration(state.upcoming_sleep)}.")
+    Only errors for which `is_worth_it` holds are retried. The default does not wait for a missing network.
+    """
+    outage_waits = iter(_OUTAGE_WAITS)
+    rate_limited_seconds = 0
+    while True:
+        try:
+            return request()
+        except Exception as error:
+            if not is_worth_it(error):
+                raise
+            if http_status(error) == 429:
+                wait = _rate_limit_wait(error)
+                rate_limited_seconds += wait
+            else:
+                wait = next(outage_waits, 0)
+            if not wait or rate_limited_seconds > _LONGEST_RATE_LIMIT:
+                raise
+            say(f"  The Hub {describe_fault(error)}. Trying again in {duration(wait)}.")
+        sleep(wait)
 
-    retrying = Retrying(
-        retry=retry_if_exception(is_worth_it),
-        wait=wait_chain(*map(wait_fixed, _RETRY_SECONDS)),
-        stop=stop_after_attempt(len(_RETRY_SECONDS) + 1),
-        before_sleep=announce,
-        sleep=sleep,
-        reraise=True,
-    )
-    return retrying(download)
+
+def _rate_limit_wait(error: BaseException) -> int:
+    """Return the seconds that the Hub's response of status 429 asks us to wait."""
+    from huggingface_hub.utils import parse_ratelimit_headers
+
+    headers: Mapping[str, str] = network_cause(error).response.headers  # type: ignore[union-attr]
+    # The RateLimit header comes with every response, so it is the reason only once no request remains.
+    limit = parse_ratelimit_headers(headers)
+    if limit and limit.remaining == 0:
+        return limit.reset_in_seconds + 1
+    retry_after = headers.get("Retry-After", "")
+    return max(int(retry_after), 1) if retry_after.isdecimal() else _DEFAULT_RATE_LIMIT_WAIT
 
 
 @contextmanager
@@ -71,13 +115,14 @@ def hub_errors(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        ours = _explain(error, what)
-        if ours is None:
+        translated = _translate(error, what)
+        if translated is None:
             raise
-        raise ours from error
+        raise translated from error
 
 
-def _explain(error: Exception, what: str) -> HubReleaseError | None:
+def _translate(error: Exception, what: str) -> HubReleaseError | None:
+    """Return our error for one of the Hub client's, or None for an error of any other kind."""
     from huggingface_hub import constants, errors
     from huggingface_hub.utils import httpx
 
@@ -101,7 +146,7 @@ def _explain(error: Exception, what: str) -> HubReleaseError | None:
         answer = f"{status}, {error.server_message or error.response.reason_phrase}".rstrip(".")
         if status in (401, 403):
             return InputError(f"The Hub refused access to {what} ({answer}). Check the name. {LOG_IN}")
-        if status == 429 or status >= 500:
+        if is_server_fault(error):
             return StepError(f"The Hub cannot serve {what} now ({answer}). Run again later.")
         return InputError(f"The Hub refused the request for {what} ({answer}).")
     if isinstance(error, (*not_cached, ConnectionError, httpx.TransportError)):

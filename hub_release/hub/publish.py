@@ -15,7 +15,7 @@ from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import HubReleaseError
 from hub_release.core.files import files_under
 from hub_release.core.progress import say, size
-from hub_release.hub.client import log_in, with_retries
+from hub_release.hub.client import call_hub, log_in
 from hub_release.hub.contents import SpaceKind, model_contents, release_contents
 from hub_release.hub.model_release import Credits
 from hub_release.hub.preview import texts_in
@@ -71,7 +71,7 @@ def publish_study(
     published, collection = _publish(repos, tag, public, dry_run), None
     if not dry_run:
         collect = partial(_collect, HfApi(), layout.study(), namespace, public, repos)
-        collection = with_retries("the collection", collect)
+        collection = call_hub("the collection", collect)
     return Publication(published, tag, public, collection)
 
 
@@ -116,7 +116,7 @@ def _publish(repos: list[Repo], tag: str, public: bool, dry_run: bool) -> list[P
     api, _ = log_in("publish")
     remotes = [_keeping_static_page(Remote(api, repo, tag, public)) for repo in repos]
     # Every refusal comes before the first upload.
-    released = [with_retries(remote.repo.title, remote.is_released) for remote in remotes]
+    released = [call_hub(remote.repo.title, remote.is_released) for remote in remotes]
     published = []
     for index, remote in enumerate(remotes):
         repo = remote.repo
@@ -132,7 +132,7 @@ def _publish(repos: list[Repo], tag: str, public: bool, dry_run: bool) -> list[P
 def _keeping_static_page(remote: Remote) -> Remote:
     """The remote, or its static fallback if an earlier attempt gave this tag the static page."""
     repo = remote.repo
-    if repo.fallback and with_retries(repo.title, (static := replace(remote, repo=repo.fallback)).is_tagged):
+    if repo.fallback and call_hub(repo.title, (static := replace(remote, repo=repo.fallback)).is_tagged):
         say(f"{repo.repo_id} has the static page at this tag. A Gradio Space needs a new --tag.")
         return static
     return remote
@@ -141,7 +141,7 @@ def _keeping_static_page(remote: Remote) -> Remote:
 def _upload(remote: Remote) -> Repo:
     repo = remote.repo
     try:
-        with_retries(repo.title, remote.release)
+        call_hub(repo.title, remote.release)
     except HubReleaseError as error:
         cause = error.__cause__
         if not (repo.fallback and isinstance(cause, HfHubHTTPError) and cause.response.status_code == 402):

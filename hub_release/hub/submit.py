@@ -17,7 +17,7 @@ from hub_release.artifacts.results import Result, read_results, result_path
 from hub_release.core.errors import HubReleaseError, InputError, suggest
 from hub_release.core.files import hash_value
 from hub_release.core.progress import say
-from hub_release.hub.client import log_in, with_retries
+from hub_release.hub.client import call_hub, log_in
 from hub_release.hub.preview import texts_in
 from hub_release.hub.uploads import Upload, refuse_local_paths, split_into_commits
 from hub_release.public.names import PublicNames, is_public_task
@@ -74,7 +74,7 @@ def submit_results(
     refuse_local_paths(to, files)
     sent_models = sorted({result.model for result in sent})
     propose = partial(_propose, api, to, user, sent_models, files)
-    pull_request = None if dry_run else with_retries(f"the dataset {to}", propose)
+    pull_request = None if dry_run else call_hub(f"the dataset {to}", propose)
     return Submission(sent_models, len(sent), pull_request, release is not None, list(files), texts_in(files))
 
 
@@ -104,7 +104,7 @@ def _model_names(layout: Layout, results: Sequence[Result], name: str | None) ->
 def _read_release(api: HfApi, dataset: str, dry_run: bool) -> Benchmarks | None:
     """Download the release's list of tasks. A dry run goes on without it."""
     try:
-        return with_retries(f"the dataset {dataset}", partial(_benchmarks, api, dataset), not dry_run)
+        return call_hub(f"the dataset {dataset}", partial(_benchmarks, api, dataset), not dry_run)
     except HubReleaseError as error:
         if not dry_run:
             raise

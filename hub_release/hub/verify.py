@@ -20,7 +20,7 @@ from hub_release.core.files import files_under, hash_file
 from hub_release.core.hub_errors import LOG_IN
 from hub_release.core.progress import say
 from hub_release.encoder.tokens import tokenize
-from hub_release.hub.client import with_retries
+from hub_release.hub.client import call_hub
 from hub_release.hub.contents import SpaceKind, card_metadata, model_contents, release_contents
 from hub_release.hub.model_files import is_sentence_transformer
 from hub_release.hub.uploads import CARD, Repo, RepoType
@@ -60,7 +60,7 @@ def verify_model(folder: str | Path, repo: str, *, tag: str = DEFAULT_TAG) -> li
 
 def _verify(repos: list[Repo], study: str, tag: str, example: str, missing: str) -> list[CheckedRepo]:
     api = HfApi()
-    commits = [with_retries(repo.title, partial(_commit, api, repo, tag), connected=False) for repo in repos]
+    commits = [call_hub(repo.title, partial(_commit, api, repo, tag), connected=False) for repo in repos]
     if not any(commits):
         raise InputError(f"{missing} If it is private: {LOG_IN}")
     checked = []
@@ -92,7 +92,7 @@ def _problems(api: HfApi, repo: Repo, commit: str, study: str, tag: str, example
             cache_dir=cache,
             ignore_patterns=f"results/{SUBMITTED}--*",
         )
-        copy = Path(with_retries(repo.title, fetch))
+        copy = Path(call_hub(repo.title, fetch))
         problems = list(_file_problems(repo, copy, study, tag))
         if repo.checkpoint:
             problems += _output_problems(repo, repo.checkpoint, copy, example)
@@ -104,7 +104,7 @@ def _problems(api: HfApi, repo: Repo, commit: str, study: str, tag: str, example
 def space_problem(api: HfApi, space: Repo) -> str | None:
     """Why the Space does not serve its page now."""
     try:
-        runtime = with_retries(space.title, partial(api.get_space_runtime, space.repo_id))
+        runtime = call_hub(space.title, partial(api.get_space_runtime, space.repo_id))
     except InputError as error:
         if not (isinstance(error.__cause__, HfHubHTTPError) and error.__cause__.response.status_code == 404):
             raise

@@ -1,9 +1,12 @@
 import shutil
+import time
+from types import SimpleNamespace
 
 import pytest
+from huggingface_hub.utils import _http
 
 from hub_release.artifacts.layout import Layout
-from hub_release.hub import client
+from hub_release.core import hub_errors
 from tests.hub.stand_in import StandIn
 from tests.hub.support import edit_study, pointed_at
 
@@ -17,10 +20,11 @@ def hub(tmp_path):
 
 @pytest.fixture
 def waits(monkeypatch):
-    """The seconds that our retries would have slept."""
-    asked = []
-    monkeypatch.setattr(client, "sleep", asked.append)
-    return asked
+    """The seconds that our retries would have slept. The client's own retries do not sleep either."""
+    seconds = []
+    monkeypatch.setattr(hub_errors, "sleep", seconds.append)
+    monkeypatch.setattr(_http, "time", SimpleNamespace(**vars(time) | {"sleep": lambda _: None}))
+    return seconds
 
 
 @pytest.fixture

@@ -102,7 +102,18 @@ def test_a_hub_that_stays_down_ends_in_one_message(small_run, hub, waits):
     hub.faults = [Fault("POST .*/commit/", 500, times=100)]
     with pytest.raises(StepError, match="still fails with status 500 for the model lab/demo-base"):
         publish_study(small_run, "lab", space="none")
-    assert waits == [1, 2, 4, 8, 16, 32]
+    assert waits == [15, 30, 60, 120, 240]
+
+
+def test_a_rate_limit_is_waited_for_up_to_two_hours_and_uses_up_no_try_for_an_outage(small_run, hub, waits):
+    hub.faults = [
+        Fault("POST .*/commit/", 429, times=6, headers={"Retry-After": "1000"}),
+        Fault("POST .*/commit/", 500),
+        Fault("POST .*/commit/", 429, times=100, headers={"Retry-After": "1000"}),
+    ]
+    with pytest.raises(StepError, match="still limits requests for the model lab/demo-base"):
+        publish_study(small_run, "lab", space="none")
+    assert waits == [*[1000] * 6, 15, 1000]
 
 
 def test_a_refused_gradio_space_gives_way_to_the_static_page(small_run, hub, capsys):

@@ -1,12 +1,8 @@
 """Downloads that break off are tried again, and their Slurm jobs are requeued."""
 
-import time
-from types import SimpleNamespace
-
 import datasets
 import huggingface_hub.file_download
 import pytest
-from huggingface_hub.utils import _http
 
 from hub_release import StepError
 from hub_release.artifacts.models import resolve_model
@@ -16,24 +12,10 @@ from hub_release.study import slurm_job
 from hub_release.study.graph import Graph
 from tests.corpus.samples import rows_of
 from tests.corpus.test_hub_dataset import SHARDS, as_parquet
-from tests.hub.stand_in import Fault, StandIn
-from tests.hub.support import pointed_at
+from tests.hub.conftest import hub as hub
+from tests.hub.conftest import waits as waits
+from tests.hub.stand_in import Fault
 from tests.study.legal import legal_study
-
-
-@pytest.fixture
-def hub(tmp_path):
-    with StandIn() as hub, pointed_at(hub, tmp_path / "hf-home"):
-        yield hub
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    """The seconds that our retries would have slept. The client's own do not sleep either."""
-    asked = []
-    monkeypatch.setattr(hub_errors, "sleep", asked.append)
-    monkeypatch.setattr(_http, "time", SimpleNamespace(**vars(time) | {"sleep": lambda _: None}))
-    return asked
 
 
 @pytest.fixture
