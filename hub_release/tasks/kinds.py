@@ -9,7 +9,7 @@ TaskKind = Literal["binary", "multiclass", "multilabel", "retrieval"]
 Metric = Literal["f1", "macro-f1"]
 # A class id for each row, or a 0/1 list for each row of a multi-label task.
 Labels = list[int] | list[list[int]]
-_TINY = 1e-12
+_EPSILON = 1e-12  # keeps the logarithm of a probability finite
 
 
 class Multiclass:
@@ -22,33 +22,40 @@ class Multiclass:
     scored_classes = slice(None)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        """Apply the softmax to each row of logits."""
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
     def logits(self, probabilities: np.ndarray) -> np.ndarray:
-        return np.log(probabilities + _TINY)
+        """Return logits that give these probabilities."""
+        return np.log(probabilities + _EPSILON)
 
     def decide(self, logits: np.ndarray) -> Labels:
+        """Predict the class with the highest logit in each row."""
         return logits.argmax(axis=1).tolist()
 
     def confidence(self, logits: np.ndarray) -> np.ndarray:
-        """The probability of each row's answer."""
+        """Return the probability of each row's prediction."""
         return self.probabilities(logits).max(axis=1)
 
     def indicators(self, labels: ArrayLike, class_count: int) -> np.ndarray:
-        """A row for each example and a column for each class. Raises ValueError for other labels."""
+        """Encode labels as a boolean array of shape (rows, classes). Raise ValueError for invalid ones."""
         ids = np.asarray(labels)
-        if ids.ndim != 1 or not (indicators := ids[:, None] == np.arange(class_count)).any(axis=1).all():
+        one_hot = ids[..., None] == np.arange(class_count)
+        if ids.ndim != 1 or not one_hot.any(axis=1).all():
             raise ValueError(f"each label must be a class id from 0 to {class_count - 1}")
-        return indicators
+        return one_hot
 
     def statistics(self, gold: ArrayLike, predictions: ArrayLike, class_count: int) -> np.ndarray:
-        """Return (rows, scored classes, 3): whether it is a true positive, the gold label, and predicted."""
-        truth = self.indicators(gold, class_count)[:, self.scored_classes]
-        guess = self.indicators(predictions, class_count)[:, self.scored_classes]
-        if len(truth) != len(guess):
-            raise ValueError(f"there are {len(truth)} gold labels and {len(guess)} predictions")
-        return np.stack([truth & guess, truth, guess], axis=-1).astype(np.float32)
+        """Return what each row adds to F1, in an array of shape (rows, scored classes, 3).
+
+        The last axis says whether the class is a true positive, a gold label, and a predicted label.
+        """
+        is_gold = self.indicators(gold, class_count)[:, self.scored_classes]
+        is_predicted = self.indicators(predictions, class_count)[:, self.scored_classes]
+        if len(is_gold) != len(is_predicted):
+            raise ValueError(f"there are {len(is_gold)} gold labels and {len(is_predicted)} predictions")
+        return np.stack([is_gold & is_predicted, is_gold, is_predicted], axis=-1).astype(np.float32)
 
     def score_of_sums(self, sums: np.ndarray) -> np.ndarray:
         """Return F1 in percent, from sums of `statistics` over rows. A class with no gold row is left out."""
@@ -57,11 +64,8 @@ class Multiclass:
         return f1.sum(axis=-1) / np.maximum((gold > 0).sum(axis=-1), 1)
 
     def score(self, gold: ArrayLike, predictions: ArrayLike, class_count: int) -> float:
+        """Return the F1 of the predictions in percent, averaged over the scored classes."""
         return float(self.score_of_sums(self.statistics(gold, predictions, class_count).sum(axis=0)))
-
-    def can_score(self, gold: Labels, class_count: int) -> bool:
-        """Without a row of a scored class, F1 is 0 whatever a model answers."""
-        return bool(gold) and self.score(gold, gold, class_count) > 0
 
 
 class Binary(Multiclass):
@@ -78,31 +82,36 @@ class Retrieval(Binary):
 
 
 class Multilabel(Multiclass):
-    """Any number of labels for each text, scored by macro-F1. A label applies above a probability of 0.5."""
+    """Any number of labels for each text, scored by macro-F1."""
 
     problem_type = "multi_label_classification"
     is_multilabel = True
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        """Apply the sigmoid to each logit, in a form that cannot overflow."""
         return np.exp(-np.logaddexp(0, -logits))
 
+    def logits(self, probabilities: np.ndarray) -> np.ndarray:
+        """Return the log-odds of these probabilities."""
+        return np.log((probabilities + _EPSILON) / (1 - probabilities + _EPSILON))
+
     def decide(self, logits: np.ndarray) -> Labels:
+        """Predict every label whose probability is above 0.5."""
         return (logits > 0).astype(int).tolist()
 
-    def logits(self, probabilities: np.ndarray) -> np.ndarray:
-        return np.log((probabilities + _TINY) / (1 - probabilities + _TINY))
-
     def confidence(self, logits: np.ndarray) -> np.ndarray:
+        """Return the probability that all of a row's decisions are right, if they are independent."""
         return self.probabilities(np.abs(logits)).prod(axis=1)
 
     def indicators(self, labels: ArrayLike, class_count: int) -> np.ndarray:
+        """Encode labels as a boolean array of shape (rows, classes). Raise ValueError for invalid ones."""
         flags = np.asarray(labels)
         if flags.shape[1:] != (class_count,) or not ((flags == 0) | (flags == 1)).all():
             raise ValueError(f"each row must hold {class_count} values, each 0 or 1")
         return flags == 1
 
 
-Kind = Multiclass
+Kind = Multiclass  # for annotations: every kind derives from it
 TASK_KINDS: dict[TaskKind, Kind] = {
     "binary": Binary(),
     "multiclass": Multiclass(),

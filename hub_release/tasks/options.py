@@ -16,9 +16,9 @@ class TableOptions:
         label_column: The column of labels. Several are one column of 0 and 1 for each label.
         multilabel: A text may have several labels, each on a row of its own.
         group_column: A column, such as the company, whose equal values stay on one side of a split.
-        test: The test rows of the one task that is a table.
-        folds: Score every row, by cross-validation with so many folds.
-        fold_column: The same, over the folds that this column gives.
+        test: A table, DataFrame or Dataset of test rows. It goes with one task that is a table.
+        folds: Score every row, by cross-validation with this many folds.
+        fold_column: Score every row, by cross-validation over the folds that this column gives.
     """
 
     text_column: str | Sequence[str] | None = None
@@ -37,10 +37,12 @@ class TableOptions:
 
     @property
     def text_columns(self) -> list[str]:
+        """The named text columns: none, one, or two for a pair."""
         return _as_list(self.text_column)
 
     @property
     def label_columns(self) -> list[str]:
+        """The named label columns, if any."""
         return _as_list(self.label_column)
 
     @property

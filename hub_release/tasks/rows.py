@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -16,10 +16,10 @@ from hub_release.readers.tables.table import MAX_TEXT_CHARACTERS, Table, UnusedR
 from hub_release.tasks.frames import open_task_table
 from hub_release.tasks.labels import (
     NO_LABEL_ID,
-    Classes,
+    LabelReader,
     UnknownLabel,
     check_label_layout,
-    flag_count,
+    flags_per_cell,
     read_flag,
     read_grade,
     rejected_rows,
@@ -30,30 +30,39 @@ from hub_release.tasks.leakage import Input, input_key
 from hub_release.tasks.sources import Source
 from hub_release.tasks.task import Task
 
-Label = int | tuple[int, ...]
+Label = int | tuple[int, ...]  # a class id, or a 0 or 1 for each class
+Cells = Mapping[str, Any]  # one row of a table, by column
 
 
 class Row(NamedTuple):
+    """A labelled text, or a labelled pair of texts."""
+
     text: str
     pair: str | None
     label: Label
-    stratum: int | str | None  # what a split keeps in proportion; None for several labels
+    stratum: int | str | None  # what a split keeps in proportion; None in a multi-label task
     group: str | None
-    place: tuple[str, int]  # the file's name, and the row's number as a user sees it
+    location: tuple[str, int]  # the file's name, and the row's number as a user sees it
     fold: str | None = None
 
     @property
     def input(self) -> Input:
+        """What a model reads."""
         return self.text, self.pair
+
+    @property
+    def place(self) -> tuple[str, int]:
+        """The same as `location`."""
+        return self.location
 
 
 @dataclass(frozen=True)
 class SourceRows:
-    """The rows by split as the source has them."""
+    """A task's rows, in the splits that its source has."""
 
     rows: dict[str, list[Row]]
-    dropped: int  # as unlabelled or rejected
-    notes: list[str]  # what a reader of a score must know about them
+    dropped: int  # how many rows were left out as unlabelled or rejected
+    notes: list[str]  # what a reader of a score must know about the rows
 
 
 def read_rows(task: Task, source: Source) -> SourceRows:
@@ -63,44 +72,40 @@ def read_rows(task: Task, source: Source) -> SourceRows:
             f"The task {task.name} has splits of its own, so it cannot take folds from '{task.fold}'. "
             "Give all its rows as one table, or leave out the column of folds."
         )
-    tables = {
+    tables_by_split = {
         split: [open_task_table(path, task.columns, source.class_names) for path in paths]
         for split, paths in source.files.items()
     }
-    as_flags = _lists_flags(task, chain(*tables.values()))
-    rows: dict[str, list[Row]] = {}
+    has_flag_lists = _has_flag_lists(task, chain.from_iterable(tables_by_split.values()))
+    rows_by_split: dict[str, list[Row]] = {}
     dropped = 0
-    for split, split_tables in tables.items():
-        split_rows: list[Row] = []
-        for table in split_tables:
+    for split, tables in tables_by_split.items():
+        rows: list[Row] = []
+        for table in tables:
             unused = UnusedRows()
-            split_rows += _rows_of(table, task, as_flags, unused)
+            rows += _RowReader(table, task, has_flag_lists).read(unused)
             dropped += len(unused)
             if unused:
                 say_once(f"{table.origin}: {unused}")
-        if split_rows:
-            rows[split] = split_rows
-        elif split != "test" or "validation" not in tables:  # a benchmark may keep its test labels secret
-            raise InputError(f"{split_tables[0].origin} has no labelled rows below its header. Add some.")
+        if rows:
+            rows_by_split[split] = rows
+        elif split != "test" or "validation" not in tables_by_split:  # a benchmark may hide its test labels
+            raise InputError(f"{tables[0].origin} has no labelled rows below its header. Add some.")
 
-    notes = []
+    row_count = sum(map(len, rows_by_split.values()))
     if task.rules.is_multilabel and not task.as_published:
-        row_count = sum(map(len, rows.values()))
-        rows = {split: _unite_labels(split_rows) for split, split_rows in rows.items()}
-        text_count = sum(map(len, rows.values()))
-        if text_count < row_count:
-            notes.append(
-                f"The labels of rows with one text were united: {row_count:,} rows gave {text_count:,}."
-            )
-    return SourceRows(rows, dropped, notes)
+        rows_by_split = {split: _unite_labels(rows) for split, rows in rows_by_split.items()}
+    united_count = sum(map(len, rows_by_split.values()))
+    note = f"The labels of rows with one text were united: {row_count:,} rows gave {united_count:,}."
+    return SourceRows(rows_by_split, dropped, [note] if united_count < row_count else [])
 
 
-def _lists_flags(task: Task, tables: Iterable[Table]) -> bool:
+def _has_flag_lists(task: Task, tables: Iterable[Table]) -> bool:
     """Return whether the task's one label column holds lists such as [0, 1, 0]."""
     if not task.rules.is_multilabel or len(task.label_columns) > 1:
         return False
     cells = (row[table.column(task.label_columns[0])] for table in tables for _, row in table.rows())
-    return flag_count(cells) > 0
+    return flags_per_cell(cells) > 0
 
 
 def _unite_labels(rows: list[Row]) -> list[Row]:
@@ -116,88 +121,112 @@ def _unite_labels(rows: list[Row]) -> list[Row]:
     ]
 
 
-def _rows_of(table: Table, task: Task, as_flags: bool, unused: UnusedRows) -> Iterator[Row]:
-    """Yield the table's labelled rows. The others go into `unused`."""
-    text_columns = [table.column(name) for name in (task.text, task.pair) if name]
-    label_columns = [table.column(name) for name in task.label_columns]
-    group_column = table.column(task.group) if task.group else None
-    fold_column = table.column(task.fold) if task.fold else None
-    file = Path(table.origin).name
-    classes = Classes(task.labels, stored_class_names(table, label_columns[0]))
-    read_label = classes.flags if as_flags else _label_reader(task, classes)
-    rejected = rejected_rows(table, task.columns)
-    # In one column of names, an empty cell means that no class applies.
-    lists_names = task.rules.is_multilabel and len(label_columns) == 1 and not as_flags
-    holds_classes = len(label_columns) == 1 and task.positive_from is None
+class _RowReader:
+    """Reads one table of a task."""
 
-    def what_is_missing(cells: Mapping[str, Any]) -> str | None:
-        if holds_classes and classes.is_unlabelled(cells[label_columns[0]]):
-            return f"'{label_columns[0]}' is {NO_LABEL_ID} (no label)"
-        for column in text_columns if lists_names else text_columns + label_columns:
-            cause = None if as_flags and isinstance(cells[column], list) else why_not_text(cells[column])
-            if cause:
-                return f"'{column}' is empty" if cause == "no text" else f"'{column}' holds {cause}"
+    def __init__(self, table: Table, task: Task, has_flag_lists: bool) -> None:
+        self._table = table
+        self._task = task
+        self._has_flag_lists = has_flag_lists
+        self._text_columns = [table.column(name) for name in (task.text, task.pair) if name]
+        self._label_columns = [table.column(name) for name in task.label_columns]
+        self._group_column = table.column(task.group) if task.group else None
+        self._fold_column = table.column(task.fold) if task.fold else None
+        self._labels = LabelReader(task.labels, stored_class_names(table, self._label_columns[0]))
+
+    def read(self, unused: UnusedRows) -> Iterator[Row]:
+        """Yield the table's labelled rows, and add the others to `unused`."""
+        file_name = Path(self._table.origin).name
+        rejected = rejected_rows(self._table, self._task.columns)
+        for number, cells in self._table.rows():
+            if not any(map(cell_text, cells.values())):
+                continue
+            if number in rejected:
+                unused.add(number, "'answer' is reject or ignore")
+                continue
+            check_label_layout(self._table, self._label_columns[0], number, cells)
+            where = f"{self._table.origin}, row {number}"
+            if gap := self._describe_gap(cells):
+                if not self._task.drop_unlabelled:
+                    raise InputError(
+                        f"{where}: {gap}. Fill it in, or add 'drop_unlabelled: true' to the task."
+                    )
+                unused.add(number, gap)
+                continue
+            label, stratum = self._read_label_and_stratum(cells, where)
+            texts = [_read_text(cells, column, where) for column in self._text_columns]
+            yield Row(
+                text=texts[0],
+                pair=texts[1] if self._task.pair else None,
+                label=label,
+                stratum=stratum,
+                group=_read_key(cells, self._group_column, "group", where),
+                location=(file_name, number),
+                fold=_read_key(cells, self._fold_column, "fold", where),
+            )
+
+    def _describe_gap(self, cells: Cells) -> str | None:
+        """Say which text or label the row lacks, if any."""
+        label_column = self._label_columns[0]
+        has_one_column = len(self._label_columns) == 1
+        holds_classes = has_one_column and self._task.positive_from is None
+        if holds_classes and self._labels.is_unlabelled(cells[label_column]):
+            return f"'{label_column}' is {NO_LABEL_ID} (no label)"
+        # In a column that names any number of classes, an empty cell means that none applies.
+        label_may_be_empty = self._task.rules.is_multilabel and has_one_column and not self._has_flag_lists
+        required_columns = self._text_columns + ([] if label_may_be_empty else self._label_columns)
+        for column in required_columns:
+            cell = cells[column]
+            is_flag_list = self._has_flag_lists and isinstance(cell, list)
+            if why_not_text(cell) and not is_flag_list:
+                return f"'{column}' holds {why_not_text(cell)}" if cell_text(cell) else f"'{column}' is empty"
         return None
 
-    for number, cells in table.rows():
-        if not any(map(cell_text, cells.values())):
-            continue
-        if number in rejected:
-            unused.add(number, "'answer' is reject or ignore")
-            continue
-        check_label_layout(table, label_columns[0], number, cells)
-        location = f"{table.origin}, row {number}"
-        if missing := what_is_missing(cells):
-            if not task.drop_unlabelled:
-                raise InputError(
-                    f"{location}: {missing}. Fill it in, or add 'drop_unlabelled: true' to the task."
-                )
-            unused.add(number, missing)
-            continue
-        values = []
-        for column in label_columns:
+    def _read_label_and_stratum(self, cells: Cells, where: str) -> tuple[Label, int | str | None]:
+        task = self._task
+        labels: list[Any] = []  # one for each label column
+        for column in self._label_columns:
             try:
-                values.append(read_label(cells[column]))
-            except UnknownLabel as error:
+                labels.append(self._read_label_cell(cells[column]))
+            except UnknownLabel as remedy:
                 raise InputError(
-                    f"{location}: unknown label '{cell_text(cells[column]):.60}' in column '{column}'. "
-                    f"{error}."
-                ) from error
-        texts = [_text(cells[column], location, column) for column in text_columns]
-        group = _key(cells[group_column], location, group_column, "group") if group_column else None
-        fold = _key(cells[fold_column], location, fold_column, "fold") if fold_column else None
-        label, stratum = _label_and_stratum(task, values)
-        yield Row(texts[0], texts[1] if task.pair else None, label, stratum, group, (file, number), fold)
+                    f"{where}: unknown label '{cell_text(cells[column]):.60}' in column '{column}'. {remedy}."
+                ) from remedy
+        if len(labels) > 1:
+            return tuple(labels), None
+        [label] = labels
+        if task.rules.is_multilabel:
+            return label, None
+        if task.positive_from is not None:
+            return int(label >= task.positive_from), label  # splits keep each grade in proportion
+        return label, task.labels[label] if task.stratify_on == "name" else label
+
+    def _read_label_cell(self, cell: Any) -> Label:
+        if len(self._label_columns) > 1:
+            return read_flag(cell)
+        if self._has_flag_lists:
+            return self._labels.read_flags(cell)
+        if self._task.rules.is_multilabel:
+            return self._labels.read_classes(cell)
+        return self._labels.read_class(cell) if self._task.positive_from is None else read_grade(cell)
 
 
-def _label_reader(task: Task, classes: Classes) -> Callable[[Any], Label]:
-    if task.rules.is_multilabel:
-        return classes.several if len(task.label_columns) == 1 else read_flag
-    return classes.one if task.positive_from is None else read_grade
-
-
-def _label_and_stratum(task: Task, values: list[Any]) -> tuple[Label, int | str | None]:
-    if task.rules.is_multilabel:
-        return (values[0] if len(values) == 1 else tuple(values)), None
-    value = values[0]
-    if task.positive_from is not None:
-        return int(value >= task.positive_from), value
-    return value, task.labels[value] if task.stratify_on == "name" else value
-
-
-def _text(cell: Any, location: str, column: str) -> str:
+def _read_text(cells: Cells, column: str, where: str) -> str:
+    """Return a cell's text, in one Unicode form and with one kind of line end."""
+    cell = cells[column]
     if isinstance(cell, list | dict | bytes):
-        raise InputError(
-            f"{location}: '{column}' holds a {type(cell).__name__}, not text. Name another column."
-        )
+        raise InputError(f"{where}: '{column}' holds a {type(cell).__name__}, not text. Name another column.")
     if len(cell_text(cell)) > MAX_TEXT_CHARACTERS:
-        raise InputError(f"{location}: '{column}' is over {MAX_TEXT_CHARACTERS:,} characters. Shorten it.")
+        raise InputError(f"{where}: '{column}' is over {MAX_TEXT_CHARACTERS:,} characters. Shorten it.")
     return unicodedata.normalize("NFC", cell_text(cell)).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _key(cell: Any, location: str, column: str, role: str) -> str:
-    """Return a group or a fold, the same however it is spelt."""
-    if not (key := _text(cell, location, column)):
-        raise InputError(f"{location}: the {role} '{column}' is empty. Fill it in, or name no {role} column.")
-    number = whole_number(cell)
-    return " ".join(key.casefold().split()) if number is None else str(number)
+def _read_key(cells: Cells, column: str | None, role: str, where: str) -> str | None:
+    """Return the row's group or fold, the same however it is spelt, or None if the task has none."""
+    if column is None:
+        return None
+    text = _read_text(cells, column, where)
+    if not text:
+        raise InputError(f"{where}: the {role} '{column}' is empty. Fill it in, or name no {role} column.")
+    number = whole_number(cells[column])
+    return " ".join(text.casefold().split()) if number is None else str(number)

@@ -1,4 +1,4 @@
-"""A task as its YAML file describes it."""
+"""A task as its YAML file describes it, how tasks are loaded, and the suites that list them."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,8 +13,8 @@ from hub_release.core.bundled import bundled, bundled_names, find
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import Settings, parse
 from hub_release.core.yaml_files import read_lineage, read_yaml
-from hub_release.tasks.folders import SPLIT_NAMES, is_task_table
-from hub_release.tasks.frames import save_frame, shown
+from hub_release.tasks.folders import is_task_table, match_split_names
+from hub_release.tasks.frames import display_path, save_frame
 from hub_release.tasks.inferred import infer_task
 from hub_release.tasks.kinds import TASK_KINDS, Kind, Labels, TaskKind
 from hub_release.tasks.labels import label_key
@@ -23,13 +23,19 @@ from hub_release.tasks.options import TableOptions
 DEFAULT_SUITE = "paper"
 SPLITS = ("train", "validation", "test")
 MAX_FOLDS = 20
-_SOURCES = ("train", "dataset", "url", "downloads", "prepare")
-_SOURCE_DETAILS = ("config", "revision", "sha256", "local", "local_note", "authors_scored", "as_published")
-_SOURCE_KEYS = {*SPLITS, *_SOURCES, *_SOURCE_DETAILS, "suite"}
+_SOURCES = ("train", "dataset", "url", "downloads", "prepare")  # a task has one of these keys
+# A task file that gives a source inherits none of these keys from the task that it extends.
+_KEYS_OF_A_SOURCE = {
+    *SPLITS, *_SOURCES,
+    "config", "revision", "sha256", "local", "local_note", "authors_scored", "as_published", "suite",
+}  # fmt: skip
+_KEY_REQUIRES = {
+    "validation": "train", "test": "train", "config": "dataset", "revision": "dataset", "sha256": "url",
+}  # fmt: skip
 
 
 class OnlyIf(Settings):
-    """`predict` applies a task only to texts that another task gave this label."""
+    """A condition: `predict` applies a task only to texts that another task gave this label."""
 
     task: str
     label: str
@@ -47,20 +53,19 @@ class Download(Settings):
 class PreparedFile(Download):
     """A pinned table that goes into a prepared task."""
 
-    flags: str | None = (
-        None  # its labels are 0 and 1, and say whether this class of a multi-label task applies
-    )
+    # The class of a multi-label task that this file's labels, 0 and 1, are about.
+    flags: str | None = None
 
 
 class Preparation(Settings):
     """How pinned tables become a task's rows. Each text is kept once, and only if its label is clear."""
 
-    files: list[PreparedFile] = Field(min_length=1)  # tables with the task's columns, which are pooled
+    files: list[PreparedFile] = Field(min_length=1)  # pinned tables with the task's columns, which are pooled
     classes: dict[str, list[str]] | None = None  # each class's labels in the files; others are left out
-    strip_html: bool = False  # removes tags, and spells out entities
-    max_words: PositiveInt | None = None  # a longer text is cut
-    max_texts: PositiveInt | None = None  # caps that draw by a hash of the text
-    max_texts_per_class: PositiveInt | None = None  # caps that draw by a hash of the text
+    strip_html: bool = False  # removes tags, and decodes entities
+    max_words: PositiveInt | None = None  # cuts longer texts
+    max_texts: PositiveInt | None = None  # caps; a hash of the text decides which are kept
+    max_texts_per_class: PositiveInt | None = None  # caps; a hash of the text decides which are kept
 
     def class_of(self, label: str) -> str | None:
         """Return the class that a label of the files stands for, if any."""
@@ -70,64 +75,70 @@ class Preparation(Settings):
 
 
 class Task(Settings):
+    """A set of labelled texts: its classes, where its rows are, and how they are split."""
+
     name: str  # names the task in results
-    title: str = ""  # for readers; changing them trains nothing
-    description: str = ""  # for readers; changing them trains nothing
-    citation: str | None = None  # for readers; changing them trains nothing
-    license: str | None = None  # for readers; changing them trains nothing
-    public: bool = False  # lets `publish` send its name, classes, source and credits
+    title: str = ""  # shown to readers; a change retrains nothing
+    description: str = ""  # shown to readers; a change retrains nothing
+    citation: str | None = None  # shown to readers; a change retrains nothing
+    license: str | None = None  # shown to readers; a change retrains nothing
+    public: bool = False  # lets `publish` send the task's name, classes, source and credits
     kind: TaskKind  # `binary`, `multiclass`, `multilabel` or `retrieval`
     labels: list[str]  # the classes in id order, with the positive one last
     only_if: OnlyIf | None = None  # `predict` applies this task only to texts with that label
     from_table: bool = Field(False, exclude=True)  # it was a bare table, and has its file's name
 
     # Where the rows are.
-    train: Path | None = None  # tables; `train` alone is enough
-    validation: Path | None = None  # tables; `train` alone is enough
-    test: Path | None = None  # tables; `train` alone is enough
-    dataset: str | None = None  # or a Hub dataset, whose code is never run
-    config: str | None = None  # or a Hub dataset, whose code is never run
-    revision: str | None = None  # or a Hub dataset, whose code is never run
-    url: str | None = None  # or one table on the web, of up to 1 GB
-    sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{64}$")  # or one table on the web, of up to 1 GB
-    # Or for each split a pinned download, as in a corpus's `sources`.
+    train: Path | None = None  # local tables; `train` alone is enough
+    validation: Path | None = None  # local tables; `train` alone is enough
+    test: Path | None = None  # local tables; `train` alone is enough
+    dataset: str | None = None  # a Hub dataset, in place of `train`; its code is never run
+    config: str | None = None  # a Hub dataset, in place of `train`; its code is never run
+    revision: str | None = None  # a Hub dataset, in place of `train`; its code is never run
+    url: str | None = None  # a table of up to 1 GB, in place of `train`
+    sha256: str | None = Field(
+        None, pattern="^[0-9a-fA-F]{64}$"
+    )  # a table of up to 1 GB, in place of `train`
+    # A pinned file for each split, as in a corpus's `sources`.
     downloads: dict[Literal["train", "validation", "test"], Download] | None = None
-    prepare: Preparation | None = None  # or pinned tables, and the steps that make one table of them
+    prepare: Preparation | None = None  # makes one table from several pinned ones
     local: str | None = None  # a table or folder under `benchmarks/`, read instead under `--data`
     local_note: str | None = None  # how that copy differs; it goes into each result
-    suite: str | None = None  # the suite whose own version of a task this is
+    suite: str | None = None  # the suite that this version of the task belongs to
 
     # What the columns mean.
     text: str = "text"  # the input's column; for retrieval, the query's
     pair: str | None = None  # a second input's column, such as the passage
     label: str | list[str] | None = None  # by default `label`; if multi-label, a column for each class
-    positive_from: int | None = None  # the label is a grade, and this one or a higher is class 1
+    positive_from: int | None = None  # for graded labels, the lowest grade that is positive
     group: str | None = None  # a column whose equal values stay on one side of a split
-    fold: str | None = None  # a column of given folds
+    fold: str | None = None  # a column that gives each row's fold
     folds: int | None = Field(None, ge=2, le=MAX_FOLDS)  # scores every row of one table, as `--folds` does
     drop_unlabelled: bool = False  # drops rows without a label or text, instead of stopping
 
     # How missing splits are made.
-    as_published: bool = Field(False, exclude=True)  # lets near-duplicates cross its splits
-    held_out: float = Field(0.2, gt=0, lt=1)  # of a single table, for validation and test together
-    split_by: Literal["group", "row"] = "group"  # `row` leaves `group` to `audit` and `--splits strict`
+    as_published: bool = Field(False, exclude=True)  # lets near-duplicates cross the splits
+    held_out: float = Field(0.2, gt=0, lt=1)  # a single table's share for validation and test together
+    split_by: Literal["group", "row"] = "group"  # under `row`, only `audit` and `--splits strict` use `group`
     stratify_on: Literal["id", "name"] = "id"  # `name` orders classes as some published splits did
-    # Another script's test set, for `audit`.
+    # The rows that the authors' scripts scored, which `audit` checks too.
     authors_scored: Literal["last-rows", "unstratified"] | None = None
 
     @property
     def rules(self) -> Kind:
-        """How its kind decides and scores."""
+        """The object that predicts and scores labels for this kind of task."""
         return TASK_KINDS[self.kind]
 
     @property
     def label_columns(self) -> list[str]:
+        """The column of labels, or one column of 0 and 1 for each class."""
         if self.label is None:
             return self.labels if self.rules.is_multilabel else ["label"]
         return [self.label] if isinstance(self.label, str) else self.label
 
     @property
     def columns(self) -> list[str]:
+        """All columns that the task reads."""
         return [name for name in (self.text, self.pair, *self.label_columns, self.group, self.fold) if name]
 
     @property
@@ -140,38 +151,40 @@ class Task(Settings):
         return {str(split): download for split, download in (self.downloads or {}).items()}
 
     def score(self, gold: Labels, predictions: Labels) -> float:
+        """Return the task's F1 or macro-F1, in percent."""
         return self.rules.score(gold, predictions, len(self.labels))
 
     def can_score(self, gold: Labels) -> bool:
-        return self.rules.can_score(gold, len(self.labels))
+        """Return whether any row has a scored class. Otherwise F1 is 0, whatever a model predicts."""
+        return bool(gold) and self.score(gold, gold) > 0
 
     @model_validator(mode="before")
     @classmethod
-    def _title_defaults_to_name(cls, content: Any) -> Any:
-        return {"title": str(content.get("name"))} | content if isinstance(content, dict) else content
+    def _default_title_to_name(cls, content: Any) -> Any:
+        return {"title": str(content.get("name")), **content} if isinstance(content, dict) else content
 
     @field_validator("name")
     @classmethod
-    def _name_suits_a_folder(cls, name: str) -> str:
+    def _check_name(cls, name: str) -> str:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
             raise ValueError("use up to 64 letters, digits, '_', '.' and '-', since it names a folder")
         return name
 
     @model_validator(mode="after")
-    def _labels_suit_the_kind(self) -> Self:
+    def _check_labels_and_columns(self) -> Self:
+        is_binary = self.rules.metric == "f1"
         if len(self.labels) < 2 or not all(label.strip() for label in self.labels):
             raise ValueError("'labels' must list at least two names, none of them empty")
         if len(set(map(label_key, self.labels))) < len(self.labels):
             raise ValueError("'labels' holds the same name twice. Case and spacing do not tell names apart")
-        if self.rules.metric == "f1" and len(self.labels) != 2:
+        if is_binary and len(self.labels) != 2:
             raise ValueError(
-                f"a {self.kind} task has two 'labels', the positive one last. Else use multiclass"
+                f"a {self.kind} task has two 'labels', the positive one last. For more, use kind multiclass"
             )
-        if self.positive_from is not None and self.rules.metric != "f1":
+        if self.positive_from is not None and not is_binary:
             raise ValueError("'positive_from' needs kind binary or retrieval")
-        if isinstance(self.label, list) and (
-            not self.rules.is_multilabel or len(self.label) != len(self.labels)
-        ):
+        has_a_column_per_class = self.rules.is_multilabel and len(self.label_columns) == len(self.labels)
+        if isinstance(self.label, list) and not has_a_column_per_class:
             raise ValueError(
                 "'label' is one column, or for a multilabel task one column for each of 'labels'"
             )
@@ -182,26 +195,22 @@ class Task(Settings):
         return self
 
     @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        needs = {"validation": "train", "test": "train", "config": "dataset", "revision": "dataset"}
-        for key, needed in (needs | {"sha256": "url"}).items():
-            if getattr(self, key) and not getattr(self, needed):
-                raise ValueError(f"'{key}' goes with '{needed}', which is missing")
-        given = [key for key in _SOURCES if getattr(self, key)]
-        if len(given) > 1 or not (given or self.local):
+    def _check_source(self) -> Self:
+        for key, required_key in _KEY_REQUIRES.items():
+            if getattr(self, key) and not getattr(self, required_key):
+                raise ValueError(f"'{key}' goes with '{required_key}', which is missing")
+        sources = [key for key in _SOURCES if getattr(self, key)]
+        if len(sources) > 1 or not (sources or self.local):
             raise ValueError(
                 "give exactly one of 'train' (a file), 'dataset' (a Hub id), 'url', 'downloads' and 'prepare'"
             )
         if self.downloads and "train" not in self.downloads:
             raise ValueError("'downloads' needs a 'train' split")
-        if self.prepare and (self.pair or self.fold or len(self.label_columns) > 1):
-            raise ValueError("'prepare' takes one text and one 'label' column, and no 'pair' or 'fold'")
         if self.prepare:
-            named = {
-                *(self.prepare.classes or ()),
-                *(file.flags for file in self.prepare.files if file.flags),
-            }
-            if unknown := sorted(named - set(self.labels)):
+            if self.pair or self.fold or len(self.label_columns) > 1:
+                raise ValueError("'prepare' takes one text and one 'label' column, and no 'pair' or 'fold'")
+            flagged_classes = {file.flags for file in self.prepare.files if file.flags}
+            if unknown := sorted({*(self.prepare.classes or ()), *flagged_classes} - set(self.labels)):
                 raise ValueError(f"'prepare' names the class '{unknown[0]}', which is not among 'labels'")
         if self.suite and self.name not in suites().get(self.suite, ()):
             raise ValueError(f"no suite '{self.suite}' has a task '{self.name}'. Write 'suite: null'")
@@ -211,93 +220,23 @@ class Task(Settings):
 
 
 def load_task(name_or_path: str | Path, base_dir: Path = Path()) -> Task:
-    """A bundled task by its name, or a task file or a table whose path is relative to `base_dir`."""
+    """Load a bundled task by its name, or a task file, table or folder by its path from `base_dir`."""
     if _is_folder(name_or_path, base_dir):
-        return _table_task({"train": (base_dir / Path(name_or_path).expanduser()).resolve()}, TableOptions())
+        folder = base_dir / Path(name_or_path).expanduser()
+        return _task_from_tables({"train": folder.resolve()}, TableOptions())
     path = find("task", name_or_path, "eval/tasks", base_dir)
     if is_task_table(path):
-        return _table_task({"train": path}, TableOptions())
+        return _task_from_tables({"train": path}, TableOptions())
     content: dict[str, Any] = {}
-    for own in read_lineage(path, "task", "eval/tasks", _read_task_file):
-        if any(own.get(key) for key in _SOURCES):
-            content = {key: value for key, value in content.items() if key not in _SOURCE_KEYS}
-        elif "local" in own:
+    # From the task that is extended down to this file, each file's keys replace the inherited ones.
+    for overrides in read_lineage(path, "task", "eval/tasks", _read_task_file):
+        if any(overrides.get(key) for key in _SOURCES):
+            content = {key: setting for key, setting in content.items() if key not in _KEYS_OF_A_SOURCE}
+        elif "local" in overrides:
             content.pop("local_note", None)
-        content.pop("public", None)  # only the task's own file can say so
-        content |= own
+        content.pop("public", None)  # is never inherited
+        content |= overrides
     return parse(Task, content, path)
-
-
-def requested_tasks(entries: Any, options: TableOptions | None = None) -> list[Task]:
-    """Load the tasks that a command is given: names, task files, tables, folders, DataFrames or Datasets."""
-    if isinstance(entries, str | Path | Task):
-        raise InputError("Give a list of one or more tasks.")
-    options = options or TableOptions()
-    entries = [entries] if hasattr(entries, "shape") or isinstance(entries, Mapping) else list(entries)
-    tables = _tables_among(entries)
-    if options.test is not None:
-        if len(tables) != 1 or any("test" in files for files in tables.values()):
-            raise InputError(
-                "--test goes with one --task that is a table. A task file names its own test rows."
-            )
-        [files] = tables.values()
-        is_path = isinstance(options.test, str | Path)
-        files["test"] = Path(options.test) if is_path else save_frame(options.test, "test")
-    if (options.text_columns or options.label_columns or options.multilabel) and not tables:
-        raise InputError("--text-column, --label-column and --multilabel go with a --task that is a table.")
-    if (options.fold_column or options.group_column) and not entries:
-        raise InputError("--fold-column and --group-column go with a --task that has that column.")
-    for index, files in tables.items():
-        entries[index] = _table_task(files, options)
-
-    tasks = []
-    for task in load_tasks(entries):
-        if options.fold_column:
-            task = task.model_copy(update={"fold": options.fold_column, "folds": None})
-        if options.group_column and (task.from_table or not tables):
-            task = task.model_copy(update={"group": options.group_column, "split_by": "group"})
-        tasks.append(task)
-    return tasks
-
-
-def _tables_among(entries: Sequence[Any]) -> dict[int, dict[str, Path]]:
-    """Return the files, by split, of each entry that is a table. Frames are saved as files."""
-    tables = {}
-    frame_count = 0
-    for index, entry in enumerate(entries):
-        if isinstance(entry, Task):
-            continue
-        if not isinstance(entry, str | Path):
-            frame_count += 1
-            tables[index] = _saved_splits(entry, f"table-{frame_count}" if frame_count > 1 else "table")
-        elif is_task_table(Path(entry)) or _is_folder(entry):
-            tables[index] = {"train": Path(entry)}
-    return tables
-
-
-def _is_folder(name: str | Path, base_dir: Path = Path()) -> bool:
-    """Return whether the name is a folder's. No folder can hide a bundled task."""
-    is_bundled_name = not Path(name).is_absolute() and bundled(f"eval/tasks/{name}.yaml").is_file()
-    if isinstance(name, str) and (not name or (is_bundled_name and not name.startswith("."))):
-        return False
-    return (base_dir / Path(name).expanduser()).is_dir()
-
-
-def _saved_splits(frame: Any, name: str) -> dict[str, Path]:
-    if not isinstance(frame, Mapping):
-        return {"train": save_frame(frame, name)}
-    splits = {split: key for split, keys in SPLIT_NAMES.items() for key in keys if key in frame}
-    if "train" not in splits or len(splits) < len(frame):
-        raise InputError(f"{name} has the splits {list(frame)}. Give train, and at most validation and test.")
-    return {split: save_frame(frame[key], name if key == "train" else key) for split, key in splits.items()}
-
-
-def _table_task(paths: Mapping[str, Path], options: TableOptions) -> Task:
-    paths = {split: path.expanduser() for split, path in paths.items()}
-    for path in paths.values():
-        if not path.exists():
-            raise InputError(f"There is no file {path}. Give a table of texts and their labels.")
-    return parse(Task, infer_task(paths, options) | paths, shown(paths["train"]))
 
 
 def load_tasks(names: Iterable[str | Path | Task], base_dir: Path = Path()) -> list[Task]:
@@ -306,50 +245,136 @@ def load_tasks(names: Iterable[str | Path | Task], base_dir: Path = Path()) -> l
     for name in names:
         task = name if isinstance(name, Task) else load_task(name, base_dir)
         if tasks.setdefault(task.name, task) != task:
-            given = task.name if name is task else name
-            raise InputError(f"{given}: another task is also called '{task.name}'. Change its 'name'.")
+            shown_name = task.name if isinstance(name, Task) else name
+            raise InputError(f"{shown_name}: another task is also called '{task.name}'. Change its 'name'.")
     return list(tasks.values())
 
 
-@cache
-def _suite_file() -> dict[str, Any]:
-    return read_yaml(bundled("eval/suites.yaml"))
+def requested_tasks(requests: Any, options: TableOptions | None = None) -> list[Task]:
+    """Load the tasks that a command is given: names, task files, tables, folders, DataFrames or Datasets."""
+    if isinstance(requests, str | Path | Task):
+        raise InputError("Give a list of one or more tasks.")
+    options = options or TableOptions()
+    is_one_frame = hasattr(requests, "shape") or isinstance(requests, Mapping)
+    requests = [requests] if is_one_frame else list(requests)
+    paths_by_index = _find_tables(requests)
+    _check_options_apply(options, list(paths_by_index.values()), len(requests))
+    for index, paths in paths_by_index.items():
+        if options.test is not None:
+            is_path = isinstance(options.test, str | Path)
+            paths["test"] = Path(options.test) if is_path else save_frame(options.test, "test")
+        requests[index] = _task_from_tables(paths, options)
+
+    tasks = []
+    for task in load_tasks(requests):
+        if options.fold_column:
+            task = task.model_copy(update={"fold": options.fold_column, "folds": None})
+        # Among tables and other tasks, the group column is meant for the tables.
+        if options.group_column and (task.from_table or not paths_by_index):
+            task = task.model_copy(update={"group": options.group_column, "split_by": "group"})
+        tasks.append(task)
+    return tasks
 
 
-def _fits_of(entries: Iterable[str | list[str]]) -> list[list[str]]:
-    return [[entry] if isinstance(entry, str) else entry for entry in entries]
+def _check_options_apply(options: TableOptions, tables: list[dict[str, Path]], task_count: int) -> None:
+    """Refuse an option that none of the requested tasks could use. Each table is given by split."""
+    if options.test is not None and (len(tables) != 1 or "test" in tables[0]):
+        raise InputError("--test goes with one --task that is a table. A task file names its own test rows.")
+    if (options.text_columns or options.label_columns or options.multilabel) and not tables:
+        raise InputError("--text-column, --label-column and --multilabel go with a --task that is a table.")
+    if (options.fold_column or options.group_column) and not task_count:
+        raise InputError("--fold-column and --group-column go with a --task that has that column.")
 
 
-def suite_fits(suite: str) -> list[list[str]]:
-    """Return a suite's task names, in one list for each classifier that is fitted."""
-    listed = _suite_file()[suite]
-    return _fits_of(chain(*listed.values()) if isinstance(listed, dict) else listed)
+def _find_tables(requests: Sequence[Any]) -> dict[int, dict[str, Path]]:
+    """Return the paths of each request that is a table, by its index and by split. Frames become files."""
+    paths_by_index = {}
+    frame_count = 0
+    for index, request in enumerate(requests):
+        if not isinstance(request, str | Path | Task):
+            frame_count += 1
+            name = f"table-{frame_count}" if frame_count > 1 else "table"
+            paths_by_index[index] = _save_splits(request, name)
+        elif not isinstance(request, Task) and (is_task_table(Path(request)) or _is_folder(request)):
+            paths_by_index[index] = {"train": Path(request)}
+    return paths_by_index
 
 
-def suite_text_kinds(suite: str) -> dict[str, list[str]]:
-    """Return a suite's task names by their kind of text. Empty for a suite that tells no kinds apart."""
-    listed = _suite_file().get(suite)
-    if not isinstance(listed, dict):
-        return {}
-    return {kind: list(chain(*_fits_of(entries))) for kind, entries in listed.items()}
+def _is_folder(name: str | Path, base_dir: Path = Path()) -> bool:
+    """Return whether the name is a folder's. `sentiment` is always the bundled task, unlike `./sentiment`."""
+    is_bare_name = isinstance(name, str) and not name.startswith(".") and not Path(name).is_absolute()
+    if not name or (is_bare_name and bundled(f"eval/tasks/{name}.yaml").is_file()):
+        return False
+    return (base_dir / Path(name).expanduser()).is_dir()
+
+
+def _save_splits(frames: Any, name: str) -> dict[str, Path]:
+    """Save one frame, or a mapping of frames such as a DatasetDict, and return each split's file."""
+    if not isinstance(frames, Mapping):
+        return {"train": save_frame(frames, name)}
+    key_by_split = match_split_names(frames)
+    if "train" not in key_by_split or len(key_by_split) < len(frames):
+        raise InputError(
+            f"{name} has the splits {list(frames)}. Give train, and at most validation and test."
+        )
+    return {
+        split: save_frame(frames[key], name if split == "train" else key)
+        for split, key in key_by_split.items()
+    }
+
+
+def _task_from_tables(paths: Mapping[str, Path], options: TableOptions) -> Task:
+    paths = {split: path.expanduser() for split, path in paths.items()}
+    for path in paths.values():
+        if not path.exists():
+            raise InputError(f"There is no file {path}. Give a table of texts and their labels.")
+    return parse(Task, infer_task(paths, options) | paths, display_path(paths["train"]))
+
+
+def _read_task_file(path: Path) -> dict[str, Any]:
+    """Read a task file's keys. The paths of its tables start from its own folder."""
+    if is_task_table(path):
+        raise InputError(f"{path} is a table, which no task can extend. Name it with 'train'.")
+    content = read_yaml(path, True)
+    return content | {
+        split: path.parent / Path(content[split]).expanduser()
+        for split in SPLITS
+        if isinstance(content.get(split), str)
+    }
 
 
 def suites() -> dict[str, list[str]]:
     """Return each suite's task names."""
-    return {suite: list(chain(*suite_fits(suite))) for suite in _suite_file()}
+    return {suite: list(chain.from_iterable(suite_fits(suite))) for suite in _read_suites()}
 
 
 def suite_tasks(suite: str = DEFAULT_SUITE) -> list[str]:
-    """What `load_task` takes for each of a suite's tasks: its own version, where it has one."""
+    """Return the names under which `load_task` finds a suite's tasks, such as `climate/sentiment`."""
     if suite not in suites():
         raise InputError(f"There is no suite '{suite}'. {suggest(suite, suites())}")
-    own = bundled_names(f"eval/tasks/{suite}")
-    return [f"{suite}/{name}" if name in own else name for name in suites()[suite]]
+    suite_versions = bundled_names(f"eval/tasks/{suite}")
+    return [f"{suite}/{name}" if name in suite_versions else name for name in suites()[suite]]
 
 
-def _read_task_file(path: Path) -> dict[str, Any]:
-    if is_task_table(path):
-        raise InputError(f"{path} is a table, which no task can extend. Name it with 'train'.")
-    content = read_yaml(path, True)
-    files = {split: file for split in SPLITS if isinstance(file := content.get(split), str)}
-    return content | {split: path.parent / Path(file).expanduser() for split, file in files.items()}
+def suite_fits(suite: str) -> list[list[str]]:
+    """Return a suite's task names, in one list for each classifier that is fitted."""
+    definition = _read_suites()[suite]
+    return _as_fits(chain.from_iterable(definition.values()) if isinstance(definition, dict) else definition)
+
+
+def suite_text_kinds(suite: str) -> dict[str, list[str]]:
+    """Return a suite's task names by their kind of text. Empty for a suite that tells no kinds apart."""
+    definition = _read_suites().get(suite)
+    if not isinstance(definition, dict):
+        return {}
+    return {kind: list(chain.from_iterable(_as_fits(fits))) for kind, fits in definition.items()}
+
+
+@cache
+def _read_suites() -> dict[str, Any]:
+    """Read each suite's list of fits, or its lists by kind of text. A fit is one task's name or several."""
+    return read_yaml(bundled("eval/suites.yaml"))
+
+
+def _as_fits(fits: Iterable[str | list[str]]) -> list[list[str]]:
+    return [[fit] if isinstance(fit, str) else fit for fit in fits]

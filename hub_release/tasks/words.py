@@ -8,6 +8,7 @@ _UNSPACED = (
     r"\U00020000-\U0003ffff"
 )
 WORD = re.compile(r"\w+")
+# One character of a script without spaces, or a word of any other.
 WORD_OR_CHARACTER = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 

@@ -97,12 +97,12 @@ def save(folder, stem, rows, way="clean"):
 
 
 def make_task(folder, tables, way="clean", **keys):
-    """Saves `tables` (rows by split) with a task file beside them, and loads that."""
+    """Save `tables` (rows by split) with a task file beside them, and load that."""
     files = {split: save(folder, split, rows, way).name for split, rows in tables.items()}
     content = {"name": "claims", "kind": "binary", "labels": ["no", "yes"]} | files | keys
     return load_task(write(folder / "task.yaml", yaml.safe_dump(content)))
 
 
 def labelled(labels, prefix="row"):
-    """A table with one distinct text for each of `labels`."""
+    """Return a table with one distinct text for each of `labels`."""
     return [["text", "label"], *([f"{prefix} {index}", label] for index, label in enumerate(labels))]

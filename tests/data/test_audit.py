@@ -13,12 +13,12 @@ from hub_release.tasks.words import split_words
 from tests.data.saving import labelled, make_task, save
 from tests.support import run_cli
 
-LONG = " ".join(f"word{index}" for index in range(40))
+LONG_TEXT = " ".join(f"word{index}" for index in range(40))
 
 
 @pytest.fixture(scope="module")
 def tokenizer(tmp_path_factory):
-    """A token for each word and two special ones, saved with a limit that the audit must ignore."""
+    """Save a tokenizer of whole words and two special tokens, with a limit that the audit must ignore."""
     words = Tokenizer(models.WordLevel({"?": 0, "[": 1, "]": 2}, unk_token="?"))
     words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     words.post_processor = processors.BertProcessing(("]", 2), ("[", 1))
@@ -31,30 +31,30 @@ def tokenizer(tmp_path_factory):
 def test_planted_problems_are_counted(tmp_path, tokenizer):
     header = ["text", "label", "doc"]
     tables = {
-        "train": [header, ["Seen twice", 0, "a"], [LONG, 1, "b"], ["Torn", 0, "c"], ["torn", 1, "c"]],
+        "train": [header, ["Seen twice", 0, "a"], [LONG_TEXT, 1, "b"], ["Torn", 0, "c"], ["torn", 1, "c"]],
         "validation": [header, ["held out", 1, "d"]],
         "test": [
             header,
             ["SEEN  twice", 0, "a"],
             ["held out", 0, "e"],
-            [f"{LONG} more", 1, "f"],
+            [f"{LONG_TEXT} more", 1, "f"],
             ["new", 0, "g"],
         ],
     }
-    [found] = audit_tasks(
+    [audit] = audit_tasks(
         [make_task(tmp_path, tables, group="doc")], None, tokenizer=tokenizer, max_length=42
     )
-    assert (found.test_rows, found.test_rows_in_train, found.near_duplicates_in_train) == (4, 2, 1)
-    assert (found.same_group_in_train, found.conflicting_texts) == (1, 2)
-    assert found.class_counts["test"] == {"no": 3, "yes": 1}
-    assert found.truncation == Truncation(max_length=42, rows=1, test_rows=1, longest=43)
-    assert found.authors_scripts is None
+    assert (audit.test_rows, audit.test_rows_in_train, audit.near_duplicates_in_train) == (4, 2, 1)
+    assert (audit.same_group_in_train, audit.conflicting_texts) == (1, 2)
+    assert audit.class_counts["test"] == {"no": 3, "yes": 1}
+    assert audit.truncation == Truncation(max_length=42, rows=1, test_rows=1, longest=43)
+    assert audit.authors_scripts is None
 
 
 def test_a_leak_counts_even_if_its_row_went_to_validation(tmp_path, tokenizer):
     table = labelled([0, 1] * 20)
-    [found] = audit_tasks([make_task(tmp_path, {"train": table, "test": table})], None, tokenizer=tokenizer)
-    assert found.test_rows_in_train == 40
+    [audit] = audit_tasks([make_task(tmp_path, {"train": table, "test": table})], None, tokenizer=tokenizer)
+    assert audit.test_rows_in_train == 40
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -68,15 +68,16 @@ def test_near_duplicates_are_those_that_comparing_every_pair_finds(seed):
             words.insert(generator.randrange(len(words) + 1), "x")
         return generator.choice(["who", "why"]), " ".join(words)
 
-    def near(one, other):
+    def are_near(one, other):
         first, second = (
-            {tuple(text.split()[at : at + 3]) for at in range(len(text.split()) - 2)}
+            {tuple(text.split()[start : start + 3]) for start in range(len(text.split()) - 2)}
             for _, text in (one, other)
         )
         return one[0] == other[0] and 5 * len(first & second) >= 4 * len(first | second)
 
-    rows, others = [edited() for _ in range(40)], [edited() for _ in range(40)]
-    pairs = [(i, j) for i, row in enumerate(rows) for j, other in enumerate(others) if near(row, other)]
+    rows = [edited() for _ in range(40)]
+    others = [edited() for _ in range(40)]
+    pairs = [(i, j) for i, row in enumerate(rows) for j, other in enumerate(others) if are_near(row, other)]
     assert 0 < len({i for i, _ in pairs}) < 40
     assert similar_rows(rows, others) == {i for i, _ in pairs}
     assert similar_rows(others, rows) == {j for _, j in pairs}
@@ -90,22 +91,23 @@ def test_the_authors_scripts_overlap_on_a_table_of_the_published_size(tmp_path, 
         "train",
         [["text", "Water", "Forest", "Biodiversity", "Nature"], *rows],
     )
-    [found] = audit_tasks([load_task("wfb")], tmp_path, tokenizer=tokenizer)
-    assert (found.authors_scripts.scored_rows, found.authors_scripts.scored_rows_in_train) == (440, 346)
-    assert (found.test_rows, found.test_rows_in_train) == (220, 0)
+    [audit] = audit_tasks([load_task("wfb")], tmp_path, tokenizer=tokenizer)
+    assert (audit.authors_scripts.scored_rows, audit.authors_scripts.scored_rows_in_train) == (440, 346)
+    assert (audit.test_rows, audit.test_rows_in_train) == (220, 0)
 
 
 def test_strict_splits_leave_no_overlap(tokenizer):
-    tasks, demo = [load_task(name) for name in suite_tasks()], bundled("training/demo")
+    tasks = [load_task(name) for name in suite_tasks()]
+    demo = bundled("training/demo")
     assert audit_tasks(tasks[:1], demo, "paper", tokenizer)[0].same_group_in_train > 0
-    for found in audit_tasks(tasks, demo, "strict", tokenizer):
-        assert not (found.test_rows_in_train or found.near_duplicates_in_train or found.same_group_in_train)
+    for audit in audit_tasks(tasks, demo, "strict", tokenizer):
+        assert not (audit.test_rows_in_train or audit.near_duplicates_in_train or audit.same_group_in_train)
 
 
 def test_tasks_are_given_by_name_or_file_and_may_not_share_a_name(tmp_path, tokenizer):
     demo = str(bundled("training/demo"))
-    [found] = audit_tasks(["sentiment", "sentiment"], demo, tokenizer=tokenizer)
-    assert found.task == "sentiment"
+    [audit] = audit_tasks(["sentiment", "sentiment"], demo, tokenizer=tokenizer)
+    assert audit.task == "sentiment"
     (tmp_path / "twin.yaml").write_text("extends: sentiment\nlocal: climate_detection\n")
     with pytest.raises(InputError, match="also called 'sentiment'"):
         audit_tasks(["sentiment", tmp_path / "twin.yaml"], demo, tokenizer=tokenizer)
@@ -119,10 +121,10 @@ def test_a_named_tokenizer_must_be_readable(tmp_path):
 def test_the_command_works_offline_without_a_tokenizer(tmp_path):
     make_task(tmp_path, {split: labelled([0, 1, 1]) for split in ("train", "validation", "test")})
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "cache")}
-    done = run_cli("audit", "--task", tmp_path / "task.yaml", "--json", env=offline)
-    [found] = json.loads(done.stdout)["tasks"]
-    assert (found["task"], found["test_rows"], found["test_rows_in_train"]) == ("claims", 3, 3)
-    assert found["truncation"] is None and "Truncation is not measured" in done.stderr
+    process = run_cli("audit", "--task", tmp_path / "task.yaml", "--json", env=offline)
+    [audit] = json.loads(process.stdout)["tasks"]
+    assert (audit["task"], audit["test_rows"], audit["test_rows_in_train"]) == ("claims", 3, 3)
+    assert audit["truncation"] is None and "Truncation is not measured" in process.stderr
     assert "3 (100.0%)" in run_cli("audit", "--task", tmp_path / "task.yaml", env=offline).stdout
 
 

@@ -11,8 +11,8 @@ from pyarrow import parquet
 
 from hub_release.classify.data import load_task_data
 from hub_release.core.errors import InputError
-from hub_release.tasks import sources
-from hub_release.tasks.sources import fetch_pinned
+from hub_release.core.files import hash_file
+from hub_release.tasks.downloads import fetch_pinned
 from hub_release.tasks.task import Download, Task
 from tests.data.saving import as_csv, as_parquet, labelled, make_task
 from tests.support import run_cli
@@ -99,12 +99,15 @@ def test_a_url_without_a_checksum_says_so(tmp_path, server):
     assert "not checked" in record.notes[0]
 
 
-def test_a_changed_missing_or_unreachable_url_gets_a_message(tmp_path, server, monkeypatch):
+def test_a_changed_missing_large_or_unreachable_url_gets_a_message(tmp_path, server, monkeypatch):
     with pytest.raises(InputError, match="The file has changed"):
         load_task_data(make_task(tmp_path, {}, url=f"{server.url}/table.csv", sha256="a" * 64), None)
     with pytest.raises(InputError, match="answers 404"):
         load_task_data(make_task(tmp_path, {}, url=f"{server.url}/gone.csv"), None)
-    assert not (tmp_path / "assets").exists()
+    monkeypatch.setattr("hub_release.tasks.downloads.MAX_DOWNLOAD_BYTES", len(TABLE) - 1)
+    with pytest.raises(InputError, match="is over 1 GB"):
+        load_task_data(make_task(tmp_path, {}, url=f"{server.url}/table.csv"), None)
+    assert not any(path.is_file() for path in (tmp_path / "assets").rglob("*"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(InputError, match="HF_HUB_OFFLINE is set"):
         load_task_data(make_task(tmp_path, {}, url=f"{server.url}/table.csv"), None)
@@ -149,20 +152,22 @@ def test_a_hub_dataset_records_its_commit_and_then_works_offline(tmp_path, serve
     }
 
     for offline in "01":
-        done = run_cli(
+        process = run_cli(
             "audit", "--task", tmp_path / "task.yaml", "--json", env=env | {"HF_HUB_OFFLINE": offline}
         )
-        record = json.loads(done.stdout)["tasks"][0]["data"]
+        record = json.loads(process.stdout)["tasks"][0]["data"]
         assert (record["origin"], record["revision"], record["hash"]) == ("lab/claims", COMMIT, local.hash)
 
 
 def test_pinned_splits_give_the_rows_of_their_local_copy(server, tmp_path):
-    (copy := tmp_path / "benchmarks/copy").mkdir(parents=True)
+    copy = tmp_path / "benchmarks/copy"
+    copy.mkdir(parents=True)
     downloads = {}
     for split in ("train", "validation", "test"):
         table = pyarrow.table({"text": [f"{split} {row}" for row in range(8)], "label": [0, 1] * 4})
         parquet.write_table(table, copy / f"{split}.parquet")
-        server.files[f"/{split}.pkl"] = content = (copy / f"{split}.parquet").read_bytes()
+        content = (copy / f"{split}.parquet").read_bytes()
+        server.files[f"/{split}.pkl"] = content
         digest = hashlib.sha256(content).hexdigest()
         downloads[split] = {"url": f"{server.url}/{split}.pkl", "sha256": digest, "format": "parquet"}
     task = Task(name="t", kind="binary", labels=["no", "yes"], downloads=downloads, local="copy")
@@ -174,21 +179,28 @@ def test_pinned_splits_give_the_rows_of_their_local_copy(server, tmp_path):
 
 
 def test_a_pinned_file_is_found_under_data_by_its_checksum(server, tmp_path, monkeypatch):
-    (folder := tmp_path / "data/any/where").mkdir(parents=True)
+    folder = tmp_path / "data/any/where"
+    folder.mkdir(parents=True)
     (folder / "renamed.bin").write_bytes(TABLE)
     (folder / "decoy.csv").write_bytes(TABLE[::-1])
     (folder / "large.csv").write_bytes(TABLE * 2)
     pin = {"url": f"{server.url}/absent.csv", "sha256": hashlib.sha256(TABLE).hexdigest(), "size": len(TABLE)}
     task = Task(name="t", kind="binary", labels=["no", "yes"], downloads={"train": pin}, local="absent")
-    hashed, hash_file = [], sources.hash_file
-    monkeypatch.setattr(sources, "hash_file", lambda path: hashed.append(path.name) or hash_file(path))
+    hashed = []
+
+    def record_and_hash(path):
+        hashed.append(path.name)
+        return hash_file(path)
+
+    monkeypatch.setattr("hub_release.tasks.downloads.hash_file", record_and_hash)
     record = load_task_data(task, tmp_path / "data").record
     assert (record.origin, record.revision) == ("absent.csv", f"sha256:{pin['sha256']}")
     assert hashed == ["decoy.csv", "renamed.bin"]
 
 
 def test_a_web_page_is_fetched_unless_a_table_is_expected(server):
-    server.files["/page.html"] = server.files["/page.csv"] = page = b"<html></html>"
+    page = b"<html></html>"
+    server.files = {"/page.html": page, "/page.csv": page}
     sha256 = hashlib.sha256(page).hexdigest()
     assert fetch_pinned(Download(url=f"{server.url}/page.html", sha256=sha256), None).read_bytes() == page
     with pytest.raises(InputError, match="a web page"):

@@ -19,7 +19,10 @@ NAMES = ["air", "farmer's soil", "mer salée"]
 
 def read(table, folder, suffix="csv", **options):
     path = folder / f"t.{suffix}"
-    table.to_csv(path, index=False) if suffix == "csv" else table.to_json(path, orient="records", lines=True)
+    if suffix == "csv":
+        table.to_csv(path, index=False)
+    else:
+        table.to_json(path, orient="records", lines=True)
     [task] = requested_tasks([path], TableOptions(**options))
     return task, [row.label for row in rows_of(task)["train"]]
 
@@ -107,11 +110,9 @@ def test_a_comma_inside_one_of_several_names_stays(tmp_path):
 
 
 def test_lookalikes_get_a_note(tmp_path, capsys):
-    assert read(frame(label=["energy", "energy.", "water"]), tmp_path)[0].labels == [
-        "energy",
-        "energy.",
-        "water",
-    ]
+    labels = ["energy", "energy.", "water"]
+    task, _ = read(frame(label=labels), tmp_path)
+    assert task.labels == labels
     assert "'energy' and 'energy.'" in capsys.readouterr().err
 
 
@@ -132,9 +133,9 @@ def test_columns_of_flags_need_no_option_unless_they_are_in_doubt(tmp_path):
 def test_rejected_rows_are_left_out_and_counted(column):
     answers = ["accept", "reject", "accept", "ignore"]
     [task] = requested_tasks(frame(**{column: ["air", "wrong", "sea", "air"]}, answer=answers))
-    found = read_rows(task, find_source(task, None))
+    source_rows = read_rows(task, find_source(task, None))
     assert task.labels == ["air", "sea"]
-    assert ([row.label for row in found.rows["train"]], found.dropped) == ([0, 1] * 3, 6)
+    assert ([row.label for row in source_rows.rows["train"]], source_rows.dropped) == ([0, 1] * 3, 6)
 
 
 def test_an_answer_that_is_data_rejects_nothing(tmp_path):
@@ -144,7 +145,8 @@ def test_an_answer_that_is_data_rejects_nothing(tmp_path):
 
 def test_the_narrative_frames_load_as_they_are(real_data):
     path = real_data / "long/narrative_frames.parquet"
-    [task], truth = requested_tasks([path], TableOptions(fold_column="test_fold")), pandas.read_parquet(path)
+    [task] = requested_tasks([path], TableOptions(fold_column="test_fold"))
+    truth = pandas.read_parquet(path)
     assert task.labels == ["resolution", "human_interest", "conflict", "moral", "economic"]
     rows = rows_of(task)["train"]
     assert [[*row.label, int(row.fold)] for row in rows] == truth[[*task.labels, "test_fold"]].values.tolist()

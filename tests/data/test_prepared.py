@@ -11,9 +11,9 @@ from hub_release.classify.examples import TaskLoader, fitted_together
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import InputError
 from hub_release.core.settings import parse
+from hub_release.tasks.downloads import fetch_pinned
 from hub_release.tasks.leakage import similar_rows
 from hub_release.tasks.preparation import prepare_rows
-from hub_release.tasks.sources import fetch_pinned
 from hub_release.tasks.task import Task, load_task, load_tasks, suite_tasks, suite_text_kinds
 
 
@@ -34,8 +34,8 @@ def pinned(folder, name, rows, **keys):
 def prepared(folder, labels, kind="multiclass", **steps):
     task = parse(Task, {"name": "t", "kind": kind, "labels": labels, "label": "label", "prepare": steps}, "t")
     data = load_task_data(task, folder / "data", draw=())
-    _, counts = prepare_rows(task, [fetch_pinned(file, folder / "data") for file in task.prepare.files])
-    return dict(zip(data.train.texts, data.train.labels, strict=True)), counts
+    _, note = prepare_rows(task, [fetch_pinned(file, folder / "data") for file in task.prepare.files])
+    return dict(zip(data.train.texts, data.train.labels, strict=True)), note
 
 
 def test_each_text_is_cleaned_and_kept_once_if_its_label_is_clear(tmp_path):
@@ -91,7 +91,8 @@ def test_a_name_means_one_set_of_rows():
 
 
 def test_every_task_of_the_suite_has_a_kind_of_text_a_credit_and_a_licence():
-    tasks, kinds = load_tasks(suite_tasks("climate")), suite_text_kinds("climate")
+    tasks = load_tasks(suite_tasks("climate"))
+    kinds = suite_text_kinds("climate")
     assert list(kinds) == ["company", "policy", "debate"]
     assert [task.name for task in tasks] == [name for names in kinds.values() for name in names]
     assert all(task.citation and task.license and task.prepare and task.folds == 2 for task in tasks)
@@ -99,11 +100,13 @@ def test_every_task_of_the_suite_has_a_kind_of_text_a_credit_and_a_licence():
 
 @pytest.mark.long
 def test_the_suite_scores_every_text_with_groups_and_near_duplicates_on_one_side(real_data):
-    protocol, loader = load_protocol("fast"), TaskLoader(real_data)
+    protocol = load_protocol("fast")
+    loader = TaskLoader(real_data)
     for group in fitted_together(load_tasks(suite_tasks("climate")), protocol):
         tasks = loader.rows(group, protocol)
         sides = [
-            [data.test.where(own == fold for own in data.test.folds) for data in tasks] for fold in (0, 1)
+            [data.test.where(row_fold == fold for row_fold in data.test.folds) for data in tasks]
+            for fold in (0, 1)
         ]
         first, second = ([row for split in side for row in split.inputs] for side in sides)
         assert not similar_rows(first, second)

@@ -51,8 +51,8 @@ def test_given_folds_are_read_however_they_are_spelt(tmp_path):
     (tmp_path / "t.yaml").write_text(
         "{name: t, kind: multiclass, labels: [a, b], label: verdict, train: t.csv}"
     )
-    for entry in ("t.csv", "t.yaml"):
-        [task] = requested_tasks([tmp_path / entry], TableOptions(fold_column="Part"))
+    for name in ("t.csv", "t.yaml"):
+        [task] = requested_tasks([tmp_path / name], TableOptions(fold_column="Part"))
         assert [row.fold for row in rows_of(task)["train"]] == ["1", "1", "2"] * 4
     with pytest.raises(InputError, match=r"^table, row 2: the fold 'part' is empty"):
         rows_of(*requested_tasks(frame(label=["a", "b"], part=[1, None]), TableOptions(fold_column="part")))
@@ -90,16 +90,16 @@ def test_several_label_columns_are_one_multilabel_task():
 
 
 @pytest.mark.parametrize(
-    ("entries", "options", "cause"),
+    ("requests", "options", "cause"),
     [
         ("tcfd", {}, "a list"),
-        ([3], {}, "is no task"),
+        ([3], {}, "is not a task"),
         (frame().iloc[:0], {}, "is empty"),
         ({"holdout": frame()}, {}, "Give train"),
         (["tcfd"], {"test": frame()}, "--test goes with"),
         (["tcfd"], {"label_column": "x"}, "go with a --task that is a table"),
     ],
 )
-def test_what_is_no_request_is_refused(entries, options, cause):
+def test_an_invalid_request_is_refused(requests, options, cause):
     with pytest.raises(InputError, match=cause):
-        requested_tasks(entries, TableOptions(**options))
+        requested_tasks(requests, TableOptions(**options))

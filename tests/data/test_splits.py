@@ -9,14 +9,16 @@ from hub_release.classify.data import cap_rows, load_task_data
 from hub_release.tasks.task import load_task
 from tests.data.saving import labelled, make_task, save
 
-THREE = {"kind": "multiclass", "labels": ["none", "net-zero", "reduction"]}
+THREE_CLASSES = {"kind": "multiclass", "labels": ["none", "net-zero", "reduction"]}
 
 
-def numbers(data):
+def row_numbers(data):
+    """Return the row numbers of each split, which the texts end with."""
     return [[int(text.split()[-1]) for text in split.texts] for split in data.splits.values()]
 
 
-def rule_c(count, strata):
+def sklearn_split(count, strata):
+    """Split row numbers 80/10/10 with scikit-learn, as the paper does."""
     train, rest = train_test_split(list(range(count)), test_size=0.2, random_state=42, stratify=strata)
     rest_strata = strata and [strata[index] for index in rest]
     return [train, *train_test_split(rest, test_size=0.5, random_state=42, stratify=rest_strata)]
@@ -38,28 +40,31 @@ def test_given_splits_are_used_unchanged(tmp_path):
 def test_validation_is_a_stratified_tenth_of_train(tmp_path, seed):
     labels = drawn(seed, range(3))
     data = load_task_data(
-        make_task(tmp_path, {"train": labelled(labels), "test": labelled([2, 1, 0], "test")}, **THREE), None
+        make_task(
+            tmp_path, {"train": labelled(labels), "test": labelled([2, 1, 0], "test")}, **THREE_CLASSES
+        ),
+        None,
     )
     expected = train_test_split(list(range(len(labels))), test_size=0.1, random_state=42, stratify=labels)
-    assert numbers(data) == [*expected, [0, 1, 2]]
+    assert row_numbers(data) == [*expected, [0, 1, 2]]
     assert data.train.labels == [labels[index] for index in expected[0]]
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_one_table_is_split_as_scikit_learn_splits_its_raw_column(tmp_path, seed):
     ids = drawn(seed, range(3))
-    assert numbers(load_task_data(make_task(tmp_path, {"train": labelled(ids)}, **THREE), None)) == rule_c(
-        len(ids), ids
-    )
+    assert row_numbers(
+        load_task_data(make_task(tmp_path, {"train": labelled(ids)}, **THREE_CLASSES), None)
+    ) == sklearn_split(len(ids), ids)
 
-    names = [THREE["labels"][index] for index in ids]
+    names = [THREE_CLASSES["labels"][index] for index in ids]
     save(tmp_path / "benchmarks/netzero_reduction_data", "train", [["text", "target"], *labelled(names)[1:]])
-    assert numbers(load_task_data(load_task("netzero"), tmp_path)) == rule_c(len(names), names)
+    assert row_numbers(load_task_data(load_task("netzero"), tmp_path)) == sklearn_split(len(names), names)
 
     flags = [["text", "Water", "Forest", "Biodiversity", "Nature"]]
     flags += [[f"row {row}", *(int(index == column) for column in range(4))] for row, index in enumerate(ids)]
     save(tmp_path / "benchmarks/wfb_nature", "train", flags)
-    assert numbers(load_task_data(load_task("wfb"), tmp_path)) == rule_c(len(ids), None)
+    assert row_numbers(load_task_data(load_task("wfb"), tmp_path)) == sklearn_split(len(ids), None)
 
 
 def test_retrieval_is_stratified_by_grade_and_then_made_binary(tmp_path):
@@ -68,8 +73,8 @@ def test_retrieval_is_stratified_by_grade_and_then_made_binary(tmp_path):
     table = [["question", "paragraph", "relevance"], ["unlabelled", "paragraph", ""], *rows]
     save(tmp_path / "benchmarks/climretrieve", "report_level", table)
     data = load_task_data(load_task("retrieval"), tmp_path)
-    expected = rule_c(len(grades), grades)
-    assert numbers(data) == expected
+    expected = sklearn_split(len(grades), grades)
+    assert row_numbers(data) == expected
     assert data.test.pairs == [f"paragraph {row // 4}" for row in expected[2]]
     assert data.test.labels == [int(grades[row] >= 1) for row in expected[2]]
 
@@ -96,13 +101,14 @@ def test_a_group_stays_on_one_side_and_no_row_is_lost(tmp_path, seed):
     groups = drawn(seed, range(40))
     data = load_task_data(make_task(tmp_path, {"train": grouped(groups)}, group="doc"), None)
     assert not share_a_group(data)
-    assert sorted(row for split in numbers(data) for row in split) == list(range(len(groups)))
-    assert data.test.groups == [str(groups[row]) for row in numbers(data)[2]]
+    assert sorted(row for split in row_numbers(data) for row in split) == list(range(len(groups)))
+    assert data.test.groups == [str(groups[row]) for row in row_numbers(data)[2]]
 
 
 def test_given_splits_that_share_a_group_are_kept_with_a_note_unless_strict(tmp_path):
     task = make_task(tmp_path, {"train": grouped(range(40)), "test": grouped(range(9), 40)}, group="doc")
-    kept, strict = load_task_data(task, None), load_task_data(task, None, "strict")
+    kept = load_task_data(task, None)
+    strict = load_task_data(task, None, "strict")
     assert share_a_group(kept) and "of 9 test rows share a 'doc'" in " ".join(kept.record.notes)
     assert not share_a_group(strict) and sum(strict.record.rows.values()) == 49
 
@@ -122,8 +128,8 @@ def test_duplicates_are_dropped_from_training_and_the_test_rows_kept(tmp_path, a
 
 
 def test_a_class_of_one_row_gives_a_plain_shuffle_that_says_so(tmp_path):
-    data = load_task_data(make_task(tmp_path, {"train": labelled([0, 1] * 20 + [2])}, **THREE), None)
-    assert numbers(data) == rule_c(41, None)
+    data = load_task_data(make_task(tmp_path, {"train": labelled([0, 1] * 20 + [2])}, **THREE_CLASSES), None)
+    assert row_numbers(data) == sklearn_split(41, None)
     assert "plain shuffle" in data.record.notes[0]
 
 
@@ -134,11 +140,11 @@ def test_capping_keeps_proportions_and_rare_classes(tmp_path):
         "validation": labelled([0, 1], "held"),
         "test": labelled(labels, "test"),
     }
-    data = load_task_data(make_task(tmp_path, tables, **THREE), None)
+    data = load_task_data(make_task(tmp_path, tables, **THREE_CLASSES), None)
     capped = cap_rows(data, 40, 3)
     assert Counter(capped.train.labels) == {0: 29, 1: 10, 2: 1}
     assert (capped.test.labels, capped.validation) == ([0, 1, 2], data.validation)
-    assert capped.train.labels == [labels[row] for row in numbers(capped)[0]]
+    assert capped.train.labels == [labels[row] for row in row_numbers(capped)[0]]
     assert capped.record.rows == {"train": 40, "validation": 2, "test": 3}
     assert capped.record.hash != data.record.hash and "train 40 of 400" in capped.record.notes[0]
     assert cap_rows(data, 40, 3) == capped

@@ -21,8 +21,8 @@ from tests.data.test_requested import TEXTS, frame, rows_of
 TOPICS = ["water", "energy", "waste"]
 
 
-def task_of(entry, **options):
-    [task] = requested_tasks([entry], TableOptions(**options))
+def task_of(request, **options):
+    [task] = requested_tasks([request], TableOptions(**options))
     return task
 
 

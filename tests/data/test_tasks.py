@@ -206,7 +206,8 @@ def test_identity_has_what_decides_the_rows_and_no_path(tmp_path):
 
 
 def test_a_local_copy_may_have_any_suffix_but_only_one(tmp_path):
-    task, folder = load_task("sentiment"), tmp_path / "benchmarks/climate_sentiment"
+    task = load_task("sentiment")
+    folder = tmp_path / "benchmarks/climate_sentiment"
     with pytest.raises(InputError, match="misspelt is not a folder"):
         task_inputs(task, tmp_path / "misspelt")
     assert task_identity(task, tmp_path) == task_identity(task, None)

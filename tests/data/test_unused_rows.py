@@ -14,7 +14,8 @@ from hub_release.readers.tables.formats import open_table
 from tests.data.saving import as_excel, as_parquet, labelled, make_task, write
 from tests.support import body_of
 
-FIRST, LAST = "We cut emissions at all of our plants.", "The board met and agreed on the plan."
+FIRST = "We cut emissions at all of our plants."
+LAST = "The board met and agreed on the plan."
 FILES = {
     "formula.xlsx": (
         as_excel([["text"], [FIRST], ['=A2&" More."'], ["#N/A"], [LAST]]),
@@ -34,10 +35,12 @@ FILES = {
 
 @pytest.mark.parametrize("name", FILES)
 def test_predict_and_curate_name_the_rows_without_a_text(tmp_path, name):
-    path, named = write(tmp_path / name, FILES[name][0]), f"{name}: 2 rows were left out: {FILES[name][1]}."
-    assert (body_of(path), read_file(path).facts.notes(name)) == ([FIRST, LAST], [named])
+    content, causes = FILES[name]
+    path = write(tmp_path / name, content)
+    note = f"{name}: 2 rows were left out: {causes}."
+    assert (body_of(path), read_file(path).facts.notes(name)) == ([FIRST, LAST], [note])
     sheet = curate_corpus(path, tmp_path / "out", kind="web", tasks=[], keywords=None)
-    assert (sheet.documents, [skipped.cause for skipped in sheet.skipped]) == (2, [named])
+    assert (sheet.documents, [skipped.cause for skipped in sheet.skipped]) == (2, [note])
 
 
 @pytest.mark.parametrize("text", ["#N/A", '=B2&"x"'])
@@ -70,7 +73,8 @@ def test_one_column_may_hold_a_comma_in_every_row(tmp_path, header):
 
 def test_styled_cells_far_to_the_right_are_no_rows(tmp_path):
     book = openpyxl.Workbook()
-    book.active["A1"], book.active["A2"] = "text", FIRST
+    book.active["A1"] = "text"
+    book.active["A2"] = FIRST
     for row in range(3, 5000):
         book.active[f"XFD{row}"].number_format = "0.0"
     book.save(tmp_path / "wide.xlsx")
