@@ -11,6 +11,7 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
 from hub_release.readers.tables.formats import open_table
 from hub_release.readers.tables.table import cell_text
+from hub_release.tasks.downloads import redact_url
 from hub_release.tasks.leakage import Input, letters_key
 from hub_release.tasks.task import Preparation, Task
 
@@ -84,7 +85,9 @@ def _read_examples(
             elif label in ("0", "1"):
                 example.flags.add((file.flags, label == "1"))
             else:
-                raise InputError(f"{file.url}, row {number}: 'flags' needs 0 or 1, not '{label:.60}'.")
+                raise InputError(
+                    f"{redact_url(file.url)}, row {number}: 'flags' needs 0 or 1, not '{label:.60}'."
+                )
     return examples, row_count
 
 

@@ -64,6 +64,12 @@ def test_files_that_flag_one_class_each_are_joined_on_their_shared_texts(tmp_pat
     )
 
 
+def test_a_bad_flag_names_its_file_without_the_password(tmp_path):
+    file = pinned(tmp_path, "w", [("text", 2)], flags="water", url="http://me:SECRET@127.0.0.1:9/w.csv?sig=1")
+    with pytest.raises(InputError, match=r"^http://127.0.0.1:9/w.csv, row 2: 'flags' needs 0 or 1"):
+        prepared(tmp_path, ["water", "forest"], "multilabel", files=[file])
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_caps_draw_the_same_texts_in_any_order_of_rows(tmp_path, seed):
     draw = random.Random(seed)
