@@ -60,7 +60,7 @@ class PreparedFile(Download):
 class Preparation(Settings):
     """How pinned tables become a task's rows. Each text is kept once, and only if its label is clear."""
 
-    files: list[PreparedFile] = Field(min_length=1)  # pinned tables with the task's columns, which are pooled
+    files: list[PreparedFile] = Field(min_length=1)  # tables to pool, each pinned as in `downloads`
     classes: dict[str, list[str]] | None = None  # each class's labels in the files; others are left out
     strip_html: bool = False  # removes tags, and decodes entities
     max_words: PositiveInt | None = None  # cuts longer texts
@@ -95,10 +95,8 @@ class Task(Settings):
     dataset: str | None = None  # a Hub dataset, in place of `train`; its code is never run
     config: str | None = None  # a Hub dataset, in place of `train`; its code is never run
     revision: str | None = None  # a Hub dataset, in place of `train`; its code is never run
-    url: str | None = None  # a table of up to 1 GB, in place of `train`
-    sha256: str | None = Field(
-        None, pattern="^[0-9a-fA-F]{64}$"
-    )  # a table of up to 1 GB, in place of `train`
+    url: str | None = None  # a table on the web, of up to 1 GB
+    sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{64}$")  # a table on the web, of up to 1 GB
     # A pinned file for each split, as in a corpus's `sources`.
     downloads: dict[Literal["train", "validation", "test"], Download] | None = None
     prepare: Preparation | None = None  # makes one table from several pinned ones
