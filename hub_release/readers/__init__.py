@@ -1,1 +1,1 @@
-"""Users' files as rows and paragraphs: tables, text, PDF, Word, HTML and XML."""
+"""Read users' files: `tables` gives rows, `documents` gives blocks of text, and `repair` cleans text."""

@@ -35,7 +35,8 @@ def texts_of(path, expect=()):
 def test_any_way_of_saving_gives_the_same_rows(tmp_path, way, expect):
     rows = [[index, text] for index, text in enumerate(TEXTS)]
     table = open_table(save(tmp_path, "table", [["doc_id", "text"], *rows], way), expect)
-    ids, text = table.column("Doc ID"), text_column(table)
+    ids = table.column("Doc ID")
+    text = text_column(table)
     assert [[int(cells[ids]), cells[text]] for _, cells in table.rows()] == rows
 
 
@@ -61,7 +62,8 @@ _CELL = st.text(st.sampled_from("ab é€,;|\t\"'\n"), max_size=12).map(str.stri
     titled=st.booleans(),
 )
 def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator, encoding, titled):
-    text = as_csv([["My table"]] * titled + [["id", "text", "note"], *rows], delimiter=separator)
+    title = [["My table"]] if titled else []
+    text = as_csv([*title, ["id", "text", "note"], *rows], delimiter=separator)
     table = open_table(write(tmp_path_factory.getbasetemp() / "property.csv", text.encode(encoding)))
     assert [tuple(cells.values()) for _, cells in table.rows()] == rows
 
@@ -96,9 +98,11 @@ def test_a_huge_cell_is_read_and_one_past_the_limit_is_refused(tmp_path):
         csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 
-@pytest.mark.parametrize("name, line", [("big.csv", "1,{}\n"), ("big.jsonl", '{{"text": "{}"}}\n')])
-def test_rows_are_streamed(tmp_path, name, line):
-    path = write(tmp_path / name, "id,text\n" * name.endswith("csv") + line.format("word " * 2000) * 3000)
+@pytest.mark.parametrize(
+    "name, header, line", [("big.csv", "id,text\n", "1,{}\n"), ("big.jsonl", "", '{{"text": "{}"}}\n')]
+)
+def test_rows_are_streamed(tmp_path, name, header, line):
+    path = write(tmp_path / name, header + line.format("word " * 2000) * 3000)
     table = open_table(path)
     rows = table.rows()
     next(rows)  # after the sample from which the encoding is found
@@ -181,11 +185,13 @@ def test_real_tables_agree_with_pandas(real_data):
         table = open_table(path)
         frame = pandas.read_csv(path, sep="\t" if path.suffix == ".tsv" else ",", dtype=str, na_filter=False)
         columns = table.columns[:6]
-        theirs = [
+        pandas_rows = [
             [cell.replace("\r\n", "\n").replace("\r", "\n").strip() for cell in row]
             for row in frame[columns].values
         ]
-        assert [[cell_text(cells[name]) for name in columns] for _, cells in table.rows()] == theirs, path
+        assert [[cell_text(cells[name]) for name in columns] for _, cells in table.rows()] == pandas_rows, (
+            path
+        )
 
 
 def test_text_never_becomes_a_formula():
