@@ -1,4 +1,4 @@
-"""How well PDFs, web pages and filings are read, beside the libraries that could do it.
+"""Measure how well PDFs, web pages and filings are read, beside the libraries that could read them.
 
 python -m benchmarks.reading --data DIR
 """
@@ -22,14 +22,22 @@ from hub_release.readers.documents.paragraphs import read_prose
 from hub_release.readers.documents.pdf import read_pdf
 from hub_release.readers.documents.pieces import add_lead_ins, mark_sections
 
-ENDS = 25  # letters
+END_LETTERS = 25  # two paragraphs match if this many letters agree at both ends
+MIN_PARAGRAPH_LETTERS = 200
 
 
-def letters(text):
+def only_letters(text):
+    """Reduce a text to the letters a to z, so that spacing, hyphens and accents do not count."""
     return re.sub("[^a-z]", "", unicodedata.normalize("NFKD", text).lower())
 
 
+def both_ends(letters):
+    """Return the first and the last letters, by which paragraphs are matched."""
+    return letters[:END_LETTERS], letters[-END_LETTERS:]
+
+
 def pdfminer_blocks(path):
+    """Read a PDF's paragraphs with pdfminer.six."""
     from pdfminer.high_level import extract_pages
     from pdfminer.layout import LTTextBox
 
@@ -37,45 +45,51 @@ def pdfminer_blocks(path):
 
 
 def our_blocks(path):
-    return [piece.text for piece in read_pdf(path).pieces]
+    """Read a PDF's paragraphs with this package."""
+    return [block.text for block in read_pdf(path).pieces]
 
 
-def pdf_layout(folder):
-    """On articles whose XML twins give the true paragraphs."""
-    twins = [
-        (pdf, xml) for pdf in folder.glob("pdf/*.pdf") if (xml := folder / f"jats/{pdf.stem}.xml").is_file()
-    ]
+def read_true_paragraphs(xml_path):
+    """Return the letters of each long paragraph in a JATS article."""
+    elements = etree.parse(xml_path).xpath("body//sec/p")
+    paragraphs = [only_letters("".join(element.itertext())) for element in elements]
+    return [letters for letters in paragraphs if len(letters) > MIN_PARAGRAPH_LETTERS]
+
+
+def measure_pdfs(folder):
+    """Print how many paragraphs each reader finds whole, in the articles that also come as XML."""
+    xml_by_pdf = {pdf: folder / f"jats/{pdf.stem}.xml" for pdf in folder.glob("pdf/*.pdf")}
+    true_paragraphs = {pdf: read_true_paragraphs(xml) for pdf, xml in xml_by_pdf.items() if xml.is_file()}
+    total = sum(len(paragraphs) for paragraphs in true_paragraphs.values())
     for read in (pdfminer_blocks, our_blocks):
-        whole = total = seconds = 0
-        for pdf, xml in twins:
-            started = time.perf_counter()
-            found = {(text[:ENDS], text[-ENDS:]) for text in map(letters, read(pdf))}
-            seconds += time.perf_counter() - started
-            true = [letters("".join(p.itertext())) for p in etree.parse(xml).xpath("body//sec/p")]
-            true = [text for text in true if len(text) > 200]
-            whole += sum((text[:ENDS], text[-ENDS:]) in found for text in true)
-            total += len(true)
+        matched = 0
+        started = time.perf_counter()
+        for pdf, paragraphs in true_paragraphs.items():
+            block_ends = {both_ends(only_letters(text)) for text in read(pdf)}
+            matched += sum(both_ends(letters) in block_ends for letters in paragraphs)
+        seconds = time.perf_counter() - started
         print(
-            f"{read.__name__}: {whole} of {total} paragraphs start and end where they should, {seconds:.1f} s"
+            f"{read.__name__}: {matched} of {total} paragraphs start and end where they should, "
+            f"{seconds:.1f} s"
         )
 
 
-def blocks_of(path):
+def read_blocks(path):
+    """Read a document's blocks with their final roles and lead-ins, as `predict` does."""
     [prose] = read_prose(path)
     mark_sections(prose.pieces)
     add_lead_ins(prose.pieces)
     return prose.pieces
 
 
-def body(path):
-    return [block for block in blocks_of(path) if block.role == "body"]
+def measure_web_pages(folder, marks):
+    """Print how many of the marked passages each reader keeps. `marks` lists them by page and by kind.
 
-
-def web_pages(folder, marks):
-    """trafilatura's text has headings, captions and tables, as ours has. Only `body` is labelled."""
-    found = Counter()
-    for name, kinds in marks.items():
-        blocks = blocks_of(folder / name)
+    trafilatura's text has headings, captions and tables, as our main text has. Only our body is labelled.
+    """
+    kept_counts = Counter()
+    for name, passages_by_kind in marks.items():
+        blocks = read_blocks(folder / name)
         texts = {
             "trafilatura": trafilatura.extract(read_text(folder / name), include_comments=False) or "",
             "our main text": " ".join(block.text for block in blocks if block.role != "navigation"),
@@ -83,37 +97,47 @@ def web_pages(folder, marks):
         }
         for reader, text in texts.items():
             text = " ".join(text.split())
-            for kind, passages in kinds.items():
-                found[reader, kind] += sum(" ".join(passage.split()) in text for passage in passages)
-    for (reader, kind), count in found.items():
-        total = sum(len(kinds[kind]) for kinds in marks.values())
+            for kind, passages in passages_by_kind.items():
+                kept_counts[reader, kind] += sum(" ".join(passage.split()) in text for passage in passages)
+    for (reader, kind), count in kept_counts.items():
+        total = sum(len(passages_by_kind[kind]) for passages_by_kind in marks.values())
         print(f"{reader}: {count} of {total} {kind} passages ({count / total:.1%})")
 
 
-def filings(folder):
+def measure_filings(folder):
+    """Print each filing's joins across pages, and the signs of a missed join or a missed footer."""
     for path in sorted(folder.iterdir()):
-        pieces = body(path)
-        firsts = [b for a, b in pairwise(pieces) if a.page + len(a.page_starts) < b.page]
-        cut = sum(piece.text[0].islower() and not piece.marker for piece in firsts)
-        joins = sum(len(piece.page_starts) for piece in pieces)
-        [(text, count)] = Counter(re.sub(r"\d+", "#", piece.text) for piece in pieces).most_common(1)
-        print(f"{path.name}: {joins} joins, {cut} pages start in lower case; commonest: {count} × {text:.50}")
+        body = [block for block in read_blocks(path) if block.role == "body"]
+        joins = sum(len(block.page_starts) for block in body)
+        first_on_page = [
+            block
+            for previous, block in pairwise(body)
+            if previous.page + len(previous.page_starts) < block.page
+        ]
+        missed_joins = sum(block.text[0].islower() and not block.marker for block in first_on_page)
+        [(text, count)] = Counter(re.sub(r"\d+", "#", block.text) for block in body).most_common(1)
+        print(
+            f"{path.name}: {joins} joins, {missed_joins} pages start in lower case; "
+            f"commonest: {count} × {text:.50}"
+        )
 
 
 def main():
+    """Run the three measurements."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds corpus/academic and web")
     parser.add_argument("--skip-pdfs", action="store_true", help="they need pdfminer.six")
     options = parser.parse_args()
     data = options.data
     if not options.skip_pdfs:
-        pdf_layout(data / "corpus/academic")
+        measure_pdfs(data / "corpus/academic")
     with tempfile.TemporaryDirectory() as folder:
         for name in ("pages", "10-k"):
             with zipfile.ZipFile(data / f"web/{name}.zip") as archive:
                 archive.extractall(Path(folder, name))
-        web_pages(Path(folder, "pages"), json.loads((data / "web/marks.json").read_text(encoding="utf-8")))
-        filings(Path(folder, "10-k"))
+        marks = json.loads((data / "web/marks.json").read_text(encoding="utf-8"))
+        measure_web_pages(Path(folder, "pages"), marks)
+        measure_filings(Path(folder, "10-k"))
 
 
 if __name__ == "__main__":

@@ -14,21 +14,25 @@ from tests.readers.samples import TEXTS, lines, paragraph, word_file
 from tests.support import body_of, documents_in
 
 COLUMNS = [
-    line for at, text in enumerate(TEXTS) for line in lines(text, 50 + 270 * (at // 2), 700 - 48 * (at % 2))
+    *lines(TEXTS[0], x=50, y=700),
+    *lines(TEXTS[1], x=50, y=652),
+    *lines(TEXTS[2], x=320, y=700),
+    *lines(TEXTS[3], x=320, y=652),
 ]
 
 
 @pytest.fixture
 def pdf(tmp_path):
     def write(*pages, **options):
-        (path := tmp_path / "report.pdf").write_bytes(pdf_bytes(pages, **options))
+        path = tmp_path / "report.pdf"
+        path.write_bytes(pdf_bytes(pages, **options))
         return path
 
     return write
 
 
 def roles(path):
-    return [(each.role, each.text) for each in documents_in(path)[0].paragraphs]
+    return [(block.role, block.text) for block in documents_in(path)[0].paragraphs]
 
 
 @pytest.mark.parametrize(
@@ -99,17 +103,17 @@ def test_compounds_keep_their_hyphens_and_broken_words_lose_them(pdf):
 
 @pytest.mark.parametrize("markers", ["•••", "–––", ["a)", "b)", "c)"], ["1.", "2.", "3."], None])
 def test_each_list_item_has_its_lead_in(pdf, markers):
-    items, page = ["halve our freight by road", "plant hedges", "sell the last coal barge"], []
+    items = ["halve our freight by road", "plant hedges", "sell the last coal barge"]
+    page = [(50, 700, 10, "By 2032 we will:")]
     for row, item in enumerate(items):
         y = 686 - 13 * row
         page += [
             (56, y, 10, markers[row].replace(")", r"\)")) if markers else f"60 {y + 2} 3 3 re f",
             (74, y, 10, item),
         ]
-    found = roles(pdf([(50, 700, 10, "By 2032 we will:"), *page]))
-    kept = [f"{marker} " * (len(marker) > 1) for marker in markers or "•••"]
-    assert found == [("lead-in", "By 2032 we will:")] + [
-        ("body", f"By 2032 we will: {marker}{item}") for marker, item in zip(kept, items, strict=True)
+    prefixes = [f"{marker} " if len(marker) > 1 else "" for marker in markers or "•••"]  # bullets are removed
+    assert roles(pdf(page)) == [("lead-in", "By 2032 we will:")] + [
+        ("body", f"By 2032 we will: {prefix}{item}") for prefix, item in zip(prefixes, items, strict=True)
     ]
 
 
@@ -149,7 +153,7 @@ def test_marks_footnotes_tables_contents_and_glossaries(pdf):
 
 
 def test_pages_without_usable_text_are_named(pdf):
-    shifted = "".join(chr((ord(c) - 94) % 26 + 65) if c.islower() else c for c in TEXTS[1])
+    shifted = "".join(chr((ord(char) - 94) % 26 + 65) if char.islower() else char for char in TEXTS[1])
     holes = r"Our o\001ce \002oor was \003tted with e\001cient lights in the spring."
     path = pdf(lines(TEXTS[0]), [], [], lines(shifted), lines([holes]))
     assert body_of(path) == TEXTS[:1]
@@ -179,7 +183,8 @@ WORD += [("List Bullet", "plant hedges"), ("List Bullet", "sell the café")]
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_word_html_and_markdown_read_alike_and_can_be_curated(tmp_path, name, content):
-    (path := tmp_path / name).write_bytes(content)
+    path = tmp_path / name
+    path.write_bytes(content)
     assert body_of(path) == [TEXTS[0], "By 2032 we will: plant hedges", "By 2032 we will: sell the café"]
     assert ("heading", "Our sites") in roles(path)
     assert TEXTS[0] in read_bodies(path)[name] and "Home" not in read_bodies(path)[name]
@@ -197,13 +202,10 @@ def test_a_broken_or_swollen_word_file_is_refused(tmp_path):
 
 def test_a_real_report_counts_its_body_and_not_its_notes(real_data):
     [report] = documents_in(next(Path(real_data, "corpus/reports").glob("BHP*")))
-    pages = {each.page for each in report.body}
-    assert pages == set(range(4, 23)) - {
-        6,
-        9,
-    }  # not the contents, the legal page, two figures or the glossary
-    assert sum(each.role == "footnote" for each in report.paragraphs) > 75
-    assert sum(each.text.endswith((".", ":")) for each in report.body) > 0.8 * len(report.body)
+    # Not the contents, the legal page, two figures or the glossary.
+    assert {block.page for block in report.body} == set(range(4, 23)) - {6, 9}
+    assert sum(block.role == "footnote" for block in report.paragraphs) > 75
+    assert sum(block.text.endswith((".", ":")) for block in report.body) > 0.8 * len(report.body)
 
 
 @pytest.mark.parametrize("marks_first", [False, True])
@@ -237,6 +239,6 @@ def test_captions_side_by_side_each_have_their_figure(pdf, count):
         ("Zero", "waste sent to landfill from any of our yards by 2030"),
     ][:count]
     page = lines(TEXTS[0], width=110)
-    for place, (figure, caption) in enumerate(callouts):
-        page += [(50 + 180 * place, 600, 32, figure), *lines(caption, 50 + 180 * place, 578, width=30)]
+    for column, (figure, caption) in enumerate(callouts):
+        page += [(50 + 180 * column, 600, 32, figure), *lines(caption, 50 + 180 * column, 578, width=30)]
     assert body_of(pdf(page)) == [TEXTS[0], *map(" ".join, callouts)]

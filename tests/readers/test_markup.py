@@ -9,7 +9,7 @@ import pytest
 
 from hub_release.corpus.shards import read_bodies
 from hub_release.readers.documents.paragraphs import read_prose
-from tests.readers.samples import TEXTS, paragraph, pieces_of, run, word_file
+from tests.readers.samples import TEXTS, paragraph, read_blocks, run, word_file
 from tests.support import body_of
 
 A, B, C, D = TEXTS
@@ -22,8 +22,8 @@ BREAK = '<hr style="page-break-after:always">'
 @pytest.fixture
 def body(tmp_path):
     def read(content):
-        pieces = pieces_of(tmp_path / ("a.docx" if content[:2] == b"PK" else "a.html"), content)
-        return [piece.in_context for piece in pieces if piece.role == "body"]
+        blocks = read_blocks(tmp_path / ("a.docx" if content[:2] == b"PK" else "a.html"), content)
+        return [block.in_context for block in blocks if block.role == "body"]
 
     return read
 
@@ -88,18 +88,19 @@ def test_line_breaks_part_paragraphs_and_not_sentences(body, page):
 @pytest.mark.parametrize("rest", ["fleet by", "35%", "base year."])
 def test_a_paragraph_goes_on_after_a_page_break(tmp_path, between, rest):
     cut = TARGET.index(rest)
-    pieces = pieces_of(
+    blocks = read_blocks(
         tmp_path / "a.htm", paragraphs(A, TARGET[:cut]) + between + paragraphs(TARGET[cut:], B)
     )
-    _, joined, _ = found = [piece for piece in pieces if piece.role == "body"]
-    assert [(piece.page, piece.text) for piece in found] == [(1, A), (1, TARGET), (2, B)]
-    assert joined.page_starts == [cut - 1]
+    body_blocks = [block for block in blocks if block.role == "body"]
+    assert [(block.page, block.text) for block in body_blocks] == [(1, A), (1, TARGET), (2, B)]
+    assert body_blocks[1].page_starts == [cut - 1]
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_filing_reads_the_same_wherever_its_pages_end(body, seed):
     footer = "<p>The notes that follow are a part of these statements, page {}.</p>"
-    pages, rest = [], ""
+    pages = []
+    rest = ""
     for number, words in enumerate(map(str.split, TEXTS), 1):
         cut = random.Random(f"{seed} {number}").randrange(6, len(words))
         pages.append(paragraphs(rest, " ".join(words[:cut])) + footer.format(number))
@@ -113,7 +114,7 @@ ITEMS = ["plant hedges", "sell the barge"]
 @pytest.mark.parametrize(
     "content",
     [
-        "<p>By 2032 we will:" + "".join(f"<table><tr><td><td>&#149;<td><p>{i}</table>" for i in ITEMS),
+        "<p>By 2032 we will:" + "".join(f"<table><tr><td><td>&#149;<td><p>{item}</table>" for item in ITEMS),
         "<p>By 2032 we will:" + "".join(f"<br>– {item}" for item in ITEMS),
         "<p>By 2032 we will:" + "".join(f"<p><font face=Symbol>&#xF0B7;</font>{item}" for item in ITEMS),
         word_file("".join(map(paragraph, ["By 2032 we will:", *(f"▪\t{item}" for item in ITEMS)]))),
@@ -124,20 +125,20 @@ def test_typed_bullets_are_items_with_their_lead_in(body, content):
     assert body(content) == [f"By 2032 we will: {item}" for item in ITEMS]
 
 
-def placed(texts, left):
-    """Each line's left edge, distance from the top, and text."""
+def position_lines(texts, left):
+    """Wrap texts, and return each line's left edge, distance from the top, and text."""
     wrapped = [line for text in texts for line in (*textwrap.wrap(text, 44), "")]
     return [(left, 100 + 13 * row, line) for row, line in enumerate(wrapped) if line]
 
 
 def test_positioned_lines_in_two_columns_and_any_order(body):
-    lines = sorted(placed([A, B], 40) + placed([C, D], 320), key=lambda line: line[1])
+    lines = sorted(position_lines([A, B], 40) + position_lines([C, D], 320), key=lambda line: line[1])
     spans = (f'<span style="position:absolute;left:{x}pt;top:{y}pt">{text}</span>' for x, y, text in lines)
     assert body(f'<div style="position:relative;font-size:10pt">{"".join(spans)}</div>') == TEXTS
 
 
 def test_positioned_lines_that_are_scaled_and_run_over_a_page(body):
-    lines = placed([A, B], 40)
+    lines = position_lines([A, B], 40)
     style = ".p{position:relative;height:800px}.t{position:absolute;font-size:40px;"
     style += "transform:matrix(.25,0,0,.25,0,0)}"
     style += "".join(f"#l{y}{{left:{x}px;bottom:{800 - y}px}}" for x, y, _ in lines)
@@ -264,18 +265,20 @@ def test_a_page_in_any_encoding(body, encoding, line_end):
 
 def test_real_filings_have_no_cut_paragraph_or_footer_in_their_body(real_data, tmp_path):
     with zipfile.ZipFile(real_data / "web/10-k.zip") as filings:
-        pieces = pieces_of(tmp_path / "a.html", filings.read("hd-10-k-2025-03-21.html"))
-    firsts = {piece.page: piece for piece in reversed(pieces) if piece.role == "body"}
-    assert sum(bool(piece.page_starts) for piece in pieces) >= 7
-    assert not [piece.text for piece in firsts.values() if piece.text[0].islower() and not piece.marker]
-    footers = [piece for piece in pieces if piece.text.startswith("Fiscal 2024 Form 10-K")]
-    assert len(footers) > 70 and {piece.role for piece in footers} == {"navigation"}
+        blocks = read_blocks(tmp_path / "a.html", filings.read("hd-10-k-2025-03-21.html"))
+    first_on_page = {block.page: block for block in reversed(blocks) if block.role == "body"}
+    assert sum(bool(block.page_starts) for block in blocks) >= 7
+    assert not [
+        block.text for block in first_on_page.values() if block.text[0].islower() and not block.marker
+    ]
+    footers = [block for block in blocks if block.text.startswith("Fiscal 2024 Form 10-K")]
+    assert len(footers) > 70 and {block.role for block in footers} == {"navigation"}
 
 
 def test_words_that_are_placed_one_by_one_and_text_that_is_not_placed(body):
     spans = (
         f'<span style="position:absolute;left:{x + 5 * word.start()}pt;top:{y}pt">{word[0]}</span>'
-        for x, y, line in placed([A, B], 40)
+        for x, y, line in position_lines([A, B], 40)
         for word in re.finditer(r"\S+", line)
     )
     assert body(f'<div style="position:relative;font-size:10pt">{"".join(spans)}<p>{C}</div>') == [A, B, C]
@@ -333,8 +336,8 @@ def test_struck_text_in_markdown_is_left_out(tmp_path):
 def test_a_web_page_keeps_its_tables_headers_and_shows_what_was_left_out(tmp_path):
     table = "<table><tr><th>Source<th>2023<th>2024<tr><td>Scope 1<td>410<td>395</table>"
     page = f"<ul>{LINKS}</ul><article>{paragraphs(A, B)}{table}{paragraphs(C, D)}</article>"
-    pieces = pieces_of(tmp_path / "a.html", f"{page}<div class=sidebar><p>{NOTICE}</div>")
-    assert [piece.with_headers for piece in pieces if piece.role == "table"][-1].endswith(
+    blocks = read_blocks(tmp_path / "a.html", f"{page}<div class=sidebar><p>{NOTICE}</div>")
+    assert [block.with_headers for block in blocks if block.role == "table"][-1].endswith(
         "2023: 410; 2024: 395"
     )
-    assert (pieces[-1].text, pieces[-1].role) == (NOTICE, "navigation")
+    assert (blocks[-1].text, blocks[-1].role) == (NOTICE, "navigation")

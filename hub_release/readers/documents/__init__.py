@@ -1,1 +1,13 @@
-"""Read documents as blocks of text: PDF, Word, HTML, XML and plain text."""
+"""Read documents as lists of `TextBlock`: paragraphs, headings, list items and table rows.
+
+Start at `paragraphs.read_prose`, which picks a reader by the file's suffix:
+
+- PDF: `pdf`, whose docstring lists the steps from glyphs to blocks.
+- HTML: `markup`, whose docstring lists the `html_*` modules.
+- Word: `word` converts the file to HTML, which `markup` then reads.
+- XML of journal articles: `articles`.
+- Plain text and Markdown: `paragraphs` itself.
+
+`pieces` defines `TextBlock`, and the steps that come after any reader. `typography` and `pages` hold
+the rules that the PDF and HTML readers share.
+"""

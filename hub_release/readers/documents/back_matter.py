@@ -1,15 +1,17 @@
-"""Tells a paper's body from its references and declarations, where no markup does."""
+"""Remove a paper's references, declarations and publisher's notices, where no markup identifies them."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-_NUMBER = r"[#\s]*(?:(?:\d+|[ivx]+|appendix \w)[.:]?\s+)?"
-REFERENCES = re.compile(
-    _NUMBER + r"(?:references?(?: cited| and notes| list)?|bibliography|(?:literature|works) cited)[.:]?",
+_SECTION_NUMBER = r"[#\s]*(?:(?:\d+|[ivx]+|appendix \w)[.:]?\s+)?"
+REFERENCES_HEADING = re.compile(
+    _SECTION_NUMBER
+    + r"(?:references?(?: cited| and notes| list)?|bibliography|(?:literature|works) cited)[.:]?",
     re.IGNORECASE,
 )
-_DECLARATIONS = re.compile(
-    _NUMBER + r"(?:acknowledge?ments?|funding(?: statement| information| sources?)?|declarations?(?: of .*)?"
+_DECLARATION_HEADING = re.compile(
+    _SECTION_NUMBER
+    + r"(?:acknowledge?ments?|funding(?: statement| information| sources?)?|declarations?(?: of .*)?"
     r"|(?:credit )?author(?:ship|s|s?['’]s?)? (?:contributions?|information)(?: statement)?"
     r"|(?:competing (?:financial )?interests?|conflicts? of interests?)(?: statement| declaration)?"
     r"|(?:data|code|data and code|data, materials, and software) (?:availability|accessibility)"
@@ -20,7 +22,7 @@ _DECLARATIONS = re.compile(
     r"|open access|orcid(?: ids?)?)[.:]?",
     re.IGNORECASE,
 )
-_NOTICE = re.compile(
+_PUBLISHER_NOTICE = re.compile(
     r"(?:citation|editor|received|accepted|published|copyright|funding|competing interests|correspondence"
     r"|data availability statement|key ?words|e-?mail)\s?:|open access (?:this|citation)"
     r"|this is an open.access|©|(?:open|copyright|citation)$"
@@ -30,49 +32,57 @@ _NOTICE = re.compile(
 _AFFILIATION = re.compile(
     r"[1a*] ?[A-Z].{0,200}(?:Universit|Institut|Department|School|Laborator|Cent(?:er|re))"
 )
-_WORDS_PER_COMMA_IN_ADDRESSES = 4
+_MAX_WORDS_PER_COMMA_IN_ADDRESS = 4
+# Initials, years, page ranges and the like.
 _CITATION_MARK = re.compile(r"\b[A-Z]\.|\b[A-Z]{1,3}[,.]|\b(?:19|20)\d\d\b|\d[–-]\d|\bdoi\b|\bet al\b")
-# An organisation's report has no initials, and its title may be as long as a paragraph.
-_ENTRY = re.compile(r"^.{2,300}?, (?:19|20)\d\d[a-z]?\s?:|\bdoi:|https?://\S+[\s.]*$")
-_LONGEST_HEADING = 100
-_SHORTEST_PROSE = 300
-_WORDS_PER_MARK_IN_PROSE = 16
+# A cited report of an organisation has no initials, and its title may be as long as a paragraph.
+_REFERENCE_ENTRY = re.compile(r"^.{2,300}?, (?:19|20)\d\d[a-z]?\s?:|\bdoi:|https?://\S+[\s.]*$")
+_MAX_HEADING_CHARACTERS = 100
+_MIN_BODY_CHARACTERS = 300
+_MIN_WORDS_PER_CITATION_MARK = 16  # in body text
 
 
 def is_back_matter(heading: str) -> bool:
+    """Return whether a heading starts the references, or a declaration such as "Funding"."""
     heading = " ".join(heading.split())
-    return bool(REFERENCES.fullmatch(heading) or _DECLARATIONS.fullmatch(heading))
+    return bool(REFERENCES_HEADING.fullmatch(heading) or _DECLARATION_HEADING.fullmatch(heading))
 
 
 def without_back_matter(paragraphs: Iterable[str]) -> Iterator[str]:
-    """The body may go on afterwards: with the methods, an appendix, or a book's next chapter."""
-    in_references = in_declaration = False
-    heading = None
+    """Yield the paragraphs of a paper's body.
+
+    The body may resume after back matter, with the methods, an appendix or a book's next chapter.
+    After references, any body text resumes it. After a declaration, a heading must come first.
+    """
+    section = "body"
+    pending_heading = None  # kept only if body text follows it
     for paragraph in paragraphs:
         first_line = paragraph.partition("\n")[0].strip()
-        if len(first_line) <= _LONGEST_HEADING and is_back_matter(first_line):
-            in_references = bool(REFERENCES.fullmatch(first_line))
-            in_declaration, heading = not in_references, None
-        elif _NOTICE.match(paragraph) or _is_affiliation(paragraph):
+        if len(first_line) <= _MAX_HEADING_CHARACTERS and is_back_matter(first_line):
+            section = "references" if REFERENCES_HEADING.fullmatch(first_line) else "declaration"
+            pending_heading = None
+        elif _PUBLISHER_NOTICE.match(paragraph) or _is_affiliation(paragraph):
             continue
-        elif not (in_references or in_declaration):
+        elif section == "body":
             yield paragraph
-        elif len(paragraph) <= _LONGEST_HEADING and not paragraph.endswith("."):
-            heading = paragraph
-        elif (in_references or heading) and _is_prose(paragraph):
-            in_references = in_declaration = False
-            yield from filter(None, (heading, paragraph))
+        elif len(paragraph) <= _MAX_HEADING_CHARACTERS and not paragraph.endswith("."):
+            pending_heading = paragraph
+        elif (section == "references" or pending_heading) and _is_body_text(paragraph):
+            section = "body"
+            if pending_heading:
+                yield pending_heading
+            yield paragraph
         else:
-            heading = None
+            pending_heading = None
 
 
 def _is_affiliation(paragraph: str) -> bool:
-    addresses = paragraph.count(",") * _WORDS_PER_COMMA_IN_ADDRESSES >= len(paragraph.split())
-    return addresses and bool(_AFFILIATION.match(paragraph))
+    is_address = paragraph.count(",") * _MAX_WORDS_PER_COMMA_IN_ADDRESS >= len(paragraph.split())
+    return is_address and bool(_AFFILIATION.match(paragraph))
 
 
-def _is_prose(paragraph: str) -> bool:
-    if _ENTRY.search(paragraph):
+def _is_body_text(paragraph: str) -> bool:
+    """Return whether a paragraph is long, and does not read like an entry in a list of references."""
+    if len(paragraph) < _MIN_BODY_CHARACTERS or _REFERENCE_ENTRY.search(paragraph):
         return False
-    marks = len(_CITATION_MARK.findall(paragraph))
-    return len(paragraph) >= _SHORTEST_PROSE and marks * _WORDS_PER_MARK_IN_PROSE < len(paragraph.split())
+    return len(_CITATION_MARK.findall(paragraph)) * _MIN_WORDS_PER_CITATION_MARK < len(paragraph.split())

@@ -1,4 +1,4 @@
-"""The rows of an HTML table, with the column header of each cell."""
+"""Give each cell of an HTML table its column header, for `html_blocks`."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -7,8 +7,12 @@ from lxml.html import HtmlElement
 
 from hub_release.readers.documents.pieces import is_prose, is_value
 
-_WIDEST = 200  # columns
-_BEFORE, _AFTER = ("$", "€", "£"), (")", ")%", "%)")  # filings put these in cells of their own
+HeadedCells = list[tuple[str, str]]  # a row: each cell's column header, which may be "", and its text
+
+_MAX_COLUMNS = 200
+# Filings put these signs in cells of their own.
+_PREFIXES = ("$", "€", "£")
+_SUFFIXES = (")", ")%", "%)")
 
 
 class _Cell(NamedTuple):
@@ -17,59 +21,69 @@ class _Cell(NamedTuple):
     rows: range
 
 
-def labelled_rows(
-    table: HtmlElement, texts: Mapping[HtmlElement, str]
-) -> Iterator[tuple[HtmlElement, list[tuple[str, str]]]]:
-    """Each row with its cells, as header and text."""
-    headers: list[list[_Cell]] = []
-    in_head = True
-    for row, cells in _grid(table, texts):
-        if len(cells) > 1 or (cells and cells[0].columns.start):  # not a title
-            is_marked = row.getparent().tag == "thead" or row.find("td") is None
-            if is_marked and not in_head:
-                headers = []
-            if in_head := is_marked or (in_head and _is_header(cells, headers)):
-                headers.append(cells)
-        yield row, [("" if in_head else _header(cell, headers), cell.text) for cell in cells]
+def read_table_rows(
+    table: HtmlElement, text_by_cell: Mapping[HtmlElement, str]
+) -> Iterator[tuple[HtmlElement, HeadedCells]]:
+    """Yield each row with its cells. The cells of a header row have no header themselves."""
+    header_rows: list[list[_Cell]] = []
+    is_in_header = True
+    for row, cells in _lay_out_cells(table, text_by_cell):
+        is_title_or_empty = not cells or (len(cells) == 1 and cells[0].columns.start == 0)
+        if not is_title_or_empty:
+            is_marked_as_header = row.getparent().tag == "thead" or row.find("td") is None
+            if is_marked_as_header and not is_in_header:  # a new header, further down the table
+                header_rows = []
+            is_in_header = is_marked_as_header or (is_in_header and _looks_like_header(cells, header_rows))
+            if is_in_header:
+                header_rows.append(cells)
+        yield row, [("" if is_in_header else _find_header(cell, header_rows), cell.text) for cell in cells]
 
 
-def _grid(table: HtmlElement, texts: Mapping[HtmlElement, str]) -> Iterator[tuple[HtmlElement, list[_Cell]]]:
-    """A cell that spans several rows is in each of them. Empty cells are left out."""
+def _lay_out_cells(
+    table: HtmlElement, text_by_cell: Mapping[HtmlElement, str]
+) -> Iterator[tuple[HtmlElement, list[_Cell]]]:
+    """Yield each row with its non-empty cells from the left. A cell is in every row that it spans."""
     cells: list[_Cell] = []
-    for number, row in enumerate(table.xpath("tr | */tr")):
-        cells = [cell for cell in cells if number in cell.rows]
-        taken, start = {column for cell in cells for column in cell.columns}, 0
-        for cell in row.xpath("td | th")[:_WIDEST]:
-            while start in taken:
-                start += 1
-            columns, rows = _span(cell, "colspan", start), _span(cell, "rowspan", number)
-            text = texts.get(cell, "")
-            if cells and (
-                cells[-1].text in _BEFORE or text in _AFTER or (text == "%" and is_value(cells[-1].text))
-            ):
+    for row_index, row in enumerate(table.xpath("tr | */tr")):
+        cells = [cell for cell in cells if row_index in cell.rows]
+        occupied_columns = {column for cell in cells for column in cell.columns}
+        column = 0
+        for element in row.xpath("td | th")[:_MAX_COLUMNS]:
+            while column in occupied_columns:
+                column += 1
+            columns = range(column, column + _read_span(element, "colspan"))
+            rows = range(row_index, row_index + _read_span(element, "rowspan"))
+            text = text_by_cell.get(element, "")
+            if cells and _form_one_figure(cells[-1].text, text):
                 cells[-1] = cells[-1]._replace(text=cells[-1].text + text)
             elif text or len(rows) > 1:
                 cells.append(_Cell(text, columns, rows))
-            start = columns.stop
+            column = columns.stop
         yield row, sorted((cell for cell in cells if cell.text), key=lambda cell: cell.columns.start)
 
 
-def _span(cell: HtmlElement, name: str, start: int) -> range:
-    count = cell.get(name, "").strip()[:4]
-    return range(start, start + (min(int(count) or 1, _WIDEST) if count.isdecimal() else 1))
+def _read_span(element: HtmlElement, attribute: str) -> int:
+    digits = element.get(attribute, "").strip()[:4]
+    return min(int(digits) or 1, _MAX_COLUMNS) if digits.isdecimal() else 1
 
 
-def _is_header(cells: list[_Cell], above: list[list[_Cell]]) -> bool:
-    """The first row, if it has only names, and each next one that divides its columns further."""
+def _form_one_figure(left: str, right: str) -> bool:
+    return left in _PREFIXES or right in _SUFFIXES or (right == "%" and is_value(left))
+
+
+def _looks_like_header(cells: list[_Cell], header_rows: list[list[_Cell]]) -> bool:
+    """Return whether a row holds only names, and is the first, subdivides the last, or has no label."""
     if any(is_value(cell.text) or is_prose(cell.text) for cell in cells):
         return False
-    return not above or _columns(cells) > _columns(above[-1]) or cells[0].columns.start > 0
+    has_label = cells[0].columns.start == 0
+    return not header_rows or not has_label or _count_names(cells) > _count_names(header_rows[-1])
 
 
-def _columns(cells: list[_Cell]) -> int:
-    return len({cell.text for cell in cells if cell.columns.start})
+def _count_names(cells: list[_Cell]) -> int:
+    """Count the distinct texts to the right of the column of labels."""
+    return len({cell.text for cell in cells if cell.columns.start > 0})
 
 
-def _header(cell: _Cell, headers: list[list[_Cell]]) -> str:
-    above = (each.text for row in headers for each in row if cell.columns.start in each.columns)
-    return " ".join(dict.fromkeys(above))
+def _find_header(cell: _Cell, header_rows: list[list[_Cell]]) -> str:
+    texts = [header.text for row in header_rows for header in row if cell.columns.start in header.columns]
+    return " ".join(dict.fromkeys(texts))  # a header that spans rows is named once

@@ -1,4 +1,18 @@
-"""Reads a PDF in a process of its own, so that a file which crashes PDFium takes nothing else with it."""
+"""Read a PDF in a worker process, so that a file which crashes PDFium takes nothing else with it.
+
+A PDF stores only glyphs and their positions. The worker rebuilds the text from them in these steps:
+
+1. `pdf_glyphs` asks PDFium for each page's glyphs.
+2. `pdf_lines` joins the glyphs into lines.
+3. `pdf_groups` drops page headers and footers, and stacks the other lines into groups.
+4. `pdf_tables` turns the groups that are table cells into rows.
+5. `pdf_order` puts a page's groups in reading order.
+6. `pdf_joins` joins the paragraphs that a column or a page break has cut.
+7. `pdf_layout` runs steps 3 to 6, and then makes each group a `TextBlock` with a role.
+
+In all of them, coordinates are in points and the y axis points up. A threshold whose name ends in `_EM`
+is a multiple of the font size.
+"""
 
 import json
 import math
@@ -12,12 +26,16 @@ from typing import Any
 
 from hub_release.core.bundled import PACKAGE
 from hub_release.core.errors import InputError
-from hub_release.readers.documents.pieces import Prose
+from hub_release.readers.documents.pdf_layout import build_blocks, has_broken_words
+from hub_release.readers.documents.pieces import Prose, count_letters
 
 MAX_SECONDS = 600
-_FEWEST_LETTERS_A_PAGE = 20
-_WORKER = f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import work; work(*sys.argv[2:])"
-_FAILURES = {
+_MIN_LETTERS_PER_PAGE = 20  # a page with fewer counts as empty
+_WORKER_CODE = (
+    f"import sys; sys.path.insert(0, sys.argv[1]); from {__name__} import worker_main; "
+    "worker_main(*sys.argv[2:])"
+)
+_ERROR_MESSAGES = {
     "encrypted": "is encrypted. Save a copy without the password.",
     "broken": "is a broken PDF, or not a PDF. Download or export it again.",
     "scanned": "has no text layer: it looks scanned. Run OCR on it first.",
@@ -25,80 +43,91 @@ _FAILURES = {
 
 
 def read_pdf(path: Path, max_pages: float = math.inf) -> Prose:
+    """Read a PDF's text blocks. A file of more than `max_pages` pages is refused unread."""
     from pydantic import TypeAdapter
 
-    content = _from_worker(path, max_pages)
-    if content["pages"] > max_pages:
-        raise InputError(f"{path} has {content['pages']} pages, over the limit of {max_pages}.")
-    return TypeAdapter(Prose).validate_python(content | {"name": path.name})
+    reply = _run_worker(path, max_pages)
+    if reply["pages"] > max_pages:
+        raise InputError(f"{path} has {reply['pages']} pages, over the limit of {max_pages}.")
+    return TypeAdapter(Prose).validate_python(reply | {"name": path.name})
 
 
 def page_count(path: Path) -> int:
-    """It reads no page, and so is quick."""
-    return int(_from_worker(path, max_pages=-1)["pages"])
+    """Count a PDF's pages without reading any of them."""
+    return int(_run_worker(path, max_pages=-1)["pages"])
 
 
-def _from_worker(path: Path, max_pages: float) -> dict[str, Any]:
-    command = [sys.executable, "-P", "-c", _WORKER, str(PACKAGE.parent), str(path), str(max_pages)]
-    theirs, ours = os.pipe()  # it closes however this process ends, and that ends the worker
+def _run_worker(path: Path, max_pages: float) -> dict[str, Any]:
+    """Run `worker_main` in a new process, and return the JSON that it prints."""
+    command = [sys.executable, "-P", "-c", _WORKER_CODE, str(PACKAGE.parent), str(path), str(max_pages)]
+    # The pipe closes however this process ends, and the worker exits when it does.
+    read_end, write_end = os.pipe()
     try:
-        with os.fdopen(theirs), os.fdopen(ours, "w"):
-            done = subprocess.run(command, stdin=theirs, capture_output=True, timeout=MAX_SECONDS)
+        with os.fdopen(read_end), os.fdopen(write_end, "w"):
+            worker = subprocess.run(command, stdin=read_end, capture_output=True, timeout=MAX_SECONDS)
     except subprocess.TimeoutExpired as error:
         raise InputError(
             f"{path} took over {MAX_SECONDS} s to read. Split it, or export it again."
         ) from error
-    if done.returncode:
+    if worker.returncode:
         raise InputError(
-            f"{path} is broken: the PDF reader ended with status {done.returncode}. Export it again."
+            f"{path} is broken: the PDF reader ended with status {worker.returncode}. Export it again."
         )
-    content = json.loads(done.stdout)
-    if "error" in content:
-        raise InputError(f"{path} {_FAILURES[content['error']]}")
-    return dict(content)
+    reply: dict[str, Any] = json.loads(worker.stdout)
+    if "error" in reply:
+        raise InputError(f"{path} {_ERROR_MESSAGES[reply['error']]}")
+    return reply
 
 
-def work(path: str, max_pages: str) -> None:
-    """The worker's entry point. It prints JSON: the pieces, only a count past `max_pages`, or an error."""
+def worker_main(path: str, max_pages: str) -> None:
+    """Print a PDF as JSON: the fields of `Prose`, only `pages` if there are too many, or an `error`."""
     import pypdfium2 as pdfium
 
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         document = pdfium.PdfDocument(path)
-        content = _content(document) if len(document) <= float(max_pages) else {"pages": len(document)}
+        reply = _read_document(document) if len(document) <= float(max_pages) else {"pages": len(document)}
     except pdfium.PdfiumError as error:
-        locked = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
-        content = {"error": "encrypted" if getattr(error, "err_code", None) in locked else "broken"}
-    json.dump(content, sys.stdout, default=asdict)
+        encryption_codes = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
+        reply = {"error": "encrypted" if getattr(error, "err_code", None) in encryption_codes else "broken"}
+    json.dump(reply, sys.stdout, default=asdict)
 
 
-def _end_with_parent() -> None:
-    os.read(0, 1)
+def _exit_with_parent() -> None:
+    os.read(0, 1)  # returns when the parent's end of the pipe closes
     os._exit(1)
 
 
-def _content(document: Any) -> dict[str, Any]:
+def _read_document(document: Any) -> dict[str, Any]:
+    # Only the worker loads PDFium.
     from pypdfium2 import raw
 
-    from hub_release.readers.documents.pdf_lines import has_unread_picture, page_layers, with_answers
-    from hub_release.readers.documents.pdf_pieces import has_broken_words, page_pieces
+    from hub_release.readers.documents.pdf_glyphs import flatten_form_fields, has_unread_picture, read_layers
 
-    pages, pictures = [], set()
+    pages = []
+    empty_pages = set()
     document.init_forms()
-    for number in range(1, len(document) + 1):
-        page = with_answers(document, number - 1)
-        pages.append(page_layers(page))
+    for index in range(len(document)):
+        page = flatten_form_fields(document, index)
+        pages.append(read_layers(page))
         if has_unread_picture(page):
-            pictures.add(number)
+            empty_pages.add(index + 1)
         page.close()
-    pieces = page_pieces(pages)
-    letters = [
-        sum(sum(map(str.isalpha, line.text)) for layer in layers for line in layer.lines) for layers in pages
-    ]
-    garbled = {number for number, layers in enumerate(pages, 1) if has_broken_words(layers)}
-    garbled |= {piece.page or 0 for piece in pieces if piece.role == "garbled"}
-    if not garbled and max(letters, default=0) < _FEWEST_LETTERS_A_PAGE:
+
+    blocks = build_blocks(pages)  # this drops the headers and footers, so they are not counted below
+    garbled_pages = {block.page or 0 for block in blocks if block.role == "garbled"}
+    has_text = False
+    for number, layers in enumerate(pages, 1):
+        lines = [line for layer in layers for line in layer.lines]
+        if has_broken_words(lines):
+            garbled_pages.add(number)
+        if sum(count_letters(line.text) for line in lines) < _MIN_LETTERS_PER_PAGE:
+            empty_pages.add(number)
+        else:
+            has_text = True
+    if not has_text and not garbled_pages:
         return {"error": "scanned"}
-    empty = pictures | {number for number, count in enumerate(letters, 1) if count < _FEWEST_LETTERS_A_PAGE}
+
     unread = ["the fields of an XFA form"] if document.get_formtype() == raw.FORMTYPE_XFA_FULL else []
-    return Prose("", pieces, len(pages), sorted(empty - garbled), sorted(garbled), unread)._asdict()
+    prose = Prose("", blocks, len(pages), sorted(empty_pages - garbled_pages), sorted(garbled_pages), unread)
+    return prose._asdict()

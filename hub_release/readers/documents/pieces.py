@@ -1,11 +1,15 @@
-"""A document's pieces and their roles, whatever its format: sections that are not body text, and lists."""
+"""The text blocks that every reader returns, and the two steps that can follow any reader.
+
+`mark_sections` finds the text that is not body text, such as a glossary or a disclaimer.
+`add_lead_ins` then gives each list item the words that introduce its list.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from hub_release.readers.documents.back_matter import REFERENCES
+from hub_release.readers.documents.back_matter import REFERENCES_HEADING
 
 Role = Literal[
     "body", "heading", "lead-in", "footnote", "caption", "table", "contents", "glossary", "legal",
@@ -14,10 +18,16 @@ Role = Literal[
 
 SENTENCE_END = re.compile(r"""[.!?。！？؟।]["”’)\]]{0,2}$""")
 _BETWEEN_SENTENCES = re.compile(r"""(?<=[^\WA-Z]{2}[.!?])\s+(?=[A-Z“"‘])""")
-_SENTENCE_WORDS, _PASSAGE_WORDS, _WORD_SHARE = 6, 12, 2 / 3
-_LONGEST_LEAD_IN = 500  # characters; each item repeats it
+
+_MIN_SENTENCE_WORDS = 6
+_MIN_UNPUNCTUATED_WORDS = 12  # of prose that does not end as a sentence does
+_MIN_WORD_SHARE = 2 / 3  # the rest may be figures and signs
+_MAX_MEAN_WORD_LENGTH = 20  # beyond it, the script has no spaces
+_MAX_LEAD_IN_CHARACTERS = 500  # every item of the list repeats it
+_RANK_TOLERANCE = 0.5  # headings whose ranks are this close are on one level
+
 _SECTION_NUMBER = re.compile(r"^(?:(?:appendix|annex) \w{1,2}|[\d.]{1,8})[.:–\- ]+", re.IGNORECASE)
-_SECTIONS: dict[Role, re.Pattern[str]] = {
+_SECTION_TITLES: dict[Role, re.Pattern[str]] = {
     "contents": re.compile(r"(?:table of )?contents|in(?:side)? this report|what['’]s inside"),
     "glossary": re.compile(
         r"glossary\b.{0,40}|(?:key |reporting |defined )?(?:terms|definitions)(?: and \w+)?"
@@ -35,8 +45,12 @@ _SECTIONS: dict[Role, re.Pattern[str]] = {
         r"|basis (?:for|of) (?:our )?opinions?|opinions? on .{0,30}financial .*"
         r"|(?:key|critical) audit matters?"
     ),
-    "references": REFERENCES,
+    "references": REFERENCES_HEADING,
 }
+# A heading may be larger than all that follow it, so a section also ends after this many pages.
+# None stands for an ordinary section.
+_MAX_SECTION_PAGES = {"contents": 1, "legal": 2, "assurance": 3, "glossary": 6, "references": 20, None: 4}
+
 _FORWARD_LOOKING = re.compile(r"forward.looking (?:statement|information)", re.IGNORECASE)
 _CAUTION = re.compile(
     r"differ materially|materially differ|actual results|undue reliance|obligation to|within the meaning"
@@ -44,20 +58,18 @@ _CAUTION = re.compile(
     re.IGNORECASE,
 )
 _DEADLINE = re.compile(r"\bby (?:the end of )?(?:FY ?)?20\d\d")
-_AUDITOR = re.compile(
+_AUDITOR_WORDING = re.compile(
     r"nothing has come to our attention|in our opinion, the .{0,200}(?:fairly|true and fair|material resp)"
     r"|we (?:have audited the|conducted our audits? in)|our (?:limited )?assurance (?:opinion|conclusion)",
     re.IGNORECASE,
 )
-_SIGNPOST = re.compile(
+_CROSS_REFERENCE = re.compile(  # such as "For more on water, see page 12."
     r"\(?(?:(?:for|further|more) [^.]{0,80})?(?:please )?\b(?:see|refer to|read more|(?:be )?found)\b"
     r"[^.]{0,100}\b(?:pages?|pp?\.|section|chapter|appendix|note) ?\d[\d.,–\- and]{0,20}\W*",
     re.IGNORECASE,
 )
 _PERIOD = re.compile(r"(?:[A-Z]{1,2}\d? ?)?(?:19|20)\d\d(?:[/–-]\d{2,4})?|[FC]Y ?\d\d\b.*|[\d./]{4,6}20\d\d")
 _VALUE = re.compile(r"[^\w]*(?:[A-Z]{1,3}\$)?\d[\d\W]*\w{0,2}\W*|[–—−x-]|n/?a|n\.[ad]\.", re.IGNORECASE)
-# A title's type may be larger than any that follows it, so a section also ends by its length in pages.
-_MOST_PAGES = {"contents": 1, "legal": 2, "assurance": 3, "glossary": 6, "references": 20, None: 4}
 
 
 @dataclass(eq=False)
@@ -67,16 +79,17 @@ class TextBlock:
     text: str
     page: int | None = None  # on which it starts
     role: Role = "body"
-    rank: float = 0  # a heading ends the sections of those whose rank is no higher
-    marker: str = ""  # the same for all items of one list
-    lead_in: str = ""  # the words before its list
+    rank: float = 0  # higher for a more prominent heading: the font size in a PDF, or minus the level
+    marker: str = ""  # the kind of bullet or number, which is the same for all items of one list
+    lead_in: str = ""  # the words that introduce its list
     headings: Sequence[str] = ()  # above it, the outermost first
-    page_starts: Sequence[int] = ()  # where in `text` each later page begins
+    page_starts: Sequence[int] = ()  # the offsets in `text` at which later pages begin
     cells: Sequence[tuple[str, str]] = ()  # of a table's row: the column's header, if any, and the text
     caption: str = ""  # of its table
 
     @property
     def in_context(self) -> str:
+        """The text, after the lead-in of its list if it has one."""
         return f"{self.lead_in} {self.text}".lstrip()
 
     @property
@@ -87,107 +100,153 @@ class TextBlock:
 
 
 class Prose(NamedTuple):
-    """One document that is not a table's row."""
+    """A document's text blocks, and what could not be read of it."""
 
     name: str
     pieces: list[TextBlock]
-    pages: int | None = None
+    pages: int | None = None  # None if the format has no pages
     empty_pages: Sequence[int] = ()  # blank pages and scans, and those where a large picture may hold text
     garbled_pages: Sequence[int] = ()  # some or all of their letters cannot be read
     unread: Sequence[str] = ()  # other parts, such as "2 pictures"
 
 
+class _Section(NamedTuple):
+    heading: TextBlock
+    role: Role | None  # that its text gets; None for an ordinary section
+
+
 def is_period(cell: str) -> bool:
+    """Return whether a table's cell names a year, a quarter or a date, such as "FY24" or "2023/24"."""
     return bool(_PERIOD.fullmatch(cell))
 
 
 def is_value(cell: str) -> bool:
-    """Whether a table's cell holds a figure that cannot be a column's header, as a year can."""
-    parts = [cell] if _VALUE.fullmatch(cell) else cell.split()
-    return bool(parts) and all(map(_VALUE.fullmatch, parts)) and not all(map(is_period, cell.split()))
+    """Return whether a table's cell holds figures or "n/a". A year does not count, as it may be a header."""
+    parts = cell.split()
+    is_numeric = bool(_VALUE.fullmatch(cell)) or all(_VALUE.fullmatch(part) for part in parts)
+    return is_numeric and not all(is_period(part) for part in parts)
 
 
 def is_disclaimer(text: str) -> bool:
-    """A warning about forward-looking statements, or a copyright notice, that sets no deadline itself."""
-    is_warning = _FORWARD_LOOKING.search(text) and _CAUTION.search(text)
-    return bool(is_warning or "all rights reserved" in text.lower()) and not _DEADLINE.search(text)
+    """Return whether a text warns about forward-looking statements, or is a copyright notice."""
+    if _DEADLINE.search(text):  # it may state a target as well
+        return False
+    is_warning = bool(_FORWARD_LOOKING.search(text) and _CAUTION.search(text))
+    return is_warning or "all rights reserved" in text.lower()
+
+
+def count_letters(text: str) -> int:
+    """Count the letters of any script."""
+    return sum(map(str.isalpha, text))
+
+
+def has_letters(text: str) -> bool:
+    """Return whether a text has a letter of any script."""
+    return any(map(str.isalpha, text))
 
 
 def is_prose(text: str) -> bool:
-    """Whether a text has enough words, and few enough figures, to be labelled alone."""
-    parts = text.split()
-    words = sum(any(map(str.isalpha, part)) for part in parts)
-    if len(text) > 20 * len(parts):  # a script without spaces
-        return sum(map(str.isalpha, text)) > len(text) * _WORD_SHARE
+    """Return whether a text has enough words, and few enough figures, to be labelled alone."""
+    tokens = text.split()
+    if len(text) > _MAX_MEAN_WORD_LENGTH * len(tokens):
+        return count_letters(text) > len(text) * _MIN_WORD_SHARE
+    word_count = sum(has_letters(token) for token in tokens)
     if SENTENCE_END.search(text):
-        return words >= max(_SENTENCE_WORDS, len(parts) / 2)
-    return words >= max(_PASSAGE_WORDS, len(parts) * _WORD_SHARE)
+        return word_count >= max(_MIN_SENTENCE_WORDS, len(tokens) / 2)
+    return word_count >= max(_MIN_UNPUNCTUATED_WORDS, len(tokens) * _MIN_WORD_SHARE)
 
 
-def mark_sections(pieces: Sequence[TextBlock]) -> None:
-    """Give each piece the headings above it, and text under one such as "Glossary" that section's role."""
-    titles: list[tuple[TextBlock, Role | None]] = []
+def mark_sections(blocks: Sequence[TextBlock]) -> None:
+    """Give each block its headings, its table's caption and its final role.
+
+    Text under a heading such as "Glossary" gets the role of that section.
+    """
+    open_sections: list[_Section] = []
     caption = ""
-    for piece in pieces:
-        titles = [(t, role) for t, role in titles if (piece.page or 0) - (t.page or 0) < _MOST_PAGES[role]]
-        if piece.role == "body" and SENTENCE_END.search(piece.text) and not piece.page:
-            titles = [(title, role) for title, role in titles if role != "contents"]
-        if piece.role == "heading":
-            titles = [(title, role) for title, role in titles if piece.rank < title.rank - 0.5]
-        piece.headings = [title.text for title, _ in titles]
-        section = next((role for _, role in titles if role), None)
-        if piece.role == "heading":
-            name = _SECTION_NUMBER.sub("", piece.text.lower()).strip(" .:")
-            titles.append((piece, next((r for r, title in _SECTIONS.items() if title.fullmatch(name)), None)))
-        if piece.role in ("caption", "heading", "body") and not piece.cells:
-            caption = piece.text if piece.role == "caption" else ""
-        elif piece.cells:
-            piece.caption = piece.caption or caption
-        piece.role = _role_in(section, piece)
+    for block in blocks:
+        open_sections = [section for section in open_sections if not _is_past_section(block, section)]
+        block.headings = [section.heading.text for section in open_sections]
+        section_role = next((section.role for section in open_sections if section.role), None)
+        if block.role == "heading":
+            open_sections.append(_Section(block, _find_section_role(block.text)))
+        if block.cells:
+            block.caption = block.caption or caption
+        elif block.role == "caption":
+            caption = block.text
+        elif block.role in ("heading", "body"):
+            caption = ""
+        block.role = _choose_final_role(block, section_role)
 
 
-def _role_in(section: Role | None, piece: TextBlock) -> Role:
-    if section == "contents" and piece.role != "navigation" and not SENTENCE_END.search(piece.text):
-        return section
-    if section and section != "contents" and piece.role in ("body", "fragment"):
-        return section
-    if piece.role != "body":
-        return piece.role
-    if is_disclaimer(piece.text):
+def _pages_between(earlier: TextBlock, later: TextBlock) -> int:
+    return (later.page or 0) - (earlier.page or 0)
+
+
+def _is_past_section(block: TextBlock, section: _Section) -> bool:
+    if _pages_between(section.heading, block) >= _MAX_SECTION_PAGES[section.role]:
+        return True
+    if block.role == "heading":
+        return block.rank >= section.heading.rank - _RANK_TOLERANCE
+    # In a document without pages, the first sentence ends a table of contents.
+    is_sentence = block.role == "body" and bool(SENTENCE_END.search(block.text))
+    return section.role == "contents" and not block.page and is_sentence
+
+
+def _find_section_role(heading: str) -> Role | None:
+    title = _SECTION_NUMBER.sub("", heading.lower()).strip(" .:")
+    return next((role for role, pattern in _SECTION_TITLES.items() if pattern.fullmatch(title)), None)
+
+
+def _choose_final_role(block: TextBlock, section_role: Role | None) -> Role:
+    if section_role == "contents":
+        if block.role != "navigation" and not SENTENCE_END.search(block.text):
+            return "contents"
+    elif section_role and block.role in ("body", "fragment"):
+        return section_role
+    if block.role != "body":
+        return block.role
+    if is_disclaimer(block.text):
         return "legal"
-    if _AUDITOR.search(piece.text):
+    if _AUDITOR_WORDING.search(block.text):
         return "assurance"
-    return "navigation" if _SIGNPOST.fullmatch(piece.text) and not _DEADLINE.search(piece.text) else "body"
+    if _CROSS_REFERENCE.fullmatch(block.text) and not _DEADLINE.search(block.text):
+        return "navigation"
+    return "body"
 
 
-def add_lead_ins(pieces: Sequence[TextBlock]) -> None:
-    """Give each list item the words that introduce its list. Those then do not count by themselves."""
-    open_lists: dict[str, str] = {}  # the lead-in by marker, the innermost list last
-    before: TextBlock | None = None
-    for piece in pieces:
-        if piece.role not in ("body", "heading", "fragment"):
+def add_lead_ins(blocks: Sequence[TextBlock]) -> None:
+    """Give each list item the words that introduce its list."""
+    open_lists: dict[str, str] = {}  # each list's lead-in by its marker, the innermost list last
+    previous: TextBlock | None = None
+    for block in blocks:
+        if block.role not in ("body", "heading", "fragment"):
             continue
-        if piece.marker and piece.role == "body":
-            if piece.marker not in open_lists:
-                open_lists[piece.marker] = _lead_in(before, piece)
-            while next(reversed(open_lists)) != piece.marker:
+        if block.marker and block.role == "body":
+            if block.marker not in open_lists:
+                open_lists[block.marker] = _take_lead_in(previous, block) if previous else ""
+            while list(open_lists)[-1] != block.marker:  # an item closes the lists nested in its list
                 open_lists.popitem()
-            piece.lead_in = open_lists[piece.marker]
+            block.lead_in = open_lists[block.marker]
         else:
             open_lists = {}
-        before = piece
+        previous = block
 
 
-def _lead_in(before: TextBlock | None, item: TextBlock) -> str:
-    if before is None or SENTENCE_END.search(before.text):
-        return before.lead_in if before else ""
-    *earlier, last = _BETWEEN_SENTENCES.split(before.text)
-    lead_in = f"{before.lead_in} {last}".lstrip()
-    if len(lead_in) > _LONGEST_LEAD_IN or (item.page or 0) - (before.page or 0) > 1:
-        return before.lead_in
-    if not last.endswith(":") and before.role != "body":
-        needs_title = before.role == "heading" and not SENTENCE_END.search(item.text)
-        return f"{lead_in}:" if needs_title else ""
-    if not earlier and (last.endswith(":") or not before.marker):
-        before.role = "lead-in"
+def _take_lead_in(previous: TextBlock, first_item: TextBlock) -> str:
+    """Return a new list's lead-in: the unfinished sentence before it, after the outer list's lead-in.
+
+    If that sentence is all of `previous`, its role becomes `lead-in`, so that it is not counted twice.
+    """
+    if SENTENCE_END.search(previous.text):
+        return previous.lead_in
+    *earlier_sentences, last_sentence = _BETWEEN_SENTENCES.split(previous.text)
+    lead_in = f"{previous.lead_in} {last_sentence}".lstrip()
+    if len(lead_in) > _MAX_LEAD_IN_CHARACTERS or _pages_between(previous, first_item) > 1:
+        return previous.lead_in
+    ends_with_colon = last_sentence.endswith(":")
+    if not ends_with_colon and previous.role != "body":
+        item_needs_heading = previous.role == "heading" and not SENTENCE_END.search(first_item.text)
+        return f"{lead_in}:" if item_needs_heading else ""
+    if not earlier_sentences and (ends_with_colon or not previous.marker):
+        previous.role = "lead-in"
     return lead_in

@@ -1,4 +1,4 @@
-"""Tell a web page's main text from its menus and notices, as trafilatura does."""
+"""HTML step 4 for a site's page: tell its main text from its menus and notices, as trafilatura does."""
 
 import re
 import warnings
@@ -10,15 +10,16 @@ from lxml.html import HtmlElement
 from hub_release.readers.documents.pieces import TextBlock
 from hub_release.readers.repair import repair_characters
 
-_LINKS_OF_A_SITE = 5
-_STRETCH = 30  # letters that are compared at a time
-_FEWEST_LETTERS = 20  # a shorter block may occur inside another by chance
-_FEWEST_WORDS = 4  # of a line that is labelled; on the web, targets often have no full stop
+_MIN_SITE_LINKS = 5
+_CHUNK_LETTERS = 30  # a block is looked up in the main text in chunks of this length
+_MIN_CHUNK_SHARE = 0.5
+_MIN_DISTINCTIVE_LETTERS = 20  # a shorter block may occur inside another by chance
+_MIN_BODY_WORDS = 4  # on the web, a line that states a target often has no full stop
 
 
 def is_web_page(root: HtmlElement) -> bool:
     """Tell a site's page from a document that was saved as HTML, which has no menus to remove."""
-    return root.xpath("count(//a[@href and not(starts-with(@href, '#'))])") >= _LINKS_OF_A_SITE
+    return root.xpath("count(//a[@href and not(starts-with(@href, '#'))])") >= _MIN_SITE_LINKS
 
 
 def mark_boilerplate(root: HtmlElement, blocks: Sequence[TextBlock]) -> None:
@@ -26,23 +27,26 @@ def mark_boilerplate(root: HtmlElement, blocks: Sequence[TextBlock]) -> None:
     with warnings.catch_warnings(action="ignore"):  # about proxies, which are not used
         import trafilatura
 
-    # Its own output would lose a table's headers, and join footnote marks to figures.
-    lines = [_letters(line) for line in (trafilatura.extract(root, include_comments=False) or "").split("\n")]
-    main_text = "".join(lines)
+    # Its text only selects our blocks, as it loses a table's headers and joins footnote marks to figures.
+    extracted = trafilatura.extract(root, include_comments=False) or ""
+    main_lines = [_only_letters(line) for line in extracted.split("\n")]
+    main_text = "".join(main_lines)
     for block in blocks:
-        letters = _letters(block.text)
-        if len(letters) < _FEWEST_LETTERS and not block.cells:
-            is_main = letters in lines
-        else:
-            starts = range(0, max(1, len(letters) - _STRETCH + 1), _STRETCH)
-            is_main = fmean(letters[start : start + _STRETCH] in main_text for start in starts) >= 0.5
-        if not is_main:
+        letters = _only_letters(block.text)
+        is_short = len(letters) < _MIN_DISTINCTIVE_LETTERS and not block.cells
+        is_main_text = letters in main_lines if is_short else _occurs_mostly_in(letters, main_text)
+        if not is_main_text:
             block.role = "navigation"
         elif block.role == "navigation":  # a line that is all a link
             block.role = "fragment"
-        elif block.role == "fragment" and len(block.text.split()) >= _FEWEST_WORDS:
+        elif block.role == "fragment" and len(block.text.split()) >= _MIN_BODY_WORDS:
             block.role = "body"
 
 
-def _letters(text: str) -> str:
+def _only_letters(text: str) -> str:
     return re.sub(r"[\W\d_]+", "", repair_characters(text))
+
+
+def _occurs_mostly_in(letters: str, main_text: str) -> bool:
+    starts = range(0, max(1, len(letters) - _CHUNK_LETTERS + 1), _CHUNK_LETTERS)
+    return fmean(letters[start : start + _CHUNK_LETTERS] in main_text for start in starts) >= _MIN_CHUNK_SHARE

@@ -1,4 +1,9 @@
-"""A Word file as HTML. An element that is not named here gives its content, so that no text is lost."""
+"""Convert a Word file to HTML, which `markup` then reads.
+
+A .docx file is a zip archive of XML parts. In them, `p` is a paragraph, `r` a run of text in one style,
+`t` the run's text and `tc` a table cell. An element whose name ends in `Pr` holds its parent's properties.
+An element that is not named here gives its content, so that no text is lost.
+"""
 
 import email.policy
 import posixpath
@@ -13,29 +18,47 @@ from lxml import etree
 
 from hub_release.core.errors import InputError, first_line
 
+Properties = dict[str, str]  # by element name, such as {"sz": "24", "b": ""} for bold type of 12 points
+
 MAX_WORD_XML_MB = 50
-_PARTS = (".xml", ".rels", ".htm", ".html", ".xhtml", ".mht")
-_LEFT_OUT = ("del", "moveFrom", "instrText", "rt", "Fallback", "txbxContent")
-_SIGNS = {"tab": " ", "ptab": " ", "br": "<br>", "cr": "<br>", "noBreakHyphen": "-", "object": "<embed>"}
-_SYMBOLS = {"B0": "°", "B1": "±", "A3": "≤", "B3": "≥", "B4": "×", "6D": "μ", "2D": "−", "25": "%"}
-_TAGS = {"tbl": "table", "tr": "tr", "footnote": "div class=footnotes", "endnote": "div class=footnotes"}
-_STYLE_TAGS = {
-    r"caption$": "figcaption",
-    r"toc \d": "p class=toc",
-    r"list (?:bullet|number)": "ul><li",
-    r"subtitle$": "h2",
-    r"(?!.*(?:table|figure|chart|sub|[2-9])).*(?:title|heading|chapter ?1?$)": "h1",
+_TEXT_PART_SUFFIXES = (".xml", ".rels", ".htm", ".html", ".xhtml", ".mht")
+_MAIN_PART = re.compile(r"word/document\d*\.xml")
+_PROPERTY_PATHS = ("{*}pPr/*", "{*}pPr/{*}numPr/*", "{*}rPr/*")  # of a paragraph, its list and a run
+_MAX_STYLE_DEPTH = 20  # styles may be based on each other in a circle
+_BODY_OUTLINE_LEVEL = 9  # headings have the levels 0 to 8
+_MAX_LIST_DEPTH = 9
+_DEFAULT_HALF_POINTS = 20
+
+# Tracked deletions, field codes, phonetic guides, the duplicate of a drawing, and text boxes,
+# which are read after their paragraph.
+_SKIPPED_ELEMENTS = ("del", "moveFrom", "instrText", "rt", "Fallback", "txbxContent")
+_HIDING_PROPERTIES = ("vanish", "strike", "dstrike")
+_FALSE_VALUES = ("0", "false", "off")
+_REPLACEMENTS = {
+    "tab": " ", "ptab": " ", "br": "<br>", "cr": "<br>", "noBreakHyphen": "-", "object": "<embed>",
+}  # fmt: skip
+_SYMBOL_FONT = {"B0": "°", "B1": "±", "A3": "≤", "B3": "≥", "B4": "×", "6D": "μ", "2D": "−", "25": "%"}
+_SYMBOL_BULLET = "\uf0b7"  # stands for any other symbol
+_TAG_BY_ELEMENT = {
+    "tbl": "table", "tr": "tr", "footnote": "div class=footnotes", "endnote": "div class=footnotes",
+}  # fmt: skip
+_TAGS_BY_STYLE_NAME = {
+    r"caption$": ["figcaption"],
+    r"toc \d": ["p class=toc"],
+    r"list (?:bullet|number)": ["ul", "li"],
+    r"subtitle$": ["h2"],
+    r"(?!.*(?:table|figure|chart|sub|[2-9])).*(?:title|heading|chapter ?1?$)": ["h1"],
 }
-_UNSEEN = ("vanish", "strike", "dstrike")
-_OFF = ("0", "false", "off")
 
 
-def word_html(path: Path) -> str:
+def word_to_html(path: Path) -> str:
+    """Return the text that Word shows, with its footnotes and endnotes, as HTML."""
     try:
         with zipfile.ZipFile(path) as archive:
-            size = sum(part.file_size for part in archive.infolist() if part.filename.endswith(_PARTS))
+            text_parts = [part for part in archive.infolist() if part.filename.endswith(_TEXT_PART_SUFFIXES)]
+            size = sum(part.file_size for part in text_parts)
             if size <= MAX_WORD_XML_MB * 1e6:
-                return _Converter(archive).document()
+                return _Converter(archive).convert_document()
     except Exception as error:  # the zip and XML readers raise many kinds
         raise InputError(
             f"{path} is not a readable Word file ({first_line(error)}). Save it as .docx without a password."
@@ -45,74 +68,82 @@ def word_html(path: Path) -> str:
     )
 
 
-def _attribute(element: etree._Element, name: str = "val") -> str:
-    return next((str(value) for key, value in element.items() if key.endswith(f"}}{name}")), "")
-
-
-def _properties(element: etree._Element, *paths: str) -> dict[str, str]:
-    found = (each for path in paths for each in element.iterfind(path))
-    return {etree.QName(each).localname: _attribute(each) for each in found}
-
-
 class _Converter:
+    """An open Word file, with its styles and the paths of its embedded parts."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive, self._style = archive, cache(self._inherited)
-        self._main = min(name for name in archive.namelist() if re.fullmatch(r"word/document\d*\.xml", name))
-        links = self._part(f"word/_rels/{posixpath.basename(self._main)}.rels")
-        self._targets = {link.get("Id"): posixpath.join("word", link.get("Target", "")) for link in links}
-        styles = self._part("word/styles.xml")
-        self._styles = {_attribute(style, "styleId"): style for style in styles.iterfind("{*}style")}
-        self._defaults = {"sz": "20"} | _properties(styles, "{*}docDefaults//{*}rPr/*")
+        self._archive = archive
+        self._main_part = min(name for name in archive.namelist() if _MAIN_PART.fullmatch(name))
+        relationships = self._parse_part(f"word/_rels/{posixpath.basename(self._main_part)}.rels")
+        self._part_by_id = {
+            link.get("Id"): posixpath.join("word", link.get("Target", "")).lstrip("/")
+            for link in relationships
+        }
+        styles = self._parse_part("word/styles.xml")
+        self._style_by_id = {_attribute(style, "styleId"): style for style in styles.iterfind("{*}style")}
+        self._defaults = _read_properties(styles, "{*}docDefaults//{*}rPr/*")
+        self._resolve_style_cached = cache(self._resolve_style)
 
-    def document(self) -> str:
-        parts = map(self._part, (self._main, "word/footnotes.xml", "word/endnotes.xml"))
-        return "".join(self._html(part, {}) for part in parts)
+    def convert_document(self) -> str:
+        names = (self._main_part, "word/footnotes.xml", "word/endnotes.xml")
+        return "".join(self._convert(self._parse_part(name), {}) for name in names)
 
-    def _part(self, name: str) -> etree._Element:
+    def _parse_part(self, name: str) -> etree._Element:
+        """Parse a part of the archive. One that is missing reads as empty."""
         content = self._archive.read(name) if name in self._archive.namelist() else b"<none/>"
         return etree.fromstring(content, etree.XMLParser(resolve_entities=False, remove_comments=True))
 
-    def _inherited(self, name: str | None, depth: int = 0) -> dict[str, str]:
-        if name not in self._styles or depth > 20:
+    def _resolve_style(self, style_id: str | None, depth: int = 0) -> Properties:
+        """Return a named style's properties, with those of the styles that it is based on."""
+        if style_id not in self._style_by_id or depth > _MAX_STYLE_DEPTH:
             return {}
-        own = _properties(self._styles[name], "*", "{*}pPr/*", "{*}pPr/{*}numPr/*", "{*}rPr/*")
-        if heading := re.fullmatch(r"heading ([1-9])", own.get("name", "").lower()):
-            own["outlineLvl"] = str(int(heading[1]) - 1)
-        return self._style(own.get("basedOn"), depth + 1) | own
+        properties = _read_properties(self._style_by_id[style_id], "*", *_PROPERTY_PATHS)
+        if heading := re.fullmatch(r"heading ([1-9])", properties.get("name", "").lower()):
+            properties["outlineLvl"] = str(int(heading[1]) - 1)
+        return self._resolve_style_cached(properties.get("basedOn"), depth + 1) | properties
 
-    def _html(self, element: etree._Element, style: dict[str, str]) -> str:
+    def _convert(self, element: etree._Element, properties: Properties) -> str:
+        """Return an element's HTML, given the properties that it inherits."""
         name = etree.QName(element).localname
-        if name in _LEFT_OUT or name.endswith("Pr") or element.find("{*}trPr/{*}del") is not None:
+        is_deleted_row = element.find("{*}trPr/{*}del") is not None
+        if name in _SKIPPED_ELEMENTS or name.endswith("Pr") or is_deleted_row:
             return ""
         if name == "t":
-            return _span(element.text or "", self._defaults | style)
+            return _convert_text(element.text or "", self._defaults | properties)
         if name == "sym":
-            return _SYMBOLS.get(_attribute(element, "char")[-2:].upper(), "\uf0b7")
+            return _SYMBOL_FONT.get(_attribute(element, "char")[-2:].upper(), _SYMBOL_BULLET)
         if name == "altChunk":
-            return self._embedded(self._targets[_attribute(element, "id")].lstrip("/"))
+            return self._read_embedded_page(self._part_by_id[_attribute(element, "id")])
+
         if name in ("p", "r"):
-            own = _properties(element, "{*}pPr/*", "{*}pPr/{*}numPr/*", "{*}rPr/*")
-            named = own.get("pStyle", "Normal") if name == "p" else own.get("rStyle")
-            style = style | self._style(named) | own
-        inner = "".join(self._html(child, style) for child in element.iterchildren("*"))
+            direct = _read_properties(element, *_PROPERTY_PATHS)
+            style_id = direct.get("pStyle", "Normal") if name == "p" else direct.get("rStyle")
+            properties = properties | self._resolve_style_cached(style_id) | direct
+        content = "".join(self._convert(child, properties) for child in element.iterchildren("*"))
         if name == "p":
-            return _tagged(_paragraph_tag(style), inner) + self._boxes(element)
+            return _wrap(content, *_choose_paragraph_tags(properties)) + self._convert_text_boxes(element)
         if name == "tc":
-            columns = _properties(element, "{*}tcPr/*").get("gridSpan", "1")
-            return _tagged(f"td colspan={int(columns)}", inner)
-        if name in ("graphicData", "imagedata") and not inner and element.find(".//{*}txbxContent") is None:
+            column_count = int(_read_properties(element, "{*}tcPr/*").get("gridSpan", "1"))
+            return _wrap(content, f"td colspan={column_count}")
+        if name in ("graphicData", "imagedata") and not content and element.find(".//{*}txbxContent") is None:
             return "<img>"
-        return _tagged(_TAGS[name], inner) if name in _TAGS else _SIGNS.get(name, inner)
+        if name in _TAG_BY_ELEMENT:
+            return _wrap(content, _TAG_BY_ELEMENT[name])
+        return _REPLACEMENTS.get(name, content)
 
-    def _boxes(self, paragraph: etree._Element) -> str:
-        """Text boxes follow the paragraph that they would interrupt."""
-        owners = ("{*}p", *(f"{{*}}{name}" for name in _LEFT_OUT))
-        boxes = (
-            box for box in paragraph.iter("{*}txbxContent") if next(box.iterancestors(*owners)) is paragraph
-        )
-        return "".join(self._html(child, {}) for box in boxes for child in box)
+    def _convert_text_boxes(self, paragraph: etree._Element) -> str:
+        """Convert the text boxes that are anchored in a paragraph, and would otherwise interrupt it."""
+        # A box inside a nested paragraph or a skipped element is not this paragraph's.
+        owner_tags = [f"{{*}}{name}" for name in ("p", *_SKIPPED_ELEMENTS)]
+        boxes = [
+            box
+            for box in paragraph.iter("{*}txbxContent")
+            if next(box.iterancestors(*owner_tags)) is paragraph
+        ]
+        return "".join(self._convert(child, {}) for box in boxes for child in box)
 
-    def _embedded(self, name: str) -> str:
+    def _read_embedded_page(self, name: str) -> str:
+        """Return an embedded web page's HTML, or `<embed>` for another format, which counts as unread."""
         content = self._archive.read(name)
         if name.endswith(".mht"):
             page = email.message_from_bytes(content, policy=email.policy.default).get_body(("html",))
@@ -122,25 +153,44 @@ class _Converter:
         return content.decode(chardet.detect(content)["encoding"] or "utf-8", errors="replace")
 
 
-def _tagged(tags: str, inner: str) -> str:
-    """`tags` are nested, the outermost first, and parted by "><"."""
-    ends = (f"</{tag.split()[0]}>" for tag in reversed(tags.split("><")))
-    return f"<{tags}>{inner}{''.join(ends)}"
+def _attribute(element: etree._Element, name: str) -> str:
+    """Return an attribute in any namespace, or "" if there is none."""
+    return next((str(value) for key, value in element.items() if key.endswith(f"}}{name}")), "")
 
 
-def _span(text: str, style: dict[str, str]) -> str:
-    if any(style.get(name, "0") not in _OFF for name in _UNSEEN):
+def _read_properties(element: etree._Element, *paths: str) -> Properties:
+    children = (child for path in paths for child in element.iterfind(path))
+    return {etree.QName(child).localname: _attribute(child, "val") for child in children}
+
+
+def _is_switched_on(properties: Properties, name: str) -> bool:
+    return name in properties and properties[name] not in _FALSE_VALUES
+
+
+def _wrap(html: str, *tags: str) -> str:
+    """Put HTML inside nested tags, the outermost first. A tag may have attributes."""
+    for tag in reversed(tags):
+        html = f"<{tag}>{html}</{tag.split()[0]}>"
+    return html
+
+
+def _convert_text(text: str, properties: Properties) -> str:
+    if any(_is_switched_on(properties, name) for name in _HIDING_PROPERTIES):
         return ""
-    weight = "normal" if style.get("b", "0") in _OFF else "bold"
-    tag = "sup" if style.get("vertAlign") == "superscript" else "span"
-    size = int(style["sz"]) / 2 if style["sz"].isdecimal() else 10
-    return _tagged(f"{tag} style='font-size:{size}pt;font-weight:{weight}'", escape(text))
+    tag = "sup" if properties.get("vertAlign") == "superscript" else "span"
+    weight = "bold" if _is_switched_on(properties, "b") else "normal"
+    half_points = int(properties["sz"]) if properties.get("sz", "").isdecimal() else _DEFAULT_HALF_POINTS
+    return _wrap(escape(text), f"{tag} style='font-size:{half_points / 2}pt;font-weight:{weight}'")
 
 
-def _paragraph_tag(style: dict[str, str]) -> str:
-    if (level := int(style.get("outlineLvl") or 9)) < 9:
-        return f"h{min(level + 1, 6)}"
-    if style.get("numId", "0") != "0":
-        return "><".join(["ul><li"] * (min(int(style.get("ilvl", 0)), 8) + 1))
-    name = style.get("name", "").lower()
-    return next((tag for pattern, tag in _STYLE_TAGS.items() if re.match(pattern, name)), "p")
+def _choose_paragraph_tags(properties: Properties) -> list[str]:
+    outline_level = int(properties.get("outlineLvl") or _BODY_OUTLINE_LEVEL)
+    if outline_level < _BODY_OUTLINE_LEVEL:
+        return [f"h{min(outline_level + 1, 6)}"]
+    if properties.get("numId", "0") != "0":  # it belongs to a list
+        depth = min(int(properties.get("ilvl", 0)) + 1, _MAX_LIST_DEPTH)
+        return ["ul", "li"] * depth
+    style_name = properties.get("name", "").lower()
+    return next(
+        (tags for pattern, tags in _TAGS_BY_STYLE_NAME.items() if re.match(pattern, style_name)), ["p"]
+    )
