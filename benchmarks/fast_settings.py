@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import fmean
 
 from hub_release.artifacts.models import resolve_model
-from hub_release.classify.data import Split, cap_rows, load_task_data, with_splits
+from hub_release.classify.data import Split, cap_rows, load_task_data, replace_splits
 from hub_release.classify.fitting import Fitter
 from hub_release.classify.protocols import load_protocol
 from hub_release.classify.runs import Run
@@ -33,28 +33,29 @@ VARIANTS = {
 
 
 def spare_pledges(data):
-    """The pledges that the suite's cap leaves out, of the goals that still have many."""
+    """Load the pledges that the suite's cap leaves out, of the goals that still have many."""
     task = load_task("climate/pledges")
     scored = load_task_data(task, data, draw=()).train
     uncapped = task.prepare.model_copy(update={"max_texts_per_class": None})
     loaded = load_task_data(task.model_copy(update={"prepare": uncapped}), data, draw=())
-    taken = duplicates_of(scored.inputs, loaded.train.inputs)
-    rows = loaded.train.where(index not in taken for index in range(len(loaded.train)))
+    in_suite = duplicates_of(scored.inputs, loaded.train.inputs)
+    rows = loaded.train.where(index not in in_suite for index in range(len(loaded.train)))
 
     goals = sorted(goal for goal, count in Counter(rows.labels).items() if count >= SMALLEST_CLASS)
     rows = rows.where(label in goals for label in rows.labels)
     rows = replace(rows, labels=[goals.index(label) for label in rows.labels])
     task = task.model_copy(update={"labels": [task.labels[goal] for goal in goals]})
-    return divided(replace(loaded, task=task), rows)
+    return split_in_quarters(replace(loaded, task=task), rows)
 
 
 def environmental_claims(data):
+    """Load the environmental claims, with their published splits pooled."""
     loaded = load_task_data(load_task("environmental_claims"), data)
-    return divided(loaded, Split.joined(list(loaded.splits.values())))
+    return split_in_quarters(loaded, Split.joined(list(loaded.splits.values())))
 
 
-def divided(loaded, rows):
-    """A quarter of the rows to train on and the others to score, with groups on one side."""
+def split_in_quarters(loaded, rows):
+    """Train on a quarter of the rows and score the others, with each group on one side."""
     strata = [str(label) for label in rows.labels]
     folds = draw_folds(rows.inputs, strata, rows.groups or [None] * len(rows), [None] * len(rows), 4)
     splits = {
@@ -62,10 +63,11 @@ def divided(loaded, rows):
         "validation": rows.take([]),
         "test": rows.where(fold != 0 for fold in folds),
     }
-    return cap_rows(with_splits(loaded, splits, []), TRAINING_ROWS, SCORED_ROWS)
+    return cap_rows(replace_splits(loaded, splits), TRAINING_ROWS, SCORED_ROWS)
 
 
 def main():
+    """Print a line of JSON with the scores of each model under each variant."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--model", action="append")

@@ -23,7 +23,7 @@ ROOT = Path(__file__).parent.parent
 RELEASED = "c1521e9"
 MODELS = ["google/bert_uncased_L-2_H-128_A-2", "distilbert/distilroberta-base"]
 # At that commit, the protocol `train` is `fast` with one classifier for all the tasks that are given.
-EARLIER = """
+RELEASED_SCRIPT = """
 import json, sys
 from hub_release import evaluate_models
 
@@ -35,53 +35,56 @@ for tasks in fits:
 
 def write_task(data, folder):
     """Save a task's rows and folds as a task file that the earlier commit reads."""
-    task, rows = data.task, data.test
+    task = data.task
+    rows = data.test
     table = folder / f"{task.name}.jsonl"
     with table.open("w") as file:
         for text, label, fold in zip(rows.texts, rows.labels, rows.folds, strict=True):
-            labels = (
-                dict(zip(task.labels, label, strict=True)) if task.rules.is_multilabel else {"label": label}
-            )
+            labels = {"label": label}
+            if task.rules.is_multilabel:
+                labels = dict(zip(task.labels, label, strict=True))
             print(json.dumps({"text": text, "fold": fold} | labels), file=file)
     keys = {"name": task.name, "kind": task.kind, "labels": task.labels, "train": table.name, "fold": "fold"}
     table.with_suffix(".yaml").write_text(json.dumps(keys))
     return str(table.with_suffix(".yaml"))
 
 
-def timed(command, code, out, model):
+def time_command(command, code, out, model):
     """Run a command with the package in `code`, and return its seconds and the model's scores by task."""
     started = time.monotonic()
     environment = os.environ | {"PYTHONPATH": str(code)}
     subprocess.run([sys.executable, *command], cwd=code, env=environment, check=True, stdout=sys.stderr)
     seconds = time.monotonic() - started
-    return seconds, {each.task: each.score for each in load_results(out) if each.model == model}
+    return seconds, {result.task: result.score for result in load_results(out) if result.model == model}
 
 
 def main():
+    """Print the speed and the scores of each model, today and at the released commit."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--model", action="append")
     parser.add_argument("--task", action="append", help="in place of the whole suite")
     parser.add_argument("--out", type=Path, help="a new folder in which to keep today's results")
     options = parser.parse_args()
-    protocol, loader = load_protocol("fast"), TaskLoader(options.data)
+    protocol = load_protocol("fast")
+    loader = TaskLoader(options.data)
     groups = fitted_together(load_tasks(options.task or suite_tasks("climate")), protocol)
-    chosen = [f"--task={task}" for task in options.task or ()]
-    chosen += [f"--data={options.data.resolve()}"] if options.data else []
+    task_arguments = [f"--task={task}" for task in options.task or ()]
+    task_arguments += [f"--data={options.data.resolve()}"] if options.data else []
 
     for model in options.model or MODELS:
-        resolve_model(model)  # no side pays for the download
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
+        resolve_model(model)  # so that neither side pays for the download
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
             fits = [[write_task(data, folder) for data in loader.rows(group, protocol)] for group in groups]
             archive = subprocess.check_output(["git", "archive", RELEASED], cwd=ROOT)
             subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
 
             out = (options.out or folder / "now").resolve()
-            command = ["-m", "hub_release", "evaluate", model, "--yes", f"--out={out}", *chosen]
-            seconds, scores = timed(command, ROOT, out, model)
-            command = ["-c", EARLIER, model, str(folder / "then"), json.dumps(fits)]
-            earlier_seconds, earlier_scores = timed(command, folder, folder / "then", model)
+            command = ["-m", "hub_release", "evaluate", model, "--yes", f"--out={out}", *task_arguments]
+            seconds, scores = time_command(command, ROOT, out, model)
+            command = ["-c", RELEASED_SCRIPT, model, str(folder / "then"), json.dumps(fits)]
+            earlier_seconds, earlier_scores = time_command(command, folder, folder / "then", model)
 
         print(f"{model}: {seconds:.0f} s, and {earlier_seconds:.0f} s at {RELEASED}")
         print(f"  {earlier_seconds / seconds:.2f}× the speed")

@@ -5,11 +5,12 @@ import numpy as np
 from hub_release.tasks.kinds import Labels
 from hub_release.tasks.task import Task
 
-_BOUNDS = np.log([0.25, 20])
+_MIN_TEMPERATURE = 0.25
+_MAX_TEMPERATURE = 20
 
 
 def fit_temperature(task: Task, logits: np.ndarray, labels: Labels) -> float:
-    """The temperature that maximises the likelihood of rows that were not trained on.
+    """Find the temperature that maximises the likelihood of rows that were not trained on.
 
     Targets are smoothed as if two more rows were coin tosses, so that a few rows which all came out right
     do not make the classifier certain.
@@ -18,12 +19,16 @@ def fit_temperature(task: Task, logits: np.ndarray, labels: Labels) -> float:
     from scipy.special import log_expit, log_softmax
 
     chance = 1 / (2 if task.rules.is_multilabel else len(task.labels))
-    targets = (task.rules.indicators(labels, len(task.labels)) * len(labels) + 2 * chance) / (len(labels) + 2)
+    indicators = task.rules.indicators(labels, len(task.labels))
+    targets = (indicators * len(labels) + 2 * chance) / (len(labels) + 2)
 
-    def loss(log_temperature: float) -> float:
+    def cross_entropy(log_temperature: float) -> float:
         scaled = logits.astype(float) / np.exp(log_temperature)
         if task.rules.is_multilabel:
             return -(targets * log_expit(scaled) + (1 - targets) * log_expit(-scaled)).mean()
         return -(targets * log_softmax(scaled, axis=1)).mean()
 
-    return float(np.exp(minimize_scalar(loss, bounds=_BOUNDS, method="bounded").x))
+    optimum = minimize_scalar(
+        cross_entropy, bounds=np.log([_MIN_TEMPERATURE, _MAX_TEMPERATURE]), method="bounded"
+    )
+    return float(np.exp(optimum.x))

@@ -1,4 +1,7 @@
-"""A task's rows, split and ready to score, with the notes that a reader of the score needs."""
+"""A task's rows, split and ready to score, with the notes that a reader of the score needs.
+
+Notes are stored with every result, and cards recognise them by how they start. Keep their wording.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -20,6 +23,7 @@ from hub_release.tasks.task import SPLITS, Task
 
 Splits = Literal["paper", "strict"]
 LEAKAGE_REMEDY = "Evaluating with --splits strict separates them."
+# The keys of a task file that change none of its rows.
 _DESCRIPTIVE_KEYS = {
     "public",
     "title",
@@ -30,31 +34,45 @@ _DESCRIPTIVE_KEYS = {
     "local_note",
     "authors_scored",
 }
-_REMOTE_KEYS = {"dataset", "config", "revision", "url", "sha256", "downloads"}
-_FEW_TEST_ROWS, _FEW_OF_A_CLASS = 100, 5
+_DOWNLOAD_KEYS = {"dataset", "config", "revision", "url", "sha256", "downloads"}
+# With fewer test rows than these, a score gets a warning.
+_MIN_TEST_ROWS = 100
+_MIN_TEST_ROWS_PER_CLASS = 5
 
 
 @dataclass(frozen=True)
 class Split:
+    """Labelled rows, stored by column. A column that the task lacks is None."""
+
     texts: list[str]
-    pairs: list[str] | None
+    pairs: list[str] | None  # the second text of each row
     labels: list[Any]  # a class id for each row, or a list of 0 and 1 for each row
     groups: list[str] | None
-    places: list[tuple[str, int]] = field(default_factory=list, compare=False)  # file and row number
-    folds: list[Any] | None = None  # as a column gives them, or as they were drawn
+    locations: list[tuple[str, int]] = field(default_factory=list, compare=False)  # file and row number
+    folds: list[Any] | None = None  # names from a fold column, or the numbers that were drawn
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Row]) -> "Split":
+        """Arrange rows by column."""
+        return cls(
+            texts=[row.text for row in rows],
+            pairs=[row.pair for row in rows if row.pair] or None,
+            labels=[row.label if isinstance(row.label, int) else list(row.label) for row in rows],
+            groups=[row.group for row in rows if row.group] or None,
+            locations=[row.location for row in rows],
+            folds=[row.fold for row in rows if row.fold] or None,
+        )
 
     @classmethod
     def joined(cls, splits: Sequence["Split"]) -> "Split":
-        def column(name: str) -> list[Any]:
-            return [cell for split in splits for cell in getattr(split, name) or ()]
-
+        """Concatenate splits, in order."""
         return cls(
-            column("texts"),
-            column("pairs") or None,
-            column("labels"),
-            column("groups") or None,
-            column("places"),
-            column("folds") or None,
+            texts=[text for split in splits for text in split.texts],
+            pairs=[pair for split in splits for pair in split.pairs or ()] or None,
+            labels=[label for split in splits for label in split.labels],
+            groups=[group for split in splits for group in split.groups or ()] or None,
+            locations=[location for split in splits for location in split.locations],
+            folds=[fold for split in splits for fold in split.folds or ()] or None,
         )
 
     def __len__(self) -> int:
@@ -62,63 +80,71 @@ class Split:
 
     @property
     def inputs(self) -> list[Input]:
+        """What a model reads of each row: its text, and its second text or None."""
         return list(zip_longest(self.texts, self.pairs or ()))
 
     def take(self, indices: Sequence[int]) -> "Split":
-        def chosen(column: Any) -> Any:
-            return column and [column[index] for index in indices]
+        """Return the rows at these indices."""
+        columns: dict[str, Any] = {
+            name: [column[index] for index in indices] for name, column in vars(self).items() if column
+        }
+        return replace(self, **columns)
 
-        return Split(*map(chosen, vars(self).values()))
-
-    def where(self, flags: Iterable[object]) -> "Split":
-        return self.take([index for index, flag in enumerate(flags) if flag])
+    def where(self, mask: Iterable[object]) -> "Split":
+        """Return the rows at which the mask is true."""
+        return self.take([index for index, is_kept in enumerate(mask) if is_kept])
 
     def rows_sharing_a_group(self, *others: "Split") -> int:
-        theirs = {group for other in others for group in other.groups or ()}
-        return sum(group in theirs for group in self.groups or ())
+        """Count the rows whose group also occurs in one of the other splits."""
+        other_groups = {group for other in others for group in other.groups or ()}
+        return sum(group in other_groups for group in self.groups or ())
 
-    def class_counts(self, class_count: int) -> list[int]:
-        counts = Counter(index for label in self.labels for index in _classes(label))
-        return [counts[index] for index in range(class_count)]
+    def class_counts(self, class_names: Sequence[str]) -> dict[str, int]:
+        """Count the rows of each of the task's classes."""
+        counts = Counter(class_id for label in self.labels for class_id in _class_ids(label))
+        return {name: counts[class_id] for class_id, name in enumerate(class_names)}
 
 
 @dataclass(frozen=True)
 class TaskData:
+    """A task with its three splits, and the record that describes them in a result."""
+
     task: Task
     train: Split
     validation: Split
     test: Split
     record: DataRecord
     demo: bool = False
-    remarks: tuple[str, ...] = ()  # on how the rows came about; the record's notes begin with them
+    preparation_notes: tuple[str, ...] = ()  # how the rows were read and split; the record's first notes
 
     @property
     def splits(self) -> dict[str, Split]:
+        """The splits by name."""
         return {"train": self.train, "validation": self.validation, "test": self.test}
 
     @property
     def cross_validated(self) -> bool:
-        """Each row is scored by a classifier that was fitted on the other folds."""
+        """Whether each row is scored by a classifier that was fitted on the other folds."""
         return self.test.folds is not None
 
     @property
     def all_rows(self) -> Split:
         """Each row once. Under cross-validation the test rows are the training rows."""
-        return self.test if self.cross_validated else Split.joined(list(self.splits.values()))
+        return self.test if self.cross_validated else Split.joined([self.train, self.validation, self.test])
 
     @property
     def warnings(self) -> list[str]:
-        """Where the test rows are too few for the score to mean much."""
+        """A warning, if the test rows are too few for the score to mean much."""
         if self.demo or self.task.as_published:
             return []
-        counts = zip(self.task.labels, self.test.class_counts(len(self.task.labels)), strict=True)
-        rare = [label for label, count in counts if count < _FEW_OF_A_CLASS]
-        if not rare and len(self.test) >= _FEW_TEST_ROWS:
+        counts = self.test.class_counts(self.task.labels)
+        rare_classes = [name for name, count in counts.items() if count < _MIN_TEST_ROWS_PER_CLASS]
+        if not rare_classes and len(self.test) >= _MIN_TEST_ROWS:
             return []
         cause = f"{len(self.test):,} test rows"
-        if rare:
-            others = f" and {len(rare) - 1} more" if rare[1:] else ""
-            cause += f", with under {_FEW_OF_A_CLASS} of the class '{rare[0]}'{others},"
+        if rare_classes:
+            others = f" and {len(rare_classes) - 1} more" if len(rare_classes) > 1 else ""
+            cause += f", with under {_MIN_TEST_ROWS_PER_CLASS} of the class '{rare_classes[0]}'{others},"
         remedy = "Label more rows." if self.cross_validated else "--folds 5 scores every row of a table."
         return [f"A score on {cause} is rough. {remedy}"]
 
@@ -126,20 +152,26 @@ class TaskData:
 def load_task_data(
     task: Task, data: Path | None, splits: Splits = "paper", draw: Collection[str] = SPLITS
 ) -> TaskData:
-    """`draw` names the splits to make if the source lacks them."""
+    """Read a task's rows and split them.
+
+    Args:
+        task: The task to read.
+        data: A folder with copies of the bundled tasks. Without it, they are downloaded.
+        splits: `strict` splits by group, and drops duplicates across splits.
+        draw: The splits to draw from the training rows, if the source lacks them.
+    """
     if splits not in get_args(Splits):
         raise InputError(f"There are no splits '{splits}'. {suggest(splits, get_args(Splits))}")
     source = find_source(task, data)
     published = read_rows(task, source)
-    rows, notes = make_splits(task, published.rows, splits == "strict", draw)
-    made = {name: _as_split(rows[name]) for name in SPLITS}
+    rows, split_notes = make_splits(task, published.rows, strict=splits == "strict", draw=draw)
     if len({row.label for row in rows["train"]}) < 2:
         raise InputError(
             f"Every training row of the task {task.name} ({source.origin}) has the same label, "
             "so there is nothing to learn. Add rows of the other classes."
         )
     record = DataRecord(
-        hash="",
+        hash="",  # `_refresh_record` fills in the hash, the row counts and the notes
         origin=recorded_origin(task, source.origin),
         revision=source.revision,
         splits=splits,
@@ -148,30 +180,56 @@ def load_task_data(
         from_table=task.from_table,
         public=task.public,
     )
-    train, validation, test = made.values()
-    unnoted = TaskData(task, train, validation, test, record, source.demo)
-    return with_splits(unnoted, made, [*source.notes, *published.notes, *notes])
+    train, validation, test = (Split.from_rows(rows[name]) for name in SPLITS)
+    notes = (*source.notes, *published.notes, *split_notes)
+    return _refresh_record(TaskData(task, train, validation, test, record, source.demo, notes))
+
+
+def replace_splits(data: TaskData, splits: Mapping[str, Split], notes: Sequence[str] = ()) -> TaskData:
+    """Return the task with other rows and a record that describes them. `notes` say what was done."""
+    return _refresh_record(
+        replace(
+            data,
+            train=splits["train"],
+            validation=splits["validation"],
+            test=splits["test"],
+            preparation_notes=(*data.preparation_notes, *notes),
+        )
+    )
+
+
+def cap_rows(data: TaskData, train: int | None, test: int | None) -> TaskData:
+    """Keep at most so many rows, with the classes in proportion. `test` also caps validation."""
+    limits = {"train": train, "validation": test, "test": test}
+    capped = {name: _stratified_sample(split, limits[name]) for name, split in data.splits.items()}
+    cuts = [
+        f"{name} {len(capped[name]):,} of {len(split):,}"
+        for name, split in data.splits.items()
+        if len(capped[name]) < len(split)
+    ]
+    return replace_splits(data, capped, [f"Rows were capped: {', '.join(cuts)}."]) if cuts else data
 
 
 def task_identity(task: Task, data: Path | None) -> dict[str, Any]:
-    """All that decides a task's rows, apart from the content of `task_inputs`. It has no local path."""
-    unused = _DESCRIPTIVE_KEYS | {*SPLITS, "local"} | (_REMOTE_KEYS if task_inputs(task, data) else set())
-    return task.identity(exclude=unused) | {"demo": is_demo(task, data)}
+    """Return the settings that decide a task's rows. They hold no local path, and no file's content."""
+    ignored_keys = _DESCRIPTIVE_KEYS | {*SPLITS, "local"}
+    if task_inputs(task, data):  # local files are read, so nothing is downloaded
+        ignored_keys |= _DOWNLOAD_KEYS
+    return task.identity(exclude=ignored_keys) | {"demo": is_demo(task, data)}
 
 
 def task_passages(task: Task, data: Path | None) -> list[str]:
-    """Each distinct text of every split, with both texts of a pair."""
-    rows = [row for split in read_rows(task, find_source(task, data)).rows.values() for row in split]
-    return list(dict.fromkeys(text for row in rows for text in (row.text, row.pair) if text))
+    """Return each distinct text of every split, with both texts of a pair."""
+    splits = read_rows(task, find_source(task, data)).rows.values()
+    return _distinct_texts(row.input for split in splits for row in split)
 
 
 def held_out_passages(task: Task, data: Path | None) -> list[str]:
     """Return each distinct text that is scored or that picks the epoch. Under folds, that is every text."""
     if task.folds or task.fold:
         return task_passages(task, data)
-    rows = load_task_data(task, data)
-    inputs = rows.validation.inputs + rows.test.inputs
-    return list(dict.fromkeys(text for row in inputs for text in row if text))
+    task_data = load_task_data(task, data)
+    return _distinct_texts(task_data.validation.inputs + task_data.test.inputs)
 
 
 def unsplit_row_count(task: Task, data: Path | None) -> int | None:
@@ -182,93 +240,90 @@ def unsplit_row_count(task: Task, data: Path | None) -> int | None:
     return len(read_rows(task, source).rows["train"]) if set(source.files) == {"train"} else None
 
 
-def cap_rows(data: TaskData, train: int | None, test: int | None) -> TaskData:
-    """At most so many rows, with the classes in proportion. `test` also caps validation."""
-    limits = {"train": train, "validation": test, "test": test}
-    made = {name: _capped(split, limits[name]) for name, split in data.splits.items()}
-    cuts = [
-        f"{name} {len(made[name]):,} of {len(split):,}"
-        for name, split in data.splits.items()
-        if len(made[name]) < len(split)
-    ]
-    if not cuts:
-        return data
-    return with_splits(data, made, [f"Rows were capped: {', '.join(cuts)}."])
+def _distinct_texts(inputs: Iterable[Input]) -> list[str]:
+    return list(dict.fromkeys(text for row in inputs for text in row if text))
 
 
-def with_splits(data: TaskData, made: Mapping[str, Split], remarks: list[str]) -> TaskData:
-    """The task with other rows, and a record that describes them."""
-    rows = {name: [split.texts, split.pairs, split.labels] for name, split in made.items()}
-    # The hash covers what a model sees and is scored on, so it survives saving a file another way.
-    content: dict[str, Any] = {"kind": data.task.kind, "classes": len(data.task.labels), "rows": rows}
-    if made["test"].folds:
-        content["folds"] = made["test"].folds
-    data = replace(
-        data,
-        train=made["train"],
-        validation=made["validation"],
-        test=made["test"],
-        remarks=(*data.remarks, *remarks),
-    )
-    described = {
-        "hash": hash_value(content),
-        "rows": {name: len(split) for name, split in made.items()},
-        "notes": [*data.remarks, *_notes(data)],
-    }
-    return replace(data, record=data.record.model_copy(update=described))
+def _class_ids(label: int | list[int]) -> list[int]:
+    """Return the ids of a row's one class, or of all its labels in a multi-label task."""
+    return [label] if isinstance(label, int) else [class_id for class_id, flag in enumerate(label) if flag]
 
 
-def _capped(split: Split, limit: int | None) -> Split:
+def _stratified_sample(split: Split, limit: int | None) -> Split:
+    """Keep `limit` rows, in their order. A row with several labels counts as its rarest one."""
     if limit is None or len(split) <= limit:
         return split
-    frequency = Counter(index for label in split.labels for index in _classes(label))
-    # By a hash of the text, so that tasks which share texts tend to keep the same ones.
-    draws = [hash_value(row) for row in split.inputs]
-    by_rarest_class = defaultdict(list)
-    for row in sorted(range(len(split)), key=draws.__getitem__):
-        by_rarest_class[min(_classes(split.labels[row]), key=frequency.__getitem__, default=None)].append(row)
+    frequency = Counter(class_id for label in split.labels for class_id in _class_ids(label))
+    # Shuffle by a hash of the text, so that tasks which share texts tend to keep the same ones.
+    hashes = [hash_value(row) for row in split.inputs]
+    indices_by_class = defaultdict(list)
+    for index in sorted(range(len(split)), key=lambda index: hashes[index]):
+        rarest = min(_class_ids(split.labels[index]), key=lambda class_id: frequency[class_id], default=None)
+        indices_by_class[rarest].append(index)
     # Every class gives its first row before any gives a second, and then rows in step with its size.
-    turns = sorted(
-        (rank / len(rows), draws[row], row)
-        for rows in by_rarest_class.values()
-        for rank, row in enumerate(rows)
-    )
-    return split.take(sorted(row for *_, row in turns[:limit]))
+    priority = {
+        index: (rank / len(indices), hashes[index], index)
+        for indices in indices_by_class.values()
+        for rank, index in enumerate(indices)
+    }
+    by_priority = sorted(priority, key=lambda index: priority[index])
+    return split.take(sorted(by_priority[:limit]))
 
 
-def _classes(label: int | list[int]) -> list[int]:
-    return [label] if isinstance(label, int) else [index for index, flag in enumerate(label) if flag]
+def _refresh_record(data: TaskData) -> TaskData:
+    """Return the task with a record whose hash, row counts and notes are those of its present rows."""
+    # The hash covers what a model sees and is scored on, so it survives saving a file another way.
+    content: dict[str, Any] = {
+        "kind": data.task.kind,
+        "classes": len(data.task.labels),
+        "rows": {name: [split.texts, split.pairs, split.labels] for name, split in data.splits.items()},
+    }
+    if data.test.folds:
+        content["folds"] = data.test.folds
+    notes = [*data.preparation_notes, *_class_notes(data), *_leakage_notes(data), *_conflict_notes(data)]
+    changes = {
+        "hash": hash_value(content),
+        "rows": {name: len(split) for name, split in data.splits.items()},
+        "notes": notes + data.warnings,
+    }
+    return replace(data, record=data.record.model_copy(update=changes))
 
 
-def _as_split(rows: list[Row]) -> Split:
-    return Split(
-        texts=[row.text for row in rows],
-        pairs=[row.pair for row in rows if row.pair] or None,
-        labels=[row.label if isinstance(row.label, int) else list(row.label) for row in rows],
-        groups=[row.group for row in rows if row.group] or None,
-        places=[row.place for row in rows],
-        folds=[row.fold for row in rows if row.fold] or None,
-    )
-
-
-def _notes(data: TaskData) -> list[str]:
+def _class_notes(data: TaskData) -> list[str]:
+    """Note the classes that a split lacks, and a positive class that may not be the intended one."""
     task = data.task
     notes = [
-        f"The {name} split has no row of the class '{label}'."
-        for name in ("train", "test")
-        for label, count in zip(task.labels, data.splits[name].class_counts(len(task.labels)), strict=True)
+        f"The {split_name} split has no row of the class '{class_name}'."
+        for split_name in ("train", "test")
+        for class_name, count in data.splits[split_name].class_counts(task.labels).items()
         if not count
     ]
     if len(data.validation) and not task.can_score(data.validation.labels):
         notes.append("The validation split has no positive row, so fine-tuning scores its last epoch.")
     if task.rules.metric == "f1" and affirms_first(task.labels):
         notes.append(f"F1 is that of the class '{task.labels[1]}', which comes last in 'labels'.")
-    if not data.cross_validated:
-        notes += _leakage_notes(task, data.test, data.train, data.validation)
-    return notes + _conflict_notes(data) + data.warnings
+    return notes
+
+
+def _leakage_notes(data: TaskData) -> list[str]:
+    """Note the test rows whose text or group is also in training or validation."""
+    if data.cross_validated:
+        return []
+    test = data.test
+    seen = Split.joined([data.train, data.validation])
+    counts = {
+        "are also in training": len(exact_duplicates(test.inputs, seen.inputs)),
+        f"share a '{data.task.group}' with training": test.rows_sharing_a_group(seen),
+    }
+    return [
+        f"{count:,} of {len(test):,} test rows {leak}. {LEAKAGE_REMEDY}"
+        for leak, count in counts.items()
+        if count
+    ]
 
 
 def _conflict_notes(data: TaskData) -> list[str]:
+    """Note the rows of a user's task whose text occurs again with another label."""
     if data.task.as_published or data.task.suite:
         return []  # `audit` counts those of the bundled tasks
     rows = data.all_rows
@@ -280,14 +335,3 @@ def _conflict_notes(data: TaskData) -> list[str]:
         option = "--multilabel" if data.task.from_table else "'kind: multilabel'"
         note += f" If a text may have several labels, {option} unites them."
     return [note]
-
-
-def _leakage_notes(task: Task, test: Split, *seen: Split) -> list[str]:
-    repeated = len(exact_duplicates(test.inputs, [row for split in seen for row in split.inputs]))
-    related = test.rows_sharing_a_group(*seen)
-    found = {"are also in training": repeated, f"share a '{task.group}' with training": related}
-    return [
-        f"{count:,} of {len(test):,} test rows {how}. {LEAKAGE_REMEDY}"
-        for how, count in found.items()
-        if count
-    ]

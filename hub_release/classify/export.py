@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
@@ -28,11 +27,10 @@ from hub_release.artifacts.models import (
     resolve_model,
     weight_files,
 )
-from hub_release.artifacts.results import Result
 from hub_release.classify.data import Split
 from hub_release.classify.examples import TaskLoader
-from hub_release.classify.mistakes import class_scores
-from hub_release.classify.protocols import Protocol
+from hub_release.classify.logits import select_logits, task_columns
+from hub_release.classify.mistakes import score_classes
 from hub_release.classify.sources import Checkpoint
 from hub_release.core.errors import InputError
 from hub_release.core.files import exclusive, hash_file
@@ -46,7 +44,7 @@ from hub_release.tasks.task import Task
 
 MOST_INT8_LOSS = 1.0  # points, on average over the tasks
 LEAST_INT8_AGREEMENT = 98.0  # percent of rows, where the classifier has no held-out rows to score
-_MOST_BYTES = 2_000_000_000  # of one ONNX file
+_MAX_ONNX_BYTES = 2_000_000_000  # the limit of one file
 _COPIES_ON_DISK = 2.3  # fp32, the copy that the quantiser makes, and int8
 _SPARE_BYTES = 1_000_000
 _SCRATCH_PREFIX = ".export-"
@@ -69,21 +67,22 @@ def export_classifier(
     if not is_classifier(folder):
         raise InputError(f"{folder} is not a classifier. Make one from it with `hub-release train`.")
     fp32_bytes = 4 * parameter_count(folder) or sum(file.stat().st_size for file in weight_files(folder))
-    if fp32_bytes > _MOST_BYTES:
+    if fp32_bytes > _MAX_ONNX_BYTES:
         raise InputError(f"{folder} is over 2 GB in fp32, the limit of an ONNX file. Export a smaller model.")
     checkpoint = Checkpoint.of(model)
     if checkpoint.records:
         check_classifier(folder)
-    tests = _test_rows(checkpoint, data_folder(data))
-    earlier = [EXPORT, *ExportRecord.read(folder / EXPORT).files] if (folder / EXPORT).is_file() else []
-    refuse_foreign(folder, earlier, [EXPORT, ONNX_TOKENIZER, *ONNX_FILES.values()])
+    test_splits = _load_test_rows(checkpoint, data_folder(data))
+    record_path = folder / EXPORT
+    earlier_files = [EXPORT, *ExportRecord.read(record_path).files] if record_path.is_file() else []
+    refuse_foreign(folder, earlier_files, [EXPORT, ONNX_TOKENIZER, *ONNX_FILES.values()])
     with exclusive(folder / ".export.lock", f"Another run is exporting {folder}. Wait for it."):
         for leftover in folder.glob(f"{_SCRATCH_PREFIX}*/"):  # of a run that was killed
             shutil.rmtree(leftover)
         _check_disk(folder, _COPIES_ON_DISK * fp32_bytes + _SPARE_BYTES)
         with TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=folder) as scratch, _full_disk_errors(folder):
-            record = _export(checkpoint, tests, Path(scratch))
-            replace_outputs(Path(scratch), folder, earlier, EXPORT)
+            record = _export(checkpoint, test_splits, Path(scratch))
+            replace_outputs(Path(scratch), folder, earlier_files, EXPORT)
     return record
 
 
@@ -107,7 +106,7 @@ def _full_disk_errors(folder: Path) -> Iterator[None]:
         raise
 
 
-def _export(checkpoint: Checkpoint, tests: Sequence[Split], out: Path) -> ExportRecord:
+def _export(checkpoint: Checkpoint, test_splits: Sequence[Split], out: Path) -> ExportRecord:
     """Write the export's files and its record into the empty folder `out`."""
     from hub_release.encoder.checkpoints import load_classifier
     from hub_release.encoder.onnx_export import quantize, write_onnx, write_tokenizer
@@ -123,11 +122,15 @@ def _export(checkpoint: Checkpoint, tests: Sequence[Split], out: Path) -> Export
     record = ExportRecord(
         model=model_hash(model.folder, model.weights_hash), window=tokenizer.window, files={}, scores={}
     )
-    if tests:
+    if test_splits:
         quantize(fp32_file, int8_file)
-        predictions = {name: _predict(checkpoint, tests, out, file) for name, file in ONNX_FILES.items()}
+        predictions = {
+            name: _predict(checkpoint, test_splits, out, file) for name, file in ONNX_FILES.items()
+        }
         for precision in ONNX_FILES:
-            tasks = zip(checkpoint.records, tests, predictions[precision], predictions["fp32"], strict=True)
+            tasks = zip(
+                checkpoint.records, test_splits, predictions[precision], predictions["fp32"], strict=True
+            )
             record.scores[precision] = [_score(*task) for task in tasks]
         if not _is_int8_good_enough(record):
             int8_file.unlink()
@@ -142,57 +145,51 @@ def _is_int8_good_enough(record: ExportRecord) -> bool:
     return record.int8_agreement is None or record.int8_agreement >= LEAST_INT8_AGREEMENT
 
 
-def _test_rows(checkpoint: Checkpoint, data: Path | None) -> list[Split]:
+def _load_test_rows(checkpoint: Checkpoint, data: Path | None) -> list[Split]:
     """Load each task's scored rows again. There are none unless this user trained the classifier."""
-    folder, records = checkpoint.model.folder, checkpoint.records
+    folder = checkpoint.model.folder
+    records = checkpoint.records
     tasks = [parse(Task, task, folder) for task in task_definitions(folder)]
     if not (records and tasks):
         return []
     settings = records[0].protocol.settings
-    caps: dict[str, Any] = {key: settings.get(key) for key in ("max_train_rows", "max_test_rows")}
     folds = None if any(task.fold for task in tasks) else ClassifierRecord.of(folder).folds
     remedy = f"Restore them, or delete {definitions_file(folder)} to export fp32 alone."
     loader = TaskLoader(data, records[0].data.splits, folds)
-    protocol = Protocol(name="export", method="", max_length=None, **caps)
     try:
-        loaded = loader.rows(tasks, protocol)
+        loaded = loader.load(tasks, settings.get("max_train_rows"), settings.get("max_test_rows"))
     except InputError as error:
         raise InputError(f"The export is scored on the classifier's test rows. {error} {remedy}") from error
-    for record, rows in zip(records, loaded, strict=True):
-        if rows.record.hash != record.data.hash:
+    for record, task_data in zip(records, loaded, strict=True):
+        if task_data.record.hash != record.data.hash:
             raise InputError(
                 f"The rows of the task {record.task} are not those that {folder} was scored on. "
                 f"Give the --data that `train` had. If they have changed: {remedy}"
             )
-    return [rows.test for rows in loaded]
+    return [task_data.test for task_data in loaded]
 
 
-def _predict(checkpoint: Checkpoint, tests: Sequence[Split], folder: Path, file: str) -> list[Labels]:
+def _predict(checkpoint: Checkpoint, test_splits: Sequence[Split], folder: Path, file: str) -> list[Labels]:
     """Return one ONNX file's labels for each task's rows."""
     from hub_release.encoder.onnx_engine import OnnxEngine
 
-    texts = list(dict.fromkeys(row for test in tests for row in test.inputs))
-    say(f"Running {file} on {len(texts):,} texts")
-    tokens = checkpoint.model.tokenizer(checkpoint.max_length)(texts)
-    logits_by_text = dict(zip(texts, OnnxEngine(folder / file).classify(tokens), strict=True))
-    predictions = []
-    first_column = 0
-    for record, test in zip(checkpoint.records, tests, strict=True):
-        end_column = first_column + len(record.labels)
-        logits = np.array([logits_by_text[row][first_column:end_column] for row in test.inputs])
-        predictions.append(TASK_KINDS[record.kind].decide(logits))
-        first_column = end_column
-    return predictions
+    inputs = list(dict.fromkeys(row for test in test_splits for row in test.inputs))
+    say(f"Running {file} on {len(inputs):,} texts")
+    docs = checkpoint.model.tokenizer(checkpoint.max_length)(inputs)
+    logits_by_input = dict(zip(inputs, OnnxEngine(folder / file).classify(docs), strict=True))
+    columns_by_task = task_columns(len(record.labels) for record in checkpoint.records)
+    return [
+        TASK_KINDS[record.kind].decide(select_logits(logits_by_input, test.inputs, columns))
+        for record, test, columns in zip(checkpoint.records, test_splits, columns_by_task, strict=True)
+    ]
 
 
 def _score(record: TaskRecord, test: Split, predictions: Labels, fp32_predictions: Labels) -> ExportScore:
+    """Score one ONNX file's labels on a task, and measure how often they agree with fp32's."""
     agreement = 100 * np.mean([a == b for a, b in zip(predictions, fp32_predictions, strict=True)])
-    if record.cross_validated:
+    if record.cross_validated:  # the saved classifier has learnt every row, so they give no score
         return ExportScore(task=record.task, agreement=agreement)
     score = TASK_KINDS[record.kind].score(test.labels, predictions, len(record.labels))
-    answers = Result.model_construct(
-        kind=record.kind, labels=record.labels, gold=test.labels, predictions=predictions
-    )
     # The rows are the same and nearly all answers too, so the classifier's interval moves with the score.
     shift = score - record.score
     return ExportScore(
@@ -201,5 +198,5 @@ def _score(record: TaskRecord, test: Split, predictions: Labels, fp32_prediction
         score=score,
         low=None if record.low is None else max(0, record.low + shift),
         high=None if record.high is None else min(100, record.high + shift),
-        classes=class_scores(answers),
+        classes=score_classes(record, test.labels, predictions),
     )

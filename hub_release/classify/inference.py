@@ -13,8 +13,10 @@ from hub_release.encoder.tokens import Tokens, tokenize
 
 @dataclass(frozen=True)
 class TextLogits:
+    """A checkpoint's output for one text."""
+
     logits: np.ndarray  # of all the checkpoint's tasks, side by side
-    truncated: bool
+    truncated: bool  # the end of the text was not read
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,10 @@ class _Backend:
 
 
 class Scorer:
-    """Loads its weights at the first call, since documents that were labelled before need none."""
+    """A checkpoint that computes logits.
+
+    It loads its weights at the first call, since documents that were labelled before need none.
+    """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint

@@ -9,6 +9,7 @@ from pathlib import Path
 from hub_release.artifacts.classifiers import TaskLayout, TaskRecord, check_classifier
 from hub_release.artifacts.models import parameter_count
 from hub_release.classify.inference import Scorer, TextLogits
+from hub_release.classify.logits import task_columns
 from hub_release.classify.sources import Checkpoint, ClassifierSource, OnnxExport, find_classifier
 from hub_release.classify.task_info import describe_task
 from hub_release.core.errors import InputError, suggest
@@ -17,12 +18,14 @@ from hub_release.core.progress import Progress
 from hub_release.encoder.runtime import Runtime
 from hub_release.tasks.kinds import TASK_KINDS
 
-_TEXTS_AT_ONCE = 250
-_FEWEST_PARAMETERS = 2_000_000  # of a model that is no toy
+_BATCH_SIZE = 250
+_MIN_PARAMETERS = 2_000_000  # a smaller model is a toy
 
 
 @dataclass(frozen=True)
 class Answer:
+    """One task's answer for one text."""
+
     labels: list[str]  # one, or any number for a multi-label task
     probabilities: dict[str, float]  # of every label of the task
     truncated: bool  # the end of the text was not read
@@ -42,22 +45,24 @@ class _Head:
     columns: slice  # of the checkpoint's logits
 
     def applies(self, answers: Answers) -> bool:
+        """Return whether the task applies to a text, given the earlier tasks' answers for it."""
         condition = self.layout.only_if
         if condition is None:
             return True
         return condition.task in answers and condition.label in answers[condition.task].labels
 
     def answer(self, scored: TextLogits) -> Answer:
+        """Turn the checkpoint's logits for a text into this task's labels and probabilities."""
         kind = TASK_KINDS[self.layout.kind]
         labels = self.layout.labels
         logits = scored.logits[None, self.columns]
-        [is_given] = kind.indicators(kind.decide(logits), len(labels))
+        [is_predicted] = kind.indicators(kind.decide(logits), len(labels))
         probabilities = dict(zip(labels, kind.probabilities(logits)[0].tolist(), strict=True))
-        return Answer(list(compress(labels, is_given)), probabilities, scored.truncated)
+        return Answer(list(compress(labels, is_predicted)), probabilities, scored.truncated)
 
 
 class Classifier:
-    """Labels texts. `tasks` describes each task, in running order, and `notes` says how well it does."""
+    """A loaded classifier. `tasks` describes each task in running order, and `notes` their scores."""
 
     def __init__(self, source: ClassifierSource, task_names: Sequence[str] = ()) -> None:
         """Use only `task_names`, if there are any, and the tasks that decide where those apply."""
@@ -76,7 +81,7 @@ class Classifier:
         self.is_toy = any(map(_is_toy, checkpoints))
         self.parameters = sum(parameter_count(checkpoint.model.folder) for checkpoint in checkpoints)
         self.tasks = [describe_task(head.layout, head.record, self.is_toy) for head in self._heads]
-        # All that decides the labels, so that a caller can keep them.
+        # A hash of all that decides the labels, under which a caller can cache them.
         self.identity = hash_value([list(map(_identify, checkpoints)), [task.name for task in self.tasks]])
 
     def predict(self, texts: Iterable[str]) -> list[Answers]:
@@ -89,8 +94,8 @@ class Classifier:
                 raise InputError(f"Item {index} is {text!r:.40}, and not a text. Leave it out.")
         progress = Progress("paragraphs", len(texts))
         answers = []
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            batch = texts[start : start + _TEXTS_AT_ONCE]
+        for start in range(0, len(texts), _BATCH_SIZE):
+            batch = texts[start : start + _BATCH_SIZE]
             answers += self._predict_batch(batch)
             progress.advance(len(batch))
         return answers
@@ -127,11 +132,10 @@ def load_classifier(
 def _build_heads(checkpoint: Checkpoint) -> Iterator[_Head]:
     """Yield one head per task, each reading its own columns of the logits."""
     scorer = Scorer(checkpoint)
-    first_column = 0
-    for layout, record in zip_longest(checkpoint.tasks, checkpoint.records_as_run):
-        end_column = first_column + len(layout.labels)
-        yield _Head(layout, record, checkpoint, scorer, slice(first_column, end_column))
-        first_column = end_column
+    columns_by_task = task_columns(len(layout.labels) for layout in checkpoint.tasks)
+    records = checkpoint.effective_records  # none, if the checkpoint has no scores
+    for layout, record, columns in zip_longest(checkpoint.tasks, records, columns_by_task):
+        yield _Head(layout, record, checkpoint, scorer, columns)
 
 
 def _select_heads(source: ClassifierSource, task_names: Sequence[str], notes: list[str]) -> dict[str, _Head]:
@@ -180,7 +184,7 @@ def _order_heads(heads: dict[str, _Head], notes: list[str]) -> list[_Head]:
 
 
 def running_order(tasks: Sequence[TaskLayout]) -> list[str]:
-    """Name the tasks so that each follows its condition. Refuse a condition that can never hold."""
+    """Sort the tasks' names so that each follows its condition. Refuse a condition that can never hold."""
     labels = {task.task: task.labels for task in tasks}
     conditions = {task.task: task.only_if for task in tasks if task.only_if}
     for name, condition in conditions.items():
@@ -227,7 +231,7 @@ def _describe_score(head: _Head) -> str:
 
 
 def _is_toy(checkpoint: Checkpoint) -> bool:
-    is_tiny = 0 < parameter_count(checkpoint.model.folder) < _FEWEST_PARAMETERS
+    is_tiny = 0 < parameter_count(checkpoint.model.folder) < _MIN_PARAMETERS
     return is_tiny or any(record.demo for record in checkpoint.records)
 
 

@@ -17,8 +17,8 @@ class F1(evaluate.Metric):
 
     def _info(self) -> evaluate.MetricInfo:
         # An integer feature would silently truncate a probability given in place of a label.
-        value = datasets.Value("float64")
-        label = datasets.List(value) if self.kind.is_multilabel else value
+        number = datasets.Value("float64")
+        label = datasets.List(number) if self.kind.is_multilabel else number
         return evaluate.MetricInfo(
             description=self.__doc__,
             citation="",
@@ -31,9 +31,11 @@ class F1(evaluate.Metric):
 
 
 @cache
-def metric_for(kind: TaskKind) -> evaluate.Metric:
+def _load_metric(kind: TaskKind) -> evaluate.Metric:
     return F1(kind)
 
 
 def measure(kind: TaskKind, gold: Labels, predictions: Labels, class_count: int) -> float:
-    return metric_for(kind).compute(predictions=predictions, references=gold, class_count=class_count)["f1"]
+    """Score a run's predictions, in percent. The formula is in `tasks.kinds`."""
+    scores = _load_metric(kind).compute(predictions=predictions, references=gold, class_count=class_count)
+    return scores["f1"]

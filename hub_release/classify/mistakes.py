@@ -4,36 +4,50 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from hub_release.artifacts.classifiers import ClassScore
+from hub_release.artifacts.classifiers import ClassScore, TaskLayout
 from hub_release.artifacts.results import Result
 from hub_release.artifacts.spreadsheet import write_csv
 from hub_release.classify.data import Split
-from hub_release.tasks.kinds import TASK_KINDS
+from hub_release.tasks.kinds import TASK_KINDS, Labels
 
 ERRORS = "errors.csv"
 _COLUMNS = ("task", "seed", "file", "row", "label", "predicted", "confidence", "text", "pair")
-_MOST_IN_A_MATRIX, _MOST_CONFUSIONS = 20, 3
+_MAX_MATRIX_CLASSES = 20
+_MAX_CONFUSIONS = 3
 
 
 def class_scores(result: Result) -> list[ClassScore]:
-    gold, predicted = _flags(result)
+    """Return the scores of each of a result's classes."""
+    return score_classes(result, result.gold, result.predictions)
+
+
+def score_classes(task: Result | TaskLayout, gold: Labels, predictions: Labels) -> list[ClassScore]:
+    """Compute each class's precision, recall and F1, and count what its rows were mistaken for."""
+    kind = TASK_KINDS[task.kind]
+    is_gold = kind.indicators(gold, len(task.labels))
+    is_predicted = kind.indicators(predictions, len(task.labels))
     scores = []
-    for label, truth, guess in zip(result.labels, gold.T, predicted.T, strict=True):
-        hits, rows, given = int((truth & guess).sum()), int(truth.sum()), int(guess.sum())
-        answers = [] if TASK_KINDS[result.kind].is_multilabel else predicted[truth].sum(0).tolist()
-        wrong = +Counter(dict(zip(result.labels, answers, strict=False)) | {label: 0})
+    for class_id, label in enumerate(task.labels):
+        predicted_as = is_predicted[is_gold[:, class_id]].sum(axis=0).tolist()  # a confusion matrix's row
+        true_positives = predicted_as[class_id]
+        gold_count = int(is_gold[:, class_id].sum())
+        predicted_count = int(is_predicted[:, class_id].sum())
+        counts = zip(task.labels, predicted_as, strict=True)
+        confusions = Counter({other: count for other, count in counts if count and other != label})
+        has_matrix = not kind.is_multilabel and len(task.labels) <= _MAX_MATRIX_CLASSES
         scores.append(
             ClassScore(
                 label=label,
-                rows=rows,
-                precision=100 * hits / max(given, 1),
-                recall=100 * hits / max(rows, 1),
-                f1=200 * hits / max(rows + given, 1),
-                predicted_as=answers if 0 < len(answers) <= _MOST_IN_A_MATRIX else None,
-                mistaken_for=dict(wrong.most_common(_MOST_CONFUSIONS)),
+                rows=gold_count,
+                precision=100 * true_positives / max(predicted_count, 1),
+                recall=100 * true_positives / max(gold_count, 1),
+                f1=200 * true_positives / max(gold_count + predicted_count, 1),
+                predicted_as=predicted_as if has_matrix else None,
+                mistaken_for={} if kind.is_multilabel else dict(confusions.most_common(_MAX_CONFUSIONS)),
             )
         )
     return scores
@@ -53,22 +67,27 @@ def is_errors_file(path: Path) -> bool:
         return file.readline(1000).rstrip() == ",".join(_COLUMNS)
 
 
-def write_errors(path: Path, scored: Iterable[tuple[Result, Split]]) -> None:
-    """The wrong rows of each run, those of which it was surest first. Each `Split` is the run's test rows."""
-    rows = [row for result, test in scored for row in _wrong_rows(result, test)]
-    write_csv(path, _COLUMNS, (cells for _, cells in sorted(rows, key=lambda row: -row[0])))
+def write_errors(path: Path, results: Iterable[tuple[Result, Split]]) -> None:
+    """Write a table of the wrong rows, the most confident first. Each result comes with its test rows."""
+    rows = [row for result, test in results for row in _wrong_rows(result, test)]
+    rows.sort(key=lambda row: row[_COLUMNS.index("confidence")] or 0, reverse=True)
+    write_csv(path, _COLUMNS, rows)
 
 
-def _wrong_rows(result: Result, test: Split) -> Iterator[tuple[float, list[object]]]:
-    gold, predicted = _flags(result)
+def _wrong_rows(result: Result, test: Split) -> Iterator[list[Any]]:
+    """Yield the cells of each test row that the result has wrong, in the order of `_COLUMNS`."""
+    kind = TASK_KINDS[result.kind]
+    is_gold = kind.indicators(result.gold, len(result.labels))
+    is_predicted = kind.indicators(result.predictions, len(result.labels))
     confidence = result.details.get("confidence") or [None] * len(test)  # earlier results have none
     inputs = test.inputs
-    for row in np.flatnonzero((gold != predicted).any(axis=1)):
-        labels = ("; ".join(compress(result.labels, flags[row])) for flags in (gold, predicted))
-        cells = [result.task, result.seed, *test.places[row], *labels, confidence[row], *inputs[row]]
-        yield confidence[row] or 0, cells
-
-
-def _flags(result: Result) -> list[np.ndarray]:
-    kind = TASK_KINDS[result.kind]
-    return [kind.indicators(labels, len(result.labels)) for labels in (result.gold, result.predictions)]
+    for index in np.flatnonzero((is_gold != is_predicted).any(axis=1)):
+        yield [
+            result.task,
+            result.seed,
+            *test.locations[index],
+            "; ".join(compress(result.labels, is_gold[index])),
+            "; ".join(compress(result.labels, is_predicted[index])),
+            confidence[index],
+            *inputs[index],
+        ]

@@ -8,15 +8,17 @@ from sklearn.preprocessing import StandardScaler
 
 from hub_release.classify.data import TaskData
 from hub_release.classify.protocols import Probe
-from hub_release.classify.runs import Fitted
 from hub_release.encoder.classifier import Features, LinearHead
 from hub_release.tasks.kinds import Labels
+from hub_release.tasks.leakage import Input
 
-_CERTAIN = 30.0  # the logit of what training shows always, or never
+_CERTAIN_LOGIT = 30.0  # of a label that every training row has; its negative is of one that none has
 
 
-def fit_probe(features: Features, protocol: Probe, tasks: Sequence[TaskData]) -> Fitted:
-    """A regression for each task, side by side in one linear layer."""
+def fit_probe(
+    features: Features, protocol: Probe, tasks: Sequence[TaskData], inputs: Sequence[Input]
+) -> np.ndarray:
+    """Fit a regression to each task's training rows, and return all tasks' logits for `inputs`."""
     heads = [
         fit_linear_head(
             features.of(data.train.inputs),
@@ -27,35 +29,39 @@ def fit_probe(features: Features, protocol: Probe, tasks: Sequence[TaskData]) ->
         for data in tasks
     ]
     layer = LinearHead(np.vstack([head.weight for head in heads]), np.hstack([head.bias for head in heads]))
-    return Fitted(
-        lambda rows: layer.logits(features.of(rows)), layer, environment=features.engine.description
-    )
+    return layer.logits(features.of(inputs))
 
 
 def fit_linear_head(
     features: np.ndarray, labels: Labels, class_count: int, inverse_regularization: float
 ) -> LinearHead:
-    """Fit on standardised features; the head takes raw ones. A class with no row is never predicted."""
+    """Fit logistic regression, and return it as a linear layer. A class with no row is never predicted."""
     scaler = StandardScaler()
-    scaled, targets = scaler.fit_transform(features.astype(np.float64)), np.asarray(labels)
-    weight, bias = np.zeros((class_count, scaled.shape[1])), np.full(class_count, -_CERTAIN)
-    # Solved tightly, so that rounding in the features cannot move the point at which the solver stops.
+    scaled_features = scaler.fit_transform(features.astype(np.float64))
+    targets = np.asarray(labels)
+    weight = np.zeros((class_count, features.shape[1]))
+    bias = np.full(class_count, -_CERTAIN_LOGIT)
+    # With a loose tolerance, rounding in the features would decide where the solver stops.
     solver = LogisticRegression(
         C=inverse_regularization, class_weight="balanced", solver="newton-cg", tol=1e-8, max_iter=200
     )
-    if targets.ndim == 2:
-        for label, column in enumerate(targets.T):
-            if column.all():
-                bias[label] = _CERTAIN
-            elif column.any():
-                solver.fit(scaled, column)
-                weight[label], bias[label] = solver.coef_[0], solver.intercept_[0]
+    if targets.ndim == 2:  # a multi-label task has a regression for each label
+        for class_id, flags in enumerate(targets.T):
+            if flags.all():
+                bias[class_id] = _CERTAIN_LOGIT
+            elif flags.any():
+                solver.fit(scaled_features, flags)
+                weight[class_id] = solver.coef_[0]
+                bias[class_id] = solver.intercept_[0]
     else:
-        present = np.unique(targets)
-        bias[present[0]] = 0
-        if len(present) > 1:
-            solver.fit(scaled, targets)
-            fitted = present[1:] if len(present) == 2 else present  # two classes share one logit
-            weight[fitted], bias[fitted] = solver.coef_, solver.intercept_
+        class_ids = np.unique(targets)
+        bias[class_ids[0]] = 0
+        if len(class_ids) > 1:
+            solver.fit(scaled_features, targets)
+            # Of two classes, scikit-learn gives only the second a logit. The first keeps a logit of 0.
+            fitted_ids = class_ids[1:] if len(class_ids) == 2 else class_ids
+            weight[fitted_ids] = solver.coef_
+            bias[fitted_ids] = solver.intercept_
+    # Fold the standardisation into the layer, so that it takes raw features.
     weight /= scaler.scale_
     return LinearHead(weight, bias - weight @ scaler.mean_)

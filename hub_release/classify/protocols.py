@@ -18,17 +18,20 @@ _FOLDER = "eval/protocols"
 
 
 class Protocol(Settings):
-    deterministic: ClassVar[bool]
+    """The settings that every way of fitting has."""
+
+    deterministic: ClassVar[bool]  # nothing in a fit is random, so it runs once
 
     name: str = Field(pattern=r"^\S[^\n]*$", max_length=100)  # filled in from the file's name
     method: str  # `finetune`, `probe`, or `multitask` for one classifier of all the tasks
     max_length: int | None = Field(ge=8)  # the tokens of a text that are read; null reads all
     default_suite: str = DEFAULT_SUITE  # what `evaluate` scores when it is given no task
-    max_train_rows: int | None = Field(None, ge=2)  # caps that keep each class's share
-    max_test_rows: PositiveInt | None = None  # caps that keep each class's share
+    max_train_rows: int | None = Field(None, ge=2)  # row limits, which keep each class's share
+    max_test_rows: PositiveInt | None = None  # row limits, which keep each class's share
 
     @property
     def record(self) -> ProtocolRecord:
+        """The protocol as a result stores it, with the hash of all that can change a score."""
         # A run depends neither on the protocol's name, nor on which other seeds and tasks are run.
         settings = self.identity(exclude={"name", "seeds", "default_seeds", "default_suite"})
         return ProtocolRecord(
@@ -37,6 +40,8 @@ class Protocol(Settings):
 
 
 class Probe(Protocol):
+    """Logistic regression on the embeddings of a frozen encoder."""
+
     deterministic: ClassVar[bool] = True
 
     method: Literal["probe"]
@@ -44,79 +49,91 @@ class Probe(Protocol):
 
 
 class FineTuning(Protocol):
+    """Fine-tuning with AdamW. A suite's tasks may share a classifier, and any other has its own."""
+
     deterministic: ClassVar[bool] = False
 
     method: Literal["finetune"]
-    epochs: PositiveInt  # setting it turns an inherited `narrow_epoch_power` off
+    epochs: PositiveInt  # passes over the rows; giving it turns an inherited `narrow_epoch_power` off
     patience: PositiveInt | None = None  # stops after so many epochs without a better validation score
     batch_size: PositiveInt  # for AdamW, with a linear schedule
     learning_rate: float = Field(gt=0)  # for AdamW, with a linear schedule
     warmup_share: float = Field(ge=0, lt=1)  # for AdamW, with a linear schedule
     weight_decay: float = Field(ge=0)  # for AdamW, with a linear schedule
     max_gradient_norm: float = Field(gt=0)  # for AdamW, with a linear schedule
-    seeds: list[NonNegativeInt] = Field(min_length=1)  # the list, and how many of it run
-    default_seeds: PositiveInt  # the list, and how many of it run
-    reference_width: PositiveInt | None = None  # the rate is for this hidden size, and scales inversely
-    head_learning_rate: float | None = Field(None, gt=0)  # for the layers after the encoder
+    seeds: list[NonNegativeInt] = Field(min_length=1)  # the seeds, and how many run by default
+    default_seeds: PositiveInt  # the seeds, and how many run by default
+    # The learning rate is multiplied by this over the model's hidden size.
+    reference_width: PositiveInt | None = None
+    head_learning_rate: float | None = Field(None, gt=0)  # the rate of the classification head
     class_weight_power: float = Field(0, ge=0, le=1)  # classes weigh as inverse frequency to this power
-    freeze_embeddings: bool = False  # what is not trained, from the bottom up
-    frozen_layer_share: float = Field(0, ge=0, lt=1)  # what is not trained, from the bottom up
+    freeze_embeddings: bool = False  # the embeddings are not trained
+    frozen_layer_share: float = Field(0, ge=0, lt=1)  # this share of the lowest layers is not trained
     frozen_dropout: bool = True  # without it, frozen embeddings and layers read each text only once
     min_steps: NonNegativeInt = 0  # epochs are added until a run has so many steps
-    # Epochs are multiplied by `reference_width` over the model's width, to this power.
+    # Epochs are multiplied by `reference_width` over the model's hidden size, to this power.
     narrow_epoch_power: float = Field(0, ge=0, le=1)
-    keep_epoch: Literal["best", "last"] = "best"  # `best` on validation, or `last`
+    keep_epoch: Literal["best", "last"] = "best"  # the epoch to score: `best` on validation, or `last`
 
-    def narrowness(self, width: int | None) -> float:
-        """How many times narrower a model is than the one that the rate and the epochs are for."""
-        return self.reference_width / width if self.reference_width and width else 1.0
+    def learning_rate_for(self, width: int | None) -> float:
+        """Return the encoder's peak learning rate, for a model of this hidden size."""
+        return self.learning_rate * self._width_ratio(width)
 
     def epochs_for(self, rows: int, width: int | None) -> int:
-        scaled = round(self.epochs * max(1, self.narrowness(width)) ** self.narrow_epoch_power)
-        return max(scaled, math.ceil(self.min_steps / math.ceil(rows / self.batch_size)))
+        """Return the number of epochs on so many rows, for a model of this hidden size."""
+        epochs = round(self.epochs * max(1, self._width_ratio(width)) ** self.narrow_epoch_power)
+        steps_per_epoch = math.ceil(rows / self.batch_size)
+        return max(epochs, math.ceil(self.min_steps / steps_per_epoch))
+
+    def _width_ratio(self, width: int | None) -> float:
+        """Return how many times narrower a model is than the one that the rate and the epochs are for."""
+        return self.reference_width / width if self.reference_width and width else 1.0
 
     @model_validator(mode="after")
-    def _seeds_are_usable(self) -> Self:
+    def _check_seeds(self) -> Self:
         if len(set(self.seeds)) < len(self.seeds) or max(self.seeds) >= 2**32:
             raise ValueError("'seeds' must all differ, and be below 2^32")
         return self
 
 
 class MultiTask(FineTuning):
-    """One classifier for all the tasks that are given."""
+    """Fine-tuning of one classifier for all the tasks that are given."""
 
     method: Literal["multitask"]  # type: ignore[assignment]
     keep_epoch: Literal["best", "last"] = "last"
 
 
 class PredictDefaults(Settings):
+    """The tasks that `train` and `predict` take by default, and the default findings file."""
+
     tasks: list[str]
     findings: str
 
 
-METHODS: dict[str, type[Protocol]] = {"finetune": FineTuning, "probe": Probe, "multitask": MultiTask}
+_METHODS: dict[str, type[Protocol]] = {"finetune": FineTuning, "probe": Probe, "multitask": MultiTask}
 
 
 def predict_defaults() -> PredictDefaults:
+    """Load the bundled defaults of `train` and `predict`."""
     return load(PredictDefaults, bundled("eval/predict.yaml"))
 
 
 def load_protocol(name_or_path: str | Path, base_dir: Path = Path()) -> Protocol:
-    """A bundled protocol by its name, or a YAML file by its path from `base_dir`."""
+    """Load a bundled protocol by its name, or a YAML file by its path from `base_dir`."""
     path = find("protocol", name_or_path, _FOLDER, base_dir)
-    *inherited, own = read_lineage(path, "protocol", _FOLDER, read_yaml)
-    content: dict[str, Any] = {}
-    for keys in (*inherited, {"name": path.stem} | own):
-        if "epochs" in keys:  # they are meant as given, whatever the model's width
-            content.pop("narrow_epoch_power", None)
-        content |= keys
-    method = METHODS.get(str(content.get("method")))
-    if method is None:
+    *inherited_settings, file_settings = read_lineage(path, "protocol", _FOLDER, read_yaml)
+    settings: dict[str, Any] = {}
+    for overrides in (*inherited_settings, {"name": path.stem} | file_settings):
+        if "epochs" in overrides:  # they are meant as given, whatever the model's width
+            settings.pop("narrow_epoch_power", None)
+        settings |= overrides
+    protocol_class = _METHODS.get(str(settings.get("method")))
+    if protocol_class is None:
         raise InputError(
-            f"{path}: the key 'method' must be {' or '.join(METHODS)}. "
+            f"{path}: the key 'method' must be {' or '.join(_METHODS)}. "
             "Or start the file with `extends: paper` or `extends: probe`, and give only the keys that differ."
         )
-    protocol = parse(method, content, path)
+    protocol = parse(protocol_class, settings, path)
     # Other settings must not pass for a bundled protocol's in tables and on cards.
     named_as_bundled = protocol.name in bundled_names(_FOLDER) and path != find("", protocol.name, _FOLDER)
     if named_as_bundled and protocol.record.hash != load_protocol(protocol.name).record.hash:
@@ -125,23 +142,27 @@ def load_protocol(name_or_path: str | Path, base_dir: Path = Path()) -> Protocol
 
 
 def with_options(protocol: Protocol, epochs: int | None = None, max_length: int | None = None) -> Protocol:
-    """The protocol with a command's options in place of its own settings, under a name that says so."""
-    if epochs is not None and not isinstance(protocol, FineTuning):
-        raise InputError(f"The protocol '{protocol.name}' does not fine-tune. Leave out --epochs.")
-    options = {
-        "--epochs": (epochs, "epoch", {"epochs": epochs, "min_steps": 0, "narrow_epoch_power": 0}),
-        "--max-length": (max_length, "token", {"max_length": max_length}),
-    }
-    for option, (value, unit, changes) in options.items():
-        settings = protocol.model_dump()
-        if value is not None and settings | changes != settings:
-            named = {"name": f"{protocol.name}-{value}-{unit}"}
-            protocol = parse(type(protocol), settings | changes | named, option)
+    """Apply a command's --epochs and --max-length to the protocol, under a name that says what changed."""
+    if epochs is not None:
+        if not isinstance(protocol, FineTuning):
+            raise InputError(f"The protocol '{protocol.name}' does not fine-tune. Leave out --epochs.")
+        changes = {"epochs": epochs, "min_steps": 0, "narrow_epoch_power": 0}
+        protocol = _override(protocol, changes, "--epochs", f"{epochs}-epoch")
+    if max_length is not None:
+        protocol = _override(protocol, {"max_length": max_length}, "--max-length", f"{max_length}-token")
     return protocol
 
 
+def _override(protocol: Protocol, changes: dict[str, Any], option: str, name_suffix: str) -> Protocol:
+    """Validate the changes that an option makes. If they change nothing, the protocol keeps its name."""
+    settings = protocol.model_dump()
+    if settings | changes == settings:
+        return protocol
+    return parse(type(protocol), settings | changes | {"name": f"{protocol.name}-{name_suffix}"}, option)
+
+
 def seed_list(protocol: Protocol, count: int | None = None) -> list[int]:
-    """The seeds of `count` runs. A deterministic protocol runs once, under the seed 0."""
+    """Return the seeds of `count` runs. A deterministic protocol runs once, under the seed 0."""
     if count is not None and count < 1:
         raise InputError(f"The number of seeds must be 1 or more, not {count}.")
     if not isinstance(protocol, FineTuning):

@@ -1,18 +1,18 @@
-"""A run: one model, protocol and seed, on the tasks that one classifier learns. It has a result for each."""
+"""Runs and their fits: what identifies them, and where their results are stored."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from itertools import accumulate
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hub_release.artifacts.results import Result, dated_last, result_path
+from hub_release.classify.baselines import Baseline
 from hub_release.classify.data import TaskData
-from hub_release.classify.protocols import Protocol
+from hub_release.classify.protocols import FineTuning, Protocol
 from hub_release.core.errors import DamagedFile, InputError
 from hub_release.core.files import hash_value
 from hub_release.core.progress import say
@@ -21,45 +21,12 @@ from hub_release.tasks.leakage import Input
 from hub_release.tasks.task import suite_fits
 
 VERSION = 1  # raise it when the same model, rows and settings would give other predictions
-Logits = Callable[[Sequence[Input]], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A classifier as one fit left it. Its tasks' logits lie side by side."""
-
-    logits: Logits
-    network: Any = None  # a stock classifier, or the probe's linear layer
-    details: dict[str, Any] = field(default_factory=dict)
-    environment: dict[str, str] = field(default_factory=dict)
-    seconds: tuple[float, float] | None = None  # by the clock and of CPU, if a fit may span several attempts
-
-
-@dataclass(frozen=True)
-class Cost:
-    """What some fits will take on this machine."""
-
-    seconds: float = 0.0  # one after the other, each on `threads` threads
-    weight_bytes: int = 0  # of one classifier
-    fits: int = 0
-    fit_bytes: int = 0  # the memory of a process that runs one
-    threads: int = 1
-    cores: int = 1  # that fits may be spread over
-    gpus: Sequence[str] = ()  # that they are spread over instead
-
-
-def logits_by_task(tasks: Sequence[TaskData], known: Mapping[Input, np.ndarray]) -> list[Logits]:
-    """For each task, a function that looks up its own columns of the known inputs' logits."""
-
-    def own(start: int, end: int, rows: Sequence[Input]) -> np.ndarray:
-        return np.reshape([known[row][start:end] for row in rows], (len(rows), end - start))
-
-    ends = list(accumulate(len(data.task.labels) for data in tasks))
-    return [partial(own, start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """One model, protocol and seed, on the tasks that one classifier learns. It has a result for each."""
+
     model: Model
     tasks: Sequence[TaskData]
     protocol: Protocol
@@ -72,48 +39,50 @@ class Run:
 
     @property
     def name(self) -> str:
-        tasks = [data.task for data in self.tasks]
-        if len(tasks) == 1:
-            return tasks[0].name
-        names, suite = [task.name for task in tasks], tasks[0].suite
+        """The name of the run's task, or of its tasks together."""
+        names = [data.task.name for data in self.tasks]
+        if len(names) == 1:
+            return names[0]
+        suite = self.tasks[0].task.suite
         if not suite:
             return "multitask"
-        fits = suite_fits(suite)
-        is_one_of_several = len(fits) > 1 and names in fits
-        return "+".join(names) if is_one_of_several else suite
+        groups = suite_fits(suite)
+        is_part_of_suite = len(groups) > 1 and names in groups
+        return "+".join(names) if is_part_of_suite else suite
+
+    @property
+    def finetunes(self) -> bool:
+        """Whether the run trains an encoder, and is thus neither a probe nor a baseline."""
+        return isinstance(self.protocol, FineTuning) and not isinstance(self.model, Baseline)
 
     @cached_property
-    def fingerprints(self) -> list[str]:
+    def result_fingerprints(self) -> list[str]:
         """The fingerprint of each task's result. It leaves out the seed."""
-        shared = {
-            "version": VERSION,
-            "weights": self.model.weights_hash,
-            "definition": self.model.definition_hash,
-            "protocol": self.protocol.record.hash,
-        }
-        tasks = [(data.record.hash, data.task) for data in self.tasks]
         return [
-            hash_value(shared | {"data": rows, "task": [task.kind, task.labels, task.rules.metric]})
-            for rows, task in tasks
+            hash_value(
+                {
+                    "version": VERSION,
+                    "weights": self.model.weights_hash,
+                    "definition": self.model.definition_hash,
+                    "protocol": self.protocol.record.hash,
+                    "data": data.record.hash,
+                    "task": [data.task.kind, data.task.labels, data.task.rules.metric],
+                }
+            )
+            for data in self.tasks
         ]
 
     @property
     def fingerprint(self) -> str:
         """The fingerprint of the classifier, with its seed and its folds."""
         names = [data.task.name for data in self.tasks]
-        return hash_value([self.fingerprints, names, self.seed, [data.train.folds for data in self.tasks]])
+        folds = [data.train.folds for data in self.tasks]
+        return hash_value([self.result_fingerprints, names, self.seed, folds])
 
-    def paths(self, results: Path) -> list[Path]:
-        return [
-            result_path(results, self.model.name, data.task.name, fingerprint, self.seed)
-            for data, fingerprint in zip(self.tasks, self.fingerprints, strict=True)
-        ]
-
-    def description(self, data: TaskData) -> dict[str, Any]:
-        """What a task's result and its record both say. Names may change with no need to run again."""
+    def task_metadata(self, data: TaskData) -> dict[str, Any]:
+        """Return the fields that a task's result shares with its record in a saved classifier."""
         return {
             "task": data.task.name,
-            "suite": data.task.suite,
             "kind": data.task.kind,
             "labels": data.task.labels,
             "metric": data.task.rules.metric,
@@ -124,37 +93,112 @@ class Run:
             "demo": self.demo or data.demo,
         }
 
-    def stored(self, results: Path) -> list[Result] | None:
-        """The results of this very run, if all were made before and are intact."""
-        found = []
-        for data, fingerprint, path in zip(self.tasks, self.fingerprints, self.paths(results), strict=True):
+    def result_metadata(self, data: TaskData) -> dict[str, Any]:
+        """Return the fields of a task's result that describe the run, and need no fit."""
+        names = {"model": self.model.name, "source": self.model.source, "suite": data.task.suite}
+        return self.task_metadata(data) | names
+
+    def result_paths(self, folder: Path) -> list[Path]:
+        """Return the file of each task's result in a results folder."""
+        return [
+            result_path(folder, self.model.name, data.task.name, fingerprint, self.seed)
+            for data, fingerprint in zip(self.tasks, self.result_fingerprints, strict=True)
+        ]
+
+    def read_results(self, folder: Path) -> list[Result] | None:
+        """Read this run's results from a results folder. Return None unless all are there and intact."""
+        results = []
+        paths = self.result_paths(folder)
+        for data, fingerprint, path in zip(self.tasks, self.result_fingerprints, paths, strict=True):
             if not path.is_file():
                 return None
             try:
                 result = Result.read(path)
-                expected = fingerprint, self.seed, data.test.labels
-                intact = (result.fingerprint, result.seed, result.gold) == expected
+                expected = (fingerprint, self.seed, data.test.labels)
+                is_intact = (result.fingerprint, result.seed, result.gold) == expected
             except DamagedFile:
-                intact = False
-            if not intact:
+                is_intact = False
+            if not is_intact:
                 say(f"{path} is damaged or was edited, so it will be made again.")
                 return None
-            names = {"model": self.model.name, "source": self.model.source}
-            found.append(result.model_copy(update=self.description(data) | names))
-        return found
+            # Names and notes may have changed, which needs no new fit.
+            results.append(result.model_copy(update=self.result_metadata(data)))
+        return results
 
-    def keep(self, scored: Sequence[Result], results: Path) -> None:
-        """Store each result as the only one of these weights, rows, protocol and seed."""
-        for result, path in zip(scored, self.paths(results), strict=True):
+    def write_results(self, results: Sequence[Result], folder: Path) -> None:
+        """Store each result in a results folder, as the only one of its weights, rows, protocol and seed."""
+        for result, path in zip(results, self.result_paths(folder), strict=True):
             result = dated_last(result, path.parent)
             if not path.is_file() or path.read_bytes() != result.as_bytes(indent=None):
                 result.write(path, indent=None)
-            for other in set(path.parent.glob(f"[!.]*-{self.seed}.json")) - {path}:
-                # An earlier tokenizer or configuration would otherwise count as a second run.
+            # A result under an earlier tokenizer or configuration would otherwise count as a second run.
+            for other_path in set(path.parent.glob(f"[!.]*-{self.seed}.json")) - {path}:
                 with suppress(InputError):  # whoever reads a damaged file says so
-                    if _same_cell(Result.read(other), result):
-                        other.rename(other.with_suffix(".superseded"))
+                    if _experiment_key(Result.read(other_path)) == _experiment_key(result):
+                        other_path.rename(other_path.with_suffix(".superseded"))
 
 
-def _same_cell(a: Result, b: Result) -> bool:
-    return (a.weights, a.data.hash, a.protocol.hash) == (b.weights, b.data.hash, b.protocol.hash)
+@dataclass(frozen=True)
+class Fit:
+    """One classifier of a run: that of a fold, or with no `fold`, that of all the training rows."""
+
+    run: Run
+    fold: int | None
+
+    def __str__(self) -> str:
+        return str(self.run) if self.fold is None else f"{self.run}, fold {self.fold + 1}"
+
+    @cached_property
+    def tasks(self) -> list[TaskData]:
+        """The run's tasks, with the rows that this classifier learns from and is tested on."""
+        tasks = []
+        for data in self.run.tasks:
+            if self.fold is not None:
+                in_fold = np.equal(data.train.folds or [], self.fold)
+                data = replace(data, train=data.train.where(~in_fold), test=data.train.where(in_fold))
+            elif data.cross_validated:  # this classifier learns every row, which leaves none to test
+                data = replace(data, test=data.test.take([]))
+            tasks.append(data)
+        return tasks
+
+    @property
+    def inputs_to_predict(self) -> list[Input]:
+        """The distinct test inputs and, after fine-tuning, the validation inputs that calibration needs."""
+        splits = [data.test for data in self.tasks]
+        if self.run.finetunes:
+            splits += [data.validation for data in self.tasks]
+        return list(dict.fromkeys(row for split in splits for row in split.inputs))
+
+    @property
+    def training_characters(self) -> int:
+        """The length of the training texts, as a rough measure of how long the fit takes."""
+        return max(sum(map(len, data.train.texts)) for data in self.tasks)
+
+
+@dataclass(frozen=True)
+class FitOutput:
+    """What a finished fit gives."""
+
+    logits: np.ndarray  # a row for each of the fit's `inputs_to_predict`
+    seconds: float
+    cpu_seconds: float
+    details: dict[str, Any] = field(default_factory=dict)  # these two are copied into the results
+    environment: dict[str, str] = field(default_factory=dict)
+    network: Any = None  # the stock classifier, right after fine-tuning
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The time and memory that some fits will take on this machine."""
+
+    seconds: float = 0.0  # of all fits one after the other, each on `threads` threads
+    weight_bytes: int = 0  # of one classifier
+    fit_count: int = 0  # of the fits that could run side by side
+    worker_bytes: int = 0  # the memory of a process that runs one fit
+    threads: int = 1
+    cores: int = 1  # the CPU cores that fits may be spread over
+    gpus: Sequence[str] = ()  # the GPUs that they are spread over instead
+
+
+def _experiment_key(result: Result) -> tuple[str, str, str]:
+    return result.weights, result.data.hash, result.protocol.hash

@@ -1,5 +1,6 @@
-"""Makes a run's classifier as a folder: one stock checkpoint, and one record of its scores."""
+"""Saves a run's classifier as a folder: one stock checkpoint, and one record of its scores."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -27,43 +28,36 @@ from hub_release.artifacts.lineage import hub_ancestors
 from hub_release.artifacts.results import Result
 from hub_release.artifacts.significance import outscores, score_interval
 from hub_release.classify.data import TaskData
-from hub_release.classify.fitting import Outcome, TaskOutcome
 from hub_release.classify.mistakes import class_scores
+from hub_release.classify.outcomes import Outcome, TaskOutcome
 from hub_release.classify.runs import Run
 from hub_release.tasks.task import SPLITS, Task
 
-_LANGUAGE_SAMPLE, _ONE_LANGUAGE = 200, 0.8
+_LANGUAGE_SAMPLE_SIZE = 200
+_MIN_LANGUAGE_SHARE = 0.8  # of the sampled texts, for a task to count as being in one language
 
 
 def save_classifier(run: Run, outcome: Outcome, tfidf: Sequence[Result], folder: Path) -> ClassifierRecord:
-    """Calibrate and save a fit. The record is written last, so a folder that has one is complete."""
-    from hub_release.encoder.checkpoints import save_checkpoint
-    from hub_release.encoder.classifier import divide_logits
+    """Calibrate and save the outcome's classifier. `tfidf` is that baseline's result on each task.
 
-    tasks, classifier = [data.task for data in run.tasks], outcome.network
-    temperatures = [each.temperature or 1 for each in outcome.tasks]
-    divide_logits(classifier, np.repeat(temperatures, [len(task.labels) for task in tasks]))
-    # The stock keys describe a single task, whose name may be that of a private file.
-    layouts = [TaskLayout(task=t.name, kind=t.kind, labels=t.labels, only_if=t.only_if) for t in tasks]
-    layout = LogitLayout(tasks=layouts if len(tasks) > 1 else [], max_length=run.protocol.max_length)
-    classifier.config.update({LAYOUT_KEY: layout.model_dump(mode="json")})
-    tokenizer = run.model.tokenizer(run.protocol.max_length)
-    # So that `truncation=True` cuts where we cut, or at the end of the first window.
-    tokenizer.stock.model_max_length = min(tokenizer.window, tokenizer.max_length or tokenizer.window)
-    save_checkpoint(classifier, tokenizer.stock, folder)
+    The record is written last, so a folder that has one is complete.
+    """
+    _save_checkpoint(run, outcome, folder)
     Checksums.of_model(folder).write(folder / CHECKSUMS)
-
-    seen = {row_hash(row) for data in run.tasks for row in data.train.inputs}
-    seen |= training_hashes(run.model.folder) or set()
-    TrainingRows(hashes=sorted(seen)).write(folder / ROWS, indent=None)
-    remember_tasks(run)
+    hashes = {row_hash(row) for data in run.tasks for row in data.train.inputs}
+    hashes |= training_hashes(run.model.folder) or set()  # the model may itself have been a classifier
+    TrainingRows(hashes=sorted(hashes)).write(folder / ROWS, indent=None)
+    save_task_definitions(run)
     record = ClassifierRecord(
         fingerprint=run.fingerprint,
         model=run.model.name,
         source=run.model.source,
         ancestors=[] if run.model.source else hub_ancestors(run.model.folder),
         folds=len(set(run.tasks[0].train.folds or ())) or None,
-        tasks=[task_record(run, *own) for own in zip(run.tasks, outcome.tasks, tfidf, strict=True)],
+        tasks=[
+            _task_record(run, data, task_outcome, baseline)
+            for data, task_outcome, baseline in zip(run.tasks, outcome.tasks, tfidf, strict=True)
+        ],
         environment=outcome.results[0].environment,
         seconds=round(sum(result.seconds for result in outcome.results), 1),
     )
@@ -71,11 +65,50 @@ def save_classifier(run: Run, outcome: Outcome, tfidf: Sequence[Result], folder:
     return record
 
 
-def task_record(run: Run, data: TaskData, outcome: TaskOutcome, tfidf: Result) -> TaskRecord:
+def save_task_definitions(run: Run) -> None:
+    """Note in the user's cache where the run's rows are, so that `export` can try the classifier on them."""
+    definitions = TaskDefinitions(tasks=[_task_definition(data.task) for data in run.tasks])
+    with suppress(OSError):  # a read-only cache must not cost a finished fit
+        definitions.write(TaskDefinitions.path(run.fingerprint))
+
+
+def refresh_metadata(record: ClassifierRecord, run: Run) -> ClassifierRecord:
+    """Return the classifier's record with the titles, licences and citations that its tasks have now."""
+    tasks = [
+        task_record.model_copy(update=_record_metadata(run, data))
+        for task_record, data in zip(record.tasks, run.tasks, strict=True)
+    ]
+    return record.model_copy(update={"tasks": tasks})
+
+
+def task_layout(task: Task) -> TaskLayout:
+    """Describe what a task's logits mean."""
+    return TaskLayout(task=task.name, kind=task.kind, labels=task.labels, only_if=task.only_if)
+
+
+def _save_checkpoint(run: Run, outcome: Outcome, folder: Path) -> None:
+    """Fold the temperatures into the last layer, and save the network and its tokenizer."""
+    from hub_release.encoder.checkpoints import save_checkpoint
+    from hub_release.encoder.classifier import divide_logits
+
+    tasks = [data.task for data in run.tasks]
+    temperatures = [task_outcome.temperature or 1 for task_outcome in outcome.tasks]
+    divide_logits(outcome.network, np.repeat(temperatures, [len(task.labels) for task in tasks]))
+    # A single task is not listed: the stock keys describe it, and its name may be that of a private file.
+    layouts = [task_layout(task) for task in tasks] if len(tasks) > 1 else []
+    layout = LogitLayout(tasks=layouts, max_length=run.protocol.max_length)
+    outcome.network.config.update({LAYOUT_KEY: layout.model_dump(mode="json")})
+    tokenizer = run.model.tokenizer(run.protocol.max_length)
+    # So that `truncation=True` cuts where we cut, or at the end of the first window.
+    tokenizer.stock.model_max_length = min(tokenizer.window, tokenizer.max_length or tokenizer.window)
+    save_checkpoint(outcome.network, tokenizer.stock, folder)
+
+
+def _task_record(run: Run, data: TaskData, outcome: TaskOutcome, tfidf: Result) -> TaskRecord:
     result = outcome.result
     low, high = score_interval([result])
     return TaskRecord(
-        **_description(run, data),
+        **_record_metadata(run, data),
         score=result.score,
         max_length=run.protocol.max_length,
         low=low,
@@ -85,25 +118,34 @@ def task_record(run: Run, data: TaskData, outcome: TaskOutcome, tfidf: Result) -
         validation_score=outcome.validation_score,
         cross_validated=data.cross_validated,
         temperature=outcome.temperature,
-        language=_language(data.train.texts),
+        language=_detect_language(data.train.texts),
         classes=class_scores(result),
-        warnings=[f"{result.task}: {warning}" for warning in _warnings(data, result, tfidf)],
+        warnings=[f"{result.task}: {warning}" for warning in _score_warnings(data, result, tfidf)],
         scored=outcome.scored,
         group_column=data.task.group,
-        unseen_groups=_unseen_groups(data),
+        unseen_groups=_count_unseen_groups(data),
         epochs=result.details.get("best_epoch"),
         learning_rate=result.details.get("learning_rate"),
     )
 
 
-def remember_tasks(run: Run) -> None:
-    """Note in the user's cache where the run's rows are, so that `export` can try the classifier on them."""
-    definitions = TaskDefinitions(tasks=[_definition(data.task) for data in run.tasks])
-    with suppress(OSError):  # a read-only cache must not cost a finished fit
-        definitions.write(TaskDefinitions.path(run.fingerprint))
+def _record_metadata(run: Run, data: TaskData) -> dict[str, Any]:
+    """Return the fields of a task's record that describe the run, and need no fit."""
+    return run.task_metadata(data) | {
+        "title": data.task.title,
+        "data_license": data.task.license,
+        "citation": data.task.citation,
+        "only_if": data.task.only_if,
+    }
 
 
-def _unseen_groups(data: TaskData) -> int | None:
+def _task_definition(task: Task) -> dict[str, Any]:
+    """Return all that is needed to load the same rows again, from any working folder."""
+    files = {split: str(getattr(task, split).absolute()) for split in SPLITS if getattr(task, split)}
+    return task.model_dump(mode="json", exclude_defaults=True) | files | {"as_published": task.as_published}
+
+
+def _count_unseen_groups(data: TaskData) -> int | None:
     """Count the scored rows' groups. Return None if a classifier was scored on a group that it had seen."""
     groups = set(data.test.groups or ())
     if data.cross_validated:
@@ -114,28 +156,8 @@ def _unseen_groups(data: TaskData) -> int | None:
     return len(groups) if groups and are_unseen else None
 
 
-def described_anew(record: ClassifierRecord, run: Run) -> ClassifierRecord:
-    """The record of the run's classifier, with the titles, licences and citations that its tasks have now."""
-    pairs = zip(record.tasks, run.tasks, strict=True)
-    tasks = [own.model_copy(update=_description(run, data)) for own, data in pairs]
-    return record.model_copy(update={"tasks": tasks})
-
-
-def _description(run: Run, data: TaskData) -> dict[str, Any]:
-    task = data.task
-    credits = {"title": task.title, "data_license": task.license, "citation": task.citation}
-    description = run.description(data) | credits | {"only_if": task.only_if}
-    del description["suite"]  # only results are ranked by suite
-    return description
-
-
-def _definition(task: Task) -> dict[str, Any]:
-    """All that is needed to load the same rows again, from any working folder."""
-    files = {split: str(path.absolute()) for split in SPLITS if (path := getattr(task, split))}
-    return task.model_dump(mode="json", exclude_defaults=True) | files | {"as_published": task.as_published}
-
-
-def _warnings(data: TaskData, result: Result, tfidf: Result) -> Iterator[str]:
+def _score_warnings(data: TaskData, result: Result, tfidf: Result) -> Iterator[str]:
+    """Yield the reasons to distrust a score. Cards recognise them by how they start: keep their wording."""
     if result.is_constant:
         yield "it gives every row the same answer."
     if result.score <= tfidf.score:
@@ -145,9 +167,10 @@ def _warnings(data: TaskData, result: Result, tfidf: Result) -> Iterator[str]:
     yield from (warning[0].lower() + warning[1:] for warning in data.warnings)
 
 
-def _language(texts: Sequence[str]) -> str | None:
+def _detect_language(texts: Sequence[str]) -> str | None:
+    """Return the language of most of the texts, or None if they are mixed."""
     import py3langid
 
-    sample = texts[:: -(-len(texts) // _LANGUAGE_SAMPLE)]
+    sample = texts[:: math.ceil(len(texts) / _LANGUAGE_SAMPLE_SIZE)]
     [(language, count)] = Counter(py3langid.classify(text[:1000])[0] for text in sample).most_common(1)
-    return language if count >= _ONE_LANGUAGE * len(sample) else None
+    return language if count >= _MIN_LANGUAGE_SHARE * len(sample) else None

@@ -10,21 +10,28 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 
-from hub_release.classify.fitting import Fit, Fitter
-from hub_release.classify.runs import Cost, Run
+from hub_release.classify.fitting import Fitter
+from hub_release.classify.runs import Cost, Fit, Run
 from hub_release.core.errors import StepError
 from hub_release.core.workers import free_memory, worker_pool
 
-_WORTH_SECONDS = 30  # workers take a few seconds to start
+_MIN_SECONDS = 30  # less work is not worth the few seconds that workers take to start
+
+
+def has_several_processors(device: str) -> bool:
+    """Return whether there is a second core or GPU, without which no worker starts."""
+    from hub_release.encoder import hardware
+
+    return hardware.usable_cores() > 1 or len(hardware.visible_gpus(device)) > 1
 
 
 def worker_count(cost: Cost) -> int:
     """Return how many fits should run at once: one to a GPU, or else one to a core as memory allows."""
-    if cost.seconds < _WORTH_SECONDS or cost.fits < 2:  # the cost of a probe counts no fits
+    if cost.seconds < _MIN_SECONDS or cost.fit_count < 2:
         return 1
     if cost.gpus:
-        return min(len(cost.gpus), cost.fits)
-    return max(1, min(cost.cores, cost.fits, free_memory() // cost.fit_bytes))
+        return min(len(cost.gpus), cost.fit_count)
+    return max(1, min(cost.cores, cost.fit_count, free_memory() // cost.worker_bytes))
 
 
 def seconds_side_by_side(cost: Cost) -> float:
@@ -32,21 +39,22 @@ def seconds_side_by_side(cost: Cost) -> float:
     return cost.seconds * min(1, cost.threads / worker_count(cost))
 
 
-def fitted_runs(fitter: Fitter, runs: Sequence[Run], cost: Cost) -> Generator[Run, None, None]:
-    """Yield each run once workers have stored all its fits, so that `fitter.fit` has only to score it."""
+def fit_in_workers(fitter: Fitter, runs: Sequence[Run], cost: Cost) -> Generator[Run, None, None]:
+    """Make the runs' unfinished fits, and yield a run when its last is stored, so that it can be scored.
+
+    Where workers would not help, this fits and yields nothing.
+    """
     workers = worker_count(cost)
-    if workers == 1:  # `fitter.fit` makes them itself
-        yield from runs
+    if workers == 1:
         return
     # Longest first, so that no core waits long for the last one.
-    fits = sorted(fitter.unfinished_fits(runs), key=lambda fit: -fit.characters)
-    waiting = Counter(fit.run for fit in fits)
-    yield from (run for run in runs if not waiting[run])
+    fits = sorted(fitter.unfinished_fits(runs), key=lambda fit: fit.training_characters, reverse=True)
+    fits_left = Counter(fit.run for fit in fits)
     fitter.model.forget_tokens()  # or they would be sent with every fit
     with _start_workers(cost, workers) as pools:
         for fit in _store_fits(fitter, fits, pools):
-            waiting[fit.run] -= 1
-            if not waiting[fit.run]:
+            fits_left[fit.run] -= 1
+            if not fits_left[fit.run]:
                 yield fit.run
 
 
@@ -68,14 +76,15 @@ def _start_workers(cost: Cost, workers: int) -> Iterator[list[Executor]]:
 def _store_fits(fitter: Fitter, fits: Sequence[Fit], pools: Sequence[Executor]) -> Iterator[Fit]:
     """Give the next fit to whichever worker is free, and yield each fit once it is stored."""
     # A pool pickles its work in another thread, while the caller's scoring changes the model's caches.
-    fitter, copies = deepcopy((fitter, fits))
-    queue = deque(zip(fits, copies, strict=True))
+    # They are copied in one call, so that the copies still share one model.
+    fitter, fit_copies = deepcopy((fitter, fits))
+    queue = deque(zip(fits, fit_copies, strict=True))
     running: dict[Future[None], tuple[Fit, Executor]] = {}
 
     def start_next(pool: Executor) -> None:
         if queue:
-            fit, copy = queue.popleft()
-            running[pool.submit(fitter.store_fit, copy)] = fit, pool
+            fit, fit_copy = queue.popleft()
+            running[pool.submit(fitter.store_fit, fit_copy)] = (fit, pool)
 
     for pool in pools:
         start_next(pool)

@@ -35,16 +35,19 @@ from hub_release.core.hub_errors import hub_errors
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 
-_LONGEST_EXPORTED_WINDOW = 1024
+_MAX_ONNX_WINDOW = 1024
 
 
 @dataclass(frozen=True)
 class OnnxExport:
+    """A checkpoint's export, and which of its files to run."""
+
     record: ExportRecord
     precision: Precision
 
     @property
     def file_name(self) -> str:
+        """The path of that file within the checkpoint's folder."""
         return ONNX_FILES[self.precision]
 
 
@@ -74,11 +77,11 @@ class Checkpoint:
 
     @cached_property
     def export(self) -> OnnxExport | None:
-        """Find the checkpoint's export, where that is the faster way to run it."""
+        """The checkpoint's export, where that is the faster way to run it."""
         folder = self.model.folder
         record = ExportRecord.of(folder, self.model.weights_hash)
         # A graph's attention is dense, so its memory grows with the square of a window.
-        if not record or min(record.window, self.max_length or record.window) > _LONGEST_EXPORTED_WINDOW:
+        if not record or min(record.window, self.max_length or record.window) > _MAX_ONNX_WINDOW:
             return None
         precision = self.model.runtime.onnx_precision(has_int8="int8" in record.kept)
         if not precision or not (folder / ONNX_FILES[precision]).is_file():  # a download has only one file
@@ -91,8 +94,8 @@ class Checkpoint:
         return OnnxExport(record, precision)
 
     @property
-    def records_as_run(self) -> list[TaskRecord]:
-        """Return the tasks' records, with the scores of the export's file where that is what runs."""
+    def effective_records(self) -> list[TaskRecord]:
+        """The tasks' records, with the scores of the export's file where that is what runs."""
         scores = self.export.record.scores.get(self.export.precision) if self.export else None
         if not scores:
             return self.records
@@ -124,7 +127,7 @@ def find_classifier(
     if record_file(local_model.folder) or is_classifier(local_model.folder):
         return ClassifierSource(local_model.name, read_checkpoints([local_model]))
     encoder = Model(local_model, runtime, trust_remote_code)
-    heads, notes = _heads_of(encoder)
+    heads, notes = _find_heads(encoder)
     return ClassifierSource(encoder.name, read_checkpoints(heads), encoder, notes)
 
 
@@ -136,7 +139,7 @@ def _heads_in_folder(model: str | Path) -> list[LocalModel]:
     return [LocalModel(head.name, head) for head in head_folders(folder)]
 
 
-def _heads_of(encoder: Model) -> tuple[list[LocalModel], list[str]]:
+def _find_heads(encoder: Model) -> tuple[list[LocalModel], list[str]]:
     """Find the classifiers that a study made from these very weights, with notes on any others."""
     try:
         candidates = _published_heads(encoder) if encoder.source else _study_heads(encoder.folder)
@@ -153,6 +156,7 @@ def _heads_of(encoder: Model) -> tuple[list[LocalModel], list[str]]:
 
 
 def _study_heads(checkpoint: Path) -> list[LocalModel]:
+    """List the classifiers of a checkpoint that lies in a study's folder."""
     layout = Layout(checkpoint.parent.parent)
     in_study = layout.checkpoint(checkpoint.name) == checkpoint
     return _heads_in_folder(layout.heads(checkpoint.name)) if in_study else []

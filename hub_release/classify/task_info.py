@@ -12,6 +12,8 @@ _HIGHEST_ROUGH_SCORE = 74
 
 @dataclass(frozen=True)
 class TaskInfo:
+    """One task of a loaded classifier, as pages and reports show it."""
+
     name: str
     title: str
     description: str
@@ -19,7 +21,7 @@ class TaskInfo:
     only_if: OnlyIf | None
     is_bundled: bool  # and not a user's task of the same name
     language: str | None  # of the training texts
-    grade: str
+    grade: str  # how far to trust it, in a word or two
     record: TaskRecord | None  # its scores; a merged classifier has none, nor has one from elsewhere
 
 

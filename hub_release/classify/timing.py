@@ -9,25 +9,23 @@ from statistics import fmean
 import numpy as np
 import torch
 
-from hub_release.classify.data import TaskData
-from hub_release.classify.examples import pooled
+from hub_release.classify.examples import pool_examples
 from hub_release.classify.finetune import (
     FineTuner,
-    classifier_for,
-    steady_modules,
-    training_examples,
-    width_of,
+    TrainingSet,
+    build_network,
+    build_training_set,
+    hidden_size,
 )
 from hub_release.classify.protocols import FineTuning
-from hub_release.classify.runs import Cost
+from hub_release.classify.runs import Cost, Fit
 from hub_release.encoder import hardware
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model
 from hub_release.encoder.tokens import Tokens, token_count
-from hub_release.tasks.kinds import Labels
-from hub_release.tasks.task import SPLITS
 
-_TIMED_SECONDS, _MOST_TIMED_STEPS = 1.0, 10
+_TIMED_SECONDS = 1.0
+_MAX_TIMED_STEPS = 10
 _PROCESS_BYTES = 1_500_000_000  # the libraries, the rows, and the states of frozen layers
 
 
@@ -35,73 +33,82 @@ _PROCESS_BYTES = 1_500_000_000  # the libraries, the rows, and the states of fro
 class Pace:
     """The seconds that a model takes on this machine."""
 
-    trained_token: float
-    inferred_token: float
-    update: float  # of the weights, once a step
+    per_training_token: float
+    per_inference_token: float
+    per_update: float  # of the weights, once a step
 
 
-def finetuning_cost(model: Model, protocol: FineTuning, fits: Sequence[Sequence[TaskData]]) -> Cost:
-    """Estimate the time and memory of these fits, each of which is a list of tasks."""
+def finetuning_cost(model: Model, protocol: FineTuning, fits: Sequence[Fit]) -> Cost:
+    """Estimate the time and memory of a model's fits, from a few steps of the first."""
     tokenizer = model.tokenizer(protocol.max_length)
-    classifier = classifier_for(model, [data.task for data in fits[0]], protocol, seed=0)
-    engine = Engine(classifier, model.runtime)
-    inputs, losses, labels = training_examples(fits[0], protocol)
-    trainer = FineTuner(engine, protocol, 100 * _MOST_TIMED_STEPS, losses)
-    pace = measure_pace(trainer, tokenizer(inputs), labels)
+    network = build_network(fits[0], protocol)
+    engine = Engine(network, model.runtime)
+    training_set = build_training_set(fits[0].tasks, protocol, tokenizer)
+    trainer = FineTuner(engine, protocol, total_steps=100 * _MAX_TIMED_STEPS, losses=training_set.losses)
+    pace = measure_pace(trainer, training_set)
+
+    def tokenize_split(fit: Fit, split_name: str) -> list[Tokens]:
+        examples, _ = pool_examples([data.splits[split_name] for data in fit.tasks])
+        return tokenizer(examples)
 
     seconds = 0.0
-    for tasks in fits:
-        train, validation, test = (
-            tokenizer(pooled([data.splits[name] for data in tasks])[0]) for name in SPLITS
-        )
-        epochs = protocol.epochs_for(len(train), width_of(classifier))
+    for fit in fits:
+        docs = tokenize_split(fit, "train")
+        epochs = protocol.epochs_for(len(docs), hidden_size(network))
+        steps_per_epoch = math.ceil(len(docs) / protocol.batch_size)
+        seconds += epochs * (token_count(docs) * pace.per_training_token + steps_per_epoch * pace.per_update)
         validations = epochs if protocol.keep_epoch == "best" else 1
-        steps = math.ceil(len(train) / protocol.batch_size)
-        seconds += epochs * (token_count(train) * pace.trained_token + steps * pace.update)
-        seconds += (validations * token_count(validation) + token_count(test)) * pace.inferred_token
+        seconds += validations * token_count(tokenize_split(fit, "validation")) * pace.per_inference_token
+        seconds += token_count(tokenize_split(fit, "test")) * pace.per_inference_token
 
-    weight_bytes = classifier.get_memory_footprint()
-    training_bytes = hardware.training_bytes(classifier, engine.dtype, engine.micro_batch_tokens)
+    weight_bytes = network.get_memory_footprint()
+    training_bytes = hardware.training_bytes(network, engine.dtype, engine.micro_batch_tokens)
     on_cpu = engine.device.type == "cpu"
     return Cost(
         seconds=seconds,
         weight_bytes=weight_bytes,
-        fits=len(fits),
-        fit_bytes=_PROCESS_BYTES + 2 * weight_bytes + training_bytes,
+        fit_count=len(fits),
+        worker_bytes=_PROCESS_BYTES + 2 * weight_bytes + training_bytes,
         threads=torch.get_num_threads() if on_cpu else 1,
         cores=hardware.usable_cores() if on_cpu else 1,
         gpus=hardware.visible_gpus(model.runtime.device) if engine.device.type == "cuda" else (),
     )
 
 
-def measure_pace(trainer: FineTuner, docs: Sequence[Tokens], labels: Labels) -> Pace:
+def measure_pace(trainer: FineTuner, training_set: TrainingSet) -> Pace:
     """Time steps on random batches, for about a second after a first step that warms the machine up."""
-    engine, protocol = trainer.engine, trainer.protocol
-    frozen_layers = len(steady_modules(engine.model, protocol)[1:])
     random = np.random.default_rng(0)
-    passes: list[float] = []
-    updates: list[float] = []
-    sizes: list[int] = []
-    while len(passes) < 2 or (sum(passes[1:]) < _TIMED_SECONDS and len(passes) <= _MOST_TIMED_STEPS):
-        drawn = random.permutation(len(docs))[: protocol.batch_size]
-        rows = _within(engine.micro_batch_tokens // 2, drawn.tolist(), docs)
-        batch = [docs[row].windows[0] for row in rows]
-        engine.keep_frozen_states(batch, frozen_layers)
+    _time_step(trainer, training_set, random)
+    backward_seconds = 0.0
+    tokens = 0
+    update_seconds: list[float] = []
+    while backward_seconds < _TIMED_SECONDS and len(update_seconds) < _MAX_TIMED_STEPS:
+        step_tokens, step_backward_seconds, step_update_seconds = _time_step(trainer, training_set, random)
+        tokens += step_tokens
+        backward_seconds += step_backward_seconds
+        update_seconds.append(step_update_seconds)
 
-        started = time.perf_counter()
-        trainer.backward(batch, np.asarray(labels)[rows].tolist())
-        passed = time.perf_counter()
-        trainer.update()
-        passes.append(passed - started)
-        updates.append(time.perf_counter() - passed)
-        sizes.append(token_count(batch))
-
-    trained_token = sum(passes[1:]) / sum(sizes[1:])
+    per_training_token = backward_seconds / tokens
+    engine = trainer.engine
     forward_share = engine.flops_per_token(training=False) / engine.flops_per_token(training=True)
-    return Pace(trained_token, trained_token * forward_share, fmean(updates[1:]))
+    return Pace(per_training_token, per_training_token * forward_share, fmean(update_seconds))
 
 
-def _within(tokens: int, rows: list[int], docs: Sequence[Tokens]) -> list[int]:
-    """Return the first rows whose documents have so many tokens together, and at least one."""
-    totals = np.cumsum([len(docs[row]) for row in rows])
-    return rows[: max(1, int((totals <= tokens).sum()))]
+def _time_step(
+    trainer: FineTuner, training_set: TrainingSet, random: np.random.Generator
+) -> tuple[int, float, float]:
+    """Train on a small random batch. Return its tokens, and the seconds of its gradient and of its update."""
+    docs = training_set.docs
+    indices = random.permutation(len(docs))[: trainer.protocol.batch_size]
+    # Half a micro-batch keeps the step short, however long the texts are.
+    cumulative_tokens = np.cumsum([len(docs[index]) for index in indices])
+    doc_count = np.count_nonzero(cumulative_tokens <= trainer.engine.micro_batch_tokens // 2)
+    indices = indices[: max(1, int(doc_count))]
+    batch = [docs[index].windows[0] for index in indices]
+    trainer.cache_frozen_states(batch)
+
+    started = time.perf_counter()
+    trainer.backward(batch, training_set.targets[indices].tolist())
+    update_started = time.perf_counter()
+    trainer.update()
+    return token_count(batch), update_started - started, time.perf_counter() - update_started

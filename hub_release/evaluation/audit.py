@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hub_release.artifacts.models import tokenizer_folder
 from hub_release.artifacts.results import DataRecord
 from hub_release.classify.data import Split, Splits, TaskData, load_task_data
 from hub_release.classify.examples import TaskLoader
-from hub_release.classify.protocols import load_protocol
 from hub_release.classify.splits import make_splits, shuffle_split
 from hub_release.core.errors import HubReleaseError
 from hub_release.core.progress import say
@@ -24,15 +25,17 @@ _BATCH_ROWS = 1000
 
 @dataclass(frozen=True)
 class Truncation:
+    """How many rows have more than `max_length` tokens."""
+
     max_length: int
     rows: int  # of all splits
     test_rows: int
-    longest: int
+    longest: int  # the tokens of the longest row
 
 
 @dataclass(frozen=True)
 class ScriptOverlap:
-    """Of the rows that the authors' scoring script takes, those that their training script trains on."""
+    """How many rows the authors' scoring script takes, and how many of them their training script learns."""
 
     scored_rows: int
     scored_rows_in_train: int
@@ -40,7 +43,10 @@ class ScriptOverlap:
 
 @dataclass(frozen=True)
 class Audit:
-    """The `_in_train` counts are of test rows. They include validation, since it picks the epoch."""
+    """One task's audit.
+
+    The `_in_train` counts are of test rows. Validation counts as training there, since it picks the epoch.
+    """
 
     task: str
     rows: int  # of all splits
@@ -77,22 +83,22 @@ def audit_tasks(
     """
     folder = data_folder(data)
     options = TableOptions(**table_options)
-    chosen = requested_tasks(suite_tasks("paper") if tasks is None else tasks, options)
-    loaded = [_load_rows(task, folder, splits, options.folds) for task in chosen]
+    chosen_tasks = requested_tasks(suite_tasks("paper") if tasks is None else tasks, options)
+    loaded = [_load_rows(task, folder, splits, options.folds) for task in chosen_tasks]
     try:
-        counter = _load_tokenizer(tokenizer or DEFAULT_TOKENIZER)
+        stock_tokenizer = _load_tokenizer(tokenizer or DEFAULT_TOKENIZER)
     except HubReleaseError:
         if tokenizer:
             raise
-        counter = None
+        stock_tokenizer = None
         say(f"Truncation is not measured: {DEFAULT_TOKENIZER} is out of reach. Give a folder as --tokenizer.")
     return [
         _audit(
-            rows,
-            _truncation(rows, counter, max_length) if counter else None,
-            _script_overlap(rows.task, folder),
+            task_data,
+            _measure_truncation(task_data, stock_tokenizer, max_length) if stock_tokenizer else None,
+            _measure_script_overlap(task_data.task, folder),
         )
-        for rows in loaded
+        for task_data in loaded
     ]
 
 
@@ -101,8 +107,7 @@ def _load_rows(task: Task, data: Path | None, splits: Splits, folds: int | None)
     if task.train and "test" in find_source(task, data).files:
         return load_task_data(task.model_copy(update={"as_published": True}), data, splits)
     if folds or task.folds or task.fold:
-        [rows] = TaskLoader(data, splits, folds).rows([task], load_protocol("paper"))  # it caps no rows
-        return rows
+        return TaskLoader(data, splits, folds).load([task])[0]
     return load_task_data(task, data, splits)
 
 
@@ -127,7 +132,6 @@ def _audit(data: TaskData, truncation: Truncation | None, overlap: ScriptOverlap
     all_rows = data.all_rows
     inputs = all_rows.inputs
     conflicting = {input_key(inputs[index]) for index in conflicting_rows(inputs, all_rows.labels)}
-    labels = data.task.labels
     return Audit(
         task=data.task.name,
         rows=len(all_rows),
@@ -136,10 +140,7 @@ def _audit(data: TaskData, truncation: Truncation | None, overlap: ScriptOverlap
         near_duplicates_in_train=near_count,
         same_group_in_train=same_group_count if data.test.groups else None,
         conflicting_texts=len(conflicting),
-        class_counts={
-            name: dict(zip(labels, split.class_counts(len(labels)), strict=True))
-            for name, split in data.splits.items()
-        },
+        class_counts={name: split.class_counts(data.task.labels) for name, split in data.splits.items()},
         truncation=truncation,
         authors_scripts=overlap,
         demo=data.demo,
@@ -151,14 +152,11 @@ def _test_and_seen_rows(data: TaskData) -> list[tuple[Split, Split]]:
     """Return each fit's test rows with the rows that it has seen: one pair, or one for each fold."""
     if not data.cross_validated:
         return [(data.test, Split.joined([data.train, data.validation]))]
-    folds = data.test.folds or []
-    return [
-        (data.test.where(fold == held for fold in folds), data.test.where(fold != held for fold in folds))
-        for held in set(folds)
-    ]
+    folds = np.array(data.test.folds)
+    return [(data.test.where(folds == fold), data.test.where(folds != fold)) for fold in np.unique(folds)]
 
 
-def _truncation(data: TaskData, tokenizer: Any, max_length: int) -> Truncation:
+def _measure_truncation(data: TaskData, tokenizer: Any, max_length: int) -> Truncation:
     """Count the rows that have more than `max_length` tokens."""
     all_rows = data.all_rows
     # A retrieval task repeats each passage for every query, so count each distinct text once.
@@ -168,10 +166,10 @@ def _truncation(data: TaskData, tokenizer: Any, max_length: int) -> Truncation:
         batch = texts[start : start + _BATCH_ROWS]
         encoded = tokenizer(batch, add_special_tokens=False, truncation=False, verbose=False)
         token_counts.update(zip(batch, map(len, encoded["input_ids"]), strict=True))
-    special = tokenizer.num_special_tokens_to_add(bool(all_rows.pairs))
+    special_token_count = tokenizer.num_special_tokens_to_add(bool(all_rows.pairs))
 
     def lengths(split: Split) -> list[int]:
-        return [special + token_counts[text] + token_counts[pair] for text, pair in split.inputs]
+        return [special_token_count + token_counts[text] + token_counts[pair] for text, pair in split.inputs]
 
     return Truncation(
         max_length=max_length,
@@ -181,18 +179,22 @@ def _truncation(data: TaskData, tokenizer: Any, max_length: int) -> Truncation:
     )
 
 
-def _script_overlap(task: Task, data: Path | None) -> ScriptOverlap | None:
-    """Their trainer makes our `paper` split. Their scorer splits the same table again, in another way."""
+def _measure_script_overlap(task: Task, data: Path | None) -> ScriptOverlap | None:
+    """Count the rows that the paper's scripts both train on and score.
+
+    Their training script makes our `paper` split. Their scoring script splits the same table in another way.
+    """
     if task.authors_scored is None:
         return None
     published = read_rows(task, find_source(task, data)).rows
     if set(published) != {"train"}:
         return None
     table = published["train"]
-    trained = make_splits(task, published, strict=False)[0]["train"]
+    splits, _ = make_splits(task, published, strict=False)
     if task.authors_scored == "last-rows":
         scored = table[int((1 - task.held_out) * len(table)) :]
     else:
-        scored = shuffle_split(shuffle_split(table, task.held_out)[1], 0.5)[1]
-    leaking = exact_duplicates([row.input for row in scored], [row.input for row in trained])
+        _, held_out = shuffle_split(table, task.held_out)
+        _, scored = shuffle_split(held_out, 0.5)
+    leaking = exact_duplicates([row.input for row in scored], [row.input for row in splits["train"]])
     return ScriptOverlap(len(scored), len(leaking))

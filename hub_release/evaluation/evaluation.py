@@ -1,9 +1,10 @@
 """Scores any models on any tasks: the work of `hub-release evaluate`."""
 
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +12,24 @@ from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import LocalModel, weights_hash
 from hub_release.artifacts.results import BASELINES, Result, folder_note, model_folder
 from hub_release.classify.baselines import Baseline, as_model, find_model
-from hub_release.classify.data import Splits
+from hub_release.classify.data import Splits, TaskData
 from hub_release.classify.examples import TaskLoader, fitted_together
 from hub_release.classify.mistakes import ERRORS, write_errors
-from hub_release.classify.protocols import load_protocol, seed_list, with_options
+from hub_release.classify.protocols import Protocol, load_protocol, seed_list, with_options
 from hub_release.classify.runs import Run
 from hub_release.core.errors import InputError
 from hub_release.core.files import exclusive, write_atomically
-from hub_release.core.progress import announce_cost, say
+from hub_release.core.progress import announce_cost, counted, say
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.evaluation.kept_classifiers import keep_classifiers
 from hub_release.evaluation.scoring import Scoring, refuse_seen_rows
 from hub_release.tasks.options import TableOptions
 from hub_release.tasks.sources import data_folder
-from hub_release.tasks.task import load_tasks, requested_tasks, suite_tasks
+from hub_release.tasks.task import Task, load_tasks, requested_tasks, suite_tasks
 
 
-def evaluate_models(
+def evaluate_models(  # noqa: PLR0913
     models: Sequence[str | Path],
     out: str | Path,
     *,
@@ -73,103 +74,125 @@ def evaluate_models(
     options = TableOptions(**table_options)
     if not models or isinstance(models, str | Path):
         raise InputError("Give a list of one or more models to evaluate.")
-    settings = with_options(load_protocol(protocol), epochs, max_length)
-    chosen_seeds = seed_list(settings, seeds)
-    if settings.deterministic and save_model:
-        raise InputError(f"The protocol '{settings.name}' fine-tunes no classifier. Leave out --save-model.")
-    if settings.deterministic and seeds not in (None, 1):
-        say(f"The protocol '{settings.name}' is deterministic, so it runs once and not {seeds} times.")
-    named = requested_tasks(tasks, options)
-    asked = (
-        load_tasks([*suite_tasks(suite or settings.default_suite), *named]) if suite or not named else named
-    )
+    chosen_protocol = with_options(load_protocol(protocol), epochs, max_length)
+    chosen_seeds = seed_list(chosen_protocol, seeds)
+    _check_probe_options(chosen_protocol, seeds, save_model)
+    chosen_tasks = requested_tasks(tasks, options)
+    if suite or not chosen_tasks:
+        chosen_tasks = load_tasks([*suite_tasks(suite or chosen_protocol.default_suite), *chosen_tasks])
+
     loader = TaskLoader(data_folder(data), splits, options.folds)
-    groups = [loader.rows(group, settings) for group in fitted_together(asked, settings)]
-    found = [as_model(model, runtime, trust_remote_code) for model in resolve_distinct(models)]
-    unasked = [name for name in BASELINES if baselines and name not in (model.name for model in found)]
+    groups = [loader.rows(group, chosen_protocol) for group in fitted_together(chosen_tasks, chosen_protocol)]
+    task_data = list(chain(*groups))
 
     layout = Layout(Path(out).expanduser())
-    _keep_study_names(layout, found)
-    for model in found:
-        refuse_seen_rows(model, [rows for group in groups for rows in group], in_training_too=True)
+    chosen_models = [as_model(model, runtime, trust_remote_code) for model in resolve_distinct(models)]
+    for model in chosen_models:
+        _refuse_variant_name(model, layout)
+        refuse_seen_rows(model, task_data, check_training_rows=True)
 
-    def runs_of(model: Model) -> list[Run]:
-        return [Run(model, group, settings, seed) for group in groups for seed in chosen_seeds]
+    def plan_runs(model: Model) -> list[Run]:
+        return [Run(model, group, chosen_protocol, seed) for group in groups for seed in chosen_seeds]
 
-    with ExitStack() as locks:
-        for model in found:
-            target = model_folder(layout.results, model.name)
-            refusal = f"Another run is making {target}. Wait for it to end, or choose another --out."
-            locks.enter_context(exclusive(layout.work / f"evaluate-{target.name}.lock", refusal))
-            if not (model.source or isinstance(model, Baseline)):
-                write_atomically(folder_note(layout, model.name), bytes(model.folder.resolve()))
-        if save_model:
-            encoders = [model for model in found if not isinstance(model, Baseline)]
-            keep_classifiers([run for model in encoders for run in runs_of(model)], layout, yes)
-        plans = [Scoring(runs_of(model), layout.results) for model in found]
+    with _lock_models(chosen_models, layout):
+        if save_model:  # this stores the runs' results too, so that scoring has only to read them
+            runs = [run for model in chosen_models for run in plan_runs(model) if run.finetunes]
+            keep_classifiers(runs, layout, yes)
+        scorings = [Scoring(plan_runs(model), layout.results) for model in chosen_models]
         if not save_model:
-            _announce([plan for plan in plans if not isinstance(plan.model, Baseline)], yes)
-        # These need no lock, since every run that shares `out` writes the same predictions, atomically.
-        plans += [Scoring(runs_of(Baseline(name)), layout.baselines) for name in unasked]
-        place = {task.name: place for place, task in enumerate(asked)}
-        scored = [
-            sorted((each for each in plan.run() if each.task in place), key=lambda each: place[each.task])
-            for plan in plans
-        ]
-        test_rows = {rows.task.name: rows.test for group in groups for rows in group}
-        for model, results in zip(found, scored, strict=False) if errors else ():
-            path = layout.errors(model_folder(Path(), model.name).name) / ERRORS
-            write_errors(path, ((result, test_rows[result.task]) for result in results))
-            say(f"The wrong rows of {model.name} are in {path}")
-    return [result for results in scored for result in results]
+            _announce_runs(scorings, yes)
+        if baselines:
+            # These need no lock, since every run that shares `out` writes the same predictions, atomically.
+            names = [name for name in BASELINES if all(model.name != name for model in chosen_models)]
+            scorings += [Scoring(plan_runs(Baseline(name)), layout.baselines) for name in names]
+        results = [result for scoring in scorings for result in _select_tasks(scoring.run(), chosen_tasks)]
+        if errors:
+            for model in chosen_models:
+                _write_model_errors(model, results, task_data, layout)
+    return results
 
 
 def resolve_distinct(names: Sequence[str | Path]) -> list[LocalModel]:
-    """Each model once. Folders that share a name get as many parents as it takes to tell them apart."""
+    """Resolve each model once. Folders that share a name get as many parents as tell them apart."""
     models = list(dict.fromkeys(map(find_model, names)))
-    longest = max(len(model.folder.parts) for model in models)
-    for depth in range(2, longest + 2):
-        counts = Counter(map(_results_name, models))
+    max_depth = max(len(model.folder.parts) for model in models)
+    for depth in range(2, max_depth + 2):
+        counts = Counter(map(_storage_key, models))
         if len(counts) == len(models):
             return models
-        models = [
-            replace(model, name=Path(*model.folder.parts[-depth:]).as_posix())
-            if counts[_results_name(model)] > 1 and model.source is None
-            else model
-            for model in models
-        ]
-    clash = max(models, key=lambda model: counts[_results_name(model)])
-    raise InputError(f"Two models would both be stored as '{clash.name}'. Rename one of them.")
+        for index, model in enumerate(models):
+            if counts[_storage_key(model)] > 1 and model.source is None:
+                models[index] = replace(model, name=Path(*model.folder.parts[-depth:]).as_posix())
+    clashing = max(models, key=lambda model: counts[_storage_key(model)])
+    raise InputError(f"Two models would both be stored as '{clashing.name}'. Rename one of them.")
 
 
-def _results_name(model: LocalModel) -> str:
-    return model_folder(Path(), model.name).name.casefold()  # some file systems ignore case
+def _storage_key(model: LocalModel) -> str:
+    """Return the name of the model's results folder, as a file system that ignores case sees it."""
+    return model_folder(Path(), model.name).name.casefold()
 
 
-def _keep_study_names(layout: Layout, models: Sequence[Model]) -> None:
-    """Other weights under a variant's name would take its place in the study's tables."""
-    variants = layout.study().variants if layout.study_file.is_file() else {}
-    for model in models:
-        own = layout.checkpoint(model.name).resolve()
-        if model.name not in variants or own == model.folder:
-            continue
-        if not own.is_dir() or weights_hash(own) != model.weights_hash:
-            raise InputError(
-                f"The study in {layout.root} has its own '{model.name}', with other weights. "
-                "Choose another --out, or give the model in a folder of another name."
-            )
+def _check_probe_options(protocol: Protocol, seeds: int | None, save_model: bool) -> None:
+    """Refuse or explain the options that mean nothing to a probe."""
+    if protocol.deterministic and save_model:
+        raise InputError(f"The protocol '{protocol.name}' fine-tunes no classifier. Leave out --save-model.")
+    if protocol.deterministic and seeds not in (None, 1):
+        say(f"The protocol '{protocol.name}' is deterministic, so it runs once and not {seeds} times.")
 
 
-def _announce(plans: Sequence[Scoring], yes: bool) -> None:
-    total, count = sum(len(plan.runs) for plan in plans), sum(len(plan.pending) for plan in plans)
-    if count < total:
-        say(f"Reusing {total - count} of {total} runs from {plans[0].results}.")
-    if count:
-        protocol = plans[0].runs[0].protocol
-        cheaper = "fewer tasks with --task"
-        if len({run.seed for run in plans[0].runs}) > 1:
-            cheaper = f"fewer --seeds or {cheaper}"
-        if not protocol.deterministic and protocol.name != "fast":
-            cheaper = f"--protocol fast, {cheaper}"
-        work = f"{count} runs" if count > 1 else "1 run"
-        announce_cost(work, sum(plan.estimate_seconds() for plan in plans), yes, cheaper)
+def _refuse_variant_name(model: Model, layout: Layout) -> None:
+    """Refuse other weights under the name of a study's variant, which they would replace in its tables."""
+    is_variant = layout.study_file.is_file() and model.name in layout.study().variants
+    checkpoint = layout.checkpoint(model.name).resolve()
+    if not is_variant or checkpoint == model.folder:
+        return
+    if not checkpoint.is_dir() or weights_hash(checkpoint) != model.weights_hash:
+        raise InputError(
+            f"The study in {layout.root} has its own '{model.name}', with other weights. "
+            "Choose another --out, or give the model in a folder of another name."
+        )
+
+
+@contextmanager
+def _lock_models(models: Sequence[Model], layout: Layout) -> Iterator[None]:
+    """Keep other processes out of the models' results, and note the folder that each local model is in."""
+    with ExitStack() as locks:
+        for model in models:
+            folder = model_folder(layout.results, model.name)
+            refusal = f"Another run is making {folder}. Wait for it to end, or choose another --out."
+            locks.enter_context(exclusive(layout.work / f"evaluate-{folder.name}.lock", refusal))
+            if not (model.source or isinstance(model, Baseline)):
+                write_atomically(folder_note(layout, model.name), bytes(model.folder.resolve()))
+        yield
+
+
+def _announce_runs(scorings: Sequence[Scoring], yes: bool) -> None:
+    """Say how many of the encoders' runs are reused, and how long the others will take."""
+    scorings = [scoring for scoring in scorings if not isinstance(scoring.model, Baseline)]
+    runs = [run for scoring in scorings for run in scoring.runs]
+    pending_count = sum(len(scoring.pending) for scoring in scorings)
+    if pending_count < len(runs):
+        say(f"Reusing {len(runs) - pending_count} of {len(runs)} runs from {scorings[0].folder}.")
+    if not pending_count:
+        return
+    cheaper_options = "fewer tasks with --task"
+    if len({run.seed for run in runs}) > 1:
+        cheaper_options = f"fewer --seeds or {cheaper_options}"
+    if runs[0].finetunes and runs[0].protocol.name != "fast":
+        cheaper_options = f"--protocol fast, {cheaper_options}"
+    seconds = sum(scoring.estimate_seconds() for scoring in scorings)
+    announce_cost(counted(pending_count, "run"), seconds, yes, cheaper_options)
+
+
+def _select_tasks(results: Sequence[Result], tasks: Sequence[Task]) -> list[Result]:
+    """Return the results of these tasks, in their order. A suite may have fitted others with them."""
+    return [result for task in tasks for result in results if result.task == task.name]
+
+
+def _write_model_errors(
+    model: Model, results: Sequence[Result], task_data: Sequence[TaskData], layout: Layout
+) -> None:
+    test_rows = {data.task.name: data.test for data in task_data}
+    path = layout.errors(model_folder(Path(), model.name).name) / ERRORS
+    write_errors(path, [(result, test_rows[result.task]) for result in results if result.model == model.name])
+    say(f"The wrong rows of {model.name} are in {path}")

@@ -13,29 +13,27 @@ from hub_release.evaluation.training import train_run
 
 def keep_classifiers(runs: Sequence[Run], layout: Layout, yes: bool) -> None:
     """Train the classifiers that `layout` lacks, and store their results, so that no run is fitted twice."""
-    pending = [run for run in runs if not record_file(_folder(run, layout))]
+    pending = [run for run in runs if not record_file(_classifier_folder(run, layout))]
     if len(pending) > 1:  # each fit announces its own cost, but only their sum may need the user's consent
-        seconds = sum(_estimate_seconds(run, layout) for run in pending)
+        seconds = sum(
+            Fitter(run.model, run.protocol, layout.work, keep_network=True).estimate([run]).seconds
+            for run in pending
+        )
         work = f"Training {counted(len(pending), 'classifier')}"
         announce_cost(work, seconds, yes, "fewer models, --seeds or tasks")
     for run in runs:
-        folder = _folder(run, layout)
+        folder = _classifier_folder(run, layout)
         if run in pending:
             train_run(run, folder, yes)
             run.model.forget_tokens()
-        results = run.stored(Layout(folder).results)
+        results = run.read_results(Layout(folder).results)
         if results:
-            run.keep(results, layout.results)
+            run.write_results(results, layout.results)
         say(f"The classifier of {run} is in {folder}")
 
 
-def _estimate_seconds(run: Run, layout: Layout) -> float:
-    seconds = Fitter(run.model, run.protocol, layout.work, saving=True).estimate([run]).seconds
-    return seconds
-
-
-def _folder(run: Run, layout: Layout) -> Path:
+def _classifier_folder(run: Run, layout: Layout) -> Path:
     """Name a classifier as its result is named, so that no run ever replaces another's."""
-    result_file = run.paths(layout.results)[0]
+    result_file = run.result_paths(layout.results)[0]
     model_name = result_file.parent.parent.name
     return layout.root / "classifiers" / model_name / run.name / result_file.stem

@@ -9,12 +9,13 @@ from pathlib import Path
 from filelock import FileLock
 from huggingface_hub import constants
 
-from hub_release.artifacts.classifiers import TaskLayout, record_file
+from hub_release.artifacts.classifiers import record_file
 from hub_release.artifacts.models import read_config
 from hub_release.classify.examples import TaskLoader
 from hub_release.classify.loading import Classifier, running_order
 from hub_release.classify.protocols import load_protocol, predict_defaults, seed_list
 from hub_release.classify.runs import Run
+from hub_release.classify.saving import task_layout
 from hub_release.classify.sources import ClassifierSource, find_classifier
 from hub_release.core.errors import DamagedFile, InputError
 from hub_release.core.progress import say, stage
@@ -59,6 +60,7 @@ def _stored_name(task: str) -> str:
 
 
 def _has_tasks(source: ClassifierSource, task_names: Sequence[str]) -> bool:
+    """Return whether the stored classifiers label single texts, for all of the named tasks."""
     stored_names = {
         task.task
         for checkpoint in source.checkpoints
@@ -69,7 +71,7 @@ def _has_tasks(source: ClassifierSource, task_names: Sequence[str]) -> bool:
 
 
 def _plan_run(encoder: Model, tasks: Sequence[str | Path], data: Path | None) -> Run:
-    """Make the run that `train` would, and refuse first what `predict` could not use."""
+    """Plan the run that `train` would make. Tasks that `predict` could not use are refused first."""
     protocol = load_protocol(TRAINING_PROTOCOL)
     chosen_tasks = _with_conditions(load_tasks(tasks or predict_defaults().tasks))
     for task in chosen_tasks:
@@ -77,21 +79,16 @@ def _plan_run(encoder: Model, tasks: Sequence[str | Path], data: Path | None) ->
             raise InputError(
                 f"The task '{task.name}' reads pairs of texts, and predict has single paragraphs."
             )
-    running_order(
-        [
-            TaskLayout(task=task.name, kind=task.kind, labels=task.labels, only_if=task.only_if)
-            for task in chosen_tasks
-        ]
-    )
+    running_order([task_layout(task) for task in chosen_tasks])  # refuses a condition that can never hold
     try:
         with stage("Fetching the labelled texts", 0, 0.1):
-            rows = TaskLoader(data).rows(chosen_tasks, protocol)
+            task_data = TaskLoader(data).rows(chosen_tasks, protocol)
     except InputError as error:
         raise InputError(
             f"{encoder.name} is an encoder, and training it needs labelled rows. {error}"
         ) from error
-    refuse_seen_rows(encoder, rows)
-    return Run(encoder, rows, protocol, seed_list(protocol)[0])
+    refuse_seen_rows(encoder, task_data)
+    return Run(encoder, task_data, protocol, seed_list(protocol)[0])
 
 
 def _with_conditions(tasks: list[Task]) -> list[Task]:
@@ -130,7 +127,7 @@ def _train_once(run: Run, yes: bool) -> Path:
 
 
 def _unused_head_notes(encoder: Model) -> list[str]:
-    """Say so where the model has a head of a kind that cannot be used."""
+    """Return a note if the model has a head of a kind that cannot be used."""
     architecture = " ".join(read_config(encoder.folder).get("architectures") or ())
     unused = f"The head of {encoder.name} is not used"
     if any((encoder.folder / name).is_file() for name in ("config_setfit.json", "model_head.pkl")):

@@ -13,91 +13,114 @@ from hub_release.classify.baselines import Baseline
 from hub_release.classify.data import Split, TaskData
 from hub_release.classify.fitting import Fitter
 from hub_release.classify.runs import Cost, Run
-from hub_release.classify.side_by_side import fitted_runs, seconds_side_by_side
+from hub_release.classify.side_by_side import fit_in_workers, has_several_processors, seconds_side_by_side
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import duration, say
 from hub_release.encoder.model import Model
 
-_STRAY_SHARE = 0.02  # so many rows may be in two datasets by chance
+_MAX_CHANCE_OVERLAP = 0.02  # this share of the rows may be in two datasets by chance
 
 
 class Scoring:
-    """One model's runs, stored or pending."""
+    """One model's runs, with the results of those that `folder` already has."""
 
-    def __init__(self, runs: Sequence[Run], results: Path) -> None:
-        self.runs, self.results, self.model = runs, results, runs[0].model
-        work = model_folder(Layout(results.parent).work / "finetune", self.model.name)
+    def __init__(self, runs: Sequence[Run], folder: Path) -> None:
+        self.runs = runs
+        self.folder = folder
+        self.model = runs[0].model
+        work = model_folder(Layout(folder.parent).work / "finetune", self.model.name)
         self._fitter = Fitter(self.model, runs[0].protocol, work)
-        self._known = {run: stored for run in runs if (stored := run.stored(results))}
-        self.pending = [run for run in runs if run not in self._known]
+        self._results = {run: results for run in runs if (results := run.read_results(folder))}
 
-    @cached_property
-    def _cost(self) -> Cost:
-        cost = self._fitter.estimate(self.pending) if self.pending else Cost()
-        self._fitter.forget_features()  # or all the command's models would be in memory at once
-        return cost
+    @property
+    def pending(self) -> list[Run]:
+        """The runs that have no results yet."""
+        return [run for run in self.runs if run not in self._results]
 
     def estimate_seconds(self) -> float:
+        """Estimate how long the pending runs will take. This also shows that the model loads."""
         return seconds_side_by_side(self._cost)
 
     def run(self) -> list[Result]:
-        """The results of all runs, in order. Each is stored as soon as it is known."""
-        mark_current(self.results, self.model.name, self.model.weights_hash)
-        for run, stored in self._known.items():
-            run.keep(stored, self.results)
-        cost = self._cost if self._fitter.finetunes else Cost()
-        with closing(fitted_runs(self._fitter, self.pending, cost)) as ready:
-            for run in ready:
-                self._known[run] = self._of_another_seed(run) or self._fit(run)
-                run.keep(self._known[run], self.results)
-                self._fitter.clean_up(run)
+        """Make the pending runs, and return the results of all, in order. Each is stored once it is known."""
+        mark_current(self.folder, self.model.name, self.model.weights_hash)
+        for run, results in self._results.items():
+            run.write_results(results, self.folder)  # with the names and notes that they have now
+        # The cost comes from timing real steps, so ask for it only if a worker could start.
+        if any(run.finetunes for run in self.pending) and has_several_processors(self.model.runtime.device):
+            with closing(fit_in_workers(self._fitter, self.pending, self._cost)) as fitted_runs:
+                for run in fitted_runs:
+                    self._finish(run)
+        for run in self.pending:
+            self._finish(run)
         self.model.forget_tokens()
         self._fitter.forget_features()
-        return [result for run in self.runs for result in self._known[run]]
+        return [result for run in self.runs for result in self._results[run]]
 
-    def _of_another_seed(self, run: Run) -> list[Result]:
-        """Nothing in a baseline is random, so its seeds share one fit."""
-        twins = (known for other, known in self._known.items() if other.tasks is run.tasks)
-        shared = next(twins, []) if isinstance(self.model, Baseline) else []
-        return [result.model_copy(update={"seed": run.seed}) for result in shared]
+    @cached_property
+    def _cost(self) -> Cost:
+        cost = self._fitter.estimate(self.pending)
+        self._fitter.forget_features()  # or all the command's models would be in memory at once
+        return cost
+
+    def _finish(self, run: Run) -> None:
+        """Score the run, store its results, and delete its work files."""
+        self._results[run] = self._reuse_baseline_results(run) or self._fit(run)
+        run.write_results(self._results[run], self.folder)
+        self._fitter.clean_up(run)
+
+    def _reuse_baseline_results(self, run: Run) -> list[Result] | None:
+        """Copy a baseline's results from another seed, if it has any. Nothing in a baseline is random."""
+        if isinstance(self.model, Baseline):
+            for other_run, results in self._results.items():
+                if other_run.tasks is run.tasks:
+                    return [result.model_copy(update={"seed": run.seed}) for result in results]
+        return None
 
     def _fit(self, run: Run) -> list[Result]:
         try:
-            outcome = self._fitter.fit(run)
+            results = self._fitter.fit(run).results
         except StepError as error:
             raise StepError(f"{run} failed and has no score. {error}") from error
-        results = outcome.results
         if not isinstance(self.model, Baseline):
-            if (seconds := sum(result.seconds for result in results)) >= 1:
+            seconds = sum(result.seconds for result in results)
+            if seconds >= 1:
                 say(f"  {run}: {fmean(result.score for result in results):.1f}, in {duration(seconds)}")
-            for result in filter(lambda result: result.is_constant, results):
-                say(f"  Warning: {run} gives every row of {result.task} the same answer.")
+            for result in results:
+                if result.is_constant:
+                    say(f"  Warning: {run} gives every row of {result.task} the same answer.")
         return results
 
 
-def refuse_seen_rows(model: Model, tasks: Sequence[TaskData], in_training_too: bool = False) -> None:
-    """Refuse to score a classifier on rows that it has learnt. Without rows.json, go by its record's tasks.
+def refuse_seen_rows(model: Model, tasks: Sequence[TaskData], check_training_rows: bool = False) -> None:
+    """Refuse to score a classifier on test rows that it has learnt.
 
-    With `in_training_too`, also refuse one that has its own scores and has learnt most of the training rows.
+    With `check_training_rows`, also refuse one that has its own scores and learnt most of the training rows.
     A merge of classifiers has no scores of its own, so it may be scored on test rows that they all left out.
     """
-    seen = None if isinstance(model, Baseline) else training_hashes(model.folder)
-    has_scores = not isinstance(model, Baseline) and record_file(model.folder)
-    records = ClassifierRecord.of(model.folder).tasks if has_scores and seen is None else []
+    if isinstance(model, Baseline):
+        return
+    seen_hashes = training_hashes(model.folder)
+    has_scores = record_file(model.folder) is not None
+    # Without rows.json, as after a download, go by the tasks that the classifier's record names.
+    records = ClassifierRecord.of(model.folder).tasks if has_scores and seen_hashes is None else []
 
-    def share(split: Split) -> float:
-        return fmean(row_hash(row) in seen for row in split.inputs) if seen else 0
+    def seen_share(split: Split) -> float:
+        return fmean(row_hash(row) in seen_hashes for row in split.inputs) if seen_hashes else 0
 
     for data in tasks:
-        task, tested = data.task, share(data.test)
-        named = any(
-            own.labels == task.labels and (own.task == task.name or own.data.origin == data.record.origin)
-            for own in records
+        task = data.task
+        test_share = seen_share(data.test)
+        is_in_record = any(
+            record.task == task.name or record.data.origin == data.record.origin
+            for record in records
+            if record.labels == task.labels
         )
-        if tested > _STRAY_SHARE or named or (in_training_too and has_scores and share(data.train) > 0.5):
+        has_learnt_task = check_training_rows and has_scores and seen_share(data.train) > 0.5
+        if test_share > _MAX_CHANCE_OVERLAP or is_in_record or has_learnt_task:
             raise InputError(
                 f"{model.name} was trained on rows of the task {task.name}, so a new score on it would not "
                 "hold. Give the encoder that it was made from, or read the scores in its classifier.json."
             )
-        if tested:
-            say(f"Warning: {model.name} was trained on {tested:.1%} of the test rows of {task.name}.")
+        if test_share:
+            say(f"Warning: {model.name} was trained on {test_share:.1%} of the test rows of {task.name}.")

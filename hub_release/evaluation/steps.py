@@ -2,20 +2,19 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from hub_release.artifacts.classifiers import (
-    ClassifierRecord,
-    check_classifier,
-)
+from hub_release.artifacts.classifiers import ClassifierRecord, check_classifier
+from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import LocalModel, model_inputs
 from hub_release.artifacts.registry import load_registry
 from hub_release.artifacts.results import BASELINES, evaluated, model_folder
 from hub_release.classify.baselines import as_model, find_model
-from hub_release.classify.data import task_identity
+from hub_release.classify.data import TaskData, task_identity
 from hub_release.classify.examples import TaskLoader, fitted_together
 from hub_release.classify.protocols import Protocol, load_protocol, seed_list
 from hub_release.classify.runs import VERSION, Run
@@ -30,53 +29,71 @@ from hub_release.evaluation.training import TRAINING_PROTOCOL, train_run
 from hub_release.tasks.sources import task_inputs
 from hub_release.tasks.task import Task
 
-_DESCRIBED = {"title", "only_if", "license", "citation"}  # in the record; changing them trains nothing
-_SEPARATED = "near_duplicates_together"
+# A classifier's record holds these keys of a task, but changing them needs no training.
+_METADATA_DEFAULTS = {"title": "", "only_if": None, "license": None, "citation": None}
+_SPLIT_RULE_KEY = "near_duplicates_together"
 _CLASSIFIER_FOLDER = "classifier"  # also the end of its repository's name
+
+
+@dataclass(frozen=True)
+class StudyContext:
+    """What all of a study's scoring and training steps share."""
+
+    layout: Layout
+    loader: TaskLoader
+    runtime: Runtime
+    demo: bool = False
 
 
 def evaluate_step(
     name: str,
     model: Step | str,
-    results: Path,
+    context: StudyContext,
     *,
     tasks: Sequence[Task],
     protocol: Protocol,
     seeds: int,
-    loader: TaskLoader,
-    demo: bool,
-    runtime: Runtime,
 ) -> Step:
-    """Score the checkpoint that a step makes, or a baseline given as MODEL, under the name `name`."""
-    chosen_seeds, groups = seed_list(protocol, seeds), fitted_together(tasks, protocol)
+    """Build the step that scores a model under `name`. `model` is the step that makes it, or a MODEL."""
+    chosen_seeds = seed_list(protocol, seeds)
+    groups = fitted_together(tasks, protocol)
+    results_folder = context.layout.results
+    folder = model_folder(results_folder, name)
+
+    def load_groups() -> list[list[TaskData]]:
+        return [context.loader.rows(group, protocol) for group in groups]
 
     @cache
-    def planned() -> list[Run]:
-        found = step_model(name, model, runtime)
-        rows = [loader.rows(group, protocol) for group in groups]
-        refuse_seen_rows(found, [data for own in rows for data in own], in_training_too=True)
-        return [Run(found, own, protocol, seed, demo) for own in rows for seed in chosen_seeds]
+    def plan_runs() -> list[Run]:
+        encoder = step_model(name, model, context.runtime)
+        loaded = load_groups()
+        refuse_seen_rows(encoder, list(chain(*loaded)), check_training_rows=True)
+        return [
+            Run(encoder, group, protocol, seed, context.demo) for group in loaded for seed in chosen_seeds
+        ]
 
     def check() -> None:
-        for group in groups:
-            loader.rows(group, protocol)
+        load_groups()
         if isinstance(model, str) and model not in BASELINES:  # it exists already, so it can be tried
-            Scoring(planned(), results).estimate_seconds()
+            Scoring(plan_runs(), results_folder).estimate_seconds()
 
-    def run(folder: Path) -> Facts:
-        runs = planned()
-        Scoring(runs, results).run()
-        marker = [path.name for path in folder.glob("*.json") if path.name != MANIFEST]  # of current weights
-        files = marker + [path.relative_to(folder).as_posix() for run in runs for path in run.paths(results)]
-        scored = runs[0].model
-        return {"files": files, "weights": scored.weights_hash, "source": scored.source, "runs": len(runs)}
+    def score(out: Path) -> Facts:
+        runs = plan_runs()
+        Scoring(runs, results_folder).run()
+        # Beside the manifest lies one file, which marks the current weights.
+        files = [path.name for path in out.glob("*.json") if path.name != MANIFEST]
+        files += [
+            path.relative_to(out).as_posix() for run in runs for path in run.result_paths(results_folder)
+        ]
+        encoder = runs[0].model
+        return {"files": files, "weights": encoder.weights_hash, "source": encoder.source, "runs": len(runs)}
 
-    fitted = [task for group in groups for task in group]
-    settings = _with_secrets_hashed(_task_settings(fitted, loader.data, demo))
+    fitted_tasks = list(chain(*groups))
+    settings = _hash_secrets(_task_settings(fitted_tasks, context))
     settings |= {"protocol": {"name": protocol.name} | protocol.record.settings, "seeds": chosen_seeds}
-    if not _keeps_earlier_splits(model_folder(results, name), groups, protocol, loader):
-        settings[_SEPARATED] = True
-    inputs = _inputs(fitted, loader.data)
+    if not _has_earlier_splits(folder, groups, protocol, context.loader):
+        settings[_SPLIT_RULE_KEY] = True
+    inputs = _task_files(fitted_tasks, context)
     if isinstance(model, str):
         if model not in load_registry().models and Path(model).expanduser().is_dir():
             inputs |= model_inputs("model", Path(model).expanduser())
@@ -85,8 +102,8 @@ def evaluate_step(
     return Step(
         f"evaluate:{name}",
         VERSION,
-        model_folder(results, name),
-        run,
+        folder,
+        score,
         settings=settings,
         needs=[model] if isinstance(model, Step) else [],
         inputs=inputs,
@@ -96,64 +113,25 @@ def evaluate_step(
     )
 
 
-def _with_secrets_hashed(settings: dict[str, Any]) -> dict[str, Any]:
-    """Hash each address that may hold a password or a signature. The manifest lies among shared results."""
-
-    def hashed(value: Any, key: str = "") -> Any:
-        if isinstance(value, dict):
-            return {name: hashed(part, name) for name, part in value.items()}
-        if isinstance(value, list):
-            return list(map(hashed, value))
-        return hash_value(value) if key == "url" and ("@" in value or "?" in value) else value
-
-    return hashed(settings)
-
-
-def _keeps_earlier_splits(
-    folder: Path, groups: Sequence[Sequence[Task]], protocol: Protocol, loader: TaskLoader
-) -> bool:
-    """Whether the rows are split as they were before near-duplicates were kept together.
-
-    A finished step of that time stays done only if they are.
-    """
-    if not (own := [group for group in groups if not all(task.as_published for task in group)]):
-        return True
-    if not (folder / MANIFEST).is_file() or _SEPARATED in Manifest.of(folder).settings:
-        return False
-    try:
-        scored = {result.data.hash for result in evaluated([folder])}
-        return all(data.record.hash in scored for group in own for data in loader.rows(group, protocol))
-    except InputError:  # running the step will say what is wrong
-        return False
-
-
-def heads_step(
-    name: str,
-    model: Step,
-    folder: Path,
-    *,
-    tasks: Sequence[Task],
-    loader: TaskLoader,
-    demo: bool,
-    runtime: Runtime,
-) -> Step:
-    """Train one classifier of all the tasks into `folder`, as `train` does."""
+def heads_step(name: str, model: Step, context: StudyContext, *, tasks: Sequence[Task]) -> Step:
+    """Build the step that trains one classifier of all the tasks from a variant, as `train` does."""
     protocol = load_protocol(TRAINING_PROTOCOL)
+    folder = context.layout.heads(name)
 
     def train(work: Path) -> Facts:
-        encoder = step_model(name, model, runtime)
-        run = Run(encoder, loader.rows(tasks, protocol), protocol, seed_list(protocol)[0], demo)
-        refuse_seen_rows(encoder, run.tasks)
-        _carry_over(run, folder / _CLASSIFIER_FOLDER, work / _CLASSIFIER_FOLDER)
+        encoder = step_model(name, model, context.runtime)
+        task_data = context.loader.rows(tasks, protocol)
+        refuse_seen_rows(encoder, task_data)
+        run = Run(encoder, task_data, protocol, seed_list(protocol)[0], context.demo)
+        _copy_if_unchanged(run, folder / _CLASSIFIER_FOLDER, work / _CLASSIFIER_FOLDER)
         record = train_run(run, work / _CLASSIFIER_FOLDER)
         return {"weights": encoder.weights_hash, "scores": {task.task: task.score for task in record.tasks}}
 
     descriptions = {
-        task.name: dict.fromkeys(_DESCRIBED) | {"title": ""} | task.identity(include=_DESCRIBED)
-        for task in tasks
+        task.name: _METADATA_DEFAULTS | task.identity(include=set(_METADATA_DEFAULTS)) for task in tasks
     }
     # The protocol is in the classifier's record and not here, so a release that improves it retrains nothing.
-    settings = _task_settings(tasks, loader.data, demo) | {"descriptions": descriptions}
+    settings = _task_settings(tasks, context) | {"descriptions": descriptions}
     step = Step(
         f"heads:{name}",
         VERSION,
@@ -161,22 +139,89 @@ def heads_step(
         train,
         settings=settings,
         needs=[model],
-        inputs=_inputs(tasks, loader.data),
+        inputs=_task_files(tasks, context),
         resumable=True,
-        check=lambda: loader.rows(tasks, protocol),
+        check=lambda: context.loader.rows(tasks, protocol),
         slow_check=True,
     )
     return _as_finished_earlier(step) or step
 
 
+def step_model(name: str, model: Step | str, runtime: Runtime) -> Model:
+    """Return the model that a step made, with the hashes from its manifest, or resolve a MODEL."""
+    if isinstance(model, str):
+        return as_model(replace(find_model(model), name=name), runtime)
+    manifest = model.manifest()
+    hashed = {model.folder / file: record for file, record in manifest.outputs.items()} if manifest else {}
+    return Model(LocalModel(name, model.folder), runtime, hashed=hashed)
+
+
+def _copy_if_unchanged(run: Run, classifier: Path, target: Path) -> None:
+    """Copy the step's last classifier if the run would give it again, as when only a title changed."""
+    try:
+        is_same = ClassifierRecord.of(classifier).fingerprint == run.fingerprint
+        check_classifier(classifier)
+    except DamagedFile:
+        return
+    if is_same and not target.exists():
+        partial_copy = shutil.copytree(classifier, target.with_name(".copy"), dirs_exist_ok=True)
+        partial_copy.rename(target)
+
+
+def _task_settings(tasks: Sequence[Task], context: StudyContext) -> dict[str, Any]:
+    """Return what a step's manifest says of its tasks. An empty list is left out, as in earlier manifests."""
+    identities = {task.name: task_identity(task, context.loader.data) for task in tasks}
+    task_lists = {
+        # The bundled tasks, which have a `local`, were split as published before there was a key for it.
+        "as_published": [task.name for task in tasks if task.as_published and not task.local],
+        "public": [task.name for task in tasks if task.public],
+    }
+    settings = {"tasks": identities, "demo": context.demo}
+    return settings | {key: names for key, names in task_lists.items() if names}
+
+
+def _task_files(tasks: Sequence[Task], context: StudyContext) -> dict[str, Path]:
+    return {key: path for task in tasks for key, path in task_inputs(task, context.loader.data).items()}
+
+
+def _hash_secrets(setting: Any, key: str = "") -> Any:
+    """Hash each address that may hold a password or a signature. The manifest lies among shared results."""
+    if isinstance(setting, dict):
+        return {name: _hash_secrets(nested, name) for name, nested in setting.items()}
+    if isinstance(setting, list):
+        return [_hash_secrets(nested) for nested in setting]
+    may_be_secret = key == "url" and ("@" in setting or "?" in setting)
+    return hash_value(setting) if may_be_secret else setting
+
+
+# The functions below keep the steps that an earlier release finished from being run again.
+
+
+def _has_earlier_splits(
+    folder: Path, groups: Sequence[Sequence[Task]], protocol: Protocol, loader: TaskLoader
+) -> bool:
+    """Return whether the rows are split as they were before near-duplicates were kept together."""
+    affected_groups = [group for group in groups if not all(task.as_published for task in group)]
+    if not affected_groups:
+        return True
+    if not (folder / MANIFEST).is_file() or _SPLIT_RULE_KEY in Manifest.of(folder).settings:
+        return False
+    try:
+        scored_hashes = {result.data.hash for result in evaluated([folder])}
+        hashes = {data.record.hash for group in affected_groups for data in loader.rows(group, protocol)}
+    except InputError:  # running the step will say what is wrong
+        return False
+    return hashes <= scored_hashes
+
+
 def _as_finished_earlier(step: Step) -> Step | None:
-    """Give the step the protocol and seed that an earlier release recorded, if it is then done."""
+    """Give a heads step the protocol and seed that an earlier release recorded, if it is then done."""
     stored = finished_settings(step.folder) or {}
     if "protocol" not in stored:
         return None
     settings = {**step.settings, "protocol": stored["protocol"], "seed": stored["seed"]}
-    earlier = replace(step, settings=settings)
-    return earlier if is_done(earlier) else None
+    earlier_step = replace(step, settings=settings)
+    return earlier_step if is_done(earlier_step) else None
 
 
 def classifier_folders(step: Step, tasks: Sequence[Task]) -> list[str]:
@@ -185,37 +230,3 @@ def classifier_folders(step: Step, tasks: Sequence[Task]) -> list[str]:
     if earlier_protocol and earlier_protocol["method"] != "multitask":
         return [task.name for task in tasks]
     return [_CLASSIFIER_FOLDER]
-
-
-def step_model(name: str, model: Step | str, runtime: Runtime) -> Model:
-    """The model that a step made, with the hashes from its manifest, or one given as MODEL."""
-    if isinstance(model, str):
-        return as_model(replace(find_model(model), name=name), runtime)
-    manifest = model.manifest()
-    hashed = {model.folder / file: record for file, record in manifest.outputs.items()} if manifest else {}
-    return Model(LocalModel(name, model.folder), runtime, hashed=hashed)
-
-
-def _carry_over(run: Run, earlier: Path, target: Path) -> None:
-    """Copy the step's earlier classifier if the run would give it again, as when only a title changed."""
-    try:
-        is_same = ClassifierRecord.of(earlier).fingerprint == run.fingerprint
-        check_classifier(earlier)
-    except DamagedFile:
-        return
-    if is_same and not target.exists():
-        partial_copy = shutil.copytree(earlier, target.with_name(".copy"), dirs_exist_ok=True)
-        partial_copy.rename(target)
-
-
-def _task_settings(tasks: Sequence[Task], data: Path | None, demo: bool) -> dict[str, Any]:
-    # The bundled tasks, which have a `local`, were split as published before there was a key for it.
-    published = [task.name for task in tasks if task.as_published and not task.local]
-    settings = {"tasks": {task.name: task_identity(task, data) for task in tasks}, "demo": demo}
-    public = [task.name for task in tasks if task.public]
-    lists = {"as_published": published, "public": public}
-    return settings | {key: names for key, names in lists.items() if names}
-
-
-def _inputs(tasks: Sequence[Task], data: Path | None) -> dict[str, Path]:
-    return {key: path for task in tasks for key, path in task_inputs(task, data).items()}

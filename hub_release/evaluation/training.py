@@ -24,7 +24,7 @@ from hub_release.classify.fitting import Fitter
 from hub_release.classify.mistakes import errors_beside, is_errors_file, write_errors
 from hub_release.classify.protocols import FineTuning, load_protocol, predict_defaults, with_options
 from hub_release.classify.runs import Run
-from hub_release.classify.saving import described_anew, remember_tasks, save_classifier
+from hub_release.classify.saving import refresh_metadata, save_classifier, save_task_definitions
 from hub_release.core.errors import InputError
 from hub_release.core.files import exclusive
 from hub_release.core.outputs import refuse_foreign, replace_outputs
@@ -37,13 +37,14 @@ from hub_release.tasks.sources import data_folder
 from hub_release.tasks.task import Task, load_tasks, requested_tasks
 
 TRAINING_PROTOCOL = "fast"
-_WORK, _LOCK = ".train", ".train.lock"
+_WORK = ".train"
+_LOCK = ".train.lock"
 _SMALL_TABLE_ROWS = 5000
 _SMALL_TABLE_FOLDS = 5  # with fewer, the spread between folds gives a very wide interval
 _SPARE_BYTES = 20_000_000  # for the tokenizer and the records
 
 
-def train_classifier(
+def train_classifier(  # noqa: PLR0913
     model: str | Path,
     out: str | Path,
     *,
@@ -75,32 +76,38 @@ def train_classifier(
             `multilabel`, `group_column`, `test`, `folds` and `fold_column`.
     """
     options = TableOptions(**table_options)
-    settings, out = with_options(load_protocol(protocol), max_length=max_length), Path(out).expanduser()
-    if not isinstance(settings, FineTuning):
-        raise InputError(f"The protocol '{settings.name}' does not fine-tune. Leave out --protocol.")
-    if seed is not None and not 0 <= seed < 2**32:
+    out = Path(out).expanduser()
+    chosen_protocol = with_options(load_protocol(protocol), max_length=max_length)
+    if not isinstance(chosen_protocol, FineTuning):
+        raise InputError(f"The protocol '{chosen_protocol.name}' does not fine-tune. Leave out --protocol.")
+    if seed is None:
+        seed = chosen_protocol.seeds[0]
+    elif not 0 <= seed < 2**32:
         raise InputError(f"--seed must be from 0 to 2^32 - 1, not {seed}.")
-    errors = errors_beside(out)
+
+    errors_file = errors_beside(out)
     is_new = not (out / CLASSIFIER).is_file()
-    if is_new:
+    if is_new:  # never write over files that some other program made
         refuse_foreign(out, [], [*sorted(ALWAYS_LOADED), CHECKSUMS, ROWS])
-        if not is_errors_file(errors):
-            refuse_foreign(errors.parent, [], [errors.name])
-    chosen = requested_tasks(tasks, options) or load_tasks(predict_defaults().tasks)
-    folder = data_folder(data)
-    folds = _default_folds(chosen, folder) if options.folds is None else options.folds
-    rows = TaskLoader(folder, folds=folds).rows(chosen, settings)
-    found = Model(resolve_model(model), runtime, trust_remote_code)
-    refuse_seen_rows(found, rows)
-    run = Run(found, rows, settings, settings.seeds[0] if seed is None else seed)
+        if not is_errors_file(errors_file):
+            refuse_foreign(errors_file.parent, [], [errors_file.name])
+
+    chosen_tasks = requested_tasks(tasks, options) or load_tasks(predict_defaults().tasks)
+    data = data_folder(data)
+    folds = _default_folds(chosen_tasks, data) if options.folds is None else options.folds
+    task_data = TaskLoader(data, folds=folds).rows(chosen_tasks, chosen_protocol)
+    encoder = Model(resolve_model(model), runtime, trust_remote_code)
+    refuse_seen_rows(encoder, task_data)
+
+    run = Run(encoder, task_data, chosen_protocol, seed)
     record = train_run(run, out, yes)
-    if is_new or not errors.exists():
-        _write_wrong_rows(run, out, errors)
+    if is_new or not errors_file.exists():
+        _write_wrong_rows(run, out, errors_file)
     return record
 
 
 def _default_folds(tasks: Sequence[Task], data: Path | None) -> int | None:
-    """Return the folds for small tables without splits, whose tenth is too little to score or to spare."""
+    """Choose cross-validation for small tables without splits, where a test split would be too small."""
     row_count = sum(unsplit_row_count(task, data) or 0 for task in tasks)
     if not 0 < row_count < _SMALL_TABLE_ROWS or any(task.fold or task.folds for task in tasks):
         return None
@@ -110,7 +117,7 @@ def _default_folds(tasks: Sequence[Task], data: Path | None) -> int | None:
 
 def _write_wrong_rows(run: Run, out: Path, path: Path) -> None:
     """Write the rows that the classifier in `out` got wrong, from the results that lie with it."""
-    results = run.stored(Layout(out).results)
+    results = run.read_results(Layout(out).results)
     if results is None:
         return
     try:
@@ -122,12 +129,14 @@ def _write_wrong_rows(run: Run, out: Path, path: Path) -> None:
 def train_run(run: Run, out: Path, yes: bool = True) -> ClassifierRecord:
     """Make the run's classifier in `out`, unless it is there. Every command gets its classifiers this way."""
     with exclusive(out / _LOCK, f"Another run is writing {out}. Wait for it, or choose another --out."):
-        record = _reuse(run, out) if (out / CLASSIFIER).is_file() else _train(run, out, yes)
+        record = (
+            _reuse_classifier(run, out) if (out / CLASSIFIER).is_file() else _train_and_save(run, out, yes)
+        )
         shutil.rmtree(out / _WORK, ignore_errors=True)
     return record
 
 
-def _reuse(run: Run, out: Path) -> ClassifierRecord:
+def _reuse_classifier(run: Run, out: Path) -> ClassifierRecord:
     """Check that `out` holds this run's classifier, and bring its tasks' descriptions up to date."""
     stored = ClassifierRecord.of(out)
     if stored.fingerprint != run.fingerprint:
@@ -137,43 +146,43 @@ def _reuse(run: Run, out: Path) -> ClassifierRecord:
         )
     check_classifier(out)
     say(f"{out} already holds this classifier.")
-    remember_tasks(run)
-    record = described_anew(stored, run)
+    save_task_definitions(run)
+    record = refresh_metadata(stored, run)
     if record != stored:
         record.write(out / CLASSIFIER)
         say("Its record now has the tasks' new descriptions.")
     return record
 
 
-def _train(run: Run, out: Path, yes: bool) -> ClassifierRecord:
+def _train_and_save(run: Run, out: Path, yes: bool) -> ClassifierRecord:
     """Fit the run and its baselines, and move the finished classifier into `out`."""
     from hub_release.encoder.trials import try_saving_tokenizer
 
     try_saving_tokenizer(run.model.folder, run.model.trust_remote_code)
-    layout = Layout(out)
-    new = out / _WORK / "new"
-    fitter = Fitter(run.model, run.protocol, out / _WORK, saving=True)
+    fitter = Fitter(run.model, run.protocol, out / _WORK, keep_network=True)
     cost = fitter.estimate([run])
-    seconds, weights = cost.seconds, cost.weight_bytes
-    shutil.rmtree(new, ignore_errors=True)
-    # The saved state of a long fit is up to three times the weights, but is dropped for them if need be.
-    free = shutil.disk_usage(out).free
-    if free < weights + _SPARE_BYTES:
+    staging_folder = out / _WORK / "new"
+    shutil.rmtree(staging_folder, ignore_errors=True)
+    needed_bytes = cost.weight_bytes + _SPARE_BYTES
+    free_bytes = shutil.disk_usage(out).free
+    if free_bytes < needed_bytes:
         raise InputError(
-            f"The classifier needs {size(weights + _SPARE_BYTES)}, and the disk of {out} has {size(free)} "
+            f"The classifier needs {size(needed_bytes)}, and the disk of {out} has {size(free_bytes)} "
             "free. Free some space, or choose another --out."
         )
     work = f"Training on {max(len(data.train) for data in run.tasks):,} texts"
-    announce_cost(work, seconds, yes, "a smaller model, fewer rows or folds, or --max-length")
+    announce_cost(work, cost.seconds, yes, "a smaller model, fewer rows or folds, or --max-length")
+
     # The baselines come first, so that nothing can fail between the fit and its saving.
-    plain = {
+    layout = Layout(out)
+    baseline_results = {
         name: Scoring([replace(run, model=Baseline(name))], layout.baselines).run() for name in BASELINES
     }
     outcome = fitter.fit(run)
-    if shutil.disk_usage(out).free < weights + _SPARE_BYTES:
-        fitter.clean_up(run)
-    record = save_classifier(run, outcome, plain["tfidf"], new)
+    if shutil.disk_usage(out).free < needed_bytes:
+        fitter.clean_up(run)  # the training state, of up to three times the weights, makes room for them
+    record = save_classifier(run, outcome, baseline_results["tfidf"], staging_folder)
     mark_current(layout.results, run.model.name, run.model.weights_hash)
-    run.keep(outcome.results, layout.results)
-    replace_outputs(new, out, [], CLASSIFIER)
+    run.write_results(outcome.results, layout.results)
+    replace_outputs(staging_folder, out, [], CLASSIFIER)
     return record

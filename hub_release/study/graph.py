@@ -23,7 +23,7 @@ from hub_release.core.steps import Step, finished_settings
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.steps import corpus_step
 from hub_release.evaluation.scoring import Scoring
-from hub_release.evaluation.steps import classifier_folders, evaluate_step, heads_step
+from hub_release.evaluation.steps import StudyContext, classifier_folders, evaluate_step, heads_step
 from hub_release.hub.steps import card_step
 from hub_release.merge.recipes import BASE, MergeRecipe, load_merge_recipe
 from hub_release.merge.steps import merge_step
@@ -51,6 +51,7 @@ class Graph:
         self.layout = Layout((out or Path("runs", self.study.name)).expanduser().resolve())
         self.data = self._data_folder(data)
         self.loader = TaskLoader(self.data)
+        self._context = StudyContext(self.layout, self.loader, self.study.compute.runtime, self.study.demo)
         # A study without corpora does not use it.
         self.recipe = recipe_of_run(self.study.pretrain or "paper", self.layout, self.base_dir)
         self.protocol = load_protocol(self.study.evaluate.protocol, self.base_dir)
@@ -268,13 +269,10 @@ class Graph:
             name: evaluate_step(
                 name,
                 model,
-                self.layout.results,
+                self._context,
                 tasks=self.tasks,
                 protocol=self.protocol,
                 seeds=len(seed_list(self.protocol, evaluation.seeds_for.get(written, evaluation.seeds))),
-                loader=self.loader,
-                demo=self.study.demo,
-                runtime=self.study.compute.runtime,
             )
             for name, (model, written) in models.items()
             if self.tasks
@@ -312,15 +310,7 @@ class Graph:
             tasks = load_tasks(entries, self.base_dir)
             self._head_tasks += tasks
             if name in self.models and tasks:
-                step = heads_step(
-                    name,
-                    self.models[name],
-                    self.layout.heads(name),
-                    tasks=tasks,
-                    loader=self.loader,
-                    demo=self.study.demo,
-                    runtime=self.study.compute.runtime,
-                )
+                step = heads_step(name, self.models[name], self._context, tasks=tasks)
                 steps[name] = (step, classifier_folders(step, tasks))
         return steps
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from hub_release import evaluate_models
-from hub_release.classify.examples import TaskLoader, pooled
+from hub_release.classify.examples import TaskLoader, pool_examples
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import InputError
 from hub_release.tasks.leakage import linked_rows
@@ -23,12 +23,12 @@ def task_of(folder, name, train, test=None, **columns):
     for split, texts in (("train", train), ("test", test or ())):
         rows = [[text, row % 2, row % 4] for row, text in enumerate(texts)]
         write_rows(folder / f"{name}-{split}.csv", [["text", "label", "part"], *rows])
-    given = {"test": folder / f"{name}-test.csv"} if test else {}
-    return requested_tasks([folder / f"{name}-train.csv"], TableOptions(**given, **columns))[0]
+    test_option = {"test": folder / f"{name}-test.csv"} if test else {}
+    return requested_tasks([folder / f"{name}-train.csv"], TableOptions(**test_option, **columns))[0]
 
 
 def versions(draw, families):
-    """Texts in one to four versions each, as reports repeat them. The first word names the family."""
+    """Make texts in one to four versions each, as reports repeat them. The first word names the family."""
     edits = [
         lambda text: text.replace("2020", str(draw.randint(2021, 2030))),
         lambda text: f"{text} {draw.choice(['Thanks', 'Source: ours'])}",
@@ -37,9 +37,9 @@ def versions(draw, families):
     ]
     texts = []
     for family in families:
-        own = random.Random(family)
+        wording = random.Random(family)
         text = f"f{family} café in 2020 " + " ".join(
-            f"w{own.randrange(500)}" for _ in range(own.randint(25, 60))
+            f"w{wording.randrange(500)}" for _ in range(wording.randint(25, 60))
         )
         texts += [text, *(edit(text) for edit in draw.sample(edits, draw.randint(0, 3)))]
     return draw.sample(texts, len(texts))
@@ -62,10 +62,10 @@ def test_no_split_parts_near_duplicates(tmp_path, seed, count, way):
         )
         for name in "ab"[:count]
     ]
-    found = rows_for(tasks, 3 if "folds" in way else None, splits="strict" if way == "strict" else "paper")
+    loaded = rows_for(tasks, 3 if "folds" in way else None, splits="strict" if way == "strict" else "paper")
     sides = {
         (text.split()[0].lower(), split.folds[row] if split.folds else name)
-        for data in found
+        for data in loaded
         for name, split in data.splits.items()
         for row, text in enumerate(split.texts)
     }
@@ -75,12 +75,13 @@ def test_no_split_parts_near_duplicates(tmp_path, seed, count, way):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_rows_are_linked_as_comparing_every_pair_links_them(seed):
-    draw, texts = random.Random(seed), []
+    draw = random.Random(seed)
+    texts = []
     for _ in range(120):
         words = draw.choice(texts).split() if texts and draw.random() < 0.7 else []
         words = words or [f"w{draw.randrange(30)}" for _ in range(draw.randint(1, 70))]
-        place = draw.randrange(len(words))
-        words[place : place + draw.randint(0, 2)] = [f"w{draw.randrange(30)}"]
+        start = draw.randrange(len(words))
+        words[start : start + draw.randint(0, 2)] = [f"w{draw.randrange(30)}"]
         texts.append(" ".join(words))
     shingles = [{tuple(w[at : at + 3]) for at in range(max(1, len(w) - 2))} for w in map(str.split, texts)]
     near = np.zeros((len(texts),) * 2)
@@ -109,7 +110,9 @@ def test_random_labels_on_yearly_versions_score_as_chance(tmp_path, folds):
 def test_no_copy_of_any_tasks_test_text_is_an_example(tmp_path, seed, folds):
     draw = random.Random(seed)
     cleanings = [str, str.upper, lambda text: text.replace("é", "e"), lambda text: text.replace(", ", " - ")]
-    tasks, tested, offered = [], set(), set()
+    tasks = []
+    tested = set()
+    offered = set()
     for name, clean in zip("abcd", cleanings, strict=True):
         numbers = draw.sample(range(120), 70)
         texts = [clean(f"Café {number}, report") for number in numbers]
@@ -120,20 +123,21 @@ def test_no_copy_of_any_tasks_test_text_is_an_example(tmp_path, seed, folds):
     def numbers_in(rows):
         return [int("".join(filter(str.isdigit, text))) for text, _ in rows]
 
-    found, seen = rows_for(tasks, folds), []
+    loaded = rows_for(tasks, folds)
+    seen = []
     for name in ("train", "validation"):
-        splits = [data.splits[name] for data in found]
-        inputs, members = pooled(splits)
-        for split, own in zip(splits, members, strict=True):
-            assert numbers_in(inputs[example] for example in own) == numbers_in(split.inputs)
+        splits = [data.splits[name] for data in loaded]
+        inputs, indices_by_task = pool_examples(splits)
+        for split, indices in zip(splits, indices_by_task, strict=True):
+            assert numbers_in(inputs[index] for index in indices) == numbers_in(split.inputs)
         seen += numbers_in(inputs)
     assert sorted(seen) == sorted(offered - tested)
-    assert bool(len(found[0].validation)) == (folds is None)
+    assert bool(len(loaded[0].validation)) == (folds is None)
 
 
 def test_the_disclosure_tasks_share_their_examples_and_no_test_paragraph(real_data):
     tasks = rows_for(load_tasks(suite_tasks("disclosure")), data=real_data)
-    inputs = pooled([data.train for data in tasks])[0]
+    inputs = pool_examples([data.train for data in tasks])[0]
 
     def letters(text):
         return "".join(filter(str.isalpha, text)).lower()
@@ -148,7 +152,7 @@ def test_a_transliterated_copy_is_the_same_example_and_a_changed_word_is_not(tmp
     endings = {"a": "rose by €5m", "b": "rose by EUR5m", "c": "fell by €5m"}
     tasks = [task_of(tmp_path, name, [f"{text} {end}" for text in shared]) for name, end in endings.items()]
     a, b, c = (data.train for data in rows_for(tasks, 2))
-    assert [len(pooled([a, other])[0]) for other in (b, c)] == [20, 40]
+    assert [len(pool_examples([a, other])[0]) for other in (b, c)] == [20, 40]
 
 
 def test_folds_keep_groups_and_copies_together_and_spread_a_rare_class(tmp_path):

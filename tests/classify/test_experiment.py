@@ -54,7 +54,8 @@ def table(tmp_path):
 
 @pytest.fixture
 def steps(monkeypatch):
-    taken, step = [], FineTuner.step
+    taken = []
+    step = FineTuner.step
     monkeypatch.setattr(FineTuner, "step", lambda self, *batch: taken.append(1) or step(self, *batch))
     return taken
 
@@ -116,7 +117,9 @@ def test_a_disclosure_score_does_not_depend_on_which_task_was_asked_for(tiny_mod
 
 def test_fast_scores_the_last_epoch(tiny_model, brief, table, tmp_path):
     results = evaluate_models([tiny_model], tmp_path, tasks=[table], protocol=brief, baselines=False)
-    assert [(each.details["best_epoch"], each.details["validation_scores"]) for each in results] == [(2, [])]
+    assert [(result.details["best_epoch"], result.details["validation_scores"]) for result in results] == [
+        (2, [])
+    ]
 
 
 @pytest.mark.parametrize("folds", [None, 3])
@@ -140,7 +143,8 @@ def test_a_soup_of_classifiers_keeps_their_tasks_without_their_scores(tiny_model
     for seed in (1, 2):
         train_classifier(tiny_model, tmp_path / f"c{seed}", tasks=tasks, protocol=brief, seed=seed)
     merge_models("soup", [tmp_path / "c1", tmp_path / "c2"], out=tmp_path / "soup")
-    soup, texts = load_classifier(tmp_path / "soup"), [row[0] for row in rows_of("binary", 20, 9)[1:]]
+    soup = load_classifier(tmp_path / "soup")
+    texts = [row[0] for row in rows_of("binary", 20, 9)[1:]]
     assert [(task.name, task.record) for task in soup.tasks] == [(kind, None) for kind in kinds]
     for answers, logits in zip(soup.predict(texts), stock_logits(tmp_path / "soup", texts), strict=True):
         np.testing.assert_allclose(
@@ -157,9 +161,11 @@ def test_a_search_uses_only_rows_that_every_classifier_held_out(tiny_model, brie
     for name, options in {"a": {"seed": 1}, "b": {"seed": 2}, "all": {"folds": 2}}.items():
         train_classifier(tiny_model, tmp_path / name, tasks=[with_held_out(table)], protocol=brief, **options)
     rows = load_task_data(load_task(table), None)
-    held = held_out_by_all(rows, [tmp_path / "a", tmp_path / "b"]).validation
-    assert len(held) == 12 and not set(map(row_hash, held.inputs)) & training_hashes(tmp_path / "a")
-    assert not set(held.texts) & {*rows.train.texts, *rows.test.texts}
+    validation = held_out_by_all(rows, [tmp_path / "a", tmp_path / "b"]).validation
+    assert len(validation) == 12 and not set(map(row_hash, validation.inputs)) & training_hashes(
+        tmp_path / "a"
+    )
+    assert not set(validation.texts) & {*rows.train.texts, *rows.test.texts}
     with pytest.raises(InputError, match="Only 0 rows"):
         merge_models("search", [tmp_path / "a", tmp_path / "all"], out=tmp_path / "merged", tasks=[table])
     (tmp_path / "b" / ROWS).unlink()
@@ -215,13 +221,14 @@ def test_every_family_is_trained_calibrated_and_loaded(tiny_model, brief, table,
     [task] = train_classifier(
         tmp_path / "m", tmp_path / "out", tasks=[with_held_out(table)], protocol=brief
     ).tasks
-    [result], texts = load_results(tmp_path / "out"), load_task_data(load_task(table), None).test.texts
+    [result] = load_results(tmp_path / "out")
+    texts = load_task_data(load_task(table), None).test.texts
     expected = softmax(stock_logits(tmp_path / "out", texts), axis=1)
     assert task.temperature != 1 and result.predictions == expected.argmax(1).tolist()
     np.testing.assert_allclose(result.details["confidence"], expected.max(1), atol=1e-3)
     answers = load_classifier(tmp_path / "out").predict(texts)
     np.testing.assert_allclose(
-        [list(each["mine"].probabilities.values()) for each in answers], expected, atol=1e-4
+        [list(answer["mine"].probabilities.values()) for answer in answers], expected, atol=1e-4
     )
 
 
@@ -229,12 +236,12 @@ def test_many_classes_get_their_commonest_confusions_and_no_matrix(tiny_model, b
     write_rows(tmp_path / "t.csv", [["text", "label"], *([f"text n{n}x", f"c{n % 30}"] for n in range(300))])
     tasks = [with_held_out(tmp_path / "t.csv")]
     [task] = train_classifier(tiny_model, tmp_path / "out", tasks=tasks, protocol=brief).tasks
-    assert not any(each.predicted_as for each in task.classes)
+    assert not any(scores.predicted_as for scores in task.classes)
     wrong = [
         (task.labels[a], task.labels[b])
         for a, b in zip(task.scored.gold, task.scored.predictions, strict=True)
         if a != b
     ]
     assert sorted(wrong) == sorted(
-        (each.label, other) for each in task.classes for other in each.mistaken_for
+        (scores.label, other) for scores in task.classes for other in scores.mistaken_for
     )

@@ -20,29 +20,33 @@ def letters(draw, count):
 
 @pytest.fixture(scope="module")
 def bert(tiny_model, tmp_path_factory):
-    """It takes 32 tokens at once."""
+    """Make a BERT that takes 32 tokens at once."""
     return make_bert(tmp_path_factory.mktemp("bert"), tiny_model, positions=32)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_windows_hold_every_token_once_and_each_is_a_stock_input(bert, seed):
     draw = random.Random(seed)
-    text, question = letters(draw, draw.randint(1, 150)), letters(draw, draw.randint(1, 5))
+    text = letters(draw, draw.randint(1, 150))
+    question = letters(draw, draw.randint(1, 5))
     tokenizer = Model(resolve_model(bert)).tokenizer(None)
     stock = tokenizer.stock
     for row in ((text, None), (question, text)):
         [doc] = tokenizer([row])
         fixed = len(stock(question, "a").input_ids) - 2 if row[1] else 1
-        pieces = [stock.decode(window.ids[fixed:-1]) for window in doc.windows]
-        assert [token for piece in pieces for token in piece.split()] == text.split() and not doc.truncated
-        for piece, window in zip(pieces, doc.windows, strict=True):
-            expected = stock(question, piece.strip()) if row[1] else stock(piece.strip())
+        window_texts = [stock.decode(window.ids[fixed:-1]) for window in doc.windows]
+        assert [
+            token for window_text in window_texts for token in window_text.split()
+        ] == text.split() and not doc.truncated
+        for window_text, window in zip(window_texts, doc.windows, strict=True):
+            expected = stock(question, window_text.strip()) if row[1] else stock(window_text.strip())
             assert len(window) <= 32 and len(window) == len(expected.input_ids)
             assert window.ids[:fixed].tolist() == expected.input_ids[:fixed]
 
 
 def test_a_cut_is_marked_and_a_length_above_the_models_is_kept(bert):
-    model, text = Model(resolve_model(bert)), "a " * 100
+    model = Model(resolve_model(bert))
+    text = "a " * 100
     whole = len(model.tokenizer(None).stock(text).input_ids)
     docs = [model.tokenizer(most)([(text, None)])[0] for most in (20, 62, whole)]
     assert [(len(doc.windows), doc.truncated) for doc in docs] == [(1, True), (2, True), (4, False)]
@@ -57,11 +61,13 @@ def test_logits_and_gradients_are_the_mean_of_stock_transformers_over_windows(be
     model = checkpoints.load_classifier(bert, ["a", "b"]).eval()
     weight = model.bert.encoder.layer[0].output.dense.weight
     by_window = ([model(torch.tensor(window.ids)[None]).logits[0] for window in doc.windows] for doc in docs)
-    expected = torch.stack([torch.stack(own).mean(0) for own in by_window])
+    expected = torch.stack([torch.stack(logits).mean(0) for logits in by_window])
     engine = Engine(model, Runtime(precision="fp32", micro_batch_tokens=micro_batch_tokens))
-    found = engine.class_logits(docs)
-    torch.testing.assert_close(found, expected)
-    torch.testing.assert_close(*(torch.autograd.grad(each.sin().sum(), weight) for each in (found, expected)))
+    actual = engine.class_logits(docs)
+    torch.testing.assert_close(actual, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(logits.sin().sum(), weight) for logits in (actual, expected))
+    )
     np.testing.assert_allclose(engine.classify(docs), expected.detach(), atol=1e-6)
 
 

@@ -10,20 +10,33 @@ import psutil
 import pytest
 import torch
 
+from hub_release.artifacts.models import resolve_model
 from hub_release.artifacts.results import load_results
 from hub_release.classify import side_by_side
+from hub_release.classify.examples import TaskLoader
 from hub_release.classify.finetune import FineTuner
 from hub_release.classify.protocols import load_protocol
-from hub_release.classify.runs import Cost
+from hub_release.classify.runs import Cost, Run
 from hub_release.core.errors import InputError
 from hub_release.encoder import hardware
 from hub_release.encoder.checkpoints import load_classifier, load_tokenizer
 from hub_release.encoder.classifier import freeze
 from hub_release.encoder.engine import Engine
+from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import tokenize
 from hub_release.evaluation.evaluation import evaluate_models
-from tests.evaluation.made_up import LABELS, brief_finetuning, make_bert, rows_of, unweighted, write_rows
+from hub_release.evaluation.scoring import Scoring
+from hub_release.tasks.task import load_task
+from tests.evaluation.made_up import (
+    LABELS,
+    brief_finetuning,
+    make_bert,
+    rows_of,
+    unweighted,
+    write_rows,
+    write_task,
+)
 
 GB = 10**9
 IN_TWO_WORKERS = """
@@ -32,7 +45,7 @@ from hub_release.classify import side_by_side
 from hub_release.encoder import hardware
 from hub_release.evaluation.evaluation import evaluate_models
 
-side_by_side._WORTH_SECONDS = 0
+side_by_side._MIN_SECONDS = 0
 hardware.usable_cores = lambda: 2
 model, out, task, protocol = sys.argv[1:]
 evaluate_models([model], out, tasks=[task], protocol=protocol, seeds=2, folds=4, baselines=False)
@@ -45,7 +58,19 @@ evaluate_models([model], out, tasks=[task], protocol=protocol, seeds=2, folds=4,
 )
 def test_workers_are_as_many_as_cores_fits_and_memory_allow(monkeypatch, seconds, fits, free, workers):
     monkeypatch.setattr(side_by_side, "free_memory", lambda: free * GB)
-    assert side_by_side.worker_count(Cost(seconds, fits=fits, fit_bytes=4 * GB, cores=8)) == workers
+    assert side_by_side.worker_count(Cost(seconds, fit_count=fits, worker_bytes=4 * GB, cores=8)) == workers
+
+
+def test_a_single_core_times_no_steps_unless_an_estimate_is_asked_for(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "usable_cores", lambda: 1)
+    monkeypatch.setattr(hardware, "visible_gpus", lambda device: [])
+    monkeypatch.setattr(
+        "hub_release.classify.timing.measure_pace", lambda *_: pytest.fail("steps were timed")
+    )
+    protocol = load_protocol(brief_finetuning(tmp_path, epochs=1))
+    tasks = TaskLoader(None).rows([load_task(write_task(tmp_path, train=20, test=10))], protocol)
+    [result] = Scoring([Run(Model(resolve_model(tiny_model)), tasks, protocol)], tmp_path / "results").run()
+    assert len(result.predictions) == 10
 
 
 def test_a_long_probe_keeps_its_estimate(tiny_model, tmp_path, monkeypatch):
@@ -60,21 +85,22 @@ def test_each_gpu_has_a_worker_that_sees_no_other_and_takes_the_next_fit(tmp_pat
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(hardware, "cuda_fault", lambda: None)
     assert hardware.visible_gpus("cuda:1") == hardware.visible_gpus("cpu") == []
-    cost = Cost(600, fits=4, gpus=hardware.visible_gpus("auto"))
-    scored, sizes = [], zip("acbb", (4, 3, 2, 1), strict=True)
-    fits = [SimpleNamespace(run=run, characters=size, scored=scored) for run, size in sizes]
+    cost = Cost(600, fit_count=4, gpus=hardware.visible_gpus("auto"))
+    scored = []
+    sizes = zip("acbb", (4, 3, 2, 1), strict=True)
+    fits = [SimpleNamespace(run=run, training_characters=size, scored=scored) for run, size in sizes]
 
     def store_fit(fit):
-        """The longest fit lasts until the other worker has made all the rest."""
+        """Make the longest fit last until the other worker has made all the rest."""
         assert not fit.scored, "what scoring changes must not be sent to a worker"
         deadline = time.monotonic() + 60
-        while fit.characters == 4 and not (tmp_path / "1").exists() and time.monotonic() < deadline:
+        while fit.training_characters == 4 and not (tmp_path / "1").exists() and time.monotonic() < deadline:
             time.sleep(0.05)
-        (tmp_path / str(fit.characters)).write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+        (tmp_path / str(fit.training_characters)).write_text(os.environ["CUDA_VISIBLE_DEVICES"])
 
     model = SimpleNamespace(forget_tokens=lambda: None)
     fitter = SimpleNamespace(unfinished_fits=lambda _: fits, store_fit=store_fit, model=model)
-    for run in side_by_side.fitted_runs(fitter, ["a", "b", "c"], cost):
+    for run in side_by_side.fit_in_workers(fitter, ["a", "b", "c"], cost):
         scored.append(run)
     assert sorted(scored) == ["a", "b", "c"]
     assert [(tmp_path / name).read_text() for name in "4321"] == ["5", "GPU-ab", "GPU-ab", "GPU-ab"]
@@ -85,7 +111,8 @@ def test_each_gpu_has_a_worker_that_sees_no_other_and_takes_the_next_fit(tmp_pat
 def test_a_kill_loses_only_the_fits_in_flight_and_workers_give_the_same_scores(tiny_model, tmp_path):
     write_rows(tmp_path / "rows.csv", [row[:2] for row in rows_of("binary", 160, seed=1)])
     protocol = brief_finetuning(tmp_path, epochs=4)
-    task, out = tmp_path / "rows.csv", tmp_path / "out"
+    task = tmp_path / "rows.csv"
+    out = tmp_path / "out"
     command = [sys.executable, "-c", IN_TWO_WORKERS, *map(str, (tiny_model, out, task, protocol))]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as first:
         while not list(out.rglob("*.npz")):
@@ -94,7 +121,7 @@ def test_a_kill_loses_only_the_fits_in_flight_and_workers_give_the_same_scores(t
         workers = psutil.Process(first.pid).children()
         os.kill(first.pid, signal.SIGKILL)
     _, alive = psutil.wait_procs(workers, timeout=10)
-    assert len(workers) >= 2 and all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+    assert len(workers) >= 2 and all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
     finished = len(list(out.rglob("*.npz"))) + 4 * len(
         load_results(out) if (out / "results").exists() else []
     )
@@ -106,15 +133,16 @@ def test_a_kill_loses_only_the_fits_in_flight_and_workers_give_the_same_scores(t
     options = {"tasks": [task], "protocol": protocol, "seeds": 2, "folds": 4, "baselines": False}
     alone = evaluate_models([tiny_model], tmp_path / "alone", **options)
     together = sorted(load_results(out), key=lambda result: result.seed)
-    assert [each.predictions for each in together] == [each.predictions for each in alone]
-    assert all(each.environment["precision"] and each.details["parameters"] for each in together)
+    assert [result.predictions for result in together] == [result.predictions for result in alone]
+    assert all(result.environment["precision"] and result.details["parameters"] for result in together)
 
 
 @pytest.mark.parametrize("family", ["modernbert", "bert"])
 def test_states_that_frozen_layers_gave_once_train_as_stock_transformers_does(tiny_model, tmp_path, family):
     folder = tiny_model if family == "modernbert" else make_bert(tmp_path / "bert", tiny_model, layers=2)
     rows = rows_of("multiclass", 13, seed=0)[1:]
-    texts, labels = [row[0] for row in rows], [row[1] for row in rows]
+    texts = [row[0] for row in rows]
+    labels = [row[1] for row in rows]
     tokenizer = load_tokenizer(folder)
     ours = load_classifier(folder, LABELS["multiclass"], "single_label_classification")
     freeze(ours, True, 0.5)
@@ -123,7 +151,8 @@ def test_states_that_frozen_layers_gave_once_train_as_stock_transformers_does(ti
         if isinstance(module, torch.nn.Dropout):
             module.p = 0
     stock = copy.deepcopy(ours).eval()
-    engine, docs = Engine(ours, Runtime(precision="fp32")), tokenize(tokenizer, texts)
+    engine = Engine(ours, Runtime(precision="fp32"))
+    docs = tokenize(tokenizer, texts)
     engine.keep_frozen_states(docs, frozen)
     ours.get_input_embeddings().weight.zero_()  # it would show if the lowest layers ran again
 

@@ -55,17 +55,21 @@ def test_stock_transformers_gives_the_recorded_scores_and_errors(trained):
     for task, columns in zip(record.tasks, (slice(0, 2), slice(2, 5), slice(5, 8)), strict=True):
         rows = rows_of(task.task, 60, 2, 0.2)[1:]
         logits = stock_logits(folder / "out", [row[0] for row in rows])[:, columns]
-        several = task.task == "multilabel"
-        gold = np.array([row[1:] if several else row[1] for row in rows])
-        predicted = (logits > 0).astype(int) if several else logits.argmax(1)
+        is_multilabel = task.task == "multilabel"
+        gold = np.array([row[1:] if is_multilabel else row[1] for row in rows])
+        predicted = (logits > 0).astype(int) if is_multilabel else logits.argmax(1)
         average = "binary" if task.task == "binary" else "macro"
         assert task.score == pytest.approx(100 * f1_score(gold, predicted, average=average))
         assert task.score > 60 and task.low <= task.score <= task.high
-        by_class = [[each.precision, each.recall, each.f1, 100 * each.rows] for each in task.classes]
+        by_class = [
+            [scores.precision, scores.recall, scores.f1, 100 * scores.rows] for scores in task.classes
+        ]
         expected = precision_recall_fscore_support(gold, predicted, zero_division=0)
         np.testing.assert_allclose(by_class, 100 * np.array(expected).T)
-        if not several:
-            assert [each.predicted_as for each in task.classes] == confusion_matrix(gold, predicted).tolist()
+        if not is_multilabel:
+            assert [scores.predicted_as for scores in task.classes] == confusion_matrix(
+                gold, predicted
+            ).tolist()
         wrong = np.flatnonzero((gold != predicted).reshape(60, -1).any(1))
         listed = {(int(row["row"]), row["text"]) for row in errors if row["task"] == task.task}
         assert listed == {(index + 2, rows[index][0]) for index in wrong}
@@ -77,7 +81,8 @@ def test_predict_answers_every_task_in_one_pass(trained, tmp_path, monkeypatch):
     folder, _ = trained
     texts = [row[0] for row in rows_of("multiclass", 12, 5)[1:]]
     write_rows(tmp_path / "new.csv", [["text"], *([text] for text in texts)])
-    passes, classify = [], Engine.classify
+    passes = []
+    classify = Engine.classify
     monkeypatch.setattr(
         Engine, "classify", lambda self, docs: passes.append(len(docs)) or classify(self, docs)
     )
@@ -87,20 +92,18 @@ def test_predict_answers_every_task_in_one_pass(trained, tmp_path, monkeypatch):
 
     logits = stock_logits(folder / "out", texts)
     tables = (read_csv(tmp_path / out / "paragraphs.csv") for out in ("all", "one"))
-    for row, alone, own in zip(*tables, logits, strict=True):
-        assert float(row["binary_p_yes"]) == pytest.approx(softmax(own[:2])[1], abs=1e-3)
+    for row, alone, row_logits in zip(*tables, logits, strict=True):
+        assert float(row["binary_p_yes"]) == pytest.approx(softmax(row_logits[:2])[1], abs=1e-3)
         assert row["multiclass"] == (
-            LABELS["multiclass"][own[2:5].argmax()] if row["binary"] == "yes" else ""
+            LABELS["multiclass"][row_logits[2:5].argmax()] if row["binary"] == "yes" else ""
         )
-        assert float(alone["multilabel_p_soil"]) == pytest.approx(expit(own[7]), abs=1e-3)
+        assert float(alone["multilabel_p_soil"]) == pytest.approx(expit(row_logits[7]), abs=1e-3)
 
 
 def test_a_classifier_is_reused_never_replaced_and_refused_when_edited(trained, tiny_model, tmp_path):
     folder, record = trained
-    out, tasks = (
-        shutil.copytree(folder / "out", tmp_path / "out"),
-        [folder / f"{kind}.yaml" for kind in KINDS],
-    )
+    out = shutil.copytree(folder / "out", tmp_path / "out")
+    tasks = [folder / f"{kind}.yaml" for kind in KINDS]
     assert train_classifier(tiny_model, out, tasks=tasks) == record
     with pytest.raises(InputError, match="would be lost"):
         train_classifier(tiny_model, out, tasks=tasks, seed=1)
@@ -116,7 +119,8 @@ def test_stopped_folds_go_on_to_the_same_weights_and_score_every_row(tiny_model,
     write_rows(tmp_path / "mine.csv", [row[:2] for row in rows_of("binary", 48, 1)])
     options = {"tasks": [tmp_path / "mine.csv"], "folds": 3, "protocol": brief(tmp_path)}
     whole = train_classifier(bert, tmp_path / "whole", **options)
-    steps, step = [], FineTuner.step
+    steps = []
+    step = FineTuner.step
 
     def stop_in_the_second_epoch_of_the_second_fold(self, *batch):
         steps.append(self.steps_done)
@@ -159,13 +163,18 @@ def test_the_command_warns_of_a_classifier_that_learnt_nothing(tiny_model, tmp_p
 
 
 def test_the_loss_is_each_tasks_weighted_loss_on_the_rows_that_it_labels(tmp_path):
-    single, several = (load_task(write_task(tmp_path, kind)) for kind in ("multiclass", "multilabel"))
-    ids, flags = [0, 0, 0, 0, 1, 2], [[1, 0, 0], [1, 1, 0], [1, 0, 1], [0, 0, 0], [1, 0, 0]]
-    losses = [TaskLoss.weighted(single, ids, 0.5), TaskLoss.weighted(several, flags, 0.5)]
-    logits, targets = torch.randn(8, 6, generator=torch.manual_seed(0)), torch.full((8, 4), UNLABELLED)
-    targets[:6, 0], targets[3:, 1:] = torch.tensor(ids), torch.tensor(flags)
+    multiclass, multilabel = (load_task(write_task(tmp_path, kind)) for kind in ("multiclass", "multilabel"))
+    ids = [0, 0, 0, 0, 1, 2]
+    flags = [[1, 0, 0], [1, 1, 0], [1, 0, 1], [0, 0, 0], [1, 0, 0]]
+    losses = [TaskLoss.weighted(multiclass, ids, 0.5), TaskLoss.weighted(multilabel, flags, 0.5)]
+    logits = torch.randn(8, 6, generator=torch.manual_seed(0))
+    targets = torch.full((8, 4), UNLABELLED)
+    targets[:6, 0] = torch.tensor(ids)
+    targets[3:, 1:] = torch.tensor(flags)
 
-    weights, positive, truth = torch.tensor([0.75, 1.5, 1.5]), torch.tensor([0.5, 2, 2]), torch.tensor(flags)
+    weights = torch.tensor([0.75, 1.5, 1.5])
+    positive = torch.tensor([0.5, 2, 2])
+    truth = torch.tensor(flags)
     first = -(weights * logits[:6, :3].log_softmax(1))[range(6), ids].sum()
     shares = logits[3:, 3:].sigmoid()
     second = -(positive * truth * shares.log() + (1 - truth) * (1 - shares).log()).mean(1).sum()

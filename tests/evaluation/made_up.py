@@ -28,8 +28,9 @@ def text_of(classes, draw):
 
 
 def rows_of(kind, count, seed, noise=0.0):
-    """A header, and then rows. With `noise`, that share of the texts gives a random class away."""
-    draw, labels = random.Random(seed), LABELS[kind]
+    """Make a header and rows. With `noise`, that share of the texts gives a random class away."""
+    draw = random.Random(seed)
+    labels = LABELS[kind]
     if kind == "multilabel":
         flags = [[draw.randint(0, 1) for _ in labels] for _ in range(count)]
         return [["text", *labels]] + [[text_of([i for i, on in enumerate(f) if on], draw), *f] for f in flags]
@@ -70,7 +71,7 @@ def brief_finetuning(folder, **changes):
 
 
 def altered_copy(model, folder, change=lambda weight: weight * 1.1):
-    """The checkpoint with `change` applied to its word embeddings."""
+    """Copy the checkpoint, with `change` applied to its word embeddings."""
     shutil.copytree(model, folder, dirs_exist_ok=True)
     weights = load_file(model / "model.safetensors")
     key = next(key for key in weights if "tok_embeddings" in key)
@@ -79,7 +80,7 @@ def altered_copy(model, folder, change=lambda weight: weight * 1.1):
 
 
 def make_bert(folder, tokenizer_from, architecture="Bert", positions=64, layers=1):
-    """Another family of encoder, with dropout, whose tokenizer does not know how few positions it has."""
+    """Save another family of encoder, with dropout, whose tokenizer does not know its few positions."""
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(tokenizer_from)
@@ -99,7 +100,7 @@ def make_bert(folder, tokenizer_from, architecture="Bert", positions=64, layers=
 
 
 def stock_logits(folder, texts, pairs=None, max_length=512):
-    """What someone who has only transformers gets from a saved classifier."""
+    """Return what someone who has only transformers gets from a saved classifier."""
     import transformers
 
     model, report = transformers.AutoModelForSequenceClassification.from_pretrained(

@@ -40,15 +40,16 @@ def test_tfidf_predicts_as_scikit_learn_does(tmp_path, kind):
 
 
 def test_tfidf_keeps_the_commonest_terms_and_of_equally_common_ones_the_first(tmp_path, monkeypatch):
-    monkeypatch.setattr(baselines, "_MOST_TERMS", 21)
+    monkeypatch.setattr(baselines, "_MAX_TERMS", 21)
     words = [f"w{number:03}" for number in range(300)]
     write_rows(tmp_path / "train.csv", [["text", "label"], *zip([*words, "z", "z"], cycle("ab"))])
     write_rows(tmp_path / "test.csv", [["text", "label"], ["x", "a"], ["y", "b"]])
     files = {"train": "train.csv", "validation": "test.csv", "test": "test.csv"}
     task = write_yaml(tmp_path / "t.yaml", name="t", kind="multiclass", labels=["a", "b"], **files)
-    probabilities = baselines._tfidf(load_task_data(load_task(task), None, draw=()))
-    known = abs(probabilities([(word, None) for word in words])[:, 0] - 0.5) > 0.1
-    assert np.flatnonzero(known).tolist() == list(range(20))
+    data = load_task_data(load_task(task), None, draw=())
+    probabilities = baselines._tfidf_probabilities(data, [(word, None) for word in words])
+    is_kept = abs(probabilities[:, 0] - 0.5) > 0.1
+    assert np.flatnonzero(is_kept).tolist() == list(range(20))
 
 
 @pytest.mark.long
@@ -68,11 +69,11 @@ def test_baselines_stand_beside_a_useless_run_which_is_flagged(tiny_model, tmp_p
 
     printed = json.loads(run_cli(*arguments, "--json").stdout)
     assert (
-        [each["model"] for each in printed["results"]]
-        == [each.model for each in load_results(out)]
+        [result["model"] for result in printed["results"]]
+        == [result.model for result in load_results(out)]
         == ["tiny"]
     )
-    assert [each["model"] for each in printed["baselines"]] == ["majority", "tfidf"]
+    assert [result["model"] for result in printed["baselines"]] == ["majority", "tfidf"]
     [board] = boards_of(Snapshot.of_folder(out))
     assert {row.name for row in board.rows if row.profile.kind == "baseline"} == {"majority", "tfidf"}
 
@@ -82,7 +83,8 @@ def test_frozen_weights_stay_and_the_others_move(tiny_model, tmp_path):
     options = {"tasks": [write_task(tmp_path)], "protocol": protocol, "save_model": True, "seeds": 1}
     evaluate_models([tiny_model], tmp_path / "out", **options)
     [saved] = (tmp_path / "out").rglob("model.safetensors")
-    before, after = load_file(tiny_model / "model.safetensors"), load_file(saved)
+    before = load_file(tiny_model / "model.safetensors")
+    after = load_file(saved)
     for key in before.keys() & after.keys():
         assert torch.equal(before[key], after[key]) == (
             "embeddings" in key or "layers.0." in key or "layers.1." in key
@@ -92,8 +94,8 @@ def test_frozen_weights_stay_and_the_others_move(tiny_model, tmp_path):
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel"])
 def test_no_constant_answer_beats_majority(tmp_path, kind):
     header, *rows = rows_of(kind, 150, 1)
-    rows = [row for place, row in enumerate(rows) if row[1] == 0 or place % 5 == 0]
-    write_rows(tmp_path / "t.csv", [each[: 4 if kind == "multilabel" else 2] for each in (header, *rows)])
+    rows = [row for index, row in enumerate(rows) if row[1] == 0 or index % 5 == 0]
+    write_rows(tmp_path / "t.csv", [row[: 4 if kind == "multilabel" else 2] for row in (header, *rows)])
     result, _ = evaluate_models(["majority"], tmp_path, tasks=[tmp_path / "t.csv"], seeds=1, folds=2)
     answers = map(list, product([0, 1], repeat=3)) if kind == "multilabel" else range(len(result.labels))
     options = {"average": "binary" if kind == "binary" else "macro", "zero_division": 0}
@@ -120,4 +122,4 @@ def test_tfidf_reads_a_script_without_spaces_as_scikit_learn_reads_characters(tm
         LogisticRegression(C=10, class_weight="balanced", tol=1e-10, max_iter=1000),
     )
     expected = stock.fit(data.train.texts, data.train.labels).predict_proba(data.test.texts)
-    assert baselines._tfidf(data)(data.test.inputs) == pytest.approx(expected, abs=1e-4)
+    assert baselines._tfidf_probabilities(data, data.test.inputs) == pytest.approx(expected, abs=1e-4)

@@ -39,15 +39,16 @@ def task(tmp_path):
 
 
 @pytest.fixture
-def runs_made(mine, task, tmp_path, monkeypatch):
-    """Evaluates, and says how many runs were not reused. The first evaluation is already done."""
-    made, fit_probe = [], probe.fit_probe
-    monkeypatch.setattr(probe, "fit_probe", lambda *arguments: made.append(1) or fit_probe(*arguments))
+def count_new_runs(mine, task, tmp_path, monkeypatch):
+    """Evaluate once, and return a function that evaluates again and counts the runs that were not reused."""
+    fits = []
+    fit_probe = probe.fit_probe
+    monkeypatch.setattr(probe, "fit_probe", lambda *arguments: fits.append(1) or fit_probe(*arguments))
 
     def evaluate(protocol="probe"):
-        made.clear()
+        fits.clear()
         evaluate_models([mine], tmp_path / "out", tasks=[task], protocol=protocol)
-        return len(made)
+        return len(fits)
 
     assert evaluate() == 1
     return evaluate
@@ -57,22 +58,24 @@ def edit_json(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def test_what_cannot_change_a_score_is_reused(runs_made, mine, tmp_path):
+def test_what_cannot_change_a_score_is_reused(count_new_runs, mine, tmp_path):
     (mine / "README.md").write_text("A card.")
     write_rows(tmp_path / "binary-train.csv", rows_of("binary", 20, 1), delimiter=";")
-    assert runs_made() == 0
-    assert runs_made(write_yaml(tmp_path / "renamed.yaml", extends="probe")) == 0
+    assert count_new_runs() == 0
+    assert count_new_runs(write_yaml(tmp_path / "renamed.yaml", extends="probe")) == 0
     assert [result.protocol.name for result in load_results(tmp_path / "out")] == ["renamed"]
 
 
-def test_new_weights_at_an_old_path_are_run_again_and_the_old_are_kept(runs_made, mine, tiny_model, tmp_path):
+def test_new_weights_at_an_old_path_are_run_again_and_the_old_are_kept(
+    count_new_runs, mine, tiny_model, tmp_path
+):
     [old] = load_results(tmp_path / "out")
     altered_copy(tiny_model, mine)
-    assert runs_made() == 1
+    assert count_new_runs() == 1
     [new] = load_results(tmp_path / "out")
     assert new.weights != old.weights
     shutil.copytree(tiny_model, mine, dirs_exist_ok=True)
-    assert runs_made() == 0
+    assert count_new_runs() == 0
     assert load_results(tmp_path / "out") == [old]
 
 
@@ -80,27 +83,27 @@ def test_new_weights_at_an_old_path_are_run_again_and_the_old_are_kept(runs_made
     ("file", "change"),
     [("config.json", {"local_attention": 4}), ("tokenizer_config.json", {"model_max_length": 9})],
 )
-def test_another_configuration_or_tokenizer_replaces_the_run(runs_made, mine, tmp_path, file, change):
+def test_another_configuration_or_tokenizer_replaces_the_run(count_new_runs, mine, tmp_path, file, change):
     edit_json(mine / file, **change)
-    assert runs_made() == 1
+    assert count_new_runs() == 1
     assert len(load_results(tmp_path / "out")) == 1
 
 
-def test_other_rows_or_settings_are_run_again(runs_made, tmp_path):
-    assert runs_made(write_yaml(tmp_path / "short.yaml", extends="probe", max_length=9)) == 1
+def test_other_rows_or_settings_are_run_again(count_new_runs, tmp_path):
+    assert count_new_runs(write_yaml(tmp_path / "short.yaml", extends="probe", max_length=9)) == 1
     write_rows(tmp_path / "binary-test.csv", rows_of("binary", 10, seed=7))
-    assert runs_made() == 1
+    assert count_new_runs() == 1
 
 
 @pytest.mark.parametrize("harm", [lambda path: path.write_text("{"), lambda path: edit_json(path, score=1.5)])
-def test_a_damaged_or_edited_result_is_made_again(runs_made, tmp_path, harm):
+def test_a_damaged_or_edited_result_is_made_again(count_new_runs, tmp_path, harm):
     [before] = load_results(tmp_path / "out")
     harm(next((tmp_path / "out" / "results").glob("mine/binary/*.json")))
-    assert runs_made() == 1
+    assert count_new_runs() == 1
     assert load_results(tmp_path / "out")[0].score == before.score
 
 
-def test_reuse_imports_no_torch(runs_made, mine, task, tmp_path):
+def test_reuse_imports_no_torch(count_new_runs, mine, task, tmp_path):
     code = (
         "import sys; from hub_release.evaluation import evaluation, steps;"
         "evaluation.evaluate_models(sys.argv[1:2], sys.argv[2], tasks=sys.argv[3:], protocol='probe');"
@@ -125,8 +128,8 @@ def test_over_an_hour_needs_yes(mine, task, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"1 run will take about 1\.\d h.*--yes.*--protocol fast"):
         evaluate_models([mine], tmp_path / "out", **options)
     assert not (tmp_path / "out" / "results").exists()
-    done = evaluate_models([mine], tmp_path / "out", yes=True, **options)
-    assert evaluate_models([mine], tmp_path / "out", **options) == done  # what is stored costs nothing
+    results = evaluate_models([mine], tmp_path / "out", yes=True, **options)
+    assert evaluate_models([mine], tmp_path / "out", **options) == results  # what is stored costs nothing
 
 
 def test_a_model_that_does_not_load_stops_all_before_any_is_run(mine, tiny_model, task, tmp_path):
@@ -236,16 +239,18 @@ def test_a_saved_classifier_cuts_texts_where_its_score_did(mine, task, tmp_path)
 def test_other_weights_do_not_take_the_place_of_a_studys_variant(tiny_model, task, tmp_path):
     layout = Layout(tmp_path / "study")
     study({"a": "academic"}, ["binary"]).write(layout.study_file)
-    own = shutil.copytree(tiny_model, layout.checkpoint("base"))
-    assert evaluate_models([own], layout.root, tasks=[task], protocol="probe")
+    variant = shutil.copytree(tiny_model, layout.checkpoint("base"))
+    assert evaluate_models([variant], layout.root, tasks=[task], protocol="probe")
     other = altered_copy(tiny_model, tmp_path / "base")
     with pytest.raises(InputError, match="has its own 'base'"):
         evaluate_models([other], layout.root, tasks=[task], protocol="probe")
 
 
 def test_weights_are_hashed_once_and_each_text_is_tokenised_once(mine, task, tmp_path, monkeypatch):
-    opened, texts = [], []
-    digest, tokenize = hashlib.file_digest, type(AutoTokenizer.from_pretrained(mine)).__call__
+    opened = []
+    texts = []
+    digest = hashlib.file_digest
+    tokenize = type(AutoTokenizer.from_pretrained(mine)).__call__
     monkeypatch.setattr(
         hashlib, "file_digest", lambda file, name: opened.append(file.name) or digest(file, name)
     )

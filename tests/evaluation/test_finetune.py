@@ -45,12 +45,11 @@ def batch_of(kind, count):
 @pytest.mark.parametrize("kind", ["multiclass", "multilabel"])
 def test_micro_batches_add_up_to_the_gradient_of_stock_transformers(tiny_model, kind):
     texts, labels = batch_of(kind, 13)
-    tokenizer, ours = (
-        load_tokenizer(tiny_model),
-        load_classifier(tiny_model, LABELS[kind], TASK_KINDS[kind].problem_type),
-    )
+    tokenizer = load_tokenizer(tiny_model)
+    ours = load_classifier(tiny_model, LABELS[kind], TASK_KINDS[kind].problem_type)
     stock = copy.deepcopy(ours).train()
-    engine, docs = Engine(ours, Runtime(precision="fp32", micro_batch_tokens=50)), tokenize(tokenizer, texts)
+    engine = Engine(ours, Runtime(precision="fp32", micro_batch_tokens=50))
+    docs = tokenize(tokenizer, texts)
     assert len(engine.micro_batches(docs)) > 2
 
     loss = FineTuner(engine, load_protocol("paper"), 1, unweighted(3, kind == "multilabel")).backward(
@@ -68,8 +67,10 @@ def test_micro_batches_add_up_to_the_gradient_of_stock_transformers(tiny_model, 
 def test_steps_move_the_weights_as_the_stock_trainers_do(tiny_model, tmp_path):
     """Decay is made strong, so that applying it to a norm or a bias would show."""
     texts, labels = batch_of("multiclass", 12)
-    tokenizer, ours = load_tokenizer(tiny_model), load_classifier(tiny_model, LABELS["multiclass"])
-    stock, before = copy.deepcopy(ours), copy.deepcopy(ours)
+    tokenizer = load_tokenizer(tiny_model)
+    ours = load_classifier(tiny_model, LABELS["multiclass"])
+    stock = copy.deepcopy(ours)
+    before = copy.deepcopy(ours)
     protocol = load_protocol(
         brief_finetuning(tmp_path, weight_decay=5.0, warmup_share=0.25, max_gradient_norm=0.5)
     )
@@ -122,7 +123,8 @@ def test_it_learns_and_saves_a_classifier_that_stock_transformers_agrees_with(ti
 
 
 def test_it_learns_several_labels(tiny_model, tmp_path):
-    task, protocol = write_task(tmp_path, "multilabel", train=120), brief_finetuning(tmp_path, epochs=3)
+    task = write_task(tmp_path, "multilabel", train=120)
+    protocol = brief_finetuning(tmp_path, epochs=3)
     result, *_ = evaluate_models([tiny_model], tmp_path / "out", tasks=[task], protocol=protocol)
     assert result.score > 90
 
@@ -135,9 +137,11 @@ def test_bert_learns_from_the_second_half_of_pairs(bert, tmp_path):
 
 
 def test_the_best_epoch_is_scored_and_patience_stops_early(bert, tmp_path, monkeypatch):
-    scores, seen = iter([10.0, 30.0, 30.0, 20.0, 30.0]), []
+    scores = iter([10.0, 30.0, 30.0, 20.0, 30.0])
+    seen = []
     classify = Engine.classify
     monkeypatch.setattr(Task, "score", lambda *_: next(scores))
+    monkeypatch.setattr(Task, "can_score", lambda *_: True)
     monkeypatch.setattr(
         Engine,
         "classify",
@@ -169,7 +173,8 @@ def test_a_stopped_run_ends_as_an_unstopped_one(bert, tmp_path, monkeypatch, dam
         "save_model": True,
     }
     whole, *_ = evaluate_models([bert], tmp_path / "whole", **options)
-    steps, step = [], FineTuner.step
+    steps = []
+    step = FineTuner.step
 
     def stop_once_in_the_third_epoch(self, *batch):
         steps.append(self.steps_done)

@@ -31,7 +31,8 @@ def probe(model, folder, *tasks, protocol="probe"):
 @pytest.mark.parametrize("present", [[0, 1, 2, 3], [1, 3], [0, 2, 3]])
 def test_the_head_gives_scikit_learns_probabilities(present):
     random = np.random.default_rng(0)
-    features, labels = random.normal(3, [1, 10, 0.1], (50, 3)), random.choice(present, 50).tolist()
+    features = random.normal(3, [1, 10, 0.1], (50, 3))
+    labels = random.choice(present, 50).tolist()
     ours = TASK_KINDS["multiclass"].probabilities(fit_linear_head(features, labels, 4, 0.5).logits(features))
     expected = np.zeros((50, 4))
     expected[:, present] = reference(0.5).fit(features, labels).predict_proba(features)
@@ -68,7 +69,8 @@ def test_each_used_text_is_embedded_once_and_other_tasks_change_nothing(tiny_mod
     first = write_task(tmp_path, name="first", train=40, noise=0.5)
     second = write_task(tmp_path, name="second", train=70, noise=0.5)  # it begins with the same rows
     [alone] = probe(tiny_model, tmp_path / "alone", second)
-    embedded, embed = [], Engine.embed
+    embedded = []
+    embed = Engine.embed
     monkeypatch.setattr(Engine, "embed", lambda self, docs: embedded.extend(docs) or embed(self, docs))
     together = probe(tiny_model, tmp_path / "together", first, second)
 

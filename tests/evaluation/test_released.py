@@ -23,9 +23,9 @@ def test_every_released_checkpoint_is_scored(tiny_model, tmp_path):
     with StandIn() as hub, pointed_at(hub, tmp_path / "hf-home"):
         for repo in released.values():
             hub.add("model", repo, files)
-        done = evaluate("soup", "--released", *options)
-    assert "The 25 released checkpoints" in done.stderr
-    assert sorted(result["model"] for result in json.loads(done.stdout)["results"]) == sorted(released)
+        command = evaluate("soup", "--released", *options)
+    assert "The 25 released checkpoints" in command.stderr
+    assert sorted(result["model"] for result in json.loads(command.stdout)["results"]) == sorted(released)
 
 
 def test_no_model_is_refused():

@@ -14,7 +14,7 @@ from hub_release.classify.examples import TaskLoader
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.steps import Step, execute, is_done
 from hub_release.encoder.runtime import Runtime
-from hub_release.evaluation.steps import classifier_folders, evaluate_step, heads_step
+from hub_release.evaluation.steps import StudyContext, classifier_folders, evaluate_step, heads_step
 from hub_release.tasks.task import Task, load_task
 from tests.evaluation.made_up import (
     LABELS,
@@ -26,8 +26,8 @@ from tests.evaluation.made_up import (
 )
 
 
-def common():
-    return {"loader": TaskLoader(None), "demo": True, "runtime": Runtime()}
+def context(layout):
+    return StudyContext(layout, TaskLoader(None), Runtime(), demo=True)
 
 
 def checkpoint_step(layout, model):
@@ -48,7 +48,7 @@ def test_evaluation_is_redone_only_as_far_as_something_changed(tiny_model, tmp_p
     def step():
         tasks = [load_task(file) for file in files]
         return evaluate_step(
-            "base", base, layout.results, tasks=tasks, protocol=load_protocol("probe"), seeds=3, **common()
+            "base", base, context(layout), tasks=tasks, protocol=load_protocol("probe"), seeds=3
         )
 
     manifest = execute(step(), layout.work)
@@ -75,23 +75,24 @@ def test_the_manifest_among_the_results_holds_no_secret_of_an_address(tmp_path, 
         keys = {"url": url} if source == "url" else {"downloads": {"train": {"url": url, "sha256": "0" * 64}}}
         task = Task(name="mine", kind="binary", labels=["no", "yes"], **keys)
         options = {"tasks": [task], "protocol": load_protocol("probe"), "seeds": 1}
-        return json.dumps(evaluate_step("tfidf", "tfidf", tmp_path, **options, **common()).settings)
+        return json.dumps(evaluate_step("tfidf", "tfidf", context(Layout(tmp_path)), **options).settings)
 
     assert "sesame" not in settings("sesame")
     assert settings("sesame") != settings("barley")
 
 
 def test_a_baseline_in_a_folder_goes_stale_with_its_weights(tiny_model, tmp_path):
-    layout, baseline = Layout(tmp_path / "run"), shutil.copytree(tiny_model, tmp_path / "rival")
+    layout = Layout(tmp_path / "run")
+    baseline = shutil.copytree(tiny_model, tmp_path / "rival")
     options = {
         "tasks": [load_task(write_task(tmp_path, train=20))],
         "protocol": load_protocol("probe"),
         "seeds": 1,
     }
-    execute(evaluate_step("rival", str(baseline), layout.results, **options, **common()), layout.work)
-    assert is_done(evaluate_step("rival", str(baseline), layout.results, **options, **common()))
+    execute(evaluate_step("rival", str(baseline), context(layout), **options), layout.work)
+    assert is_done(evaluate_step("rival", str(baseline), context(layout), **options))
     altered_copy(tiny_model, baseline)
-    assert not is_done(evaluate_step("rival", str(baseline), layout.results, **options, **common()))
+    assert not is_done(evaluate_step("rival", str(baseline), context(layout), **options))
 
 
 @pytest.fixture
@@ -105,7 +106,7 @@ def test_a_studys_classifier_is_the_one_that_train_makes(tiny_model, tmp_path, b
     layout = Layout(tmp_path / "run")
     files = [write_task(tmp_path, kind, train=20, noise=0.3) for kind in LABELS]
     base = checkpoint_step(layout, tiny_model)
-    step = heads_step("base", base, layout.heads("base"), tasks=list(map(load_task, files)), **common())
+    step = heads_step("base", base, context(layout), tasks=list(map(load_task, files)))
     execute(step, layout.work)
     trained = train_classifier(tiny_model, tmp_path / "trained", tasks=files, protocol=brief_heads)
 
@@ -119,11 +120,15 @@ def test_a_studys_classifier_is_the_one_that_train_makes(tiny_model, tmp_path, b
 
 def test_a_new_title_trains_nothing_again_and_new_rows_do(tiny_model, tmp_path, monkeypatch, brief_heads):
     layout = Layout(tmp_path / "run")
-    base, trained, fit = checkpoint_step(layout, tiny_model), [], finetune.finetune
-    monkeypatch.setattr(finetune, "finetune", lambda run, *rest: trained.append(run.name) or fit(run, *rest))
+    base = checkpoint_step(layout, tiny_model)
+    trained = []
+    real_finetune = finetune.finetune
+    monkeypatch.setattr(
+        finetune, "finetune", lambda fit, *rest: trained.append(fit.run.name) or real_finetune(fit, *rest)
+    )
 
     def make(file):
-        step = heads_step("base", base, layout.heads("base"), tasks=[load_task(file)], **common())
+        step = heads_step("base", base, context(layout), tasks=[load_task(file)])
         assert not is_done(step)
         execute(step, layout.work)
 
@@ -142,7 +147,7 @@ def test_heads_that_were_finished_under_another_protocol_stay_done(tiny_model, t
     tasks = [load_task(write_task(tmp_path, train=20))]
 
     def step():
-        return heads_step("base", base, layout.heads("base"), tasks=tasks, **common())
+        return heads_step("base", base, context(layout), tasks=tasks)
 
     earlier_settings = step().settings | {"protocol": {"name": "earlier", "method": method}, "seed": 42}
     execute(replace(step(), settings=earlier_settings, run=lambda work: {}), layout.work)
