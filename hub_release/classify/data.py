@@ -163,16 +163,17 @@ def load_task_data(
     if splits not in get_args(Splits):
         raise InputError(f"There are no splits '{splits}'. {suggest(splits, get_args(Splits))}")
     source = find_source(task, data)
+    origin = recorded_origin(task, source.origin)  # an address may hold a password
     published = read_rows(task, source)
     rows, split_notes = make_splits(task, published.rows, strict=splits == "strict", draw=draw)
     if len({row.label for row in rows["train"]}) < 2:
         raise InputError(
-            f"Every training row of the task {task.name} ({source.origin}) has the same label, "
+            f"Every training row of the task {task.name} ({origin}) has the same label, "
             "so there is nothing to learn. Add rows of the other classes."
         )
     record = DataRecord(
         hash="",  # `_refresh_record` fills in the hash, the row counts and the notes
-        origin=recorded_origin(task, source.origin),
+        origin=origin,
         revision=source.revision,
         splits=splits,
         rows={},

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +12,7 @@ from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import InputError
 from hub_release.tasks.leakage import linked_rows
 from hub_release.tasks.options import TableOptions
+from hub_release.tasks.sources import find_source
 from hub_release.tasks.task import load_task, load_tasks, requested_tasks, suite_tasks
 from tests.evaluation.made_up import rows_of, write_rows, write_task, write_yaml
 
@@ -198,6 +200,17 @@ def test_a_small_test_split_or_class_gets_a_warning_that_names_folds(tmp_path, r
     task = load_task(tmp_path / "t.csv")
     assert any("--folds" in note for note in rows_for([task])[0].record.notes) == warned
     assert not rows_for([task], 5)[0].warnings
+
+
+def test_the_refusal_of_a_single_class_names_no_password(tmp_path, monkeypatch):
+    write_rows(tmp_path / "t.csv", [["text", "label"], *([f"text n{n}x", "no"] for n in range(40))])
+    task = load_task(
+        write_yaml(tmp_path / "t.yaml", name="t", kind="binary", labels=["no", "yes"], train="t.csv")
+    )
+    source = replace(find_source(task, None), origin="https://me:SECRET@127.0.0.1/t.csv?sig=SECRET")
+    monkeypatch.setattr("hub_release.classify.data.find_source", lambda *_: source)
+    with pytest.raises(InputError, match=r"task t \(t\.csv\) has the same label"):
+        rows_for([task])
 
 
 def test_more_folds_than_texts_are_refused(tmp_path):
