@@ -20,7 +20,7 @@ from hub_release.artifacts.results import (
 )
 from hub_release.artifacts.significance import Score
 from hub_release.artifacts.study import StudyRecord
-from hub_release.artifacts.verdicts import Difference, Finding
+from hub_release.artifacts.verdicts import Difference, VerdictLabel
 from hub_release.core.errors import InputError, suggest
 
 _FEW_DEGREES_OF_FREEDOM = 3  # below this, Student's t is over 1.6 times the normal's
@@ -36,7 +36,7 @@ class Comparison:
     average: Difference | None
     conclusion: str
     notes: list[str]
-    verdict: Finding | None  # the average's
+    verdict: VerdictLabel | None  # the average's
     one_seed: bool  # the intervals cover test rows alone
     has_rows: bool  # a table of scores has none
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hub_release.artifacts.markdown import Markdown, escape, pipe_table
-from hub_release.artifacts.verdicts import EQUIVALENCE_MARGIN, Finding
+from hub_release.artifacts.verdicts import EQUIVALENCE_MARGIN, VerdictLabel
 
 GAP = "–"
 
@@ -57,7 +57,7 @@ def gap_interval_text(interval: tuple[float, float] | None, digits: int = 1) -> 
     return " to ".join(ends)
 
 
-def verdict_text(verdict: Finding | None) -> str:
+def verdict_text(verdict: VerdictLabel | None) -> str:
     return "no verdict" if verdict == "untested" else verdict or ""
 
 

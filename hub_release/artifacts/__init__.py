@@ -1,1 +1,1 @@
-"""What is stored, such as results, classifiers, releases and models, and the intervals of scores."""
+"""The records that the package stores, such as results, classifiers and releases, and scores' intervals."""

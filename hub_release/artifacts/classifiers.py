@@ -1,4 +1,4 @@
-"""What lies beside a classifier's weights: its record, its tasks' layout, and the check that they agree."""
+"""The files beside a classifier's weights: its record, its tasks' layout, its training rows and checksums."""
 
 import hashlib
 from collections.abc import Iterator
@@ -18,18 +18,21 @@ from hub_release.tasks.kinds import TASK_KINDS, Labels, Metric, TaskKind
 from hub_release.tasks.leakage import Input, letters_key
 from hub_release.tasks.task import OnlyIf
 
-HEAD, CLASSIFIER, CHECKSUMS, ROWS = "head.json", "classifier.json", "checksums.json", "rows.json"
+CLASSIFIER = "classifier.json"
+HEAD = "head.json"  # an earlier release's record, which holds one task
+CHECKSUMS = "checksums.json"
+ROWS = "rows.json"
 # transformers reads these wherever it finds them. Any other file that a user adds changes nothing.
 ALWAYS_LOADED = {
     "config.json", "model.safetensors", ADAPTER, "tokenizer.json", "tokenizer_config.json",
     "added_tokens.json", "special_tokens_map.json",
 }  # fmt: skip
-LAYOUT_KEY = "hub_release"  # in config.json
-UNNAMED_TASK = "label"  # the task of a classifier from elsewhere
+LAYOUT_KEY = "hub_release"  # the key in config.json that holds a `LogitLayout`
+UNNAMED_TASK = "label"  # the task of a classifier that hub-release did not train
 
 
 class TaskLayout(Record):
-    """What a run of a classifier's logits means."""
+    """One task of a classifier, which has one logit for each label."""
 
     task: str
     kind: TaskKind
@@ -38,17 +41,19 @@ class TaskLayout(Record):
 
 
 class ClassScore(Record):
+    """A classifier's scores on one class."""
+
     label: str
-    rows: int  # the scored rows that have this label
+    rows: int  # the number of scored rows that have this label
     precision: float
     recall: float
     f1: float
     predicted_as: list[int] | None  # its row of the confusion matrix, if the task has one and it is small
-    mistaken_for: dict[str, int] = {}  # its commonest wrong answers
+    mistaken_for: dict[str, int] = {}  # the counts of its commonest wrong predictions
 
 
 class ScoredRows(Record):
-    """The answers on every text that the classifier was scored on, without the texts."""
+    """A classifier's predictions on every text that it was scored on, without the texts."""
 
     texts: str  # a hash; the rows of tasks that share it are the same texts in the same order
     gold: list[int | list[int] | None]  # None where this task has no label for the text
@@ -56,7 +61,7 @@ class ScoredRows(Record):
 
 
 class TaskRecord(Stored, TaskLayout):
-    """One task of a classifier. An earlier release's `head.json` is one of these, up to `demo`."""
+    """One task of a classifier, with its scores and how it was trained."""
 
     FORMAT: ClassVar[int] = 3  # 3 added the groups and the settings that ran
 
@@ -65,54 +70,61 @@ class TaskRecord(Stored, TaskLayout):
     score: float = Field(ge=0, le=100)
     protocol: ProtocolRecord
     seed: int
-    max_length: int | None  # the tokens of a text that it reads; None is all
+    max_length: int | None  # how many tokens of a text it reads; None means all
     data: DataRecord
     data_license: str | None = None
     citation: str | None = None
-    weights: str  # of the encoder that it was made from; see `models.weights_hash`
+    weights: str  # the hash of the encoder that it was made from; see `models.weights_hash`
     demo: bool = False
 
-    low: float | None = None  # the 95% interval of `score`
+    # An earlier release's head.json has none of the following.
+    low: float | None = None  # with `high`, the 95% interval of `score`
     high: float | None = None
     baseline: float | None = None  # the score of TF-IDF on the same rows
     beats_baseline: bool | None = None
     validation_score: float | None = None
     cross_validated: bool = False  # the score is that of the folds' classifiers, and this one saw every row
     temperature: float | None = None  # the saved last layer is already divided by it
-    language: str | None = None  # of the training texts, if they have one
+    language: str | None = None  # of the training texts, if they share one
     classes: list[ClassScore] = []
     warnings: list[str] = []
     scored: ScoredRows | None = None
     group_column: str | None = None
-    unseen_groups: int | None = None  # groups among the scored rows, if none was also trained on
+    unseen_groups: int | None = None  # the number of groups among the scored rows, if none was trained on
     epochs: int | None = None  # of the saved weights; the protocol has only a starting value
     learning_rate: float | None = None  # the encoder's peak rate, after scaling to its width
 
 
 class ClassifierRecord(Stored):
-    """The record of one checkpoint. Its tasks' logits lie side by side, in this order."""
+    """The record of one classifier. Its tasks' logits lie side by side, in the order of `tasks`."""
 
     FORMAT: ClassVar[int] = 3  # 3 added `ancestors`
 
     tasks: list[TaskRecord] = Field(min_length=1)
     fingerprint: str | None = None
     model: str | None = None  # the encoder that it was made from
-    source: str | None = None
-    ancestors: list[str] = []  # of an encoder from a folder; see `lineage.hub_ancestors`
+    source: str | None = None  # `owner/name@commit`, for an encoder from the Hub
+    ancestors: list[str] = []  # for an encoder from a folder; see `lineage.hub_ancestors`
     folds: int | None = None
     environment: dict[str, str] = {}
     seconds: float | None = None
 
     @classmethod
     def of(cls, folder: Path) -> Self:
+        """Read a folder's classifier.json, or its head.json as a classifier with one task."""
         if record_file(folder) == folder / HEAD:
             return cls(tasks=[TaskRecord.read(folder / HEAD)])
         return cls.read(folder / CLASSIFIER)
 
 
 def record_file(folder: Path) -> Path | None:
-    """The folder's classifier.json or head.json. A merged classifier has none, nor has a foreign one."""
-    return next(filter(Path.is_file, (folder / CLASSIFIER, folder / HEAD)), None)
+    """Find a folder's classifier.json or head.json. A merged or third-party classifier has neither."""
+    return next((path for path in (folder / CLASSIFIER, folder / HEAD) if path.is_file()), None)
+
+
+def head_folders(folder: Path) -> list[Path]:
+    """List the classifiers directly inside a folder such as `heads/<variant>/`."""
+    return sorted(subfolder for subfolder in folder.glob("[!.]*/") if record_file(subfolder))
 
 
 class LogitLayout(Record):
@@ -123,47 +135,63 @@ class LogitLayout(Record):
 
     @classmethod
     def of(cls, folder: Path) -> Self:
-        """From the record, or else from the configuration."""
-        if record_file(folder):
-            records = ClassifierRecord.of(folder).tasks
-            tasks = [TaskLayout(**each.model_dump(include=set(TaskLayout.model_fields))) for each in records]
-            return cls(tasks=tasks, max_length=records[0].max_length)
-        return parse(cls, read_config(folder).get(LAYOUT_KEY) or {}, folder / "config.json")
+        """Read the layout from a classifier's record, or else from its configuration."""
+        if not record_file(folder):
+            return parse(cls, read_config(folder).get(LAYOUT_KEY) or {}, folder / "config.json")
+        records = ClassifierRecord.of(folder).tasks
+        tasks = [TaskLayout(**record.model_dump(include=set(TaskLayout.model_fields))) for record in records]
+        return cls(tasks=tasks, max_length=records[0].max_length)
 
     def checked(self, name: str, labels: list[str], problem_type: str | None) -> list[TaskLayout]:
-        """The tasks of a checkpoint with these stock labels. One that was retrained elsewhere has one."""
-        named = [f"{each.task}:{label}" for each in self.tasks for label in each.labels]
-        if labels == (self.tasks[0].labels if len(self.tasks) == 1 else named):
+        """Return the tasks of the checkpoint `name`, given the labels and problem type in its config.json.
+
+        If the labels are not this layout's, it was trained elsewhere, and counts as one unnamed task.
+        """
+        prefixed_labels = [f"{task.task}:{label}" for task in self.tasks for label in task.labels]
+        expected_labels = self.tasks[0].labels if len(self.tasks) == 1 else prefixed_labels
+        if labels == expected_labels:
             return self.tasks
-        several = problem_type == TASK_KINDS["multilabel"].problem_type
-        if problem_type == "regression" or (len(labels) == 1 and not several):
+        is_multilabel = problem_type == TASK_KINDS["multilabel"].problem_type
+        if problem_type == "regression" or (len(labels) == 1 and not is_multilabel):
             raise InputError(f"{name} gives a number, and not a class. Give a classifier or an encoder.")
         if len(set(labels)) < len(labels):
             raise InputError(f"{name} has two classes of one name. Correct id2label in its config.json.")
-        return [TaskLayout(task=UNNAMED_TASK, kind="multilabel" if several else "multiclass", labels=labels)]
+        kind: TaskKind = "multilabel" if is_multilabel else "multiclass"
+        return [TaskLayout(task=UNNAMED_TASK, kind=kind, labels=labels)]
 
 
 class TrainingRows(Stored):
-    """What a classifier has seen, as hashes. They can confirm a guessed text, so they are never published."""
+    """Hashes of a classifier's training texts. They can confirm a guessed text, so are never published."""
 
-    hashes: list[str]  # of each training text; see `row_hash`
-    tasks: list[dict[str, Any]] = []  # only in an earlier release's files; see `task_definitions`
+    hashes: list[str]  # see `row_hash`
+    tasks: list[dict[str, Any]] = []  # only in an earlier release's files; see `TaskDefinitions`
+
+
+def row_hash(row: Input) -> str:
+    """Hash a text, or a pair of texts, so that copies which differ only in formatting get the same hash."""
+    return hashlib.blake2b(repr(letters_key(row)).encode(), digest_size=8).hexdigest()
+
+
+def training_hashes(folder: Path) -> set[str] | None:
+    """Return the `row_hash` of each text that a model was trained on, or None if its folder does not say."""
+    return set(TrainingRows.read(folder / ROWS).hashes) if (folder / ROWS).is_file() else None
 
 
 class TaskDefinitions(Stored):
-    """All that is needed to load a classifier's rows again. It has paths, so it lies in the user's cache."""
+    """What is needed to load a classifier's rows again. It has paths, so it lies in the user's cache."""
 
     tasks: list[dict[str, Any]]
 
     @staticmethod
     def path(fingerprint: str) -> Path:
+        """Return the cache's file for the classifier with this fingerprint."""
         from huggingface_hub import constants
 
         return Path(constants.HF_ASSETS_CACHE, "hub-release", "trained-on", f"{fingerprint}.json")
 
 
 def definitions_file(folder: Path) -> Path:
-    """Return the file that says where a classifier's rows are. An earlier release kept that in the folder."""
+    """Return the file that says where a classifier's rows are. An earlier release kept that in rows.json."""
     fingerprint = ClassifierRecord.of(folder).fingerprint if record_file(folder) else None
     if fingerprint and TaskDefinitions.path(fingerprint).is_file():
         return TaskDefinitions.path(fingerprint)
@@ -175,16 +203,7 @@ def task_definitions(folder: Path) -> list[dict[str, Any]]:
     path = definitions_file(folder)
     if not path.is_file():
         return []
-    return (TrainingRows if path.name == ROWS else TaskDefinitions).read(path).tasks
-
-
-def row_hash(row: Input) -> str:
-    return hashlib.blake2b(repr(letters_key(row)).encode(), digest_size=8).hexdigest()
-
-
-def training_hashes(folder: Path) -> set[str] | None:
-    """The `row_hash` of each text that the model was trained on, or None if the folder does not say."""
-    return set(TrainingRows.read(folder / ROWS).hashes) if (folder / ROWS).is_file() else None
+    return TrainingRows.read(path).tasks if path.name == ROWS else TaskDefinitions.read(path).tasks
 
 
 class Checksums(Stored):
@@ -194,35 +213,34 @@ class Checksums(Stored):
 
     @classmethod
     def of_model(cls, folder: Path) -> Self:
+        """Hash the model files that are in a folder now."""
         return cls(files={file.name: hash_file(file) for file in model_files(folder)})
 
 
 def check_classifier(folder: Path) -> None:
     """Refuse a classifier whose files differ from what its checksums, its release or its step recorded."""
-    own = (record_file(folder) or folder / CLASSIFIER).name
-    found = Checksums.of_model(folder).files | {own: hash_file(folder / own)}
+    record = record_file(folder) or folder / CLASSIFIER
+    current = Checksums.of_model(folder).files | {record.name: hash_file(record)}
     for recorded in _recorded_hashes(folder):
-        checked = {name for name in recorded if name == own or is_model_file(name)} | ALWAYS_LOADED
-        if differing := sorted(name for name in checked if recorded.get(name) != found.get(name)):
+        names = ALWAYS_LOADED | {name for name in recorded if name == record.name or is_model_file(name)}
+        if changed := sorted(name for name in names if recorded.get(name) != current.get(name)):
             raise DamagedFile(
-                f"{folder / differing[0]} is damaged or was edited, so the classifier's scores do not hold. "
+                f"{folder / changed[0]} is damaged or was edited, so the classifier's scores do not hold. "
                 "Restore it, or train the classifier again."
             )
 
 
 def _recorded_hashes(folder: Path) -> Iterator[dict[str, str]]:
+    """Yield the hashes by file name from each record of them that the folder has."""
     if (folder / CHECKSUMS).is_file():
         yield Checksums.read(folder / CHECKSUMS).files
     if (folder / RELEASE).is_file():
         yield ReleaseRecord.read(folder / RELEASE).files
     if (folder.parent / MANIFEST).is_file():
-        outputs = {Path(name): record for name, record in Manifest.of(folder.parent).outputs.items()}
-        if own := {
-            path.name: record.sha256 for path, record in outputs.items() if path.parent.name == folder.name
-        }:
-            yield own
-
-
-def head_folders(folder: Path) -> list[Path]:
-    """The heads directly inside a folder such as `heads/<variant>/`."""
-    return sorted(filter(record_file, folder.glob("[!.]*/")))
+        step_hashes = {
+            Path(name).name: output.sha256
+            for name, output in Manifest.of(folder.parent).outputs.items()
+            if Path(name).parent.name == folder.name
+        }
+        if step_hashes:
+            yield step_hashes

@@ -14,17 +14,17 @@ from hub_release.core.settings import Record
 
 
 class ExportScore(Record):
-    """One file on one task's rows. A cross-validated classifier learnt from them all, so it has no score."""
+    """How one ONNX graph does on one task's rows."""
 
     task: str
-    agreement: float  # the percentage of rows that get the label of fp32
-    score: float | None = None
-    low: float | None = None
+    agreement: float  # the percentage of rows that get the same label as in fp32
+    score: float | None = None  # None for a cross-validated classifier, which learnt from all of these rows
+    low: float | None = None  # with `high`, the 95% interval of `score`
     high: float | None = None
     classes: list[ClassScore] = []
 
     def applied_to(self, record: TaskRecord) -> TaskRecord:
-        """Return the task's record with this file's scores. A cross-validated one keeps its own."""
+        """Return the task's record with this graph's scores. A cross-validated record stays as it is."""
         if record.cross_validated:
             return record
         scores = {"score": self.score, "low": self.low, "high": self.high, "classes": self.classes}
@@ -32,15 +32,19 @@ class ExportScore(Record):
 
 
 class ExportRecord(Stored):
-    FORMAT: ClassVar[int] = 2  # 2 gives no score on training rows, and keeps no row's answer
+    """The files of an export, their scores, and the model that they were made from."""
+
+    FORMAT: ClassVar[int] = 2  # 2 gives no score on training rows, and keeps no row's prediction
 
     model: str  # see `model_hash`
-    window: int  # the most tokens of one pass
+    window: int  # the most tokens that one forward pass takes
     files: dict[str, str]  # the SHA-256 of each, by its path in the classifier's folder
-    scores: dict[Precision, list[ExportScore]]  # also of an int8 that was not kept; none without rows
+    # An int8 graph that was discarded has its scores too. Without rows to score, the lists are empty.
+    scores: dict[Precision, list[ExportScore]]
 
     @classmethod
     def migrated(cls, content: dict[str, Any], version: int) -> dict[str, Any]:
+        """Upgrade format 1, which stored each row's prediction under `scored`."""
         with suppress(AttributeError, KeyError, TypeError):  # validation says what a damaged file lacks
             for tasks in content["scores"].values():
                 for task in tasks:
@@ -49,7 +53,7 @@ class ExportRecord(Stored):
 
     @classmethod
     def of(cls, folder: Path, weights: str) -> Self | None:
-        """Read the folder's record. Return None unless it is of these weights and their configuration."""
+        """Read a folder's record. Return None unless it was made from these weights and configuration."""
         record = cls.read(folder / EXPORT) if (folder / EXPORT).is_file() else None
         if record and record.model != model_hash(folder, weights):
             say_once(f"The export in {folder} is of an earlier model, and is left aside. Export again.")
@@ -58,6 +62,7 @@ class ExportRecord(Stored):
 
     @property
     def kept(self) -> dict[Precision, str]:
+        """The path of each graph that the export has, by its precision."""
         return {precision: name for precision, name in ONNX_FILES.items() if name in self.files}
 
     @property
@@ -78,10 +83,11 @@ class ExportRecord(Stored):
 
 
 def model_hash(folder: Path, weights: str) -> str:
-    """A hash of all that decides the logits. It leaves out names, which `publish` may change."""
-    names = ("id2label", "label2id", LAYOUT_KEY, "_path", "_file")
-    config = {key: value for key, value in read_config(folder).items() if not key.endswith(names)}
-    vocabulary = [
+    """Hash all that decides a classifier's logits: its weights, its configuration and its tokenizer."""
+    # Labels, task names and paths are left out, since `publish` may change them.
+    ignored_endings = ("id2label", "label2id", LAYOUT_KEY, "_path", "_file")
+    config = {key: value for key, value in read_config(folder).items() if not key.endswith(ignored_endings)}
+    tokenizer_hashes = [
         hash_file(path) for pattern in ("tokenizer.*", "vocab.*") for path in sorted(folder.glob(pattern))
     ]
-    return hash_value([weights, config, vocabulary])
+    return hash_value([weights, config, tokenizer_hashes])

@@ -9,7 +9,7 @@ from hub_release.core.records import Manifest
 
 
 def manifest_of(folder: Path) -> Manifest | None:
-    """Read the folder's manifest. Return None if it has none, or another tool's."""
+    """Read a folder's manifest. Return None if it has none, or if another tool wrote it."""
     try:
         return Manifest.of(folder)
     except InputError:
@@ -39,8 +39,8 @@ def hub_ancestors(folder: Path) -> list[str]:
         return [facts["source"]]
     ancestors = [*facts.get("origins", {}).values(), *facts.get("ancestors", [])]
     for name, parent in parent_folders(folder).items():
-        # A merge's step also needs the base, which need not be among the merged models.
-        if name in facts.get("sources", [name]):
+        # Only a merge has `sources`. Its step also needs the base, which need not be among them.
+        if "sources" not in facts or name in facts["sources"]:
             ancestors += hub_ancestors(parent)
     return list(dict.fromkeys(ancestors))
 
@@ -48,9 +48,10 @@ def hub_ancestors(folder: Path) -> list[str]:
 def _upstream_folders(folder: Path) -> list[tuple[str, Path]]:
     """List the kind and the folder of each step before this one whose output has not changed since."""
     manifest = manifest_of(folder)
-    layout = Layout(folder.parent.parent)
+    upstream_steps = manifest.upstream if manifest else {}
+    layout = Layout(folder.parent.parent)  # `folder` is <root>/checkpoints/<variant>
     folders = []
-    for step, recorded in manifest.upstream.items() if manifest else ():
+    for step, recorded in upstream_steps.items():
         kind, _, name = step.rpartition(":")
         path = layout.tokens(name) if kind == "tokenize" else folder.with_name(name)
         current = manifest_of(path)

@@ -16,19 +16,19 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import write_atomically
 from hub_release.core.records import MANIFEST
 
-_UNSHIPPED_DETAILS = ("confidence", "row_numbers")  # of each row, and only for finding a model's errors
+_UNSHIPPED_DETAILS = ("confidence", "row_numbers")  # they are large, and only serve to list a model's errors
 
 
 def add_to_board(source: Path, board: Path) -> list[Path]:
     """Add the results under `source` to `board`, and return the files that were written.
 
-    The --out of `evaluate` joins the board's models. That of `run` replaces the folder of its study's name.
+    The results of `evaluate` join the board's. A study from `run` replaces the subfolder with its name.
     """
     layout = Layout(source)
-    results = _intact_results(source)
+    results = _read_or_refuse(source)
     if not results:
         raise InputError(f"{source} holds no results. Give the --out of `run` or `evaluate`.")
-    baselines = _intact_results(layout.baselines) if layout.baselines.is_dir() else []
+    baselines = _read_or_refuse(layout.baselines) if layout.baselines.is_dir() else []
     if not layout.study_file.is_file():
         return _pack([*results, *baselines], board)
 
@@ -45,10 +45,11 @@ def add_to_board(source: Path, board: Path) -> list[Path]:
     return written
 
 
-def _intact_results(folder: Path) -> list[Result]:
-    results, damaged = read_results(folder)
-    if damaged:
-        raise InputError(f"Nothing was added. {damaged[0]}")
+def _read_or_refuse(folder: Path) -> list[Result]:
+    """Read a folder's results, and refuse all of them if one is damaged."""
+    results, problems = read_results(folder)
+    if problems:
+        raise InputError(f"Nothing was added. {problems[0]}")
     return results
 
 
@@ -58,21 +59,24 @@ def _pack(results: Iterable[Result], folder: Path) -> list[Path]:
     for result in results:
         details = {key: value for key, value in result.details.items() if key not in _UNSHIPPED_DETAILS}
         by_path[packed_path(folder, result.model)].append(result.model_copy(update={"details": details}))
-    for path, added in by_path.items():
-        replaced = set(map(_board_of, added))
-        earlier = read_packed(path) if path.is_file() else []
-        kept = [result for result in earlier if _board_of(result) not in replaced]
-        ordered = sorted(kept + added, key=lambda result: (_board_of(result), result.task, result.seed))
-        lines = b"".join(result.as_bytes(indent=None) for result in ordered)
-        write_atomically(path, gzip.compress(lines, mtime=0))
+    for path, new_results in by_path.items():
+        replaced = {_suite_and_protocol(result) for result in new_results}
+        old_results = read_packed(path) if path.is_file() else []
+        packed = [
+            result for result in old_results if _suite_and_protocol(result) not in replaced
+        ] + new_results
+        packed.sort(key=lambda result: (_suite_and_protocol(result), result.task, result.seed))
+        lines = b"".join(result.as_bytes(indent=None) for result in packed)
+        write_atomically(path, gzip.compress(lines, mtime=0))  # with no date, equal results give equal bytes
     return list(by_path)
 
 
-def _board_of(result: Result) -> tuple[str, str]:
+def _suite_and_protocol(result: Result) -> tuple[str, str]:
     return result.suite or "", result.protocol.name
 
 
 def main() -> None:
+    """Pack the folder that the command line names, and print the files that were written."""
     parser = argparse.ArgumentParser(description="Add the results of `evaluate` or `run` to a board.")
     parser.add_argument("source", type=Path, help="The --out of `evaluate` or `run`.")
     parser.add_argument("board", type=Path, help="The folder of packed results, such as eval/measured.")

@@ -11,12 +11,16 @@ from hub_release.core.settings import Record, load
 
 
 class ReleasedModel(Record):
-    repo_id: str | None = None  # None: never released
+    """One of the paper's checkpoints."""
+
+    repo_id: str | None = None  # None if it was never released
     description: str
     note: str | None = None  # what a user must know before relying on it
 
 
 class Registry(Record):
+    """The paper's checkpoints, by their variant names."""
+
     format: Literal[1]
     title: str
     recommended: str
@@ -26,36 +30,47 @@ class Registry(Record):
 
 @cache
 def load_registry() -> Registry:
+    """Read the registry that ships with the package."""
     return load(Registry, bundled("eval/registry.yaml"))
 
 
-class Printed(NamedTuple):
+class ReportedScore(NamedTuple):
+    """A score as the paper prints it."""
+
     mean: float
-    sd: float  # the population's, over seeds
+    sd: float  # the population standard deviation over seeds
 
 
-class PrintedTest(NamedTuple):
+class ReportedTest(NamedTuple):
+    """A gap with the p-values of its paired t test and its Wilcoxon test, as the paper prints them."""
+
     delta: float
     p_t: str  # text, since the paper prints "<.001"
     p_w: str
 
 
 class ReportedModel(Record):
-    tables: list[int]
+    """One model's row in the paper."""
+
+    tables: list[int]  # the numbers of the tables that print it
     seeds: int
-    average: Printed
-    scores: dict[str, Printed]
+    average: ReportedScore
+    scores: dict[str, ReportedScore]  # by task
     cautions: list[str] = []
 
 
 class ReportedComparison(Record):
+    """The paper's tests of B minus A."""
+
     a: str
     b: str
-    tasks: dict[str, PrintedTest]
+    tasks: dict[str, ReportedTest]
 
 
 class Reported(Stored):
-    source: str
+    """The paper's design, with all of the scores and tests that it reports."""
+
+    source: str  # the paper's title
     cautions: list[str]
     study: StudyRecord
     models: dict[str, ReportedModel]  # by variant or baseline name
@@ -63,18 +78,19 @@ class Reported(Stored):
 
     @property
     def model_cautions(self) -> list[str]:
-        """Each once, after the names of the models that it concerns."""
-        concerned = defaultdict(list)
+        """The cautions on single models, each stated once after the names of the models that it concerns."""
+        models_by_caution = defaultdict(list)
         for name, model in self.models.items():
             for caution in model.cautions:
-                concerned[caution].append(name)
-        return [f"{', '.join(names)}: {caution}" for caution, names in concerned.items()]
+                models_by_caution[caution].append(name)
+        return [f"{', '.join(names)}: {caution}" for caution, names in models_by_caution.items()]
 
     def is_about(self, study: StudyRecord) -> bool:
-        """Whether `study` is the paper's, and may show these figures beside its own."""
+        """Tell whether `study` is the paper's, and so may show these figures beside its own."""
         return study.name == self.study.name and not study.demo and set(self.study.tasks) <= set(study.tasks)
 
 
 @cache
 def load_reported() -> Reported:
+    """Read the paper's scores, which ship with the package."""
     return load(Reported, bundled("eval/reported/paper.yaml"))

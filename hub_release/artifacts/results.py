@@ -1,4 +1,4 @@
-"""One scored run of one model on one task, as stored under `results/`."""
+"""One scored run of one model on one task, and how such results are stored and found."""
 
 import gzip
 import re
@@ -19,12 +19,14 @@ from hub_release.core.records import MANIFEST, FileRecord, Manifest, Stored
 from hub_release.core.settings import Record
 from hub_release.tasks.kinds import TASK_KINDS, Labels, Metric, TaskKind
 
-SHIPPED = "eval/measured"
-_CURRENT = "current.json"
-_PACKED = ".jsonl.gz"
-_DISCLOSURE_TASKS = ["commitments", "detection", "sentiment", "specificity", "tcfd"]  # as format 1 knew them
+SHIPPED = "eval/measured"  # the board that ships with the package
 _BASELINE_VERSIONS = {"majority": 3, "tfidf": 3}  # raise one when its definition changes
-BASELINES = {name: hash_value([name, version]) for name, version in _BASELINE_VERSIONS.items()}  # as weights
+# A baseline has no weights, so its results carry this hash in their place.
+BASELINES = {name: hash_value([name, version]) for name, version in _BASELINE_VERSIONS.items()}
+_CURRENT = "current.json"
+_PACKED_SUFFIX = ".jsonl.gz"
+_SCORE_TOLERANCE = 1e-6
+_FORMAT_1_DISCLOSURE_TASKS = ["commitments", "detection", "sentiment", "specificity", "tcfd"]
 
 
 class DataRecord(Record):
@@ -34,9 +36,9 @@ class DataRecord(Record):
     origin: str  # a Hub id, a public URL or a file's name, never a local path
     revision: str | None = None
     splits: Literal["paper", "strict"] = "paper"
-    rows: dict[str, int]
+    rows: dict[str, int]  # the size of each split
     dropped_unlabelled: int = 0
-    notes: list[str] = []  # what a reader must know: a partial copy, capped rows
+    notes: list[str] = []  # what a reader must know, such as a partial copy or capped rows
     from_table: bool = Field(False, exclude_if=lambda flag: not flag)  # the task is named after its file
     public: bool = Field(False, exclude_if=lambda flag: not flag)  # a user's task file says so
 
@@ -46,21 +48,21 @@ class ProtocolRecord(Record):
 
     name: str
     hash: str
-    deterministic: bool  # runs once, so it has no spread over seeds
+    deterministic: bool  # it runs once, so it has no variance between seeds
     settings: dict[str, Any]
 
 
 class Result(Stored):
-    """One run's score, with the gold labels and predictions from which it is checked when read."""
+    """One run's score, with the gold labels and predictions against which it is checked when read."""
 
-    FORMAT: ClassVar[int] = 2  # 2 added `suite`, and leaves a class with no test row out of macro-F1
+    FORMAT: ClassVar[int] = 2  # see `migrated`
 
     fingerprint: str  # of weights, tokenizer, protocol and data; it leaves out the seed
     model: str
     weights: str  # a SHA-256; see `models.weights_hash`
     source: str | None = None  # `owner/name@commit`, for a model from the Hub
     task: str
-    suite: str | None = None  # whose own version of the task this is
+    suite: str | None = None  # set if the rows are a suite's own version of the task
     kind: TaskKind
     labels: list[str]
     metric: Metric
@@ -71,8 +73,8 @@ class Result(Stored):
     gold: Labels
     predictions: Labels
     demo: bool = False
-    self_reported: bool = False
-    details: dict[str, Any] = {}
+    self_reported: bool = False  # it was submitted to a release, and not measured by its maintainers
+    details: dict[str, Any] = {}  # docs/formats.md lists the keys
     environment: dict[str, str] = {}
     seconds: float
     finished: str
@@ -80,21 +82,24 @@ class Result(Stored):
 
     @classmethod
     def migrated(cls, content: dict[str, Any], version: int) -> dict[str, Any]:
+        """Upgrade format 1, which had no `suite`, and counted a class with no test row as 0 in macro-F1."""
         content = dict(content)
         # The validation that follows says what is wrong with a damaged result.
         with suppress(AttributeError, KeyError, TypeError, ValueError):
-            if sorted(content.get("details", {}).get("fitted_together", ())) == _DISCLOSURE_TASKS:
+            if sorted(content.get("details", {}).get("fitted_together", ())) == _FORMAT_1_DISCLOSURE_TASKS:
                 content.setdefault("suite", "disclosure")
             kind = TASK_KINDS[content["kind"]]
             class_count = len(content["labels"])
             score = kind.score(content["gold"], content["predictions"], class_count)
             has_rows = kind.indicators(content["gold"], class_count)[:, kind.scored_classes].any(axis=0)
-            if not has_rows.all() and abs(score * has_rows.mean() - content["score"]) <= 1e-6:
+            format_1_score = score * has_rows.mean()
+            if not has_rows.all() and abs(format_1_score - content["score"]) <= _SCORE_TOLERANCE:
                 content["score"] = score
         return content
 
     @property
     def evaluated_at(self) -> str:
+        """The time of the last evaluation that made or reused this result."""
         return self.last_evaluated or self.finished
 
     @property
@@ -106,27 +111,28 @@ class Result(Stored):
 
     @property
     def is_baseline(self) -> bool:
+        """Whether the model is one of the built-in baselines, in any of its versions."""
         versions = range(1, _BASELINE_VERSIONS.get(self.model, 0) + 1)
-        return not self.self_reported and any(hash_value([self.model, n]) == self.weights for n in versions)
+        baseline_hashes = [hash_value([self.model, version]) for version in versions]
+        return not self.self_reported and self.weights in baseline_hashes
 
     @property
     def is_constant(self) -> bool:
-        """It gives every row the same answer, although their labels differ."""
-        return len(set(map(str, self.predictions))) == 1 < len(set(map(str, self.gold)))
+        """Whether every row has the same prediction, although the gold labels differ."""
+        return len(set(map(str, self.predictions))) == 1 and len(set(map(str, self.gold))) > 1
 
     @property
     def fitted_together(self) -> tuple[str, ...]:
-        """The tasks of the one fit that gave this result, sorted. Older results name none."""
+        """The sorted tasks of the fit that gave this result. A fit on a single task names none."""
         tasks = self.details.get("fitted_together")
         return tuple(sorted(map(str, tasks))) if isinstance(tasks, list) else ()
 
     @model_validator(mode="after")
-    def _score_is_that_of_the_predictions(self) -> Self:
-        kind = TASK_KINDS[self.kind]
+    def _check_score(self) -> Self:
         if not self.gold or len(self.gold) != self.data.rows.get("test"):
             raise ValueError("it does not have a gold label for each test row")
-        recomputed = kind.score(self.gold, self.predictions, len(self.labels))
-        if abs(recomputed - self.score) > 1e-6:
+        recomputed = TASK_KINDS[self.kind].score(self.gold, self.predictions, len(self.labels))
+        if abs(recomputed - self.score) > _SCORE_TOLERANCE:
             raise ValueError(f"it says {self.score:g}, but its predictions score {recomputed:g}")
         return self
 
@@ -138,97 +144,86 @@ class CurrentWeights(Stored):
 
 
 def model_folder(results: Path, model: str) -> Path:
+    """Return the folder of a model's results, whatever characters its name has."""
     return results / re.sub(r"[^\w.@+-]", "--", model).lstrip(".")
 
 
 def result_path(results: Path, model: str, task: str, fingerprint: str, seed: int) -> Path:
+    """Return the file of one result."""
     return model_folder(results, model) / task / f"{fingerprint[:16]}-{seed}.json"
 
 
 def packed_path(results: Path, model: str) -> Path:
     """Return the one file that holds all of a model's results, as they are shipped."""
-    return Path(f"{model_folder(results, model)}{_PACKED}")
+    return Path(f"{model_folder(results, model)}{_PACKED_SUFFIX}")
+
+
+def folder_note(layout: Layout, model: str) -> Path:
+    """Return the file that holds a local model's path. Results are shared, so they hold no paths."""
+    return model_folder(layout.work / "folders", model)
 
 
 def dated_last(result: Result, folder: Path) -> Result:
-    """Return the result, dated now if `folder` holds a later one on another version of its rows.
+    """Return a reused result, dated now if `folder` holds a later one on another version of its rows.
 
-    A table that was edited and then restored reuses its first results, which must count as the last.
+    A table that was edited and then restored reuses its first results, which must count as the latest.
     """
     for path in folder.glob("[!.]*-*.json"):
-        with suppress(InputError):  # whoever reads a damaged file says so
+        with suppress(InputError):  # `read_results` reports damaged files
             other = Result.read(path)
-            is_version = (other.suite, other.protocol.hash) == (result.suite, result.protocol.hash)
-            if (
-                is_version
-                and other.data.hash != result.data.hash
-                and other.evaluated_at >= result.evaluated_at
-            ):
+            same_setting = (other.suite, other.protocol.hash) == (result.suite, result.protocol.hash)
+            other_rows = other.data.hash != result.data.hash
+            if same_setting and other_rows and other.evaluated_at >= result.evaluated_at:
                 return result.model_copy(update={"last_evaluated": datetime.now(UTC).isoformat()})
     return result
 
 
-def folder_note(layout: Layout, model: str) -> Path:
-    """The file with the path of a local model, which no result holds, since results are shared."""
-    return model_folder(layout.work / "folders", model)
-
-
 def mark_current(results: Path, model: str, weights: str) -> None:
-    """Results of other weights under this name stay on disk, but are no longer shown."""
+    """Record which weights a model's name means. Results of other weights stay on disk, but are not shown."""
     CurrentWeights(weights=weights).write(model_folder(results, model) / _CURRENT)
 
 
 def load_results(folder: str | Path) -> list[Result]:
-    """The results of each model's current weights. A damaged one is named on standard error and left out.
+    """Load the results of each model's current weights.
+
+    A damaged result is named on standard error and left out.
 
     Args:
         folder: The `out` of a study or of an evaluation, its `results/`, or a folder of packed results.
     """
-    results, damaged = read_results(Path(folder).expanduser())
-    for note in damaged:
-        say_once(f"Left out: {note}")
+    results, problems = read_results(Path(folder).expanduser())
+    for problem in problems:
+        say_once(f"Left out: {problem}")
     return results
 
 
 def read_results(folder: Path) -> tuple[list[Result], list[str]]:
-    """The intact results, and what is wrong with each of the others."""
+    """Return the intact results of each model's current weights, and a message for each damaged file."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the --out of `run` or `evaluate`.")
     root = folder / "results" if (folder / "results").is_dir() else folder
-    results, damaged = [], []
-    for path in sorted(root.glob(f"[!.]*{_PACKED}")):
+    results = []
+    problems = []
+    for path in sorted(root.glob(f"[!.]*{_PACKED_SUFFIX}")):
         try:
             results += read_packed(path)
         except DamagedFile as error:
-            damaged.append(str(error))
-    for model in sorted(root.glob("[!.]*/")):
+            problems.append(str(error))
+    for model_dir in sorted(root.glob("[!.]*/")):
+        current_file = model_dir / _CURRENT
         try:
-            current = CurrentWeights.read(model / _CURRENT).weights if (model / _CURRENT).is_file() else None
+            current_weights = CurrentWeights.read(current_file).weights if current_file.is_file() else None
         except DamagedFile as error:
-            damaged.append(f"{error} Until then, no result in {model.name} is shown.")
+            problems.append(f"{error} Until then, no result in {model_dir.name} is shown.")
             continue
-        for path in sorted(model.glob("*/[!.]*-*.json")):
+        for path in sorted(model_dir.glob("*/[!.]*-*.json")):
             try:
                 result = Result.read(path)
-                if current in (None, result.weights):
+                if current_weights is None or result.weights == current_weights:
                     results.append(result)
             except DamagedFile as error:
-                damaged.append(str(error))
-    return results, damaged
-
-
-def studies_in(folder: Path) -> list[Layout]:
-    """Find the studies that lie beside a board's results, as the shipped ones do."""
-    return [Layout(file.parent) for file in sorted(folder.glob(f"[!.]*/{Layout(folder).study_file.name}"))]
-
-
-def study_results(layout: Layout) -> list[Result]:
-    """Return a study's results and baselines, under the names that they have outside its folder."""
-    study = layout.study()
-    return [
-        result.model_copy(update={"model": study.row_of(result.model)})
-        for result in with_baselines(load_results(layout.root), layout.root)
-    ]
+                problems.append(str(error))
+    return results, problems
 
 
 def read_packed(path: Path) -> list[Result]:
@@ -241,13 +236,28 @@ def read_packed(path: Path) -> list[Result]:
 
 
 def with_baselines(results: list[Result], folder: Path) -> list[Result]:
-    """The results, and those of the baselines that `evaluate` scored beside them unasked."""
-    home = Layout(folder).baselines
-    return results + (read_results(home)[0] if home.is_dir() else [])
+    """Return the results, followed by those under `folder/baselines`."""
+    baselines_folder = Layout(folder).baselines
+    baselines = read_results(baselines_folder)[0] if baselines_folder.is_dir() else []
+    return results + baselines
+
+
+def studies_in(folder: Path) -> list[Layout]:
+    """Find the studies in the subfolders of a board, as the shipped board has them."""
+    return [Layout(study_file.parent) for study_file in sorted(folder.glob("[!.]*/study.json"))]
+
+
+def study_results(layout: Layout) -> list[Result]:
+    """Return a study's results and baselines, under the names that they have outside its folder."""
+    study = layout.study()
+    return [
+        result.model_copy(update={"model": study.row_of(result.model)})
+        for result in with_baselines(load_results(layout.root), layout.root)
+    ]
 
 
 def evaluation_outputs(folders: Iterable[Path]) -> dict[Path, FileRecord]:
-    """The files that evaluation steps' manifests list. Results of earlier settings may lie beside them."""
+    """List the files that finished evaluation steps wrote, without results of earlier settings."""
     finished = [folder for folder in folders if (folder / MANIFEST).is_file()]
     return {
         folder / name: record for folder in finished for name, record in Manifest.of(folder).outputs.items()
@@ -255,5 +265,5 @@ def evaluation_outputs(folders: Iterable[Path]) -> dict[Path, FileRecord]:
 
 
 def evaluated(folders: Iterable[Path]) -> list[Result]:
-    """The results among the steps' `evaluation_outputs`."""
+    """Read the results that finished evaluation steps wrote into these folders."""
     return [Result.read(path) for path in evaluation_outputs(folders) if path.name != _CURRENT]

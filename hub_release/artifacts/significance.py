@@ -1,11 +1,11 @@
-"""Stored results as scores with their uncertainty. The method is in `intervals`."""
+"""Turns stored results into scores with their uncertainty. The method is in `intervals`."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, stdev
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -24,12 +24,10 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
 from hub_release.tasks.kinds import TASK_KINDS
 
-Key = TypeVar("Key", bound=Hashable)
-
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """One model on one task, or on the average of several."""
+    """The score of one model on one task, or on the average of several."""
 
     runs: Mapping[int, float]  # by seed; an average has the seeds that all of its tasks have
     estimate: Estimate
@@ -38,7 +36,7 @@ class Score:
 
     @classmethod
     def without_rows(cls, runs: Mapping[int, float]) -> Self:
-        """Make the score of a table of scores, which has seeds but no test rows."""
+        """Make a score from its value under each seed, as a table of scores gives it, with no test rows."""
         no_units = np.zeros(0, np.int64)
         estimate = mean_over_seeds({seed: Estimate(f1, no_units, np.zeros(0)) for seed, f1 in runs.items()})
         return cls(dict(sorted(runs.items())), estimate, fold_dispersion([estimate]))
@@ -52,15 +50,17 @@ class Score:
 
     @property
     def mean(self) -> float:
+        """The mean F1 over the seeds, in percent."""
         return self.estimate.value
 
     @property
     def seeds(self) -> list[int]:
+        """The seeds of the runs."""
         return list(self.runs)
 
     @property
     def is_fixed(self) -> bool:
-        """Whether no seed can change it."""
+        """Whether the score comes from deterministic fits alone, so that no seed can change it."""
         return self.estimate.seed_df == math.inf
 
     @property
@@ -81,10 +81,11 @@ def with_pooled_dispersion(tasks: Mapping[str, Score]) -> dict[str, Score]:
     return {task: replace(score, dispersion=dispersion) for task, score in tasks.items()}
 
 
-def task_scores(models: Mapping[Key, Sequence[Result]]) -> dict[Key, Score]:
+def task_scores(models: Mapping[str, Sequence[Result]]) -> dict[str, Score]:
     """Score each model from its results, one for each seed. All are on one task, and the same test rows."""
     all_results = [result for results in models.values() for result in results]
-    # Older baselines know of no other tasks, and a submission has no say in the intervals of our own results.
+    # One result gives the units and folds of all. It is not a submission, which must not change the others'
+    # intervals, and it names the most tasks of its fit, which an earlier release's baselines did not record.
     reference = min(all_results, key=lambda result: (result.self_reported, -len(result.fitted_together)))
     for result in all_results:
         _check_same_rows(result, reference)
@@ -92,30 +93,31 @@ def task_scores(models: Mapping[Key, Sequence[Result]]) -> dict[Key, Score]:
     class_count = len(reference.labels)
     units, unit_of_row = np.unique(_unit_ids(reference), return_inverse=True)
     folds = _fold_of_unit(reference, unit_of_row)
-    support = int(kind.indicators(reference.gold, class_count)[:, kind.scored_classes].any(axis=1).sum())
+    has_scored_label = kind.indicators(reference.gold, class_count)[:, kind.scored_classes].any(axis=1)
+    support = int(has_scored_label.sum())
 
-    def run_estimate(result: Result) -> Estimate:
-        by_row = kind.statistics(result.gold, result.predictions, class_count)
-        by_unit = np.zeros((len(units), *by_row.shape[1:]), by_row.dtype)
-        np.add.at(by_unit, unit_of_row, by_row)
-        influence = jackknife(kind.score_of_sums(by_unit.sum(axis=0) - by_unit))
-        return Estimate(result.score, units, influence, folds=folds, support=support)
+    def estimate_run(result: Result) -> Estimate:
+        row_counts = kind.statistics(result.gold, result.predictions, class_count)
+        unit_counts = np.zeros((len(units), *row_counts.shape[1:]), row_counts.dtype)
+        np.add.at(unit_counts, unit_of_row, row_counts)
+        leave_one_out_scores = kind.score_of_sums(unit_counts.sum(axis=0) - unit_counts)
+        return Estimate(result.score, units, jackknife(leave_one_out_scores), folds=folds, support=support)
 
     scores = {}
     for name, results in models.items():
         results = sorted(results, key=lambda result: result.seed)
         if results[0].protocol.deterministic or results[0].is_baseline:
-            estimate = run_estimate(results[0])
+            estimate = estimate_run(results[0])
         else:
-            estimate = mean_over_seeds({result.seed: run_estimate(result) for result in results})
+            estimate = mean_over_seeds({result.seed: estimate_run(result) for result in results})
         runs = {result.seed: result.score for result in results}
         scores[name] = Score(runs, estimate, fold_dispersion([estimate]), results)
     return scores
 
 
 def _check_same_rows(result: Result, reference: Result) -> None:
-    rows = (result.gold, result.kind, len(result.labels))
-    if rows != (reference.gold, reference.kind, len(reference.labels)):
+    same_task = result.kind == reference.kind and len(result.labels) == len(reference.labels)
+    if not same_task or result.gold != reference.gold:
         raise InputError(
             f"The results of '{result.model}' and '{reference.model}' on '{result.task}' name the same data "
             "but hold different test rows. Delete the one that was edited, and evaluate it again."
@@ -124,17 +126,18 @@ def _check_same_rows(result: Result, reference: Result) -> None:
 
 def _unit_ids(result: Result) -> np.ndarray:
     """Return the unit of each test row. A text has the same id in all the tasks of one fit."""
-    ids = _id_of_each_row(result, "examples")
-    tasks = result.fitted_together
+    ids = _row_ids(result, "examples")
+    tasks = result.fitted_together or (result.task,)
     if ids is None:
         ids = np.arange(len(result.gold))
-        tasks = ()
-    return ids ^ int(hash_value(tasks or [result.task])[:15], 16)
+        tasks = (result.task,)
+    # Every fit numbers its texts from 0. A 60-bit hash of its tasks keeps the ids of different fits apart.
+    return ids ^ int(hash_value(tasks)[:15], 16)
 
 
 def _fold_of_unit(result: Result, unit_of_row: np.ndarray) -> np.ndarray | None:
     """Return the fold of each unit, or None for a fixed split."""
-    fold_of_row = _id_of_each_row(result, "fold_of_row")
+    fold_of_row = _row_ids(result, "fold_of_row")
     if fold_of_row is None:
         return None
     folds = np.zeros(unit_of_row.max() + 1, np.int64)
@@ -142,8 +145,8 @@ def _fold_of_unit(result: Result, unit_of_row: np.ndarray) -> np.ndarray | None:
     return folds if folds.min() < folds.max() else None
 
 
-def _id_of_each_row(result: Result, detail: str) -> np.ndarray | None:
-    """Read a detail that numbers the test rows. A submitted result may hold anything there."""
+def _row_ids(result: Result, detail: str) -> np.ndarray | None:
+    """Read a detail with an integer for each test row. Return None if a submission holds anything else."""
     ids = result.details.get(detail)
     if not isinstance(ids, list) or len(ids) != len(result.gold):
         return None
@@ -154,13 +157,13 @@ def _id_of_each_row(result: Result, detail: str) -> np.ndarray | None:
 
 def score_interval(runs: Sequence[Result]) -> tuple[float, float]:
     """Return the 95% interval of one model's score on one task, from its result for each seed."""
-    return task_scores({None: runs})[None].interval
+    return task_scores({"model": runs})["model"].interval
 
 
 def outscores(classifier: Result, baseline: Result) -> bool:
-    """Whether the interval of a saved classifier's gap to a baseline lies above zero.
+    """Tell whether the interval of a saved classifier's gap to a baseline lies above zero.
 
-    This is said of one set of weights, so on a fixed split it needs no second seed.
+    The claim is about one set of weights, not about training, so a fixed split needs no second seed.
     """
     scores = task_scores({"baseline": [baseline], "classifier": [classifier]})
     gap = gap_between(scores["baseline"].estimate, scores["classifier"].estimate)

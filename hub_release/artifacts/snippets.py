@@ -13,6 +13,7 @@ DESCRIPTIONS: dict[ModelKind, str] = {
     "other": "A transformers model",
 }
 _TEXT = "Your paragraph goes here."
+_TEXT_PAIR = {"text": "Your question goes here?", "text_pair": "Your passage goes here."}
 
 
 def snippet(
@@ -24,31 +25,34 @@ def snippet(
     is_sentence_transformer: bool = False,
     model_type: str | None = None,
 ) -> str:
-    """For stock transformers. `example` holds a mask; without one, a model is used as an encoder."""
-    where = _literal(model) + (f", revision={_literal(revision)}" if revision else "")
+    """Write code that runs a model without hub-release.
+
+    `example` is a sentence with a mask token. Without one, a masked language model is used as an encoder.
+    """
+    arguments = f"{_literal(model)}, revision={_literal(revision)}" if revision else _literal(model)
     if kind == "classifier":
-        return _classifying(where, heads)
+        return _classifier_snippet(arguments, heads)
     if is_sentence_transformer:
         return f"""from sentence_transformers import SentenceTransformer
 
-print(SentenceTransformer({where}).encode({_literal(_TEXT)}).shape)  # one vector for the text"""
+print(SentenceTransformer({arguments}).encode({_literal(_TEXT)}).shape)  # one vector for the text"""
     if kind == "masked-lm" and example:
         return f"""from transformers import pipeline
 
-fill = pipeline("fill-mask", model={where})
+fill = pipeline("fill-mask", model={arguments})
 for guess in fill({_literal(example)}):
     print(guess["token_str"], round(guess["score"], 3))"""
     auto_class = "AutoModelForTextEncoding" if model_type in T5_FAMILY else "AutoModel"
     return f"""from transformers import {auto_class}, AutoTokenizer
 
-tokenizer = AutoTokenizer.from_pretrained({where})
-model = {auto_class}.from_pretrained({where})
+tokenizer = AutoTokenizer.from_pretrained({arguments})
+model = {auto_class}.from_pretrained({arguments})
 states = model(**tokenizer({_literal(_TEXT)}, return_tensors="pt")).last_hidden_state
 print(states.mean(dim=1).shape)  # one vector for the text"""
 
 
 def labelling_snippet(classifier: str) -> str:
-    """Prints each task's label. It needs hub-release, which knows the tasks that apply to a text."""
+    """Write code that prints each task's label with hub-release, which knows when a task applies."""
     return f"""from hub_release import load_classifier
 
 [answers] = load_classifier({_literal(classifier)}).predict([{_literal(_TEXT)}])
@@ -56,22 +60,29 @@ for task, answer in answers.items():
     print(task, answer.labels)"""
 
 
-def _classifying(where: str, heads: Sequence[TaskLayout]) -> str:
-    start = (
-        f'from transformers import pipeline\n\nclassify = pipeline("text-classification", model={where})\n'
-    )
-    if len(heads) > 1:
-        return f"""{start}text = {_literal(_TEXT)}
+def _classifier_snippet(arguments: str, tasks: Sequence[TaskLayout]) -> str:
+    setup = f"""from transformers import pipeline
+
+classify = pipeline("text-classification", model={arguments})"""
+    if len(tasks) > 1:
+        # The pipeline's softmax would run across all tasks, so the code decides each from its own logits.
+        multilabel_flags = [(task.task, task.kind == "multilabel") for task in tasks]
+        return f"""{setup}
+text = {_literal(_TEXT)}
 answers = classify(text, top_k=None, function_to_apply="none", truncation=True)
 logits = {{answer["label"]: answer["score"] for answer in answers}}
-for task, takes_several in {[(head.task, head.kind == "multilabel") for head in heads]!r}:
-    own = [label for label in logits if label.startswith(f"{{task}}:")]
-    print([label for label in own if logits[label] > 0] if takes_several else max(own, key=logits.get))"""
-    pair = {"text": "Your question goes here?", "text_pair": "Your passage goes here."}
-    text = json.dumps(pair if heads and heads[0].kind == "retrieval" else _TEXT)
-    return f"{start}text = {text}\nprint(classify(text, top_k=None, truncation=True))"
+for task, is_multilabel in {multilabel_flags!r}:
+    labels = [label for label in logits if label.startswith(f"{{task}}:")]
+    if is_multilabel:
+        print([label for label in labels if logits[label] > 0])
+    else:
+        print(max(labels, key=logits.get))"""
+    reads_pairs = tasks and tasks[0].kind == "retrieval"
+    return f"""{setup}
+text = {json.dumps(_TEXT_PAIR if reads_pairs else _TEXT)}
+print(classify(text, top_k=None, truncation=True))"""
 
 
-def _literal(value: str) -> str:
-    """A Python string on one line."""
-    return json.dumps(value, ensure_ascii=False)
+def _literal(text: str) -> str:
+    """Write a Python string literal on one line."""
+    return json.dumps(text, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""study.json: what cards, reports and the Space know of a study."""
+"""The record of a study, study.json, and the parts of a study file that it keeps."""
 
 from itertools import combinations
 from typing import Annotated, Any, ClassVar, Literal
@@ -27,15 +27,20 @@ class Release(Settings):
 
 
 class CorpusRecord(Settings):
+    """What a study says about one corpus."""
+
     kind: Literal["academic", "web", "synthetic", "corporate"]
     description: str = ""
 
 
 class Variant(Settings):
+    """One model of a study, and how it was made."""
+
+    # `cx` is continued pretraining, `lrd` the learning-rate decay after it, and `outside` a finished model.
     kind: Literal["base", "cx", "lrd", "merge", "outside"]
     corpora: list[str] = []
     parents: list[str] = []  # the variants whose weights it was made from
-    extra: bool = False
+    extra: bool = False  # it is made only under --extras
     source: str | None = Field(default=None, exclude_if=lambda source: source is None)  # its Hub id
     # The variant that this one repeats under another pretraining seed.
     replicate_of: str | None = Field(default=None, exclude_if=lambda name: name is None)
@@ -65,12 +70,13 @@ class StudyRecord(Stored):
     baselines: list[str]
     tasks: list[str]
     protocol: str
-    heads: dict[str, list[str]]
+    heads: dict[str, list[str]]  # the folders of each variant's classifiers
     release: Release
     questions: list[Question] = []
 
     @classmethod
     def migrated(cls, content: dict[str, Any], version: int) -> dict[str, Any]:
+        """Upgrade format 1, by asking about each pair of its `planned` models."""
         content = dict(content)
         planned = content.pop("planned", [])
         pairs = combinations(planned, 2) if isinstance(planned, list) else []
@@ -79,15 +85,16 @@ class StudyRecord(Stored):
 
     @property
     def asked(self) -> list[Question]:
-        """The study's questions. Without any, it asks whether its fullest model is better than the base."""
+        """The study's questions, or else whether the model with the most corpora is better than the base."""
         if self.questions:
             return self.questions
-        decayed = [name for name, variant in self.variants.items() if variant.kind == "lrd"]
-        decayed.sort(key=lambda name: -len(self.variants[name].corpora))
-        merges = [name for name, made in self.variants.items() if made.kind == "merge" and not made.extra]
-        given = [name for name, variant in self.variants.items() if variant.kind == "outside"]
-        fullest = (decayed + merges + given)[:1]
-        return [Question(ask=f"Is {name} better than the base?", model=name) for name in fullest]
+        variants = self.variants.items()
+        lrd_models = [name for name, variant in variants if variant.kind == "lrd"]
+        lrd_models.sort(key=lambda name: -len(self.variants[name].corpora))
+        merges = [name for name, variant in variants if variant.kind == "merge" and not variant.extra]
+        outside_models = [name for name, variant in variants if variant.kind == "outside"]
+        candidates = lrd_models + merges + outside_models
+        return [Question(ask=f"Is {name} better than the base?", model=name) for name in candidates[:1]]
 
     def row_of(self, model: str) -> str:
         """Name a model outside its study's folder, where a variant's name would mean the released one."""
@@ -95,4 +102,5 @@ class StudyRecord(Stored):
 
     @property
     def title(self) -> str:
+        """The release's title, or else the study's name."""
         return self.release.title or self.name

@@ -1,4 +1,4 @@
-"""What a comparison of two models found: the one record, and the two files of a study that store it."""
+"""The outcome of comparing two models, and a study's two files of them: claims.json and verdict.json."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,28 +11,29 @@ from hub_release.core.settings import Record
 VERDICT = "verdict.json"
 CLAIMS = "claims.json"
 AVERAGE = "average"
-LEVEL = 0.95
+CONFIDENCE_LEVEL = 0.95
 EQUIVALENCE_MARGIN = 1.0  # in points of F1
-# "untested" is no verdict: nothing measured the variance between training runs.
-Finding = Literal["better", "worse", "equivalent", "unclear", "untested"]
+# "untested" means that there is no verdict, since nothing measured the variance between training runs.
+VerdictLabel = Literal["better", "worse", "equivalent", "unclear", "untested"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
     """B minus A on one task, on one kind of text, or on average."""
 
-    task: str
+    task: str  # or the kind of text, or AVERAGE
     a: float
     b: float
     delta: float  # b - a, each over all of its seeds
     interval: tuple[float, float] | None
     seeds: int  # of the model that has fewer
-    p_t: float | None = None  # these three are the paper's paired tests, over the seeds that both have
+    # The paper's paired tests over the seeds that both have: t, Wilcoxon's, and t with Holm's correction.
+    p_t: float | None = None
     p_w: float | None = None
     p_holm: float | None = None
     clear: bool = False  # the verdict is better or worse
-    verdict: Finding | None = None  # a task has none, nor has a study's exploratory comparison
-    level: float = LEVEL
+    verdict: VerdictLabel | None = None  # a task has none, nor has a study's exploratory comparison
+    level: float = CONFIDENCE_LEVEL
 
 
 class Claim(Record):
@@ -58,21 +59,23 @@ class Claims(Stored):
 
     @property
     def questions(self) -> list[Claim]:
+        """The claims that answer a pre-specified question."""
         return [claim for claim in self.claims if claim.question]
 
 
 class Gap(Record):
     """A model beside its base, on one corpus, task or kind of text, or on all of them."""
 
-    on: str
-    own: float
+    on: str  # the corpus, task or kind of text
+    own: float  # the model's loss or score
     base: float
     interval: tuple[float, float] | None  # of own minus base, paired, at 95%
     tfidf: float | None = None
-    verdict: Finding | None = None  # as that of a Difference
+    verdict: VerdictLabel | None = None  # as that of a Difference
 
     @property
     def is_clear(self) -> bool:
+        """Whether the verdict is better or worse."""
         return self.verdict in ("better", "worse")
 
 
@@ -82,7 +85,7 @@ class Verdict(Stored):
     model: str
     weights: str
     losses: list[Gap]  # on held-out text; the last is over all corpora
-    scores: list[Gap]  # the last is the average
+    scores: list[Gap]  # by task and by kind of text; the last is the average
     is_better: bool  # on the tasks, or without tasks by its loss
     sentence: str
 
@@ -93,4 +96,5 @@ def claims_in(report: Path) -> Claims | None:
 
 
 def verdicts_in(folders: Iterable[Path]) -> list[Verdict]:
+    """Read the verdict in each of these folders that has one."""
     return [Verdict.read(folder / VERDICT) for folder in folders if (folder / VERDICT).is_file()]
