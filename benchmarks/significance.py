@@ -11,14 +11,14 @@ from pathlib import Path
 from statistics import fmean, median
 
 from hub_release.analysis.gaps import Pair
-from hub_release.analysis.scores import ModelScores, Ranking, summarize
+from hub_release.analysis.scores import Ranking, summarize
 from hub_release.artifacts.results import load_results
 from hub_release.artifacts.verdicts import Difference
 from hub_release.core.bundled import bundled
 from tests.analysis.simulated import Setting
 
 FEWEST_SEEDS = 7  # which give 21 pairs
-UNSTABLE = 0.03
+UNSTABLE_SD = 0.03  # of a fit's true accuracy, where training is unstable
 SETTINGS = {
     "13 tasks, 2 folds, 1 seed": Setting(seeds=(1, 1), folds=2, tasks=13),
     "1 task, 5 folds, 1 seed": Setting(seeds=(1, 1), folds=5),
@@ -31,49 +31,51 @@ SETTINGS = {
 }
 
 
-def half_width(difference: Difference) -> float:
-    low, high = difference.interval
+def half_width(gap: Difference) -> float:
+    """Return the ± of a gap's interval."""
+    low, high = gap.interval
     return (high - low) / 2
 
 
-def holds_zero(difference: Difference) -> bool:
-    low, high = difference.interval
+def covers_zero(gap: Difference) -> bool:
+    """Tell whether a gap's interval includes zero."""
+    low, high = gap.interval
     return low <= 0 <= high
 
 
-def against_itself(name: str, model: ModelScores, ranking: Ranking) -> None:
-    """Take each seed for a model of its own, and compare every pair."""
-    runs = [result.model_copy(update={"model": f"seed {result.seed}"}) for result in model.results]
-    [by_seed] = summarize(runs, ranking.averaged)
-    complete = [seed for seed, scores in by_seed.models.items() if scores.average]
-    pairs = [Pair.of(by_seed, a, b) for a, b in combinations(complete, 2)]
-    averages = [pair.on_average() for pair in pairs]
-    verdicts = Counter(average.verdict for average in averages)
-    print(f"\n{name} against itself, {len(complete)} seeds and {len(pairs)} pairs. {ranking.label}.")
-    print(
-        f"  The average is called different in {sum(average.clear for average in averages)}: {dict(verdicts)}"
-    )
-    print(f"  Its median interval is ±{median(map(half_width, averages)):.2f}.")
+def print_false_positives(name: str, ranking: Ranking) -> None:
+    """Treat each seed of one model as a model of its own, and print how often two are called different."""
+    runs = [run.model_copy(update={"model": f"seed {run.seed}"}) for run in ranking.models[name].results]
+    [seed_ranking] = summarize(runs, ranking.averaged)
+    pairs = [Pair.of(seed_ranking, a, b) for a, b in combinations(seed_ranking.averages, 2)]
+    average_gaps = [pair.on_average() for pair in pairs]
+    kind_gaps = [gap for pair in pairs for gap in pair.by_text_kind()]
+    task_gaps = [gap for pair in pairs for gap in pair.by_task()]
+
+    verdicts = Counter(gap.verdict for gap in average_gaps)
+    seed_count = len(seed_ranking.averages)
+    print(f"\n{name} against itself, {seed_count} seeds and {len(pairs)} pairs. {ranking.label}.")
+    print(f"  The average is called different in {sum(gap.clear for gap in average_gaps)}: {dict(verdicts)}")
+    print(f"  Its median interval is ±{median(map(half_width, average_gaps)):.2f}.")
     print(f"  The median dispersion factor is {median(pair.dispersion.factor for pair in pairs):.2f}.")
-    groups = {
-        "The average's": averages,
-        "The kinds'": [gap for pair in pairs for gap in pair.by_text_kind()],
-        "The tasks'": [gap for pair in pairs for gap in pair.by_task()],
-    }
-    for label, gaps in groups.items():
+    for label, gaps in [
+        ("The average's", average_gaps),
+        ("The kinds'", kind_gaps),
+        ("The tasks'", task_gaps),
+    ]:
         if gaps:
-            held = sum(map(holds_zero, gaps))
-            print(f"  {label} intervals hold zero in {held} of {len(gaps)} ({held / len(gaps):.1%}).")
-    by_task = {
-        task: fmean(holds_zero(gap) for gap in groups["The tasks'"] if gap.task == task)
-        for task in ranking.averaged
+            covered = sum(map(covers_zero, gaps))
+            print(f"  {label} intervals hold zero in {covered} of {len(gaps)} ({covered / len(gaps):.1%}).")
+    coverage = {
+        task: fmean(covers_zero(gap) for gap in task_gaps if gap.task == task) for task in ranking.averaged
     }
-    worst = min(by_task, key=by_task.__getitem__)
-    print(f"  The worst task is {worst}, with {by_task[worst]:.0%}.")
+    worst_task = min(coverage, key=coverage.get)
+    print(f"  The worst task is {worst_task}, with {coverage[worst_task]:.0%}.")
 
 
-def neighbours(ranking: Ranking) -> None:
-    encoders = [name for name, model in ranking.models.items() if model.average and model.source]
+def print_neighbour_intervals(ranking: Ranking) -> None:
+    """Print how wide the intervals are between encoders that are next to each other in a ranking."""
+    encoders = [name for name in ranking.averages if ranking.models[name].source]
     widths = [half_width(Pair.of(ranking, a, b).on_average()) for a, b in pairwise(encoders)]
     if widths:
         print(f"\nThe gaps between {len(encoders)} neighbouring encoders. {ranking.label}.")
@@ -82,17 +84,19 @@ def neighbours(ranking: Ranking) -> None:
         )
 
 
-def simulate(trials: int) -> None:
+def print_simulations(trials: int) -> None:
+    """Print a Markdown table of each setting's false positive rate and power."""
     print("\n| simulated | calls equals different | the same, unstable | finds +3 points | finds +8 |")
     print("| --- " * 5 + "|")
     for name, setting in SETTINGS.items():
-        equal = [replace(setting, luck=luck).verdicts(trials) for luck in (setting.luck, UNSTABLE)]
-        errors = [verdicts["better"] + verdicts["worse"] for verdicts in equal]
+        null_verdicts = [setting.verdicts(trials), replace(setting, training_sd=UNSTABLE_SD).verdicts(trials)]
+        false_positives = [verdicts["better"] + verdicts["worse"] for verdicts in null_verdicts]
         power = [replace(setting, gain=gain).verdicts(trials // 5)["better"] for gain in (0.03, 0.08)]
-        print(f"| {name} |", *(f"{share:.1%} |" for share in errors + power), flush=True)
+        print(f"| {name} |", *(f"{share:.1%} |" for share in false_positives + power), flush=True)
 
 
 def main() -> None:
+    """Check the intervals on a folder of real runs, and then in simulations."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--results", type=Path, default=bundled("eval/measured"), help="A folder of real runs."
@@ -100,14 +104,14 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=500, help="Simulated pairs of equal skill; 0 for none.")
     arguments = parser.parse_args()
     for ranking in summarize(load_results(arguments.results)):
-        neighbours(ranking)
-        for name, model in ranking.models.items():
-            has_seeds = model.average and not model.is_baseline and len(model.average.seeds) >= FEWEST_SEEDS
+        print_neighbour_intervals(ranking)
+        for name, average in ranking.averages.items():
             # On a fixed split, one seed against another has no verdict to check.
-            if has_seeds and model.average.estimate.folds is not None:
-                against_itself(name, model, ranking)
+            has_folds = average.estimate.folds is not None
+            if has_folds and len(average.seeds) >= FEWEST_SEEDS and not ranking.models[name].is_baseline:
+                print_false_positives(name, ranking)
     if arguments.trials:
-        simulate(arguments.trials)
+        print_simulations(arguments.trials)
 
 
 if __name__ == "__main__":

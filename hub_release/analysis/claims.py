@@ -12,7 +12,7 @@ from hub_release.artifacts.study import Question, StudyRecord
 from hub_release.artifacts.verdicts import AVERAGE, Claim, Claims
 from hub_release.core.progress import counted
 
-_SUBJECTS = {
+_SUBJECT_HEADINGS = {
     "adaptation": "each model against the base",
     "joint": "each merge against joint training",
     "source": "each merge against its best single source",
@@ -20,59 +20,67 @@ _SUBJECTS = {
     "drop": "a merge without one corpus against the whole merge",
     "replicate": "a model against itself under another pretraining seed",
 }
-_ALL_CX = "mean of CX"
-_ALL_LRD = "mean of LRD"
 
 
 def study_claims(study: StudyRecord, ranking: Ranking, layout: Layout | None) -> Claims | None:
     """Make every comparison that the study's design and scores allow, or return None if there is none."""
-    scored = {name for name, model in ranking.models.items() if model.average}
-    subjects = {(a, b): subject for subject, a, b in _pairs(study, ranking, layout) if {a, b} <= scored}
+    scored = set(ranking.averages)
+    subjects = {
+        (a, b): subject for subject, a, b in _design_pairs(study, ranking, layout) if {a, b} <= scored
+    }
     claims = []
     for question in study.asked:
-        a = question.against
-        b = question.model
-        if {a, b} <= scored and (claim := _answer(question, subjects.get((a, b), "question"), ranking)):
+        models = (question.against, question.model)
+        if not scored.issuperset(models):
+            continue
+        if claim := _answer_question(question, subjects.get(models, "question"), ranking):
             claims.append(claim)
     answered = {(claim.a, claim.b) for claim in claims if claim.gap.task == AVERAGE}
     for (a, b), subject in subjects.items():
         if (a, b) not in answered:
-            claims.append(_explore(subject, a, b, Pair.of(ranking, a, b)))
-    decays = [pair for pair, subject in subjects.items() if subject == "decay"]
-    if len(decays) > 1:
-        claims.append(_explore("decay", _ALL_CX, _ALL_LRD, _pair_of_means(ranking, decays)))
+            claims.append(_exploratory_claim(subject, a, b, Pair.of(ranking, a, b)))
+    decay_pairs = [models for models, subject in subjects.items() if subject == "decay"]
+    if len(decay_pairs) > 1:
+        pair = _pair_of_means(ranking, decay_pairs)
+        claims.append(_exploratory_claim("decay", "mean of CX", "mean of LRD", pair))
     if not claims:
         return None
-    scale = f"{_scale(study, ranking)} {_pretraining_noise(claims)}"
+    scale = f"{_describe_scale(study, ranking)} {_describe_pretraining_noise(claims)}"
     return Claims(basis=ranking.label, scale=scale, demo=ranking.demo, claims=claims)
 
 
-def _pairs(study: StudyRecord, ranking: Ranking, layout: Layout | None) -> Iterator[tuple[str, str, str]]:
+def _design_pairs(
+    study: StudyRecord, ranking: Ranking, layout: Layout | None
+) -> Iterator[tuple[str, str, str]]:
     """Yield the subject, model A and model B of each comparison that the study's design suggests."""
     for base in variants_of_kind(study, "base"):
         yield from (("adaptation", base, name) for name in study.variants if name != base)
     for name, variant in study.variants.items():
         if variant.replicate_of:
             yield "replicate", variant.replicate_of, name
-    for name in variants_of_kind(study, "lrd"):
-        yield from (
-            ("decay", cx, name) for cx in variants_trained_on(study, "cx", study.variants[name].corpora)
-        )
-    drops = drop_one_merges(study, ranking, layout)
-    yield from (("drop", whole, part) for whole, parts in drops.items() for part in parts)
-    best_first = [name for name, model in ranking.models.items() if model.average]
+    for lrd_model in variants_of_kind(study, "lrd"):
+        for cx_model in variants_trained_on(study, "cx", study.variants[lrd_model].corpora):
+            yield "decay", cx_model, lrd_model
+    families = drop_one_merges(study, ranking, layout)
+    for full_merge, partial_merges in families.items():
+        yield from (("drop", full_merge, name) for name in partial_merges)
     for name in variants_of_kind(study, "merge"):
-        if any(name in parts for parts in drops.values()):
-            continue
-        merge = study.variants[name]
-        phase = "cx" if set(merge.parents) <= set(variants_of_kind(study, "cx")) else "lrd"
-        joints = variants_trained_on(study, phase, merge.corpora)
-        yield from (("joint", joint, name) for joint in joints)
-        sources = [source for source in best_first if source in merge.parents and source not in joints]
-        yield from (("source", source, name) for source in sources[:1])
+        if not any(name in partial_merges for partial_merges in families.values()):
+            yield from _merge_pairs(name, study, ranking)
 
 
-def _answer(question: Question, subject: str, ranking: Ranking) -> Claim | None:
+def _merge_pairs(name: str, study: StudyRecord, ranking: Ranking) -> Iterator[tuple[str, str, str]]:
+    """Pair a merge with joint training on its corpora, and with the best of its other sources."""
+    merge = study.variants[name]
+    phase = "cx" if set(merge.parents) <= set(variants_of_kind(study, "cx")) else "lrd"
+    joint_models = variants_trained_on(study, phase, merge.corpora)
+    yield from (("joint", joint_model, name) for joint_model in joint_models)
+    sources = [model for model in ranking.averages if model in merge.parents and model not in joint_models]
+    if sources:
+        yield "source", sources[0], name
+
+
+def _answer_question(question: Question, subject: str, ranking: Ranking) -> Claim | None:
     """Answer a question, or return None if its tasks were not scored."""
     pair = Pair.of(ranking, question.against, question.model)
     text_kinds = []
@@ -100,7 +108,8 @@ def _answer(question: Question, subject: str, ranking: Ranking) -> Claim | None:
     )
 
 
-def _explore(subject: str, a: str, b: str, pair: Pair) -> Claim:
+def _exploratory_claim(subject: str, a: str, b: str, pair: Pair) -> Claim:
+    """Record the gaps of a pair that no question asks about, with no verdict."""
     gap = pair.on_average()
     assert gap is not None  # both models have an average
     text_kinds = list(map(without_verdict, pair.by_text_kind()))
@@ -108,42 +117,43 @@ def _explore(subject: str, a: str, b: str, pair: Pair) -> Claim:
 
 
 def _pair_of_means(ranking: Ranking, pairs: Sequence[tuple[str, str]]) -> Pair:
-    """Set the mean of several models A against the mean of their models B."""
+    """Pair the mean of several models A with the mean of their models B."""
 
-    def means(names: Sequence[str]) -> dict[str, Score]:
+    def mean_scores(names: Sequence[str]) -> dict[str, Score]:
         models = [ranking.models[name] for name in names]
         return {task: Score.average([model.tasks[task] for model in models]) for task in ranking.averaged}
 
-    firsts, seconds = zip(*pairs, strict=True)
-    return Pair(means(firsts), means(seconds), ranking.averaged, ranking.text_kinds)
+    a_models, b_models = zip(*pairs, strict=True)
+    return Pair(mean_scores(a_models), mean_scores(b_models), ranking.averaged, ranking.text_kinds)
 
 
-def _scale(study: StudyRecord, ranking: Ranking) -> str:
+def _describe_scale(study: StudyRecord, ranking: Ranking) -> str:
     """Say how large the study is, which bounds what its answers mean."""
     models = [ranking.models[name] for name in study.variants if name in ranking.models]
-    counts = [result.details.get("parameters") for model in models for result in model.results]
-    parameters = min((count for count in counts if isinstance(count, int)), default=None)
-    size = f" of {parameters / 1e6:.3g} million parameters" if parameters else ""
-    base = f", from {study.base}" if study.base else ""
-    rows = sum(len(ranking.result_of(task).gold) for task in ranking.averaged)
-    units = max(len(model.average.estimate.units) for model in ranking.models.values() if model.average)
-    shared = f", from {units:,} independent texts or groups" if units < rows else ""
+    parameter_counts = [result.details.get("parameters") for model in models for result in model.results]
+    parameters = min((count for count in parameter_counts if isinstance(count, int)), default=None)
+    row_count = sum(len(ranking.result_of(task).gold) for task in ranking.averaged)
+    unit_count = max(len(average.estimate.units) for average in ranking.averages.values())
     seed_counts = sorted({len(score.runs) for model in models for score in model.tasks.values()})
-    seeds = f", under {' or '.join(map(str, seed_counts))} {'seed' if seed_counts == [1] else 'seeds'}"
+    seeds = "1 seed" if seed_counts == [1] else f"{' or '.join(map(str, seed_counts))} seeds"
+
+    size_clause = f" of {parameters / 1e6:.3g} million parameters" if parameters else ""
+    base_clause = f", from {study.base}" if study.base else ""
+    unit_clause = f", from {unit_count:,} independent texts or groups" if unit_count < row_count else ""
+    seed_clause = "" if ranking.protocol.deterministic else f", under {seeds}"
     return (
-        f"This study scores {counted(len(models), 'model')}{size}{base}, on "
-        f"{counted(len(ranking.averaged), 'task')} with {rows:,} test rows{shared}"
-        f"{'' if ranking.protocol.deterministic else seeds}."
+        f"This study scores {counted(len(models), 'model')}{size_clause}{base_clause}, on "
+        f"{counted(len(ranking.averaged), 'task')} with {row_count:,} test rows{unit_clause}{seed_clause}."
     )
 
 
-def _pretraining_noise(claims: Sequence[Claim]) -> str:
+def _describe_pretraining_noise(claims: Sequence[Claim]) -> str:
     """Say that no interval covers pretraining, and how far a second seed moved the replicated models."""
     caution = "No interval covers the variance between pretraining runs"
-    moves = [f"{claim.a} by {claim.gap.delta:+.1f}" for claim in claims if claim.subject == "replicate"]
-    if not moves:
+    shifts = [f"{claim.a} by {claim.gap.delta:+.1f}" for claim in claims if claim.subject == "replicate"]
+    if not shifts:
         return f"{caution}."
-    return f"{caution}: another pretraining seed moved the average of {', and of '.join(moves)}."
+    return f"{caution}: another pretraining seed moved the average of {', and of '.join(shifts)}."
 
 
 def base_gaps(claims: Claims) -> list[Claim]:
@@ -163,9 +173,10 @@ def questions_with_answers(claims: Claims) -> list[str]:
 
 
 def claims_table(claims: Claims) -> ReportTable:
+    """Tabulate the questions, and then the exploratory comparisons by subject."""
     exploratory = [claim for claim in claims.claims if not claim.question]
     sections = {"Pre-specified questions": claims.questions}
-    for subject, heading in _SUBJECTS.items():
+    for subject, heading in _SUBJECT_HEADINGS.items():
         sections[f"Exploratory: {heading}"] = [claim for claim in exploratory if claim.subject == subject]
     notes = []
     if len(claims.questions) > 1:
@@ -174,19 +185,21 @@ def claims_table(claims: Claims) -> ReportTable:
         )
     if exploratory:
         notes.append(
-            "Exploratory comparisons have no verdict. Of equal models, one such interval in twenty leaves "
-            "out zero by chance."
+            "Exploratory comparisons have no verdict. Between equal models, one such interval in twenty "
+            "excludes zero by chance."
         )
     return ReportTable(
         caption=f"The study's claims. {claims.basis}: B's F1 minus A's, in points.",
         columns=["B", "A", "on", "gap", "95% interval", "seeds", "B is"],
-        sections={heading: list(map(_cells, section)) for heading, section in sections.items() if section},
-        records=[_record(claim, claims.demo) for section in sections.values() for claim in section],
+        sections={
+            heading: list(map(_claim_cells, section)) for heading, section in sections.items() if section
+        },
+        records=[_claim_record(claim, claims.demo) for section in sections.values() for claim in section],
         notes=notes,
     )
 
 
-def _cells(claim: Claim) -> list[Cell]:
+def _claim_cells(claim: Claim) -> list[Cell]:
     gap = claim.gap
     return [
         Cell(claim.b),
@@ -199,7 +212,7 @@ def _cells(claim: Claim) -> list[Cell]:
     ]
 
 
-def _record(claim: Claim, demo: bool) -> dict[str, object]:
+def _claim_record(claim: Claim, demo: bool) -> dict[str, object]:
     low, high = claim.gap.interval or (None, None)
     return {
         "claim": claim.subject,

@@ -1,4 +1,4 @@
-"""Is model B better than model A? Finds the scores to compare, and gathers their gaps into one answer."""
+"""Compares two models: finds their scores, and gathers their gaps into one answer."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -9,6 +9,7 @@ from hub_release.analysis.gaps import Pair, sentence
 from hub_release.analysis.scores import PAPER_SUITE, Ranking, row_name, summarize
 from hub_release.analysis.seed_table import read_seed_table
 from hub_release.analysis.seed_tests import holm, paired_tests
+from hub_release.artifacts.intervals import TrainingVariance
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import (
     BASELINES,
@@ -28,6 +29,8 @@ _FEW_DEGREES_OF_FREEDOM = 3  # below this, Student's t is over 1.6 times the nor
 
 @dataclass(frozen=True)
 class Comparison:
+    """The answer to whether model B is better than model A. Its fields are the keys of `compare --json`."""
+
     a: str
     b: str
     basis: str  # where the scores come from
@@ -36,15 +39,17 @@ class Comparison:
     average: Difference | None
     conclusion: str
     notes: list[str]
-    verdict: VerdictLabel | None  # the average's
+    verdict: VerdictLabel | None  # on the average
     one_seed: bool  # the intervals cover test rows alone
-    has_rows: bool  # a table of scores has none
+    has_rows: bool  # the scores come with test rows, which a table of scores lacks
 
     @property
     def differences(self) -> list[Difference]:
+        """All gaps: by task, by kind of text, and on average."""
         return [*self.tasks, *self.text_kinds, *([self.average] if self.average else [])]
 
     def as_json(self) -> dict[str, Any]:
+        """Return the comparison as `compare --json` prints it."""
         return asdict(self)
 
 
@@ -57,7 +62,7 @@ def compare_models(
     splits: str | None = None,
     suite: str | None = None,
 ) -> Comparison:
-    """Give B minus A on each task, on each kind of text and on average, with intervals and a verdict.
+    """Compute B minus A on each task, on each kind of text and on average, with intervals and a verdict.
 
     Args:
         a: The model to compare against, as the results name it.
@@ -67,12 +72,12 @@ def compare_models(
         splits: `paper` or `strict`, if both models have scores on either.
         suite: A suite's name, if both models have completed several.
     """
-    choice = _Choice(protocol, splits, suite)
+    selection = _Selection(protocol, splits, suite)
     if not isinstance(results, str | Path):
-        return _compare_results(a, b, results, "The results", choice)
+        return _compare_results(a, b, results, "The results", selection)
     path = Path(results).expanduser()
     if path.is_dir():
-        return _compare_folder(a, b, path, choice)
+        return _compare_folder(a, b, path, selection)
     if not path.exists():
         raise InputError(
             f"{path} does not exist. Give the --out of `run` or `evaluate`, or a table of scores."
@@ -82,26 +87,27 @@ def compare_models(
     scores = read_seed_table(path)
     _check_names(a, b, scores, str(path))
     pair = Pair(scores[a], scores[b], averaged=list(scores[a] | scores[b]), text_kinds={})
-    return _with_seed_tests(_compare(a, b, pair, f"Scores from {path.name}"), pair)
+    return _with_seed_tests(_compare_pair(a, b, pair, f"Scores from {path.name}"), pair)
 
 
 def compare_in(ranking: Ranking, a: str, b: str, *, seed_tests: bool = False) -> Comparison:
     """Compare two models of a ranking. The paper's tests over seeds are slow, so they are optional."""
     _check_names(a, b, ranking.models, "This ranking")
     pair = Pair.of(ranking, a, b)
-    comparison = _compare(a, b, pair, ranking.label)
+    comparison = _compare_pair(a, b, pair, ranking.label)
     return _with_seed_tests(comparison, pair) if seed_tests else comparison
 
 
 @dataclass(frozen=True)
-class _Choice:
+class _Selection:
     """The options that choose among several rankings."""
 
     protocol: str | None
     splits: str | None
     suite: str | None
 
-    def admits(self, ranking: Ranking) -> bool:
+    def matches(self, ranking: Ranking) -> bool:
+        """Tell whether a ranking has every option that was given. `fast` also matches `fast@HASH`."""
         name = ranking.protocol.name
         return (
             self.protocol in (None, name, name.rpartition("@")[0])
@@ -110,85 +116,92 @@ class _Choice:
         )
 
 
-def _check_names(a: str, b: str, known: Collection[str], origin: str) -> None:
-    if not known:
+def _check_names(a: str, b: str, scored_models: Collection[str], origin: str) -> None:
+    if not scored_models:
         raise InputError(f"{origin} holds no scores. Run `hub-release evaluate` first.")
     for name in (a, b):
-        if name not in known:
-            raise InputError(f"{origin} has no scores of '{name}'. {suggest(name, known)}")
+        if name not in scored_models:
+            raise InputError(f"{origin} has no scores of '{name}'. {suggest(name, scored_models)}")
     if a == b:
         raise InputError(f"Both models are '{a}'. Name two different ones.")
 
 
-def _compare_folder(a: str, b: str, folder: Path, choice: _Choice) -> Comparison:
-    results, damaged = read_results(folder)
+def _compare_folder(a: str, b: str, folder: Path, selection: _Selection) -> Comparison:
+    """Compare two models of a folder's results, its baselines, or the studies in its subfolders."""
+    results, problems = read_results(folder)
     results = with_baselines(results, folder)
-    left_out = [f"Left out: {note}" for note in damaged]
+    left_out = [f"Left out: {problem}" for problem in problems]
     layout = Layout(folder)
     study = layout.study() if layout.study_file.is_file() else None
     if study and not {a, b} <= {*study.variants, *study.baselines, *BASELINES}:
-        study = None
-    # The models of a study in a subfolder may go without its name, unless the board has a model of theirs.
-    for inner in studies_in(folder):
-        known = set(map(row_name, results))
-        if not {a, b} <= known:
-            results += [result for result in study_results(inner) if result.model not in known]
-            a, b = (name if name in known else inner.study().row_of(name) for name in (a, b))
+        study = None  # a model from outside the study need not have its tasks
+    # A name that the folder lacks may be that of a study in a subfolder: `soup` finds `soup (small)`.
+    for study_layout in studies_in(folder):
+        names = set(map(row_name, results))
+        if not {a, b} <= names:
+            results += [result for result in study_results(study_layout) if result.model not in names]
+            a = a if a in names else study_layout.study().row_of(a)
+            b = b if b in names else study_layout.study().row_of(b)
     try:
-        comparison = _compare_results(a, b, results, str(folder), choice, study)
+        comparison = _compare_results(a, b, results, str(folder), selection, study)
     except InputError as error:
         raise InputError(" ".join([str(error), *left_out])) from error
     return replace(comparison, notes=comparison.notes + left_out)
 
 
 def _compare_results(
-    a: str, b: str, results: Sequence[Result], origin: str, choice: _Choice, study: StudyRecord | None = None
+    a: str,
+    b: str,
+    results: Sequence[Result],
+    origin: str,
+    selection: _Selection,
+    study: StudyRecord | None = None,
 ) -> Comparison:
-    """Compare on the fullest ranking that has both. Two models of `study` are compared as its report does."""
+    """Compare two models in the best ranking that has both. Messages call the results `origin`."""
     _check_names(a, b, sorted(set(map(row_name, results))), origin)
-
-    def shared_tasks(ranking: Ranking) -> int:
-        has_both = len(ranking.models) == 2
-        return len(ranking.models[a].tasks.keys() & ranking.models[b].tasks.keys()) if has_both else 0
-
-    of_pair = [result for result in results if row_name(result) in (a, b)]
-    rankings = list(filter(shared_tasks, summarize(of_pair, study.tasks if study else ())))
+    pair_results = [result for result in results if row_name(result) in (a, b)]
+    all_rankings = summarize(pair_results, study.tasks if study else ())
+    rankings = [ranking for ranking in all_rankings if _count_shared_tasks(ranking, a, b)]
     if not rankings:
         raise InputError(
             f"{origin}: {a} and {b} were not scored on any task with the same protocol and data. "
             "Evaluate both in one command."
         )
-    admitted = list(filter(choice.admits, rankings))
-    if not admitted:
-        choices = " or ".join(dict.fromkeys(map(_options, rankings)))
+    selected = [ranking for ranking in rankings if selection.matches(ranking)]
+    if not selected:
+        choices = " or ".join(dict.fromkeys(map(_options_for, rankings)))
         raise InputError(f"{origin}: {a} and {b} were not both scored in that way. Choose {choices}.")
 
     def preference(ranking: Ranking) -> tuple[bool, int, bool]:
-        is_studys = study is not None and (ranking.protocol.name, ranking.averaged) == (
-            study.protocol,
-            study.tasks,
-        )
-        # A later quick look does not displace fine-tuning on as many tasks.
-        return is_studys, shared_tasks(ranking), not ranking.protocol.deterministic
+        """Prefer the ranking of the study's report, then more tasks, and then fine-tuning to a probe."""
+        is_in_report = study and ranking.protocol.name == study.protocol and ranking.averaged == study.tasks
+        return bool(is_in_report), _count_shared_tasks(ranking, a, b), not ranking.protocol.deterministic
 
-    best = max(admitted, key=preference)
+    best = max(selected, key=preference)
     comparison = compare_in(best, a, b, seed_tests=True)
-    unused = [
+    unused_notes = dict.fromkeys(
         "Scores of both on another version of the data were not used."
-        if _options(other) == _options(best)
-        else f"Other scores of both were not used. To compare those, give {_options(other)}."
-        for other in rankings
-        if other is not best
-    ]
-    return replace(comparison, notes=comparison.notes + best.notes + list(dict.fromkeys(unused)))
+        if _options_for(ranking) == _options_for(best)
+        else f"Other scores of both were not used. To compare those, give {_options_for(ranking)}."
+        for ranking in rankings
+        if ranking is not best
+    )
+    return replace(comparison, notes=[*comparison.notes, *best.notes, *unused_notes])
 
 
-def _options(ranking: Ranking) -> str:
+def _count_shared_tasks(ranking: Ranking, a: str, b: str) -> int:
+    has_both = a in ranking.models and b in ranking.models
+    return len(ranking.models[a].tasks.keys() & ranking.models[b].tasks.keys()) if has_both else 0
+
+
+def _options_for(ranking: Ranking) -> str:
+    """Write the options of `compare` that select a ranking."""
     suite = f" --suite {ranking.suite}" if ranking.suite else ""
     return f"--protocol {ranking.protocol.name} --splits {ranking.splits}{suite}"
 
 
-def _compare(a: str, b: str, pair: Pair, basis: str) -> Comparison:
+def _compare_pair(a: str, b: str, pair: Pair, basis: str) -> Comparison:
+    """Gather a pair's gaps, with a conclusion and notes on what is left out and what the intervals cover."""
     if not pair.task_gaps:
         raise InputError(f"{a} and {b} share no task. Score both on the same tasks.")
     notes = [
@@ -223,7 +236,8 @@ def _compare(a: str, b: str, pair: Pair, basis: str) -> Comparison:
     )
 
 
-def _coverage_note(training: str, has_rows: bool) -> str:
+def _coverage_note(training: TrainingVariance, has_rows: bool) -> str:
+    """Say which sources of variance the intervals cover."""
     if not has_rows:
         return "Intervals cover the variance between seeds alone, since a table of scores has no test rows."
     if training == "deterministic":
@@ -234,16 +248,19 @@ def _coverage_note(training: str, has_rows: bool) -> str:
 
 
 def _with_seed_tests(comparison: Comparison, pair: Pair) -> Comparison:
-    def tested(difference: Difference, tasks: Sequence[str]) -> Difference:
-        a, b = (Score.average([model[task] for task in tasks]) for model in (pair.a, pair.b))
-        p_t, p_w = paired_tests(a, b)
-        return replace(difference, p_t=p_t, p_w=p_w)
+    """Add to each gap the p-values of the paper's paired tests over seeds."""
 
-    tasks = [tested(row, [row.task]) for row in comparison.tasks]
-    p_holm = holm({row.task: row.p_t for row in tasks if row.p_t is not None})
+    def with_p_values(gap: Difference, tasks: Sequence[str]) -> Difference:
+        p_t, p_w = paired_tests(
+            Score.average([pair.a[task] for task in tasks]), Score.average([pair.b[task] for task in tasks])
+        )
+        return replace(gap, p_t=p_t, p_w=p_w)
+
+    task_gaps = [with_p_values(gap, [gap.task]) for gap in comparison.tasks]
+    p_holm = holm({gap.task: gap.p_t for gap in task_gaps if gap.p_t is not None})
     return replace(
         comparison,
-        tasks=[replace(row, p_holm=p_holm.get(row.task)) for row in tasks],
-        text_kinds=[tested(row, pair.text_kinds[row.task]) for row in comparison.text_kinds],
-        average=comparison.average and tested(comparison.average, pair.averaged),
+        tasks=[replace(gap, p_holm=p_holm.get(gap.task)) for gap in task_gaps],
+        text_kinds=[with_p_values(gap, pair.text_kinds[gap.task]) for gap in comparison.text_kinds],
+        average=with_p_values(comparison.average, pair.averaged) if comparison.average else None,
     )

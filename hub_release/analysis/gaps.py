@@ -1,4 +1,4 @@
-"""The one place where two models' scores become gaps, intervals and verdicts, and those become a sentence."""
+"""Turns two models' scores into gaps with intervals and verdicts. Every comparison goes through `Pair`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,20 +29,23 @@ class Pair:
 
     a: Mapping[str, Score]
     b: Mapping[str, Score]
-    averaged: Sequence[str]
-    text_kinds: Mapping[str, Sequence[str]]
+    averaged: Sequence[str]  # the tasks that the average is over
+    text_kinds: Mapping[str, Sequence[str]]  # the tasks of each kind of text
 
     @classmethod
     def of(cls, ranking: Ranking, a: str, b: str) -> "Pair":
+        """Pair two models of a ranking."""
         return cls(ranking.models[a].tasks, ranking.models[b].tasks, ranking.averaged, ranking.text_kinds)
 
     @cached_property
     def task_gaps(self) -> dict[str, Estimate]:
+        """The gap on each task that both models have."""
         shared = [task for task in self.a if task in self.b]
         return {task: gap_between(self.a[task].estimate, self.b[task].estimate) for task in shared}
 
     @cached_property
     def dispersion(self) -> Dispersion:
+        """The dispersion of the gaps between folds, pooled over all shared tasks."""
         return fold_dispersion(list(self.task_gaps.values()))
 
     def interval(self, tasks: Sequence[str]) -> Interval | None:
@@ -50,9 +53,11 @@ class Pair:
         return interval_of(mean_of([self.task_gaps[task] for task in tasks]), self.dispersion)
 
     def on_average(self) -> Difference | None:
+        """Return the gap in the average, or None if either model lacks one of its tasks."""
         return self.on_tasks(AVERAGE, self.averaged)
 
     def by_text_kind(self) -> list[Difference]:
+        """Return the gap on each kind of text of which both models have every task."""
         differences = [self.on_tasks(kind, tasks) for kind, tasks in self.text_kinds.items()]
         return [difference for difference in differences if difference]
 
@@ -62,7 +67,7 @@ class Pair:
         return [without_verdict(difference) for difference in differences if difference]
 
     def on_tasks(self, name: str, tasks: Sequence[str]) -> Difference | None:
-        """Return the gap in the mean of these tasks, or None if either model lacks one."""
+        """Return the gap in the mean of these tasks under `name`, or None if either model lacks one."""
         if not self.task_gaps.keys() >= set(tasks):
             return None
         a = fmean(self.a[task].mean for task in tasks)
@@ -83,11 +88,12 @@ class Pair:
 
 
 def without_verdict(difference: Difference) -> Difference:
+    """Return a gap as an exploratory one, with its interval but no verdict."""
     return replace(difference, clear=False, verdict=None)
 
 
 def is_tie(difference: Difference) -> bool:
-    """Whether the gap was tested, and neither model is shown to be better."""
+    """Tell whether a gap was tested, and neither model is shown to be better."""
     return difference.verdict in ("equivalent", "unclear")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 
 from hub_release.analysis.compare import Comparison
 from hub_release.analysis.gaps import without_verdict
@@ -16,51 +17,44 @@ from hub_release.analysis.render import (
 )
 from hub_release.analysis.scores import ModelScores, Ranking, cautions
 from hub_release.analysis.seed_tests import SEEDS_FOR_WILCOXON
-from hub_release.artifacts.registry import Reported
+from hub_release.artifacts.registry import Reported, ReportedModel, ReportedScore
+from hub_release.artifacts.results import Result
 from hub_release.artifacts.significance import Score
 from hub_release.artifacts.verdicts import AVERAGE, Difference
 
 
 def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[str]]) -> ReportTable:
-    """Make a row for each scored model of `sections`, with the best of each column in bold."""
-    wanted = list(dict.fromkeys(name for names in sections.values() for name in names))
-    models = {name: ranking.models[name] for name in wanted if name in ranking.models}
+    """Make a row for each scored model of `sections`, with the best of each column in bold.
+
+    Args:
+        ranking: The scores.
+        subject: The start of the caption.
+        sections: The names of the models to show under each heading.
+    """
+    names = list(dict.fromkeys(chain(*sections.values())))
     columns = [*ranking.tasks, *ranking.text_kinds, AVERAGE]
-    scores = {
-        name: [
-            *map(model.tasks.get, ranking.tasks),
-            *map(model.text_kinds.get, ranking.text_kinds),
-            model.average,
-        ]
-        for name, model in models.items()
-    }
-    best = [
+    scores = {name: _row_scores(ranking, name) for name in names if name in ranking.models}
+    best_means = [
         max((round(score.mean, 1) for score in column if score), default=None)
         for column in zip(*scores.values(), strict=True)
     ]
 
     def row(name: str) -> list[Cell]:
         cells = [Cell(name)]
-        for score, top in zip(scores[name], best, strict=True):
+        for score, best_mean in zip(scores[name], best_means, strict=True):
             if score is None:
                 cells.append(Cell(GAP))
             else:
-                sd = None if score.is_fixed else score.sd
-                cells.append(Cell.of(score.mean, sd, bold=len(scores) > 1 and round(score.mean, 1) == top))
+                is_best = len(scores) > 1 and round(score.mean, 1) == best_mean
+                cells.append(Cell.of(score.mean, None if score.is_fixed else score.sd, bold=is_best))
         return cells
 
-    rows = {heading: [row(name) for name in names if name in scores] for heading, names in sections.items()}
-    notes = ranking.notes + cautions(ranking, scores)
-    if unscored := [name for name in wanted if name not in scores]:
-        notes.append(f"Left out, having no scores: {', '.join(unscored)}.")
-    if any(model.average is None for model in models.values()):
-        notes.append("A model that lacks a task has no average.")
-    if ranking.averaged != ranking.tasks:
-        notes.append(f"The average is over {', '.join(ranking.averaged)}.")
-    if any(map(_has_uneven_seeds, models.values())):
-        notes.append("Where tasks differ in their seeds, the ± of an average is over those that all have.")
+    rows = {
+        heading: [row(name) for name in members if name in scores] for heading, members in sections.items()
+    }
+    runs = _describe_runs([ranking.models[name] for name in scores])
     return ReportTable(
-        caption=f"{subject}. {ranking.label}: F1 in percent, {_spread(list(models.values()))}.",
+        caption=f"{subject}. {ranking.label}: F1 in percent, {runs}.",
         columns=["model", *columns],
         sections={heading: section for heading, section in rows.items() if section},
         records=[
@@ -69,31 +63,59 @@ def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[
             for column, score in zip(columns, model_scores, strict=True)
             if score
         ],
-        notes=notes,
+        notes=_score_notes(ranking, names),
     )
+
+
+def _row_scores(ranking: Ranking, name: str) -> list[Score | None]:
+    """List a model's scores by task, by kind of text and on average, with None for any that it lacks."""
+    model = ranking.models[name]
+    return [
+        *(model.tasks.get(task) for task in ranking.tasks),
+        *(model.text_kinds.get(kind) for kind in ranking.text_kinds),
+        model.average,
+    ]
+
+
+def _score_notes(ranking: Ranking, names: Sequence[str]) -> list[str]:
+    """Say what a reader must know about the data, these models' scores and their averages."""
+    models = {name: ranking.models[name] for name in names if name in ranking.models}
+    notes = ranking.notes + cautions(ranking, models)
+    if unscored := [name for name in names if name not in models]:
+        notes.append(f"Left out, having no scores: {', '.join(unscored)}.")
+    if any(model.average is None for model in models.values()):
+        notes.append("A model that lacks a task has no average.")
+    if ranking.averaged != ranking.tasks:
+        notes.append(f"The average is over {', '.join(ranking.averaged)}.")
+    if any(map(_has_uneven_seeds, models.values())):
+        notes.append("Where tasks differ in their seeds, the ± of an average is over those that all have.")
+    return notes
 
 
 def ranking_table(ranking: Ranking) -> ReportTable:
     """Tabulate all models, with the interval of their average and what a paper must say of the scores."""
     table = score_table(ranking, "Scores", {"": list(ranking.models)})
-    shown = slice(-1 if len(ranking.tasks) == 1 else None)  # one task is its own average
+    # The last column is the average, which only repeats a single task.
+    columns = table.columns[:-1] if len(ranking.tasks) == 1 else table.columns
     rows = [
-        [*row[shown], Cell(interval_text(model.average.interval if model.average else None))]
+        [*row[: len(columns)], Cell(interval_text(model.average.interval if model.average else None))]
         for row, model in zip(table.rows, ranking.models.values(), strict=True)
     ]
-    tasks = "; ".join(_about_task(ranking, task) for task in ranking.data)
-    notes = [f"{tasks}."]
-    notes += [f"{kind} is the mean of {', '.join(members)}." for kind, members in ranking.text_kinds.items()]
-    columns = [*table.columns[shown], "95% interval"]
-    return replace(table, columns=columns, sections={"": rows}, notes=[*notes, *table.notes])
+    kind_notes = [f"{kind} is the mean of {', '.join(tasks)}." for kind, tasks in ranking.text_kinds.items()]
+    notes = [tasks_note(ranking), *kind_notes, *table.notes]
+    return replace(table, columns=[*columns, "95% interval"], sections={"": rows}, notes=notes)
 
 
-def _about_task(ranking: Ranking, task: str) -> str:
-    result = ranking.result_of(task)
+def tasks_note(ranking: Ranking) -> str:
+    """Name each task's metric, and the rows that it was scored on."""
+    return "; ".join(_describe_task(ranking.result_of(task)) for task in ranking.data) + "."
+
+
+def _describe_task(result: Result) -> str:
     metric = f"F1 of '{result.labels[1]}'" if result.metric == "f1" else "macro-F1"
     folds = result.details.get("folds")
     rows = f"rows, by {folds}-fold cross-validation" if folds else "test rows"
-    return f"{task}: {metric} on {len(result.gold):,} {rows}"
+    return f"{result.task}: {metric} on {len(result.gold):,} {rows}"
 
 
 def _has_uneven_seeds(model: ModelScores) -> bool:
@@ -101,7 +123,7 @@ def _has_uneven_seeds(model: ModelScores) -> bool:
     return average is not None and any(score.seeds != average.seeds for score in model.tasks.values())
 
 
-def _spread(models: Sequence[ModelScores]) -> str:
+def _describe_runs(models: Sequence[ModelScores]) -> str:
     """Say over how many runs the scores are."""
     scores = [score for model in models for score in model.tasks.values()]
     seed_counts = sorted({len(score.runs) for score in scores if not score.is_fixed})
@@ -128,6 +150,7 @@ def _score_record(ranking: Ranking, model: str, task: str, score: Score) -> dict
 
 
 def reported_table(reported: Reported) -> ReportTable:
+    """Tabulate all of the paper's scores, marked as reported and not measured."""
     columns = [*reported.study.tasks, AVERAGE]
     scores = {
         name: [*(model.scores[task] for task in reported.study.tasks), model.average]
@@ -155,8 +178,8 @@ def comparison_table(
 ) -> ReportTable:
     """Make a section for each comparison. They come from one ranking, or from one table of scores.
 
-    An exploratory table, the paper's Table 3, has the paired tests over seeds and no verdict. A table of
-    scores has both, since there its interval is that of the paired t test.
+    An `exploratory` table, such as the paper's Table 3, shows the paired tests over seeds and no verdict.
+    Comparisons from a table of scores show both, since their interval is that of the paired t test.
     """
     rows = [
         (comparison, without_verdict(difference) if exploratory else difference)
@@ -192,6 +215,7 @@ def comparison_table(
 
 
 def _difference_cells(difference: Difference) -> dict[str, Cell]:
+    """Make a gap's cell for each column that a table may have."""
     return {
         "task": Cell(difference.task),
         "A": Cell(f"{difference.a:.1f}"),
@@ -212,16 +236,17 @@ def _difference_record(comparison: Comparison, difference: Difference) -> dict[s
 
 
 def reported_comparison_table(reported: Reported, a: str, b: str) -> ReportTable:
-    """The gaps between two printed rows, with the paper's own tests if its Table 3 has this pair."""
-    first, second = (
-        {**reported.models[name].scores, AVERAGE: reported.models[name].average} for name in (a, b)
-    )
-    tests = next((each.tasks for each in reported.comparisons if {each.a, each.b} == {a, b}), {})
+    """Tabulate the gaps between two of the paper's models, with its tests if its Table 3 has this pair."""
+    a_scores = _reported_scores(reported.models[a])
+    b_scores = _reported_scores(reported.models[b])
+    tests = next((pair.tasks for pair in reported.comparisons if {pair.a, pair.b} == {a, b}), {})
     rows = []
-    for task in first:
-        gap = Cell(f"{second[task].mean - first[task].mean:+.1f}")
-        p_values = [tests[task].p_t, tests[task].p_w] if task in tests else [GAP, GAP] if tests else []
-        rows.append([Cell(task), Cell.of(*first[task]), Cell.of(*second[task]), gap, *map(Cell, p_values)])
+    for task, a_score in a_scores.items():
+        b_score = b_scores[task]
+        row = [Cell(task), Cell.of(*a_score), Cell.of(*b_score), Cell(f"{b_score.mean - a_score.mean:+.1f}")]
+        if tests:
+            row += [Cell(tests[task].p_t), Cell(tests[task].p_w)] if task in tests else [Cell(GAP), Cell(GAP)]
+        rows.append(row)
     note = (
         "The p-values are the paper's, over ten seeds and not corrected for the number of tasks."
         if tests
@@ -233,3 +258,7 @@ def reported_comparison_table(reported: Reported, a: str, b: str) -> ReportTable
         sections={"": rows},
         notes=[note],
     )
+
+
+def _reported_scores(model: ReportedModel) -> dict[str, ReportedScore]:
+    return {**model.scores, AVERAGE: model.average}

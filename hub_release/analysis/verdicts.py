@@ -1,4 +1,4 @@
-"""Sets a model against its base and TF-IDF, and says in one sentence what that shows."""
+"""Compares a model with its base and with TF-IDF, and says in one sentence what that shows."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -13,15 +13,23 @@ from hub_release.artifacts.intervals import Estimate, fold_dispersion, interval_
 from hub_release.artifacts.significance import Score
 from hub_release.artifacts.verdicts import AVERAGE, Difference, Gap, Verdict
 
-_FEWEST_EXAMPLES = 10  # for an interval
-_ALL = "all"
+_FEWEST_EXAMPLES = 10  # for an interval of the loss
+_ALL_CORPORA = "all"
+_SCORE_CLAUSES = {
+    "better": "scores better than the base on the tasks",
+    "worse": "scores worse than the base on the tasks",
+    "equivalent": "is equivalent to the base on the tasks, within one point",
+    "unclear": "has an unclear gap to the base on the tasks",
+    "untested": f"has no verdict on the tasks, since {ONE_SEED}",
+    None: "has no verdict on the tasks, since its comparison with the base is exploratory",
+}
 
 
 class Losses(NamedTuple):
-    """For each held-out example: the base's summed loss, the model's, and its number of masked tokens."""
+    """For each held-out example: the base's summed loss, the model's, and the number of masked tokens."""
 
     base: np.ndarray
-    own: np.ndarray
+    adapted: np.ndarray
     counts: np.ndarray
 
 
@@ -35,43 +43,55 @@ def judge(
 ) -> Verdict:
     """Compare a model with its base, on held-out text and on the tasks.
 
-    `ranking` holds the scores of both, and perhaps those of TF-IDF. Only the gaps that `asked` names, the
-    average or kinds of text, get a verdict.
+    Args:
+        model: The model's name in the ranking.
+        weights: The hash of its weights.
+        base: The base's name in the ranking.
+        losses: The losses of both, by corpus.
+        ranking: The scores of both, and perhaps those of TF-IDF. None if no task was scored.
+        asked: The gaps that get a verdict: the average, or kinds of text. The others are exploratory.
     """
     if len(losses) > 1:
-        losses = {**losses, _ALL: Losses(*map(np.concatenate, zip(*losses.values(), strict=True)))}
-    loss_gaps = [loss_gap(corpus, corpus_losses) for corpus, corpus_losses in losses.items()]
+        pooled = Losses(*(np.concatenate(arrays) for arrays in zip(*losses.values(), strict=True)))
+        losses = {**losses, _ALL_CORPORA: pooled}
+    loss_gaps = [_loss_gap(corpus, corpus_losses) for corpus, corpus_losses in losses.items()]
     score_gaps = _score_gaps(ranking, base, model, asked) if ranking else []
+    # The last gap of each list is the overall one.
     clauses = []
     if loss_gaps:
-        clauses.append(_about_loss(loss_gaps[-1]))
+        clauses.append(_describe_loss(loss_gaps[-1]))
     if score_gaps:
-        clauses.append(_about_scores(score_gaps[-1]))
-    sentence = f"{model} {'; it '.join(clauses) or 'was not compared with the base'}"
-    deciding = (score_gaps or loss_gaps)[-1:]
+        clauses.append(_describe_score(score_gaps[-1]))
+    findings = "; it ".join(clauses) or "was not compared with the base"
+    deciding_gaps = score_gaps or loss_gaps
     return Verdict(
         model=model,
         weights=weights,
         losses=loss_gaps,
         scores=score_gaps,
-        is_better=any(gap.verdict == "better" for gap in deciding),
-        sentence=sentence + ("." if score_gaps else ", and was scored on no task."),
+        is_better=bool(deciding_gaps) and deciding_gaps[-1].verdict == "better",
+        sentence=f"{model} {findings}." if score_gaps else f"{model} {findings}, and was scored on no task.",
     )
 
 
-def loss_gap(name: str, losses: Losses) -> Gap:
-    """Return the gap in loss, paired by example. The verdict is "better" where the loss is lower."""
+def _loss_gap(corpus: str, losses: Losses) -> Gap:
+    """Return the gap in loss per token, paired by example. It is "better" where the loss is lower."""
     tokens = losses.counts.sum()
-    gap = Gap(on=name, own=losses.own.sum() / tokens, base=losses.base.sum() / tokens, interval=None)
-    interval = None
+    base_loss = float(losses.base.sum() / tokens)
+    adapted_loss = float(losses.adapted.sum() / tokens)
+    interval = None  # of the decrease in loss, so that higher is better, as for a score
     if len(losses.counts) >= _FEWEST_EXAMPLES:
-        saved = losses.base.astype(float) - losses.own
-        influence = jackknife((saved.sum() - saved) / (tokens - losses.counts))
-        saving = Estimate(gap.base - gap.own, np.arange(len(influence)), influence)
-        interval = interval_of(saving, fold_dispersion([saving]))
-    ends = (-interval.high, -interval.low) if interval else None
-    # A point of F1 means nothing for a loss, so no two losses are called equivalent.
-    return gap.model_copy(update={"interval": ends, "verdict": verdict_of(interval, margin=0)})
+        decreases = losses.base.astype(float) - losses.adapted
+        influence = jackknife((decreases.sum() - decreases) / (tokens - losses.counts))
+        decrease = Estimate(base_loss - adapted_loss, np.arange(len(influence)), influence)
+        interval = interval_of(decrease, fold_dispersion([decrease]))
+    return Gap(
+        on=corpus,
+        own=adapted_loss,
+        base=base_loss,
+        interval=(-interval.high, -interval.low) if interval else None,
+        verdict=verdict_of(interval, margin=0),  # the margin is in points of F1, so no loss is "equivalent"
+    )
 
 
 def _score_gaps(ranking: Ranking, base: str, model: str, asked: Collection[str]) -> list[Gap]:
@@ -83,9 +103,9 @@ def _score_gaps(ranking: Ranking, base: str, model: str, asked: Collection[str])
     tfidf = ranking.models.get("tfidf")
     tfidf_tasks = tfidf.tasks if tfidf else {}
     tfidf_means = {**tfidf.text_kinds, AVERAGE: tfidf.average} if tfidf else {}
-    task_gaps = [_gap(difference, tfidf_tasks.get(difference.task)) for difference in pair.by_task()]
+    task_gaps = [_to_gap(difference, tfidf_tasks.get(difference.task)) for difference in pair.by_task()]
     mean_gaps = [
-        _gap(mean if mean.task in asked else without_verdict(mean), tfidf_means.get(mean.task))
+        _to_gap(mean if mean.task in asked else without_verdict(mean), tfidf_means.get(mean.task))
         for mean in (*pair.by_text_kind(), average)
     ]
     if len(task_gaps) == 1:  # one task is its own average
@@ -93,7 +113,7 @@ def _score_gaps(ranking: Ranking, base: str, model: str, asked: Collection[str])
     return task_gaps + mean_gaps
 
 
-def _gap(difference: Difference, tfidf: Score | None) -> Gap:
+def _to_gap(difference: Difference, tfidf: Score | None) -> Gap:
     return Gap(
         on=difference.task,
         own=difference.b,
@@ -104,7 +124,7 @@ def _gap(difference: Difference, tfidf: Score | None) -> Gap:
     )
 
 
-def _about_loss(gap: Gap) -> str:
+def _describe_loss(gap: Gap) -> str:
     finding = (
         f"fits held-out text {gap.verdict}" if gap.is_clear else "is not shown to fit held-out text better"
     )
@@ -112,61 +132,69 @@ def _about_loss(gap: Gap) -> str:
     return f"{finding} than the base (loss {gap.own:.3f} against {gap.base:.3f}{too_few})"
 
 
-def _about_scores(gap: Gap) -> str:
-    finding = {
-        "better": "scores better than the base on the tasks",
-        "worse": "scores worse than the base on the tasks",
-        "equivalent": "is equivalent to the base on the tasks, within one point",
-        "unclear": "has an unclear gap to the base on the tasks",
-        "untested": f"has no verdict on the tasks, since {ONE_SEED}",
-        None: "has no verdict on the tasks, since its comparison with the base is exploratory",
-    }[gap.verdict]
+def _describe_score(gap: Gap) -> str:
     figures = f"{gap.own - gap.base:+.1f} points, 95% interval {gap_interval_text(gap.interval)}"
-    below = ", and is no better than TF-IDF" if gap.tfidf is not None and gap.own <= gap.tfidf else ""
-    return f"{finding} ({figures}){below}"
+    caution = ", and is no better than TF-IDF" if gap.tfidf is not None and gap.own <= gap.tfidf else ""
+    return f"{_SCORE_CLAUSES[gap.verdict]} ({figures}){caution}"
 
 
 def verdict_table(verdict: Verdict) -> ReportTable:
-    rows = [_cells(f"held-out loss: {gap.on}", gap, 3) for gap in verdict.losses]
-    rows += [_cells(f"score: {gap.on}", gap, 1) for gap in verdict.scores]
+    """Tabulate one model's losses and scores beside its base's, under the verdict's sentence."""
+    rows = [[Cell(f"held-out loss: {gap.on}"), *_gap_cells(gap, 3), Cell(GAP)] for gap in verdict.losses]
+    for gap in verdict.scores:
+        tfidf = GAP if gap.tfidf is None else f"{gap.tfidf:.1f}"
+        rows.append([Cell(f"score: {gap.on}"), *_gap_cells(gap, 1), Cell(tfidf)])
     return ReportTable(
-        verdict.sentence, ["", "base", verdict.model, "gap", "95% interval", "TF-IDF"], {"": rows}
+        caption=verdict.sentence,
+        columns=["", "base", verdict.model, "gap", "95% interval", "TF-IDF"],
+        sections={"": rows},
     )
 
 
 def losses_table(verdicts: Sequence[Verdict], demo: bool) -> ReportTable:
     """Tabulate each model's held-out loss on all its corpora. Their scores are among the claims."""
-    rows = [_cells(verdict.model, verdict.losses[-1], 3)[:-1] for verdict in verdicts if verdict.losses]
-    records: list[dict[str, object]] = [
-        {"model": verdict.model, "measure": "loss", "on": gap.on, "own": gap.own, "base": gap.base}
-        | dict(zip(("low", "high"), gap.interval or (None, None), strict=True))
-        | {"tfidf": gap.tfidf, "origin": "demo" if demo else "measured"}
-        for verdict in verdicts
-        for gap in verdict.losses
+    rows = [
+        [Cell(verdict.model), *_gap_cells(verdict.losses[-1], 3)] for verdict in verdicts if verdict.losses
     ]
-    caption = f"Loss on held-out text. {'Demo figures' if demo else 'Measured'}; lower is better."
-    unscored = [verdict.sentence for verdict in verdicts if not verdict.scores]
     return ReportTable(
-        caption, ["model", "base", "own", "gap", "95% interval"], {"": rows}, records, unscored
+        caption=f"Loss on held-out text. {'Demo figures' if demo else 'Measured'}; lower is better.",
+        columns=["model", "base's loss", "model's loss", "gap", "95% interval"],
+        sections={"": rows},
+        records=[_loss_record(verdict.model, gap, demo) for verdict in verdicts for gap in verdict.losses],
+        notes=[verdict.sentence for verdict in verdicts if not verdict.scores],
     )
 
 
-def _cells(name: str, gap: Gap, digits: int) -> list[Cell]:
+def _loss_record(model: str, gap: Gap, demo: bool) -> dict[str, object]:
+    low, high = gap.interval or (None, None)
+    return {
+        "model": model,
+        "measure": "loss",
+        "on": gap.on,
+        "own": gap.own,
+        "base": gap.base,
+        "low": low,
+        "high": high,
+        "tfidf": gap.tfidf,
+        "origin": "demo" if demo else "measured",
+    }
+
+
+def _gap_cells(gap: Gap, digits: int) -> list[Cell]:
+    """Make the cells of the base's figure, the model's, their gap and its interval."""
     return [
-        Cell(name),
         Cell(f"{gap.base:.{digits}f}"),
         Cell(f"{gap.own:.{digits}f}"),
         Cell(f"{gap.own - gap.base:+.{digits}f}"),
         Cell(gap_interval_text(gap.interval, digits)),
-        Cell(GAP if gap.tfidf is None else f"{gap.tfidf:.1f}"),
     ]
 
 
 def against_tfidf(tasks: Sequence[TaskRecord]) -> str:
-    """Say on which tasks a trained classifier beats TF-IDF. A record without that test shows no win."""
+    """Say on which tasks a trained classifier beats TF-IDF. A record without that test counts as no win."""
     clauses = []
-    if beaten := [task.task for task in tasks if task.beats_baseline]:
-        clauses.append(f"scores clearly above TF-IDF on {', '.join(beaten)}")
-    if unbeaten := [task.task for task in tasks if not task.beats_baseline]:
-        clauses.append(f"is not shown to beat TF-IDF on {', '.join(unbeaten)}")
+    if tasks_won := [task.task for task in tasks if task.beats_baseline]:
+        clauses.append(f"scores clearly above TF-IDF on {', '.join(tasks_won)}")
+    if other_tasks := [task.task for task in tasks if not task.beats_baseline]:
+        clauses.append(f"is not shown to beat TF-IDF on {', '.join(other_tasks)}")
     return f"It {', but '.join(clauses)}."

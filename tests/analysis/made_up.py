@@ -14,9 +14,10 @@ from hub_release.tasks.kinds import TASK_KINDS
 
 
 def result(model, task, seed=1, *, skill=0.8, kind="binary", rows=120, protocol="paper", data="v1", **fields):
-    """A run that copies the gold label with probability `skill`, and otherwise guesses."""
+    """Make a run that copies the gold label with probability `skill`, and otherwise guesses."""
     classes = 2 if kind in ("binary", "retrieval") else 3
-    shape, values = ((rows, classes), 2) if kind == "multilabel" else (rows, classes)
+    shape = (rows, classes) if kind == "multilabel" else rows
+    values = 2 if kind == "multilabel" else classes
     gold = _generator(task, data).integers(values, size=shape)
     generator = _generator(model, task, seed)
     predictions = np.where(generator.random(shape) < skill, gold, generator.integers(values, size=shape))
@@ -41,20 +42,24 @@ def result(model, task, seed=1, *, skill=0.8, kind="binary", rows=120, protocol=
 
 
 def rescored(run, predictions):
+    """Give a run other predictions, and their score."""
     predictions = np.asarray(predictions).tolist()
     f1 = TASK_KINDS[run.kind].score(run.gold, predictions, len(run.labels))
     return run.model_copy(update={"predictions": predictions, "score": f1})
 
 
 def scoring(run, f1):
-    """A binary run with the predictions that come nearest to this score."""
+    """Give a binary run the predictions that come nearest to this score."""
     gold = np.array(run.gold)
-    yes, no = np.flatnonzero(gold), np.flatnonzero(gold == 0)
-    hits, false = min(
+    yes = np.flatnonzero(gold)
+    no = np.flatnonzero(gold == 0)
+    true_positives, false_positives = min(
         product(range(len(yes) + 1), range(len(no) + 1)),
         key=lambda counts: abs(200 * counts[0] / (len(yes) + sum(counts)) - f1),
     )
-    return rescored(run, np.isin(np.arange(len(gold)), [*yes[:hits], *no[:false]]).astype(int))
+    return rescored(
+        run, np.isin(np.arange(len(gold)), [*yes[:true_positives], *no[:false_positives]]).astype(int)
+    )
 
 
 def _generator(*key):
@@ -62,13 +67,14 @@ def _generator(*key):
 
 
 def store(root, results):
-    for each in results:
-        each.write(result_path(Layout(root).results, each.model, each.task, each.fingerprint, each.seed))
+    """Write results as `evaluate` does, and return `root`."""
+    for run in results:
+        run.write(result_path(Layout(root).results, run.model, run.task, run.fingerprint, run.seed))
     return root
 
 
 def study(corpora, tasks, **fields):
-    """`corpora` maps names to kinds."""
+    """Make the record of a study with every mixture and its soups. `corpora` maps names to kinds."""
     names = list(corpora)
     variants = {"base": Variant(kind="base")}
     for size in range(1, len(names) + 1):
@@ -78,7 +84,9 @@ def study(corpora, tasks, **fields):
     merges = {"soup": (names, "lrd")} if len(names) > 1 else {}
     if merges:
         merges["soup-cx"] = (names, "cx")
-        merges |= {f"soup-drop-{gone}": ([name for name in names if name != gone], "lrd") for gone in names}
+        merges |= {
+            f"soup-drop-{dropped}": ([name for name in names if name != dropped], "lrd") for dropped in names
+        }
     for merge, (sources, phase) in merges.items():
         parents = [f"{source}-{phase}" for source in sources]
         variants[merge] = Variant(kind="merge", corpora=sources, parents=parents, extra=merge != "soup")
@@ -97,7 +105,7 @@ def study(corpora, tasks, **fields):
 
 
 def finished_run(root, record, seeds=(1, 2, 3)):
-    """A study's folder with scores for every variant, and weights for those that the report reads."""
+    """Write a study's folder, with scores for every variant and the weights that the report reads."""
     layout = Layout(root)
     record.write(layout.study_file)
     runs = [(variant, task, seed) for variant in record.variants for task in record.tasks for seed in seeds]
@@ -111,7 +119,7 @@ def finished_run(root, record, seeds=(1, 2, 3)):
 
 
 def evaluation(layout, model):
-    """A finished step that made the results which `model` has now."""
+    """Finish a step whose outputs are the results that `model` has now."""
     folder = model_folder(layout.results, model)
     files = [path.relative_to(folder).as_posix() for path in folder.glob("*/*.json")]
     step = Step(f"evaluate:{model}", 1, folder, lambda _: {"files": files}, in_place=True)
@@ -120,6 +128,7 @@ def evaluation(layout, model):
 
 
 def weights(variant):
+    """Draw a variant's tensors, the same on every call."""
     generator = _generator(variant)
     return {
         name: generator.normal(size=shape).astype(np.float32) for name, shape in [("w", (7, 5)), ("b", 5)]

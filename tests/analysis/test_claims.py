@@ -22,7 +22,7 @@ QUESTIONS = [
 
 @pytest.fixture(scope="module")
 def tested():
-    """Only the corpus f helps, and the soup has half of its gain. The rows of claims.csv, and the runs."""
+    """Return claims.csv's rows and the runs, where only the corpus f helps and the soup has half its gain."""
     record = study(CORPORA, ["x", "y"], questions=QUESTIONS)
     skills = {name: 0.5 + 0.3 * ("f" in variant.corpora) for name, variant in record.variants.items()}
     runs = [
@@ -73,7 +73,7 @@ def test_a_study_without_questions_asks_about_its_fullest_model_and_not_the_reco
     assert [(question.against, question.model) for question in record.asked] == [("base", "a-s-f-lrd")]
 
 
-def test_the_models_that_an_earlier_study_named_beforehand_become_its_questions(tmp_path):
+def test_the_models_that_an_earlier_study_planned_become_its_questions(tmp_path):
     content = study(CORPORA, ["x"]).model_dump(exclude={"questions"})
     (tmp_path / "study.json").write_text(json.dumps(content | {"format": 1, "planned": ["base", "soup"]}))
     [question] = StudyRecord.read(tmp_path / "study.json").questions

@@ -19,15 +19,16 @@ HEADER = "model,task,seed,f1\n"
 
 
 def as_printed(value, printed):
+    """Tell whether a value rounds to what the paper prints."""
     if printed.startswith("<"):
         return value < float(printed[1:])
     return abs(value - float(printed)) <= 0.5001 * 10 ** -len(printed.partition(".")[2])
 
 
 def test_the_authors_seeds_give_table_3_but_for_two_cells(real_data):
-    done = run_cli("compare", "a-cx", "a-s-cx", "--results", real_data / "seed_scores_cx.csv", "--json")
-    ours = {row["task"]: row for row in json.loads(done.stdout)["tasks"]}
-    (paper,) = [each.tasks for each in load_reported().comparisons if each.a == "a-cx"]
+    process = run_cli("compare", "a-cx", "a-s-cx", "--results", real_data / "seed_scores_cx.csv", "--json")
+    ours = {row["task"]: row for row in json.loads(process.stdout)["tasks"]}
+    (paper,) = [pair.tasks for pair in load_reported().comparisons if pair.a == "a-cx"]
     assert list(ours) == list(paper)
     different = {
         (task, key): round(ours[task][key], 3)
@@ -46,7 +47,7 @@ def test_tests_are_scipys_on_the_seeds_that_both_have(tmp_path):
     ]
     extra = [result("a", "x", 99, skill=0.4)]
     comparison = compare_models("a", "b", store(tmp_path, [*first, *second, *extra]))
-    a, b = (np.array([each.score for each in runs]).reshape(2, 7) for runs in (first, second))
+    a, b = (np.array([run.score for run in runs]).reshape(2, 7) for runs in (first, second))
     for row, x, y in zip(
         [*comparison.tasks, comparison.average], [*a, a.mean(0)], [*b, b.mean(0)], strict=True
     ):
@@ -60,7 +61,7 @@ def test_tests_are_scipys_on_the_seeds_that_both_have(tmp_path):
 
 
 def table(tmp_path, **scores):
-    """From `model_task={seed: f1}`, or a list of scores for the seeds 0, 1 and so on."""
+    """Compare a and b in a table. Each `model_task` is `{seed: f1}`, or a list for the seeds from 0."""
     path = tmp_path / "scores.csv"
     runs = {name: row if isinstance(row, dict) else dict(enumerate(row)) for name, row in scores.items()}
     lines = [f"{name.replace('_', ',')},{seed},{f1}" for name in runs for seed, f1 in runs[name].items()]
@@ -96,7 +97,8 @@ def test_the_four_verdicts(tmp_path, gaps, verdict):
 
 
 def test_a_table_of_scores_is_decided_by_scipys_paired_t_test(tmp_path):
-    a, b = [50, 51, 52.5, 49], [52, 52.5, 55, 50]
+    a = [50, 51, 52.5, 49]
+    b = [52, 52.5, 55, 50]
     row = table(tmp_path, a_x=a, b_x=b).average
     assert row.interval == pytest.approx(tuple(stats.ttest_rel(b, a).confidence_interval()))
     assert row.verdict == "better"
@@ -109,7 +111,8 @@ def test_a_tiny_clear_gap_is_not_called_zero(tmp_path):
 
 
 def test_equal_gaps_tie_in_wilcoxons_test_whatever_their_rounding(tmp_path):
-    a, tenths = [70.1, 50.1, 10.3, 33.3, 81.7, 64.9, 20.0], [2, -2, 2, 5, -2, 7, 9]
+    a = [70.1, 50.1, 10.3, 33.3, 81.7, 64.9, 20.0]
+    tenths = [2, -2, 2, 5, -2, 7, 9]
     b = [round(f1 + gap / 10, 1) for f1, gap in zip(a, tenths, strict=True)]
     assert table(tmp_path, a_x=a, b_x=b).tasks[0].p_w == pytest.approx(stats.wilcoxon(tenths).pvalue)
 
@@ -156,12 +159,12 @@ def test_a_task_may_be_called_average():
 
 
 def corrected(run, rows):
-    """The run of a model b that gets so many of this one's wrong rows right."""
-    gold, predictions = np.array(run.gold), np.array(run.predictions)
+    """Make the run of a model b that gets so many of this one's wrong rows right."""
+    gold = np.array(run.gold)
+    predictions = np.array(run.predictions)
     wrong = np.flatnonzero((gold != predictions).reshape(len(gold), -1).any(axis=1))[:rows]
     predictions[wrong] = gold[wrong]
-    f1 = TASK_KINDS[run.kind].score(gold, predictions, len(run.labels))
-    return run.model_copy(update={"model": "b", "predictions": predictions.tolist(), "score": f1})
+    return rescored(run, predictions).model_copy(update={"model": "b"})
 
 
 @pytest.mark.parametrize(("rows", "clear"), [(0, False), (1, False), (4, False), (8, True)])
@@ -178,16 +181,16 @@ def test_fine_tuning_is_compared_unless_another_protocol_is_asked_for(tmp_path):
     comparison = compare_models("a", "b", tmp_path)
     assert "paper protocol" in comparison.basis
     assert comparison.notes[-1].endswith("give --protocol probe --splits paper.")
-    done = run_cli("compare", "a", "b", "--results", tmp_path, "--protocol", "probe", "--splits", "paper")
-    assert "probe protocol" in done.stdout
+    process = run_cli("compare", "a", "b", "--results", tmp_path, "--protocol", "probe", "--splits", "paper")
+    assert "probe protocol" in process.stdout
     with pytest.raises(InputError, match="Choose --protocol probe --splits paper or --protocol paper"):
         compare_models("a", "b", tmp_path, splits="strict")
 
 
 def test_two_versions_of_one_protocol_file_have_names_of_their_own():
     results = [result(model, "x", protocol=version) for model in "ab" for version in ("111111", "222222")]
-    for each in results:
-        each.protocol.__dict__["name"] = "mine"
+    for run in results:
+        run.protocol.__dict__["name"] = "mine"
     for name in ("mine@111111", "mine@222222"):
         assert name in compare_models("a", "b", results, protocol=name).basis
     assert "mine@" in compare_models("a", "b", results, protocol="mine").basis
@@ -195,7 +198,8 @@ def test_two_versions_of_one_protocol_file_have_names_of_their_own():
 
 def test_a_deterministic_protocol_gets_a_paired_interval_over_rows_and_no_p_value():
     a = result("a", "x", protocol="probe", skill=0.4, rows=200)
-    gold, first = np.array(a.gold), np.array(a.predictions)
+    gold = np.array(a.gold)
+    first = np.array(a.predictions)
     second = np.where(np.arange(200) < 30, gold, first)  # a gain too small for unpaired intervals to show
     b = result(
         "b",
@@ -307,8 +311,8 @@ def test_an_accent_is_the_same_whether_or_not_it_is_composed(tmp_path):
     table = tmp_path / "scores.csv"
     table.write_text(HEADER + "caf\u00e9,\u00e9t\u00e9,1,70\ncafe\u0301,e\u0301te\u0301,2,80\n", "utf-8")
     means = {
-        (model, task): each.mean
+        (model, task): score.mean
         for model, tasks in read_seed_table(table).items()
-        for task, each in tasks.items()
+        for task, score in tasks.items()
     }
     assert means == {("caf\u00e9", "\u00e9t\u00e9"): 75}

@@ -10,7 +10,7 @@ from hub_release.space.boards import boards_of
 from hub_release.space.snapshot import Snapshot
 from tests.analysis.made_up import result, store
 
-HARMS = {
+DAMAGES = {
     "score": lambda content: json.dumps(content | {"score": 12.0}),
     "key": lambda content: json.dumps({key: value for key, value in content.items() if key != "gold"}),
     "label": lambda content: json.dumps(content | {"predictions": [7] * 120}),
@@ -19,11 +19,11 @@ HARMS = {
 }
 
 
-@pytest.mark.parametrize("harm", HARMS)
-def test_the_other_results_are_still_used(tmp_path, capsys, harm):
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_the_other_results_are_still_used(tmp_path, capsys, damage):
     store(tmp_path, [result(model, task, protocol="probe") for model in "ab" for task in "xy"])
     [path] = tmp_path.glob("results/b/y/*.json")
-    path.write_text(HARMS[harm](json.loads(path.read_text())))
+    path.write_text(DAMAGES[damage](json.loads(path.read_text())))
     named = f"{path} is damaged"
 
     assert len(load_results(tmp_path)) == 3 and named in capsys.readouterr().err

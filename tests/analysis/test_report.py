@@ -22,6 +22,7 @@ TASKS = ["verdict", "court", "topic"]
 
 
 def records(path):
+    """Read a CSV file's rows."""
     return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
 
 
@@ -52,7 +53,8 @@ def test_each_exhibit_finds_its_models_in_any_study(reported_run, name, models):
 
 def test_a_table_holds_the_stored_scores_in_every_form(reported_run):
     scores = [result("blogs-cx", "court", seed).score for seed in (1, 2, 3)]
-    mean, sd = np.mean(scores), np.std(scores, ddof=1)
+    mean = np.mean(scores)
+    sd = np.std(scores, ddof=1)
     rows = {(row["model"], row["task"]): row for row in records(reported_run.report / "joint-training.csv")}
     assert len(rows) == 15 * 4
     assert float(rows["blogs-cx", "court"]["mean"]) == pytest.approx(mean)
@@ -154,7 +156,7 @@ def test_what_lacks_inputs_is_left_out_and_its_old_files_go(reported_run, tmp_pa
 def test_small_demo_studies(tmp_path, corpora, written):
     record = study(corpora, ["verdict"], protocol="probe", demo=True)
     layout = finished_run(tmp_path, record, seeds=[1])
-    assert {name for name, why in report_folder(tmp_path).items() if not why} == written
+    assert {name for name, reason in report_folder(tmp_path).items() if not reason} == written
     for suffix in ("md", "csv", "tex"):
         assert all("demo" in (layout.report / f"{name}.{suffix}").read_text().lower() for name in written)
 
@@ -162,7 +164,7 @@ def test_small_demo_studies(tmp_path, corpora, written):
 def test_a_folder_of_evaluate_gets_a_table_for_each_protocol_and_names_stay_text(tmp_path):
     name = "=a|b_<i>&"
     store(tmp_path, [result(name, "x"), result("other", "x"), result("other", "x", protocol="probe")])
-    assert [name for name, why in report_folder(tmp_path).items() if not why] == ["scores", "scores-2"]
+    assert [name for name, reason in report_folder(tmp_path).items() if not reason] == ["scores", "scores-2"]
     report = tmp_path / "report"
     assert r"| \=a\|b\_&lt;i>& |" in (report / "scores.md").read_text()
     assert r"=a{\textbar}b\_\ensuremath{<}i\ensuremath{>}\& &" in (report / "scores.tex").read_text()
@@ -225,10 +227,10 @@ def test_a_table_of_nine_tasks_compiles_and_fits_the_page(tmp_path):
         r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
         r"\input{report/scores}\end{document}"
     )
-    done = subprocess.run(
+    process = subprocess.run(
         ["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, check=True
     )
-    assert b"Overfull" not in done.stdout
+    assert b"Overfull" not in process.stdout
 
 
 def test_the_notes_on_the_data_reach_the_table_of_the_added_corpus(tmp_path):
@@ -246,10 +248,10 @@ def test_merges_without_a_corpus_are_found_by_their_making_and_not_their_names(t
     renamed = {name.replace("soup-drop-", "without-"): variant for name, variant in record.variants.items()}
     layout = finished_run(tmp_path, record.model_copy(update={"variants": renamed}))
     assert report_folder(tmp_path)["dropped-corpus"] is None
-    shown = {
+    models = {
         line.partition(",")[0] for line in (layout.report / "dropped-corpus.csv").read_text().splitlines()[1:]
     }
-    assert shown == {"soup", "without-acts", "without-blogs", "without-cases"}
+    assert models == {"soup", "without-acts", "without-blogs", "without-cases"}
 
 
 def test_a_folder_of_train_gets_one_table_with_its_baselines_and_nothing_of_the_paper(tmp_path):

@@ -13,7 +13,7 @@ from tests.analysis.made_up import result, study
 
 def test_means_and_deviations_are_numpys_and_an_average_spreads_over_the_seeds_averages():
     results = [result("m", task, seed) for task in "xy" for seed in (1, 2, 3)]
-    table = np.array([each.score for each in results]).reshape(2, 3)
+    table = np.array([run.score for run in results]).reshape(2, 3)
     (ranking,) = summarize(results)
     model = ranking.models["m"]
     assert (model.tasks["x"].mean, model.tasks["x"].sd) == pytest.approx(
@@ -26,7 +26,8 @@ def test_means_and_deviations_are_numpys_and_an_average_spreads_over_the_seeds_a
 @pytest.mark.parametrize("kind", ["binary", "retrieval", "multiclass", "multilabel"])
 def test_the_interval_over_rows_is_as_wide_as_scipys_bootstrap(kind):
     run = result("m", "x", kind=kind, protocol="probe", skill=0.6)
-    gold, predictions = np.array(run.gold), np.array(run.predictions)
+    gold = np.array(run.gold)
+    predictions = np.array(run.predictions)
     expected = stats.bootstrap(
         [np.arange(len(gold))],
         lambda rows: TASK_KINDS[kind].score(gold[rows], predictions[rows], len(run.labels)),
@@ -69,9 +70,11 @@ def test_other_protocols_data_and_demo_figures_are_ranked_apart():
     results = [result(model, task) for model in "abc" for task in "xy"]
     results += [result("d", "x", data="v2"), result("d", "y"), result("e", "x", protocol="probe")]
     results += [result("f", "x", demo=True)]
-    found = [{name: list(model.tasks) for name, model in each.models.items()} for each in summarize(results)]
-    assert found[0] == {"a": ["x", "y"], "b": ["x", "y"], "c": ["x", "y"], "d": ["y"]}
-    assert sorted(found[1:], key=list) == [{"d": ["x", "y"]}, {"e": ["x"]}, {"f": ["x"]}]
+    scored = [
+        {name: list(model.tasks) for name, model in ranking.models.items()} for ranking in summarize(results)
+    ]
+    assert scored[0] == {"a": ["x", "y"], "b": ["x", "y"], "c": ["x", "y"], "d": ["y"]}
+    assert sorted(scored[1:], key=list) == [{"d": ["x", "y"]}, {"e": ["x"]}, {"f": ["x"]}]
 
 
 def test_scores_of_other_weights_or_of_a_submission_are_never_pooled():
@@ -88,7 +91,7 @@ def test_results_that_name_one_data_and_hold_other_rows_are_refused():
 
 def test_exactly_the_reported_averages_that_miss_their_rows_mean_are_flagged():
     models = load_reported().models
-    means = {name: np.mean([each.mean for each in model.scores.values()]) for name, model in models.items()}
+    means = {name: np.mean([score.mean for score in model.scores.values()]) for name, model in models.items()}
     off = {name for name, model in models.items() if abs(means[name] - model.average.mean) > 0.1}
     flagged = {
         name for name, model in models.items() if any("not the mean" in text for text in model.cautions)
@@ -106,7 +109,8 @@ def test_only_the_papers_study_shows_the_papers_scores():
 def test_one_more_task_takes_no_average_away():
     first = [result(model, task) for model in "ab" for task in ("x", "y")]
     later = "2026-02-01T00:00:00+00:00"
-    [before], [after] = summarize(first), summarize([*first, result("a", "z", finished=later)])
+    [before] = summarize(first)
+    [after] = summarize([*first, result("a", "z", finished=later)])
     assert after.tasks == ["x", "y", "z"]
     assert [after.models[name].average.mean for name in "ab"] == [
         before.models[name].average.mean for name in "ab"
@@ -116,7 +120,8 @@ def test_one_more_task_takes_no_average_away():
 
 
 def test_each_suite_has_its_own_average():
-    paper, extended = suite_tasks("paper"), suite_tasks("extended")
+    paper = suite_tasks("paper")
+    extended = suite_tasks("extended")
     runs = [result("a", task) for task in {*paper, *extended, "mine"}] + [
         result("b", task) for task in extended
     ]
@@ -124,26 +129,30 @@ def test_each_suite_has_its_own_average():
     assert (first.tasks, first.averaged, second.tasks) == ([*paper, "mine"], paper, extended)
     assert first.models["b"].average is None and "extended suite" in second.label
     assert second.models["b"].average.mean == pytest.approx(np.mean([run.score for run in runs[-7:]]))
-    assert [each.suite for each in summarize(runs[-7:], paper)] == ["extended"]
+    assert [ranking.suite for ranking in summarize(runs[-7:], paper)] == ["extended"]
 
 
 def test_the_disclosure_suite_is_told_by_its_results_and_never_by_its_tasks_names():
-    five, paper = suites()["disclosure"], suites()["paper"]
+    five = suites()["disclosure"]
+    paper = suites()["paper"]
     hub = [result("a", task) for task in paper] + [result("b", task) for task in five]
     joint = [
         result(model, task, data="own", suite="disclosure") for model in ("a", "b", "tfidf") for task in five
     ]
-    for wanted in ((), paper):
-        rankings = {each.suite: each for each in summarize(hub + joint, wanted)}
-        assert {suite: each.averaged for suite, each in rankings.items()} == {None: paper, "disclosure": five}
+    for study_tasks in ((), paper):
+        rankings = {ranking.suite: ranking for ranking in summarize(hub + joint, study_tasks)}
+        assert {suite: ranking.averaged for suite, ranking in rankings.items()} == {
+            None: paper,
+            "disclosure": five,
+        }
         for runs, ranking in [(hub[:9], rankings[None]), (joint[:5], rankings["disclosure"])]:
             assert ranking.models["a"].average.mean == pytest.approx(np.mean([run.score for run in runs]))
         assert rankings["disclosure"].models["tfidf"].average
-    assert [each.suite for each in summarize(hub[9:])] == [None]
+    assert [ranking.suite for ranking in summarize(hub[9:])] == [None]
     [part] = summarize(joint[:1])
     assert part.averaged == five[:1] and "part of the disclosure suite" in part.label
     named_alike = [result("a", task, details={"fitted_together": five}) for task in five]
-    assert [each.suite for each in summarize(named_alike)] == [None]
+    assert [ranking.suite for ranking in summarize(named_alike)] == [None]
 
 
 def test_a_class_with_no_test_row_is_left_out_of_the_score_and_named():

@@ -18,7 +18,7 @@ from tests.analysis.simulated import Setting
 
 @pytest.mark.parametrize(
     "setting",
-    [Setting(seeds=(1, 1), folds=2, tasks=6, rows=100, luck=0.05), Setting(rows=60, luck=0.03)],
+    [Setting(seeds=(1, 1), folds=2, tasks=6, rows=100, training_sd=0.05), Setting(rows=60, training_sd=0.03)],
     ids=["folds", "seeds"],
 )
 def test_equal_models_with_unstable_training_are_told_apart_at_most_7_times_in_100(setting):
@@ -41,6 +41,7 @@ def test_holm_steps_down_and_never_falls():
 
 
 def mean_of_rows(values, **fields):
+    """Estimate a plain mean, whose variance is known from textbooks."""
     left_out = (values.sum() - values) / (len(values) - 1)
     return Estimate(values.mean(), np.arange(len(values)), jackknife(left_out), **fields)
 
@@ -68,11 +69,14 @@ def test_the_variance_over_rows_and_seeds_is_that_of_a_two_way_analysis_of_varia
 
 
 def test_folds_that_disagree_widen_the_interval_of_every_task():
-    def pair(luck):
-        runs = Setting(seeds=(1, 1), folds=2, tasks=8, luck=luck).results(np.random.default_rng(0))
+    def pair(training_sd):
+        runs = Setting(seeds=(1, 1), folds=2, tasks=8, training_sd=training_sd).results(
+            np.random.default_rng(0)
+        )
         return Pair.of(summarize(runs)[0], "a", "b")
 
-    steady, unstable = pair(0), pair(0.1)
+    steady = pair(0)
+    unstable = pair(0.1)
     assert unstable.dispersion.factor > 3 * steady.dispersion.factor
     for narrow, wide in zip(steady.by_task(), unstable.by_task(), strict=True):
         assert np.ptp(wide.interval) > 1.4 * np.ptp(narrow.interval)
@@ -94,11 +98,13 @@ def test_a_perfect_score_on_few_rows_is_not_certain():
 
 
 def copies(run, tasks, **details):
+    """Repeat a run as several tasks with the same rows and predictions."""
     return [run.model_copy(update={"task": task, "details": details}) for task in tasks]
 
 
 def test_tasks_on_the_same_texts_are_no_further_evidence():
-    a, b = result("tfidf", "x", weights=BASELINES["tfidf"]), result("b", "x", skill=0.9)
+    a = result("tfidf", "x", weights=BASELINES["tfidf"])
+    b = result("b", "x", skill=0.9)
     alone = np.ptp(compare_models("tfidf", "b", [a, b]).average.interval)
     shared = {"examples": list(range(500, 620)), "fitted_together": list("wxyz")}
     for details, width in [(shared, alone), ({}, alone / 2)]:

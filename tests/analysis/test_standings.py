@@ -46,11 +46,11 @@ def evaluate(monkeypatch):
 def test_evaluate_ends_with_the_models_place_on_the_board(board, evaluate):
     mine = on_climate("mine", 0.6)
     [standing] = json.loads(evaluate(mine, "--json"))["standings"]
-    place = standing["board"]
-    assert (place["trails"], place["ties"], place["beats"]) == tuple([name] for name in BOARD)
+    placement = standing["board"]
+    assert (placement["trails"], placement["ties"], placement["beats"]) == tuple([name] for name in BOARD)
     for rival in BOARD:
         gap = compare_models(rival, "mine", board + mine).average
-        assert place["gaps"][rival]["interval"] == list(gap.interval)
+        assert placement["gaps"][rival]["interval"] == list(gap.interval)
     for kind, tasks in suite_text_kinds("climate").items():
         scores = [run.score for run in mine if run.task in tasks]
         assert standing["text_kinds"][kind] == pytest.approx(sum(scores) / len(scores))
@@ -58,7 +58,7 @@ def test_evaluate_ends_with_the_models_place_on_the_board(board, evaluate):
     ending = evaluate(mine).splitlines()[-8:]
     labels = ["average", "company", "policy", "debate", "place", "trails", "ties", "beats"]
     assert [line.split()[0] for line in ending] == labels
-    assert f"{place['rank']} of 4" in ending[4] and "maker/small" in ending[-1]
+    assert f"{placement['rank']} of 4" in ending[4] and "maker/small" in ending[-1]
 
 
 def test_a_model_of_the_board_is_not_its_own_rival(board, evaluate):
