@@ -148,6 +148,14 @@ def test_positioned_lines_that_are_scaled_and_run_over_a_page(body):
     assert body(f"<style>{style}</style>{''.join(pages)}") == [A, B]
 
 
+@pytest.mark.parametrize("heading_top", [100, 300], ids=["heading first", "heading last"])
+def test_a_bold_font_that_ties_with_a_plain_one_is_not_the_body_font(tmp_path, heading_top):
+    lines = {heading_top: "<b>Our plans</b>", 150: TARGET.replace("35%", "<b>35%</b>"), 200: "Harbour Group"}
+    page = "".join(f'<p style="position:absolute;left:40pt;top:{y}pt">{text}' for y, text in lines.items())
+    blocks = read_blocks(tmp_path / "a.html", page)
+    assert [block.text for block in blocks if block.role == "heading"] == ["Our plans"]
+
+
 RAISED = '<w:vertAlign w:val="superscript"/>'
 MARKED = "We will halve the CO{} of each m{} by 2031{}, against 2020{}."
 

@@ -107,7 +107,8 @@ def _find_body_style(groups: Sequence[LineGroup]) -> _BodyStyle:
             fonts[font] += weight
     return _BodyStyle(
         size=max(sizes, key=lambda size: sizes[size], default=0),
-        font=max(fonts, key=lambda font: fonts[font], default=""),
+        # A tie goes to a font that is not bold, and then by name, since a set's order varies between runs.
+        font=max(fonts, key=lambda font: (fonts[font], not _BOLD_FONT.search(font), font), default=""),
     )
 
 
