@@ -12,6 +12,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,22 +25,37 @@ from hub_release.encoder.onnx_engine import onnxruntime  # with its telemetry of
 from hub_release.predict.inputs import read_file
 
 ENCODER = "distilbert/distilroberta-base"
-TIMED_PARAGRAPHS, MEMORY_PARAGRAPHS, PAGE_WORDS, ROUNDS = 96, 40, 500, 4
+TIMED_PARAGRAPHS = 96
+ROUNDS = 4
+PAGE_WORDS = 500
+PARAGRAPHS_PER_FILE = 40  # in the files on which memory is measured
+ONE_AT_A_TIME = "ONNX Runtime int8, one text a call"
+SORTED_BATCHES = "ONNX Runtime int8, sorted batches of 16"
+PIPELINES = "a stock pipeline, for each task"
 
 
-def plain_int8(classifier, work):
-    """What a user gets from torch.onnx.export, quantize_dynamic and a session, on as many threads."""
+class Usage(NamedTuple):
+    """What one process took."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+
+
+def build_int8_baseline(classifier, work):
+    """Return a function that runs texts through a stock ONNX export in int8, on as many threads as ours."""
     from onnxruntime.quantization import quantize_dynamic
 
     model = AutoModelForSequenceClassification.from_pretrained(classifier, attn_implementation="eager")
-    tokenizer, names = AutoTokenizer.from_pretrained(classifier), ["input_ids", "attention_mask"]
+    tokenizer = AutoTokenizer.from_pretrained(classifier)
+    input_names = ["input_ids", "attention_mask"]
     sample = tokenizer(["A text.", "A longer text than that."], padding=True, return_tensors="pt")
     torch.onnx.export(
         model,
-        tuple(sample[name] for name in names),
+        tuple(sample[name] for name in input_names),
         work / "plain.onnx",
-        input_names=names,
-        dynamic_axes={name: {0: "batch", 1: "tokens"} for name in names},
+        input_names=input_names,
+        dynamic_axes={name: {0: "batch", 1: "tokens"} for name in input_names},
         dynamo=False,
     )
     quantize_dynamic(work / "plain.onnx", work / "plain-int8.onnx", per_channel=True, reduce_range=True)
@@ -53,77 +69,105 @@ def plain_int8(classifier, work):
             batch = tokenizer(
                 texts[start : start + batch_size], padding=True, truncation=True, return_tensors="np"
             )
-            session.run(None, {name: batch[name] for name in names})
+            session.run(None, {name: batch[name] for name in input_names})
 
     return label
 
 
-def labelling(classifier, texts, work):
-    """The sides take turns on parts of the texts, after warming up. One pipeline stands for all five."""
-    ours, plain = load_classifier(classifier, runtime=Runtime(device="cpu")), plain_int8(classifier, work)
-    pipe = pipeline("text-classification", str(classifier), device="cpu")
-    bare = shutil.copytree(classifier, work / "bare", ignore=shutil.ignore_patterns("onnx"))
-    engine = load_classifier(bare, runtime=Runtime(device="cpu"))
-    sides = {
-        "ONNX Runtime int8, one text a call": partial(plain, batch_size=1),
-        "ONNX Runtime int8, sorted batches of 16": partial(plain, batch_size=16),
-        "a stock pipeline, for each task": partial(pipe, batch_size=16, truncation=True),
-        "predict without an export": engine.predict,
-        "predict with an export": ours.predict,
-    }
-    spent = {name: np.zeros(2) for name in sides}
-    for part in range(-1, ROUNDS):
-        for name, label in sides.items():
-            started = clocks()
-            label(texts[:2] if part < 0 else texts[part::ROUNDS])
-            spent[name] += clocks() - started if part >= 0 else 0
-    spent["a stock pipeline, for each task"] *= len(ours.tasks)
-    bf16 = "with" if has_fast_bf16(torch.device("cpu")) else "without"
-    print(f"{len(texts)} paragraphs, {torch.get_num_threads()} threads, {bf16} bf16. {ours.notes[0]}")
-    best = np.minimum(*list(spent.values())[:2])
-    for name, seconds in spent.items():
-        by_clock, by_cpu = best / seconds
-        print(f"  {name}: {seconds[0]:.1f} s, {by_clock:.2f}× the faster baseline; by CPU time {by_cpu:.2f}×")
-    exact = load_classifier(bare, runtime=Runtime(device="cpu", precision="fp32")).predict(texts)
-    same = [
-        task in row and row[task].labels == answer.labels
-        for row, answers in zip(ours.predict(texts), exact, strict=True)
-        for task, answer in answers.items()
-    ]
-    print(f"  {np.mean(same):.1%} of {len(same)} labels equal those of fp32")
-
-
-def clocks():
+def read_clocks():
+    """Return the wall time and this process's CPU time."""
     return np.array([time.perf_counter(), time.process_time()])
 
 
-def whole_command(classifier, inputs, out):
-    """The seconds, the peak memory in MB and the CPU seconds of a process of its own."""
+def time_in_turns(labellers, texts):
+    """Return each function's wall and CPU seconds. After a warm-up, they take turns on parts of `texts`."""
+    for label in labellers.values():
+        label(texts[:2])
+    seconds = {name: np.zeros(2) for name in labellers}
+    for turn in range(ROUNDS):
+        for name, label in labellers.items():
+            started = read_clocks()
+            label(texts[turn::ROUNDS])
+            seconds[name] += read_clocks() - started
+    return seconds
+
+
+def measure_labelling(classifier, texts, work):
+    """Print the speed of labelling beside the baselines, and how many labels the export changes."""
+    with_export = load_classifier(classifier, runtime=Runtime(device="cpu"))
+    int8_baseline = build_int8_baseline(classifier, work)
+    stock_pipeline = pipeline("text-classification", str(classifier), device="cpu")
+    weights_only = shutil.copytree(classifier, work / "weights-only", ignore=shutil.ignore_patterns("onnx"))
+    without_export = load_classifier(weights_only, runtime=Runtime(device="cpu"))
+    labellers = {
+        ONE_AT_A_TIME: partial(int8_baseline, batch_size=1),
+        SORTED_BATCHES: partial(int8_baseline, batch_size=16),
+        PIPELINES: partial(stock_pipeline, batch_size=16, truncation=True),
+        "predict without an export": without_export.predict,
+        "predict with an export": with_export.predict,
+    }
+    seconds = time_in_turns(labellers, texts)
+    seconds[PIPELINES] *= len(with_export.tasks)  # one pipeline was timed, and each task would need its own
+
+    bf16 = "with" if has_fast_bf16(torch.device("cpu")) else "without"
+    print(f"{len(texts)} paragraphs, {torch.get_num_threads()} threads, {bf16} bf16. {with_export.notes[0]}")
+    baseline_wall, baseline_cpu = np.minimum(seconds[ONE_AT_A_TIME], seconds[SORTED_BATCHES])
+    for name, (wall, cpu) in seconds.items():
+        print(
+            f"  {name}: {wall:.1f} s, {baseline_wall / wall:.2f}× the faster baseline; "
+            f"by CPU time {baseline_cpu / cpu:.2f}×"
+        )
+
+    in_fp32 = load_classifier(weights_only, runtime=Runtime(device="cpu", precision="fp32"))
+    agrees = [
+        task in answers and answers[task].labels == fp32_answer.labels
+        for answers, fp32_answers in zip(with_export.predict(texts), in_fp32.predict(texts), strict=True)
+        for task, fp32_answer in fp32_answers.items()
+    ]
+    print(f"  {np.mean(agrees):.1%} of {len(agrees)} labels equal those of fp32")
+
+
+def run_predict(classifier, inputs, out):
+    """Run the command in a process of its own, and return what that took."""
     command = [sys.executable, "-m", "hub_release", "predict", classifier, inputs, "--out", out]
     started = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, resources = os.wait4(process.pid, 0)
     assert status == 0
-    return time.perf_counter() - started, usage.ru_maxrss / 1e3, usage.ru_utime + usage.ru_stime
+    return Usage(
+        seconds=time.perf_counter() - started,
+        cpu_seconds=resources.ru_utime + resources.ru_stime,
+        peak_mb=resources.ru_maxrss / 1e3,
+    )
 
 
-def commands(classifier, reports, pages, texts, work):
-    words = np.cumsum([len(text.split()) for text in texts])
-    (work / "page.txt").write_text("\n\n".join(texts[: np.searchsorted(words, PAGE_WORDS)]), encoding="utf-8")
-    took, _, cpu = whole_command(classifier, work / "page.txt", work / "page")
-    print(f"one page from a cold start: {took:.1f} s, and {cpu:.1f} s of CPU")
-    took, *_ = whole_command(classifier, reports, work / "reports")
-    print(f"from PDF to report: {pages} pages in {took:.0f} s, {pages / took * 60:.0f} a minute")
-    peaks = []
-    for count in (3, 30):
-        (folder := work / f"in-{count}").mkdir()
-        for number in range(count):
-            own = [f"Report {number}.", *texts[number % 10 :: 10][:MEMORY_PARAGRAPHS]]
-            (folder / f"{number}.txt").write_text("\n\n".join(own), encoding="utf-8")
-        peaks.append(whole_command(classifier, folder, work / f"out-{count}")[1])
-    print(f"peak memory: {peaks[0]:.0f} MB for 3 files, {peaks[1]:.0f} for 30, {peaks[1] / peaks[0]:.2f}×")
+def measure_commands(classifier, reports, pages, texts, work):
+    """Print the time for one page and for the reports, and how memory grows with the number of files."""
+    running_word_count = np.cumsum([len(text.split()) for text in texts])
+    one_page = texts[: np.searchsorted(running_word_count, PAGE_WORDS)]
+    (work / "page.txt").write_text("\n\n".join(one_page), encoding="utf-8")
+    usage = run_predict(classifier, work / "page.txt", work / "page")
+    print(f"one page from a cold start: {usage.seconds:.1f} s, and {usage.cpu_seconds:.1f} s of CPU")
+    seconds = run_predict(classifier, reports, work / "reports").seconds
+    print(f"from PDF to report: {pages} pages in {seconds:.0f} s, {pages / seconds * 60:.0f} a minute")
+    few_mb = measure_peak_memory(classifier, texts, 3, work)
+    many_mb = measure_peak_memory(classifier, texts, 30, work)
+    print(f"peak memory: {few_mb:.0f} MB for 3 files, {many_mb:.0f} for 30, {many_mb / few_mb:.2f}×")
+
+
+def measure_peak_memory(classifier, texts, file_count, work):
+    """Return the command's peak memory in MB on so many text files."""
+    folder = work / f"in-{file_count}"
+    folder.mkdir()
+    for number in range(file_count):
+        # The first line differs, so that no file's labels come from the cache.
+        paragraphs = [f"Report {number}.", *texts[number % 10 :: 10][:PARAGRAPHS_PER_FILE]]
+        (folder / f"{number}.txt").write_text("\n\n".join(paragraphs), encoding="utf-8")
+    return run_predict(classifier, folder, work / f"out-{file_count}").peak_mb
 
 
 def main():
+    """Train and export a classifier where needed, and run both parts or the one of --only."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds benchmarks/ and corpus/reports/*.pdf")
     parser.add_argument("--classifier", type=Path, help=f"from `train {ENCODER}`; without it, one is trained")
@@ -131,9 +175,10 @@ def main():
     options = parser.parse_args()
     reports = options.data / "corpus/reports"
     files = list(map(read_file, sorted(reports.glob("*.pdf"))))
-    texts = [each.text for file in files for each in next(file.parts)[0].body]
-    with tempfile.TemporaryDirectory() as name:
-        work, classifier = Path(name), Path(name, "classifier")
+    texts = [paragraph.text for file in files for paragraph in next(file.parts)[0].body]
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        classifier = work / "classifier"
         if options.classifier:
             shutil.copytree(options.classifier, classifier)
         else:
@@ -141,10 +186,10 @@ def main():
         if not (classifier / EXPORT).is_file():
             export_classifier(classifier, data=options.data)
         if options.only != "labelling":
-            commands(classifier, reports, sum(file.facts.pages for file in files), texts, work)
+            measure_commands(classifier, reports, sum(file.facts.pages for file in files), texts, work)
         if options.only != "commands":
             start = len(texts) // 4
-            labelling(classifier, texts[start : start + TIMED_PARAGRAPHS], work)
+            measure_labelling(classifier, texts[start : start + TIMED_PARAGRAPHS], work)
 
 
 if __name__ == "__main__":

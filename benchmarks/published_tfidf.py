@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from hub_release.classify.data import Split, load_task_data
 from hub_release.tasks.task import load_task
 
-REPORTED = {
+REPORTED_F1 = {
     "climate_fever": 46.2,
     "climate_stance": 49.6,
     "climate_eng": 58.4,
@@ -24,22 +24,28 @@ REPORTED = {
 }
 
 
-def _columns(split: Split) -> np.ndarray:
-    return np.array([split.texts, *filter(None, [split.pairs])], dtype=object).T
+def text_columns(split: Split) -> np.ndarray:
+    """Return the split's texts as one column, or its pairs as two."""
+    columns = [split.texts, split.pairs] if split.pairs else [split.texts]
+    return np.array(columns, dtype=object).T
 
 
 def main() -> None:
+    """Fit and score each task that they report on."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds benchmarks/")
     data = parser.parse_args().data
-    for name, reported in REPORTED.items():
-        rows = load_task_data(load_task(name), data)
-        train = _columns(rows.train)
+    for name, reported in REPORTED_F1.items():
+        task_data = load_task_data(load_task(name), data)
+        train = text_columns(task_data.train)
         # Each text of a pair has a vectoriser of its own.
-        terms = make_column_transformer(*((TfidfVectorizer(), column) for column in range(train.shape[1])))
-        model = make_pipeline(terms, LogisticRegression(class_weight="balanced", max_iter=1000))
-        predictions = model.fit(train, rows.train.labels).predict(_columns(rows.test))
-        print(f"{name}: measured {rows.task.score(rows.test.labels, predictions):.1f}, reported {reported}")
+        vectorizers = [(TfidfVectorizer(), column) for column in range(train.shape[1])]
+        model = make_pipeline(
+            make_column_transformer(*vectorizers), LogisticRegression(class_weight="balanced", max_iter=1000)
+        )
+        predictions = model.fit(train, task_data.train.labels).predict(text_columns(task_data.test))
+        measured = task_data.task.score(task_data.test.labels, predictions)
+        print(f"{name}: measured {measured:.1f}, reported {reported}")
 
 
 if __name__ == "__main__":

@@ -14,21 +14,23 @@ import pandas
 
 from hub_release import evaluate_models
 
-ROWS = 2000
-MOST_WORDS = 16
-GOALS = 11  # the others have too few rows for a steady F1
+TRAINING_ROWS = 2000  # the rest are test rows
+MAX_WORDS = 16
+GOALS = 11  # the commonest; the others have too few rows for a steady F1
 
 
 def short_pledges(path):
     """Return the short pledges that have one goal, shuffled."""
     table = pandas.read_csv(path).rename(columns={"ndc_text": "text", "goal": "label"})[["text", "label"]]
     table["text"] = table.text.str.strip()
-    table = table.dropna().drop_duplicates().drop_duplicates("text", keep=False)
+    table = table.dropna().drop_duplicates()
+    table = table.drop_duplicates("text", keep=False)  # a text that is still repeated has several goals
     table = table[table.label.isin(table.label.value_counts().index[:GOALS])]
-    return table[table.text.str.split().str.len() <= MOST_WORDS].sample(frac=1, random_state=0)
+    return table[table.text.str.split().str.len() <= MAX_WORDS].sample(frac=1, random_state=0)
 
 
 def main():
+    """Print one line of JSON for each number of steps."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path)
     parser.add_argument("--model", default="distilbert/distilroberta-base")
@@ -39,11 +41,11 @@ def main():
         with tempfile.TemporaryDirectory() as work:
             protocol = Path(work, "steps.yaml")
             protocol.write_text(f"{{extends: fast, min_steps: {min_steps}}}")
-            result, _, tfidf = evaluate_models(
+            result, _majority, tfidf = evaluate_models(
                 [options.model],
                 work,
-                tasks=table[:ROWS],
-                test=table[ROWS:],
+                tasks=table[:TRAINING_ROWS],
+                test=table[TRAINING_ROWS:],
                 protocol=protocol,
                 seeds=1,
                 yes=True,

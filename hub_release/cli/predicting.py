@@ -71,17 +71,17 @@ def predict(
     if as_json:
         print_json(done.model_dump(mode="json"))
         return
-    from hub_release.predict.comparison import TOY, compared
+    from hub_release.predict.comparison import TOY_WARNING, summarize_file
     from hub_release.readers.repair import visible
 
     print(*done.notes, *(f"Skipped: {cause}" for cause in done.skipped.values()), sep="\n")
     for name in list(done.results)[:_LISTED]:
         print(f"\n{visible(name)}")
-        for title, text in compared(done, name).items():
+        for title, text in summarize_file(done, name).items():
             lines = list(map(visible, text.splitlines()))
             print(f"  {title}:", *lines, sep="\n    " if len(lines) > 1 else " ")
     if len(done.results) > _LISTED:
         print(f"\nThese are the first {_LISTED} of {len(done.results):,} files.")
     print(f"\nParagraphs: {done.paragraphs:,}, in {out / 'paragraphs.csv'}")
     print(f"Documents: {done.documents:,}, in {out / 'summary.csv'}")
-    print(f"Open {out / 'report.html'}", *([TOY] if done.is_toy else []), sep="\n\n")
+    print(f"Open {out / 'report.html'}", *([TOY_WARNING] if done.is_toy else []), sep="\n\n")

@@ -1,1 +1,1 @@
-"""Label, quote and count the paragraphs of a user's documents."""
+"""Labels, quotes and counts the paragraphs of a user's documents. `command.py` runs the steps in order."""

@@ -1,85 +1,104 @@
-"""Quote and count what each labelled file says."""
+"""Quotes each labelled file's targets, answers its questions, and counts its labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from hub_release.core.progress import Progress, stage
-from hub_release.predict.documents import REPORT_WORDS
-from hub_release.predict.findings import FindingsFile, Shares
+from hub_release.predict.documents import MIN_REPORT_WORDS
+from hub_release.predict.findings import FindingsFile, ShareCounter
 from hub_release.predict.labelling import LabelledFile
-from hub_release.predict.questions import Search
-from hub_release.predict.record import FileResults, Finding, Quotation
+from hub_release.predict.questions import PassageSearch
+from hub_release.predict.record import FileResults, Quotation, ShareCount
 from hub_release.predict.targets import pages_with_target_tables, quote_targets
 from hub_release.readers.documents.unread import page_list
 
-_LANGUAGES = {
+_LANGUAGE_NAMES = {
     "de": "German", "en": "English", "es": "Spanish", "fr": "French", "it": "Italian", "ja": "Japanese",
     "ko": "Korean", "nl": "Dutch", "pt": "Portuguese", "sv": "Swedish", "zh": "Chinese",
 }  # fmt: skip
 
 
-@dataclass
+@dataclass(frozen=True)
 class Analysis:
-    """The files of one run, with what is quoted and counted in each, by its name."""
+    """The files of one run, with what was quoted and counted in each."""
 
     files: list[LabelledFile]
-    declared: FindingsFile
-    shares: Shares
-    questions: dict[str, str] = field(default_factory=dict)  # by title: the user's, and then the usual ones
-    results: dict[str, FileResults] = field(default_factory=dict)
-    findings: dict[str, list[Finding]] = field(default_factory=dict)
+    settings: FindingsFile
+    counter: ShareCounter
+    questions: dict[str, str]  # by title: the user's, and then the usual ones
+    results: dict[str, FileResults]  # by file name
+    share_counts: dict[str, list[ShareCount]]  # by file name
 
-    def run(self, asked: Sequence[str], search: Search) -> None:
-        """Ask every file the user's questions, and a report the usual ones too."""
-        usual = self.declared.questions if any(map(self._is_report, self.files)) else {}
-        self.questions = {question: question for question in asked if question not in usual.values()} | usual
-        progress = Progress("files searched", len(self.files))
-        for index, file in enumerate(self.files):
-            questions = list(dict.fromkeys([*asked, *(usual.values() if self._is_report(file) else ())]))
-            with stage(f"Searching {file.name}", index, index + 1, len(self.files)):
-                targets, about_targets = self._quote_targets(file)
-                answers = search.answer(file, questions) if questions else {}
-            no_shares = self._why_not_counted(file)
-            self.results[file.name] = FileResults(
-                targets=targets, about_targets=about_targets, answers=answers, no_shares=no_shares
-            )
-            self.findings[file.name] = self.shares.count([] if no_shares else file.paragraphs())
-            progress.advance(note=file.name)
 
-    def _quote_targets(self, file: LabelledFile) -> tuple[list[Quotation], str]:
-        """Return the quotations, and a remark on where else to look."""
-        patterns = self.declared.targets
-        if not patterns:
-            return [], ""
-        if _is_foreign(file, self.declared.language):
-            return [], f"Not searched: this document is in {_language_name(file.facts.language)}."
-        quotations: list[Quotation] = []
-        table_pages: list[int | None] = []
-        for document in file.documents():
-            quotations += quote_targets(document, patterns)
-            table_pages += pages_with_target_tables(document, patterns)
-        remarks = [] if quotations else ["No sentence matched the patterns, which miss some targets."]
-        if table_pages:
-            where = f" on {page_list(list(filter(None, table_pages)))}" if any(table_pages) else ""
-            remarks.append(f"Tables{where} may hold targets, and are not quoted.")
-        return quotations, " ".join(remarks)
-
-    def _why_not_counted(self, file: LabelledFile) -> str:
-        trained_on = next((task.language for task in self.shares.tasks if task.language), None)
-        if not _is_foreign(file, trained_on):
-            return ""
-        return (
-            f"Not counted: this document is in {_language_name(file.facts.language)}, "
-            f"and the classifier was trained on {_language_name(trained_on)}."
+def analyse_files(
+    files: list[LabelledFile],
+    settings: FindingsFile,
+    counter: ShareCounter,
+    search: PassageSearch,
+    user_questions: Sequence[str],
+) -> Analysis:
+    """Quote and count in every file. Each is asked the user's questions, and a report the usual ones too."""
+    results = {}
+    share_counts = {}
+    progress = Progress("files searched", len(files))
+    for index, file in enumerate(files):
+        questions = [*user_questions, *_usual_questions(file, settings).values()]
+        with stage(f"Searching {file.name}", index, index + 1, len(files)):
+            targets, about_targets = _find_targets(file, settings)
+            answers = search.answer(file, list(dict.fromkeys(questions))) if questions else {}
+        why_not_counted = _why_not_counted(file, counter)
+        results[file.name] = FileResults(
+            targets=targets, about_targets=about_targets, answers=answers, no_shares=why_not_counted
         )
+        share_counts[file.name] = counter.count([] if why_not_counted else file.paragraphs())
+        progress.advance(note=file.name)
 
-    def _is_report(self, file: LabelledFile) -> bool:
-        return file.facts.words >= REPORT_WORDS and not _is_foreign(file, self.declared.language)
+    usual = settings.questions if any(_usual_questions(file, settings) for file in files) else {}
+    # A user's question is its own title.
+    by_title = {question: question for question in user_questions if question not in usual.values()}
+    return Analysis(files, settings, counter, by_title | usual, results, share_counts)
 
 
-def _is_foreign(file: LabelledFile, expected: str | None) -> bool:
-    return bool(file.facts.language and expected and file.facts.language != expected)
+def _usual_questions(file: LabelledFile, settings: FindingsFile) -> dict[str, str]:
+    """Return the findings file's questions if the file is a report in their language, and otherwise none."""
+    is_report = file.facts.words >= MIN_REPORT_WORDS
+    return settings.questions if is_report and not _is_in_another_language(file, settings.language) else {}
+
+
+def _find_targets(file: LabelledFile, settings: FindingsFile) -> tuple[list[Quotation], str]:
+    """Return the file's possible targets, and a remark on what may be missing from them."""
+    if not settings.targets:
+        return [], ""
+    if _is_in_another_language(file, settings.language):
+        return [], f"Not searched: this document is in {_language_name(file.facts.language)}."
+    quotations: list[Quotation] = []
+    table_pages: list[int | None] = []  # None in a document without pages
+    for document in file.documents():
+        quotations += quote_targets(document, settings.targets)
+        table_pages += pages_with_target_tables(document, settings.targets)
+    remarks = [] if quotations else ["No sentence matched the patterns, which miss some targets."]
+    if table_pages:
+        page_numbers = [page for page in table_pages if page]
+        where = f" on {page_list(page_numbers)}" if page_numbers else ""
+        remarks.append(f"Tables{where} may hold targets, and are not quoted.")
+    return quotations, " ".join(remarks)
+
+
+def _why_not_counted(file: LabelledFile, counter: ShareCounter) -> str:
+    """Say why the file's labels are not counted, or return "" if they are."""
+    training_language = next((task.language for task in counter.tasks if task.language), None)
+    if not _is_in_another_language(file, training_language):
+        return ""
+    return (
+        f"Not counted: this document is in {_language_name(file.facts.language)}, "
+        f"and the classifier was trained on {_language_name(training_language)}."
+    )
+
+
+def _is_in_another_language(file: LabelledFile, language: str | None) -> bool:
+    """Return whether both languages are known, and differ."""
+    return bool(file.facts.language and language and file.facts.language != language)
 
 
 def _language_name(code: str | None) -> str:
-    return _LANGUAGES.get(code or "", f"the language '{code}'")
+    return _LANGUAGE_NAMES.get(code or "", f"the language '{code}'")

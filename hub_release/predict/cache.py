@@ -1,4 +1,4 @@
-"""Keep a model's outputs between runs, so that a stopped or repeated run computes nothing twice."""
+"""Keeps a model's outputs between runs, so that a stopped or repeated run computes nothing twice."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,29 +11,30 @@ from pydantic import TypeAdapter, ValidationError
 from hub_release import __version__
 from hub_release.core.files import hash_value, write_atomically
 
-Value = TypeVar("Value")
+Output = TypeVar("Output")
 
 
 @dataclass
-class Cache:
+class OutputCache:
     """Labels and rankings, each in a file named by the hash of its inputs.
 
-    It lies in a folder that people hand on, so no value may hold a document's text or path.
+    It lies in a folder that people share, so nothing in it may hold a document's text or path.
     """
 
     folder: Path
-    used: set[Path] = field(default_factory=set)
+    used_files: set[Path] = field(default_factory=set)
 
-    def get(self, inputs: object, schema: TypeAdapter[Value], compute: Callable[[], Value]) -> Value:
-        """Return the stored value for `inputs`, or compute and store it if it is missing or damaged."""
+    def get(self, inputs: object, schema: TypeAdapter[Output], compute: Callable[[], Output]) -> Output:
+        """Return the stored output for `inputs`, or compute and store it if it is missing or damaged."""
         path = self.folder / hash_value([__version__, inputs])
-        self.used.add(path)
+        self.used_files.add(path)
         with suppress(FileNotFoundError, ValidationError):
             return schema.validate_json(path.read_bytes())
-        value = compute()
-        write_atomically(path, schema.dump_json(value))
-        return value
+        output = compute()
+        write_atomically(path, schema.dump_json(output))
+        return output
 
     def delete_unused(self) -> None:
-        for path in set(self.folder.glob("*")) - self.used:
+        """Delete the outputs that this run did not ask for."""
+        for path in set(self.folder.glob("*")) - self.used_files:
             path.unlink()

@@ -1,4 +1,4 @@
-"""From documents to findings: the work of `hub-release predict`."""
+"""The work of `hub-release predict`: reads documents, labels them, searches them, and writes the report."""
 
 import math
 import tempfile
@@ -13,17 +13,17 @@ from hub_release.core.files import exclusive
 from hub_release.core.progress import stage
 from hub_release.encoder.runtime import Runtime
 from hub_release.evaluation.on_demand import load_or_train
-from hub_release.predict.analysis import Analysis
-from hub_release.predict.cache import Cache
-from hub_release.predict.findings import FindingsFile, Shares, load_findings, why_unanswered
-from hub_release.predict.inputs import named_files, read_file
+from hub_release.predict.analysis import analyse_files
+from hub_release.predict.cache import OutputCache
+from hub_release.predict.findings import FindingsFile, ShareCounter, load_findings, why_not_countable
+from hub_release.predict.inputs import name_files, read_file
 from hub_release.predict.labelling import label_files
-from hub_release.predict.outputs import earlier_outputs, is_output, make_record, write_outputs
-from hub_release.predict.questions import Search, all_questions
+from hub_release.predict.outputs import check_output_folder, is_output, make_record, write_outputs
+from hub_release.predict.questions import PassageSearch, all_questions
 from hub_release.predict.record import Prediction
 
 
-def predict_documents(
+def predict_documents(  # noqa: PLR0913
     model: str | Path,
     inputs: Sequence[str | Path],
     out: str | Path,
@@ -64,56 +64,57 @@ def predict_documents(
         raise InputError("Give a list of one or more files or folders to label.")
     out = Path(out).expanduser()
     questions_file = Path(questions).expanduser().resolve() if questions else None
-    asked = all_questions(ask, questions_file)
-    earlier = earlier_outputs(out, writes_answers=bool(asked))
-    paths = named_files(
+    user_questions = all_questions(ask, questions_file)
+    earlier_outputs = check_output_folder(out, writes_answers=bool(user_questions))
+    paths = name_files(
         [Path(path).expanduser() for path in inputs],
         is_ignored=lambda path: is_output(path) or path.resolve() == questions_file,
     )
-    declared = load_findings(findings or predict_defaults().findings)
-    cache = Cache(out / ".predict-cache")
-    search = Search(cache, ask_model, runtime, trust_remote_code)
+    settings = load_findings(findings or predict_defaults().findings)
+    cache = OutputCache(out / ".predict-cache")
+    search = PassageSearch(cache, ask_model, runtime, trust_remote_code)
 
     with stage("Fetching the model", 0, 0.05):
         classifier = load_or_train(
             model, tasks=tasks, data=data, yes=yes, trust_remote_code=trust_remote_code, runtime=runtime
         )
-    declared, notes = _applicable(declared, classifier, findings)
+    settings, notes = _adapt_to_classifier(settings, classifier, user_file=findings)
+    counter = ShareCounter(settings.shares, classifier.tasks)
 
-    refusal = f"Another run is writing {out}. Wait for it, or choose another --out."
+    if_locked = f"Another run is writing {out}. Wait for it, or choose another --out."
     # The temporary file has no name, so that no text stays behind even if the run is killed.
-    with exclusive(out / ".predict.lock", refusal), tempfile.TemporaryFile(dir=out) as spool:
+    with exclusive(out / ".predict.lock", if_locked), tempfile.TemporaryFile(dir=out) as spool:
         read = partial(read_file, text_column=text_column, max_pages=max_pages or math.inf)
         with stage("Reading the documents", 0.05, 0.7):
             files, skipped = label_files(paths, read, classifier, cache, spool)
-        analysis = Analysis(files, declared, Shares(declared.shares, classifier.tasks))
         with stage("Searching the documents", 0.7, 0.95):
-            analysis.run(asked, search)
+            analysis = analyse_files(files, settings, counter, search, user_questions)
         with stage("Writing the report", 0.95, 1):
             record = make_record(analysis, classifier, skipped, notes + search.notes)
-            write_outputs(out, earlier, analysis, record, link_pages)
+            write_outputs(out, earlier_outputs, analysis, record, link_pages)
         cache.delete_unused()
     return record
 
 
-def _applicable(
-    declared: FindingsFile, classifier: Classifier, file: str | Path | None
+def _adapt_to_classifier(
+    settings: FindingsFile, classifier: Classifier, user_file: str | Path | None
 ) -> tuple[FindingsFile, list[str]]:
-    """Leave out the shares whose tasks the classifier lacks, and return any note on that.
+    """Return the part of the findings file that applies to the classifier, and any note on what does not.
 
-    In a user's file such a share is an error. A classifier of another domain gets nothing from the default
-    file, unless the user names it.
+    A share whose labels the classifier lacks is left out of the default file, and is an error in any other.
+    A classifier of another domain gets nothing from the default file, unless the user names that file.
     """
-    default = predict_defaults().findings
+    default_file = predict_defaults().findings
     shares = []
-    for share in declared.shares:
-        cause = why_unanswered(share, classifier.tasks)
+    for share in settings.shares:
+        cause = why_not_countable(share, classifier.tasks)
         if not cause:
             shares.append(share)
-        elif file and file != default:
-            raise InputError(f"{file}: {classifier.name} cannot give the share '{share.name}': {cause}")
-    if file or shares or any(task.is_bundled for task in classifier.tasks):
-        return declared.model_copy(update={"shares": shares}), []
+        elif user_file and user_file != default_file:
+            raise InputError(f"{user_file}: {classifier.name} cannot give the share '{share.name}': {cause}")
+    if user_file or shares or any(task.is_bundled for task in classifier.tasks):
+        return settings.model_copy(update={"shares": shares}), []
     return FindingsFile(), [
-        f"Its labels are not those of '{default}'. For targets, add --findings {default}."
+        f"The classifier has none of the tasks of the findings file '{default_file}', so that file is not "
+        f"used. For its targets and questions, add --findings {default_file}."
     ]

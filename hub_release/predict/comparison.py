@@ -1,44 +1,53 @@
-"""Compare the documents in plain text, for the terminal and the workbook's first sheet."""
+"""Compares the files in plain text, for the terminal and the workbook's first sheet."""
 
-from hub_release.predict.record import Finding, Passage, Prediction
+from hub_release.predict.record import Passage, Prediction, ShareCount
 
-TOY = (
+TOY_WARNING = (
     "WARNING: this is a demo model, a toy. Its labels and their counts mean nothing, whatever its scores "
     "say. Make a real one with `hub-release train`."
 )
 NO_SHARED_WORD = "No passage shares a word with the question. Try other words."
-_SHOWN_TARGETS = 3
+SHOWN_TARGETS = 3
 
 
-def compared(record: Prediction, name: str) -> dict[str, str]:
-    """Return one file's first quotations, nearest passages and counts, by title."""
-    results = record.results[name]
-    lines = [_quoted(target.text, target.pages, target.row) for target in results.targets[:_SHOWN_TARGETS]]
-    if record.targets[name] > len(lines):
-        lines.append(f"targets.csv has {record.targets[name] - len(lines):,} more.")
-    targets = "\n".join([*lines, results.about_targets]).strip()
-    cells = {"Possible targets": targets} if targets else {}
+def summarize_file(record: Prediction, file_name: str) -> dict[str, str]:
+    """Return one file's part of the comparison, by heading: its first targets, best answers and counts."""
+    results = record.results[file_name]
+    summary = {}
+    if targets := _describe_targets(record, file_name):
+        summary["Possible targets"] = targets
     for title, question in record.questions.items():
-        cells[title] = _nearest(results.answers[question]) if question in results.answers else "Not asked."
-    findings = record.findings[name]
-    declared = [finding for finding in findings if ":" not in finding.name]
-    return cells | {finding.title: results.no_shares or _counted(finding) for finding in declared or findings}
+        summary[title] = _describe_answer(results.answers.get(question))
+    share_counts = record.findings[file_name]
+    declared_shares = [share_count for share_count in share_counts if share_count.is_declared]
+    for share_count in declared_shares or share_counts:
+        summary[share_count.title] = results.no_shares or _describe_count(share_count)
+    return summary
 
 
-def _nearest(passages: list[Passage]) -> str:
+def _describe_targets(record: Prediction, file_name: str) -> str:
+    results = record.results[file_name]
+    lines = [_quote(target.text, target.pages, target.row) for target in results.targets[:SHOWN_TARGETS]]
+    if record.targets[file_name] > len(lines):
+        lines.append(f"targets.csv has {record.targets[file_name] - len(lines):,} more.")
+    return "\n".join([*lines, results.about_targets]).strip()
+
+
+def _describe_answer(passages: list[Passage] | None) -> str:
     if not passages:
-        return NO_SHARED_WORD
+        return "Not asked." if passages is None else NO_SHARED_WORD
     best = passages[0]
-    quotation = _quoted(best.excerpt, [best.page] if best.page else [], best.row)
-    return f"{'Strong' if best.is_clear else 'Weak'} match: {quotation}"
+    quotation = _quote(best.excerpt, [best.page] if best.page else [], best.row)
+    return f"{best.strength.capitalize()} match: {quotation}"
 
 
-def _counted(finding: Finding) -> str:
-    if finding.precision is None:
-        return finding.shown
-    return f"{finding.shown}; precision {finding.precision:.0f}%, recall {finding.recall:.0f}%"
+def _describe_count(share_count: ShareCount) -> str:
+    if share_count.precision is None:
+        return share_count.as_text
+    return f"{share_count.as_text}; precision {share_count.precision:.0f}%, recall {share_count.recall:.0f}%"
 
 
-def _quoted(text: str, pages: list[int], row: int | None) -> str:
-    where = f" (row {row})" if row else f" (p. {', '.join(map(str, pages))})" if pages else ""
-    return f"“{text}”{where}"
+def _quote(text: str, pages: list[int], row: int | None) -> str:
+    if row:
+        return f"“{text}” (row {row})"
+    return f"“{text}” (p. {', '.join(map(str, pages))})" if pages else f"“{text}”"

@@ -1,4 +1,4 @@
-"""Read files on all cores, and label their paragraphs."""
+"""Reads files on all cores, and labels their paragraphs."""
 
 import os
 import pickle
@@ -14,35 +14,38 @@ from pydantic import TypeAdapter
 
 from hub_release.classify.loading import Answers, Classifier
 from hub_release.core.progress import Progress, say, stage
-from hub_release.predict.cache import Cache
-from hub_release.predict.documents import Document, FileFacts, Paragraph
+from hub_release.predict.cache import OutputCache
+from hub_release.predict.documents import FileFacts, InputDocument, Paragraph
 from hub_release.predict.inputs import InputFile, UnusableInput, why_skipped
 
-_MOST_READERS = 8
+_MAX_READER_THREADS = 8
 _BATCH_SIZE = 250
-_ANSWERS = TypeAdapter(list[Answers])
+_ANSWERS_SCHEMA = TypeAdapter(list[Answers])
 
 
 @dataclass
 class LabelledFile:
     """A file whose documents wait in the run's temporary file, so that memory does not grow with them."""
 
-    name: str
+    name: str  # as the outputs show it
     path: Path
     facts: FileFacts
-    spool: IO[bytes]
-    offsets: list[int] = field(default_factory=list)
+    spool: IO[bytes]  # the temporary file, which all files of a run share
+    part_offsets: list[int] = field(default_factory=list)  # where this file's parts start in it
 
-    def add(self, documents: list[Document]) -> None:
-        self.offsets.append(self.spool.seek(0, os.SEEK_END))
+    def add_part(self, documents: list[InputDocument]) -> None:
+        """Append labelled documents to the temporary file."""
+        self.part_offsets.append(self.spool.seek(0, os.SEEK_END))
         pickle.dump(documents, self.spool)
 
-    def documents(self) -> Iterator[Document]:
-        for offset in self.offsets:
+    def documents(self) -> Iterator[InputDocument]:
+        """Read the documents back, one part at a time."""
+        for offset in self.part_offsets:
             self.spool.seek(offset)
             yield from pickle.load(self.spool)
 
     def paragraphs(self) -> Iterator[Paragraph]:
+        """Return the paragraphs of all documents, whatever their role."""
         return (paragraph for document in self.documents() for paragraph in document.paragraphs)
 
 
@@ -50,25 +53,26 @@ def label_files(
     paths: Mapping[str, Path],
     read: Callable[[Path], InputFile],
     classifier: Classifier,
-    cache: Cache,
+    cache: OutputCache,
     spool: IO[bytes],
 ) -> tuple[list[LabelledFile], dict[str, str]]:
-    """Return the labelled files, and why each other file was skipped."""
+    """Read and label the files, which are given by name. Return them, and why any other was skipped."""
     files = []
     skipped = {}
     progress = Progress("files", len(paths))
-    for index, (name, reading) in enumerate(_read_ahead(paths, read)):
+    for index, (name, future) in enumerate(_read_ahead(paths, read)):
         with stage(f"Labelling {name}", index, index + 1, len(paths)):
             try:
-                facts, parts = reading.result()
-            except Exception as error:  # whatever a reader makes of one odd file, the others are labelled
+                facts, parts = future.result()
+            except Exception as error:  # however a reader fails on one file, the others are labelled
                 skipped[name] = why_skipped(error, name, paths[name])
                 say(f"Skipped: {skipped[name]}")
             else:
-                files.append(LabelledFile(name, paths[name], facts, spool))
+                file = LabelledFile(name, paths[name], facts, spool)
                 for documents in parts:
-                    _label(documents, classifier, cache)
-                    files[-1].add(documents)
+                    _label_documents(documents, classifier, cache)
+                    file.add_part(documents)
+                files.append(file)
         progress.advance(note=name)
     if not files:
         first_cause = next(iter(skipped.values()))
@@ -79,30 +83,31 @@ def label_files(
 def _read_ahead(
     paths: Mapping[str, Path], read: Callable[[Path], InputFile]
 ) -> Iterator[tuple[str, Future[InputFile]]]:
-    """Read a few files ahead. Threads suffice, since each PDF is read in a process of its own."""
-    workers = min(os.cpu_count() or 1, _MOST_READERS)
+    """Yield each file's name and future in order, while the next few files are already being read."""
+    # Threads suffice, since each PDF is read in a process of its own.
+    workers = min(os.cpu_count() or 1, _MAX_READER_THREADS)
     pool = ThreadPoolExecutor(workers)
-    waiting = deque[tuple[str, Future[InputFile]]]()
+    pending = deque[tuple[str, Future[InputFile]]]()
     try:
         for name, path in paths.items():
-            waiting.append((name, pool.submit(read, path)))
-            if len(waiting) > workers:
-                yield waiting.popleft()
-        yield from waiting
+            pending.append((name, pool.submit(read, path)))
+            if len(pending) > workers:
+                yield pending.popleft()
+        yield from pending
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _label(documents: list[Document], classifier: Classifier, cache: Cache) -> None:
+def _label_documents(documents: list[InputDocument], classifier: Classifier, cache: OutputCache) -> None:
+    """Set `task_answers` on each paragraph of the body."""
     body = [paragraph for document in documents for paragraph in document.body]
     progress = Progress("paragraphs", len(body))
     for start in range(0, len(body), _BATCH_SIZE):
         batch = body[start : start + _BATCH_SIZE]
         texts = [paragraph.text for paragraph in batch]
         with stage("Labelling the paragraphs", start, start + len(batch), len(body)):
-            predictions = cache.get(
-                [classifier.identity, texts], _ANSWERS, partial(classifier.predict, texts)
-            )
-        for paragraph, answers in zip(batch, predictions, strict=True):
-            paragraph.answers = answers
+            predict = partial(classifier.predict, texts)
+            batch_answers = cache.get([classifier.identity, texts], _ANSWERS_SCHEMA, predict)
+        for paragraph, task_answers in zip(batch, batch_answers, strict=True):
+            paragraph.task_answers = task_answers
         progress.advance(len(batch))

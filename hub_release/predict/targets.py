@@ -1,11 +1,11 @@
-"""Quote the sentences that may state a target. Nothing is concluded from them."""
+"""Quotes the sentences that may state a target. Nothing is concluded from them."""
 
 import re
 from collections.abc import Iterator
 from functools import cached_property
 
 from hub_release.core.settings import Settings
-from hub_release.predict.documents import Document
+from hub_release.predict.documents import InputDocument
 from hub_release.predict.record import Quotation
 from hub_release.readers.documents.pieces import SENTENCE_END
 
@@ -21,19 +21,14 @@ class TargetPatterns(Settings):
     intentions: list[re.Pattern[str]]  # a sentence is quoted if it matches one pattern of each list
 
     @cached_property
-    def compiled(self) -> dict[str, re.Pattern[str]]:
-        """Join each list into one pattern."""
-        lists = {key: getattr(self, key) for key in ("years", "subjects", "figures", "intentions")}
-        return {key: _join(patterns) for key, patterns in lists.items()}
+    def joined(self) -> dict[str, re.Pattern[str]]:
+        """Each list as one pattern. Years come first, since they rule out most sentences."""
+        return {key: _join(getattr(self, key)) for key in ("years", "subjects", "figures", "intentions")}
 
     @cached_property
     def highlighted(self) -> re.Pattern[str]:
+        """The pattern of what the report marks in a quotation: figures and years."""
         return _join([*self.figures, *self.years])
-
-    def rank(self, sentence: str) -> tuple[bool, float]:
-        """Sort the densest in figures first, and last a chart's label, which may not say whose it is."""
-        density = sum(len(match[0]) for match in self.highlighted.finditer(sentence)) / len(sentence)
-        return not SENTENCE_END.search(sentence), -density
 
 
 def _join(patterns: list[re.Pattern[str]]) -> re.Pattern[str]:
@@ -41,26 +36,39 @@ def _join(patterns: list[re.Pattern[str]]) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w)(?:{alternatives})", re.IGNORECASE)
 
 
-def quote_targets(document: Document, patterns: TargetPatterns) -> list[Quotation]:
+def quote_targets(document: InputDocument, patterns: TargetPatterns) -> list[Quotation]:
     """Return each sentence that matches all four patterns once, with every page that it starts on."""
-    quotations: dict[str, Quotation] = {}
+    quotations: dict[str, Quotation] = {}  # by their text without case, spaces and last mark
     for paragraph in document.paragraphs:
-        for offset, sentence in paragraph.sentences() if paragraph.role in _QUOTED_ROLES else ():
-            if all(pattern.search(sentence) for pattern in patterns.compiled.values()):
-                wording = re.sub(r"\s+|\W$", "", sentence.casefold())
-                quotation = Quotation(text=sentence, pages=[], row=document.row)
-                pages = quotations.setdefault(wording, quotation).pages
+        if paragraph.role not in _QUOTED_ROLES:
+            continue
+        for offset, sentence in paragraph.sentences():
+            if all(pattern.search(sentence) for pattern in patterns.joined.values()):
+                key = re.sub(r"\s+|\W$", "", sentence.casefold())
+                quotation = quotations.setdefault(key, Quotation(text=sentence, pages=[], row=document.row))
                 page = paragraph.page_at(offset)
-                if page and page not in pages:
-                    pages.append(page)
-    return sorted(quotations.values(), key=lambda quotation: patterns.rank(quotation.text))
+                if page and page not in quotation.pages:
+                    quotation.pages.append(page)
+    return sorted(quotations.values(), key=lambda quotation: _sort_key(quotation.text, patterns))
 
 
-def pages_with_target_tables(document: Document, patterns: TargetPatterns) -> Iterator[int | None]:
+def _sort_key(text: str, patterns: TargetPatterns) -> tuple[bool, float]:
+    """Put whole sentences before labels of charts, and among each the densest in figures first."""
+    is_label = not SENTENCE_END.search(text)  # and so it may not say whose target it is
+    figure_density = sum(len(match[0]) for match in patterns.highlighted.finditer(text)) / len(text)
+    return is_label, -figure_density
+
+
+def pages_with_target_tables(document: InputDocument, patterns: TargetPatterns) -> Iterator[int | None]:
     """Yield the pages that name a subject and have a table's row with a year and a word of intention."""
-    compiled = patterns.compiled
-    on_subject = {block.page for block in document.paragraphs if compiled["subjects"].search(block.text)}
-    for block in document.paragraphs:
-        is_candidate = block.role == "table" and block.page in on_subject
-        if is_candidate and all(compiled[key].search(block.in_context) for key in ("years", "intentions")):
-            yield block.page
+    joined = patterns.joined
+    paragraphs = document.paragraphs
+    pages_with_subject = {
+        paragraph.page for paragraph in paragraphs if joined["subjects"].search(paragraph.text)
+    }
+    for paragraph in paragraphs:
+        is_candidate = paragraph.role == "table" and paragraph.page in pages_with_subject
+        if is_candidate and all(
+            joined[key].search(paragraph.with_headings) for key in ("years", "intentions")
+        ):
+            yield paragraph.page

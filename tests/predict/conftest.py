@@ -17,7 +17,7 @@ def classifier_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="package")
 def task_files(tmp_path_factory):
-    """`grade` applies only where `topic` is yes, though it sorts before it."""
+    """Write a task of each kind. `grade` applies only where `topic` is yes, though it sorts before it."""
     folder = tmp_path_factory.mktemp("tasks")
     return {
         "grade": write_task(folder, "multiclass", "grade", only_if={"task": "topic", "label": "yes"}),
@@ -29,7 +29,7 @@ def task_files(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def study(tiny_model, task_files, tmp_path_factory):
-    """A run's folder with the checkpoint `soup`, and a classifier for each task. Don't write to it."""
+    """Build a run's folder with the checkpoint `soup` and a classifier for each task. Do not write to it."""
     layout = Layout(tmp_path_factory.mktemp("study"))
     shutil.copytree(tiny_model, layout.checkpoint("soup"))
     protocol = brief_finetuning(tmp_path_factory.mktemp("protocol"), epochs=8, keep_epoch="last")

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from hub_release import InputError, predict_documents
-from hub_release.predict.questions import RERANKER, all_questions, find_author, without_name
-from hub_release.predict.ranking import Passages, Reranker, WordRanker, load_ranker
+from hub_release.predict.questions import DEFAULT_RERANKER, all_questions, find_author, replace_author
+from hub_release.predict.ranking import Reranker, SearchIndex, WordRanker, load_ranker
 from tests.corpus.samples import pdf_bytes
 from tests.evaluation.made_up import write_rows
 from tests.predict.test_documents import read_csv
@@ -22,14 +22,14 @@ PASSAGES = [
 ]
 
 
-def places(ranker, question, passages=PASSAGES):
-    return [index for index, _ in ranker.rank(question, Passages(passages, "en"), 10)]
+def ranked_indices(ranker, question, passages=PASSAGES):
+    return [index for index, _ in ranker.rank(question, SearchIndex(passages, "en"), 10)]
 
 
 @pytest.fixture(scope="module")
 def reranker():
     try:
-        return load_ranker(RERANKER)
+        return load_ranker(DEFAULT_RERANKER)
     except InputError as error:
         pytest.skip(str(error))
 
@@ -46,14 +46,14 @@ def reranker():
     ],
 )
 def test_words_keep_their_numbers_and_unrelated_passages_are_never_given(question, first):
-    assert places(WordRanker(), question)[:1] == first
+    assert ranked_indices(WordRanker(), question)[:1] == first
 
 
 def ask(study, path, question, ask_model="none"):
-    done = predict_documents(
+    prediction = predict_documents(
         study.heads("soup"), [path], path.parent / "out", ask=[question], ask_model=ask_model
     )
-    return done.results[path.name].answers[question]
+    return prediction.results[path.name].answers[question]
 
 
 def test_an_excerpt_starts_at_its_answer_and_cites_that_page_under_no_heading(study, tmp_path):
@@ -62,7 +62,8 @@ def test_an_excerpt_starts_at_its_answer_and_cites_that_page_under_no_heading(st
         (50, 700 - 12 * line, 10, "Our shops sell many things to people. They sell") for line in range(3)
     ]
     second_page = [(50, 700, 10, "bread. Floods closed 12 depots in the spring. All opened again.")]
-    (pdf := tmp_path / "a.pdf").write_bytes(pdf_bytes([first_page, second_page]))
+    pdf = tmp_path / "a.pdf"
+    pdf.write_bytes(pdf_bytes([first_page, second_page]))
     [floods] = ask(study, pdf, "Did floods close depots?")
     assert (floods.page, floods.headings) == (2, "")
     assert floods.excerpt == "… Floods closed 12 depots in the spring. All opened again."
@@ -71,45 +72,48 @@ def test_an_excerpt_starts_at_its_answer_and_cites_that_page_under_no_heading(st
 
 def test_an_excerpt_holds_the_figure_that_its_nearest_sentence_refers_to(study, tmp_path):
     answer = "We plan a cut of 20% by 2030. We know that this Scope 3 target is modest."
-    (text := tmp_path / "a.txt").write_text(f"Our shops sell bread. {answer}")
+    text = tmp_path / "a.txt"
+    text.write_text(f"Our shops sell bread. {answer}")
     assert ask(study, text, "What is the Scope 3 target?")[0].excerpt == f"… {answer}"
 
 
 def test_a_footnote_is_searched(study, tmp_path):
     footnote = "Quillon Audit verified these figures."
-    (page := tmp_path / "a.html").write_text(f"<p>{PASSAGES[0]}<div class=footnotes><p>{footnote}</div>")
+    page = tmp_path / "a.html"
+    page.write_text(f"<p>{PASSAGES[0]}<div class=footnotes><p>{footnote}</div>")
     assert [passage.text for passage in ask(study, page, "Who verified them?")] == [footnote]
 
 
 def test_a_questionnaires_prompt_is_no_answer(study, tmp_path):
     prompts = ["a) Describe how the board reviews climate risks.", "Does the board review climate risks?"]
-    (text := tmp_path / "a.txt").write_text("\n\n".join([*prompts, PASSAGES[5]]))
+    text = tmp_path / "a.txt"
+    text.write_text("\n\n".join([*prompts, PASSAGES[5]]))
     assert [passage.text for passage in ask(study, text, prompts[1])] == [PASSAGES[5]]
 
 
 @pytest.mark.parametrize("name", ["Norvik", "norvik", "Norvik Pumps", "the Norvik Pumps"])
 def test_the_authors_name_in_a_question_is_read_as_the_company(name):
     author = find_author("Norvik Pumps has two plants. We run them. " * 3 + "Belmar is a client.")
-    assert without_name(f"What is {name}'s target?", author) == "What is the company's target?"
-    assert without_name("Who is Belmar?", author) == "Who is Belmar?"
+    assert replace_author(f"What is {name}'s target?", author) == "What is the company's target?"
+    assert replace_author("Who is Belmar?", author) == "Who is Belmar?"
 
 
 def test_passages_without_words_answer_nothing():
-    assert places(WordRanker(), "Why floods?", ["of the"]) == []
+    assert ranked_indices(WordRanker(), "Why floods?", ["of the"]) == []
 
 
 def test_the_reranker_orders_as_sentence_transformers_does_and_marks_weak_matches(reranker):
     from sentence_transformers import CrossEncoder
 
     question = "Does the bonus depend on emissions?"
-    ours = places(reranker, question)
-    stock = CrossEncoder(RERANKER).rank(question, [PASSAGES[at] for at in ours])
-    assert [each["corpus_id"] for each in stock] == list(range(len(PASSAGES))) and ours[0] == 3
+    ours = ranked_indices(reranker, question)
+    stock = CrossEncoder(DEFAULT_RERANKER).rank(question, [PASSAGES[index] for index in ours])
+    assert [match["corpus_id"] for match in stock] == list(range(len(PASSAGES))) and ours[0] == 3
     for question, strong in {
         "What were Scope 3 emissions?": True,
         "How long is parental leave?": False,
     }.items():
-        assert reranker.rank(question, Passages(PASSAGES), 1)[0][1] == strong
+        assert reranker.rank(question, SearchIndex(PASSAGES), 1)[0][1] == strong
 
 
 def test_an_embedding_model_is_run_as_its_folder_declares(tiny_model, tmp_path):
@@ -124,7 +128,7 @@ def test_an_embedding_model_is_run_as_its_folder_declares(tiny_model, tmp_path):
         (folder / "config_sentence_transformers.json").write_text('{"prompts": {"query": "find: "}}')
         stock = SentenceTransformer(str(folder))
         similarities = stock.similarity(stock.encode("find: Any whales?"), stock.encode(PASSAGES))[0]
-        orders.append(places(load_ranker(folder), "Any whales?"))
+        orders.append(ranked_indices(load_ranker(folder), "Any whales?"))
         assert orders[-1] == similarities.argsort(descending=True).tolist()
     assert orders[0] != orders[1]
 
@@ -163,30 +167,32 @@ def report(tmp_path):
 
 
 def test_a_report_is_asked_the_usual_questions_once(study, reranker, report, tmp_path, monkeypatch):
-    done = predict_documents(study.heads("soup"), [report], tmp_path / "out", findings="climate")
+    prediction = predict_documents(study.heads("soup"), [report], tmp_path / "out", findings="climate")
     best = {row["question"]: row for row in read_csv(tmp_path / "out/answers.csv") if row["rank"] == "1"}
-    oversight, emissions = (best[done.questions[title]] for title in ("Oversight", "Scope 3 emissions"))
+    oversight, emissions = (best[prediction.questions[title]] for title in ("Oversight", "Scope 3 emissions"))
     assert (oversight["text"], oversight["headings"]) == (PASSAGES[5], "Climate › Governance")
     assert all(part in emissions["text"] for part in ("tonnes of CO2e", "2024: 870"))
-    assert (emissions["match"], best[done.questions["Pay"]]["match"]) == ("strong", "weak")
+    assert (emissions["match"], best[prediction.questions["Pay"]]["match"]) == ("strong", "weak")
     assert "not found" not in (tmp_path / "out/report.html").read_text().lower()
     monkeypatch.delattr(Reranker, "logits")
-    assert predict_documents(study.heads("soup"), [report], tmp_path / "out", findings="climate") == done
+    assert (
+        predict_documents(study.heads("soup"), [report], tmp_path / "out", findings="climate") == prediction
+    )
 
 
 def test_without_the_reranker_words_rank_and_a_note_says_so(study, report, tmp_path, monkeypatch):
-    monkeypatch.setattr("hub_release.predict.questions.RERANKER", str(tmp_path / "absent"))
+    monkeypatch.setattr("hub_release.predict.questions.DEFAULT_RERANKER", str(tmp_path / "absent"))
     for ask_model, is_noted in (("none", False), (None, True)):
-        done = predict_documents(
+        prediction = predict_documents(
             study.heads("soup"), [report], tmp_path / "out", ask=["Governance?"], ask_model=ask_model
         )
         [row] = read_csv(tmp_path / "out/answers.csv")
         assert (row["text"], row["match"]) == (PASSAGES[5], "weak")
-        assert any("words alone" in note for note in done.notes) == is_noted
+        assert any("words alone" in note for note in prediction.notes) == is_noted
 
 
 def test_a_question_is_asked_besides_the_usual_ones(study, report, tmp_path):
-    done = predict_documents(
+    prediction = predict_documents(
         study.heads("soup"),
         [report],
         tmp_path / "out",
@@ -194,5 +200,5 @@ def test_a_question_is_asked_besides_the_usual_ones(study, report, tmp_path):
         ask_model="none",
         findings="climate",
     )
-    assert list(done.questions)[:2] == ["Any goods?", "Scope 1 and 2 emissions"]
-    assert len(done.results["a.html"].answers) == 6
+    assert list(prediction.questions)[:2] == ["Any goods?", "Scope 1 and 2 emissions"]
+    assert len(prediction.results["a.html"].answers) == 6

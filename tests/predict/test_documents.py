@@ -14,7 +14,7 @@ from hub_release.classify.loading import Classifier
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError
 from hub_release.predict.command import predict_documents
-from hub_release.predict.inputs import named_files
+from hub_release.predict.inputs import name_files
 from tests.corpus.samples import pdf_bytes
 from tests.evaluation.made_up import write_rows
 from tests.support import body_of
@@ -49,13 +49,14 @@ def inbox(tmp_path):
 def test_the_command_writes_tables_that_agree_with_the_files_and_each_other(study, inbox):
     out = inbox / "out"
     command = ["predict", str(study.checkpoint("soup")), str(inbox), "--out", str(out)]
-    shown = CliRunner().invoke(app, command, catch_exceptions=False).stdout
+    stdout = CliRunner().invoke(app, command, catch_exceptions=False).stdout
     *paragraphs, heading, sentence, figures = read_csv(out / "paragraphs.csv")
-    paragraphs, summary = [*paragraphs, sentence], read_csv(out / "summary.csv")
+    paragraphs.append(sentence)
+    summary = read_csv(out / "summary.csv")
     assert [(row["role"], row["topic"]) for row in (heading, figures)] == [("heading", ""), ("fragment", "")]
     assert [row["id"] for row in paragraphs] == ["", "", "", "7", "8", ""]
 
-    assert "Skipped: broken.pdf" in shown and "Skipped: photo.png" in shown and "test score" in shown
+    assert "Skipped: broken.pdf" in stdout and "Skipped: photo.png" in stdout and "test score" in stdout
     assert [(row["file"], row["row"], row["page"], row["text"]) for row in paragraphs] == [
         ("notes.txt", "", "", "a b 1 c d 1 e"),
         ("notes.txt", "", "", "f 0 g h 0 i"),
@@ -90,8 +91,8 @@ def test_the_command_writes_tables_that_agree_with_the_files_and_each_other(stud
 
 def test_a_cut_paragraph_is_counted(study, tmp_path):
     (tmp_path / "long.txt").write_text("a " * 17_000 + "\n\nb c")
-    done = predict_documents(study.heads("soup"), [tmp_path / "long.txt"], tmp_path / "out")
-    assert done.notes[-2].startswith("1 of 2 paragraphs") and "Excel" in done.notes[-1]
+    prediction = predict_documents(study.heads("soup"), [tmp_path / "long.txt"], tmp_path / "out")
+    assert prediction.notes[-2].startswith("1 of 2 paragraphs") and "Excel" in prediction.notes[-1]
     assert [row["truncated"] for row in read_csv(tmp_path / "out/paragraphs.csv")] == ["yes", ""]
 
 
@@ -101,7 +102,7 @@ def test_files_of_one_name_are_told_apart_and_none_is_read_twice(tmp_path):
         (tmp_path / year / "report.txt").write_text(f"The report of {year}.")
     for name in (b"caf\xe9.txt", b"caf\xe8.txt"):
         (tmp_path / "2024" / os.fsdecode(name)).write_text("A name that is not UTF-8.")
-    names = named_files([tmp_path / "2023", tmp_path / "2024", tmp_path / "2023" / "report.txt"])
+    names = name_files([tmp_path / "2023", tmp_path / "2024", tmp_path / "2023" / "report.txt"])
     assert list(names) == ["2023/report.txt", r"caf\xe8.txt", r"caf\xe9.txt", "2024/report.txt"]
 
 
@@ -111,8 +112,8 @@ def test_another_runs_outputs_are_not_read_as_documents(study, tmp_path):
     predict_documents(study.heads("soup"), [tmp_path], tmp_path / "v1")
     (tmp_path / "deleted.txt").unlink()
     write_rows(tmp_path / "summary.csv", [["text"], ["mine 1"]])
-    done = predict_documents(study.heads("soup"), [tmp_path], tmp_path / "v2")
-    assert (list(done.findings), done.skipped) == (["kept.txt", "summary.csv"], {})
+    prediction = predict_documents(study.heads("soup"), [tmp_path], tmp_path / "v2")
+    assert (list(prediction.findings), prediction.skipped) == (["kept.txt", "summary.csv"], {})
 
 
 @pytest.mark.parametrize(
@@ -130,21 +131,23 @@ def test_wrapped_text_and_a_line_for_each_paragraph_read_alike(tmp_path, content
 
 def test_a_reader_that_fails_unforeseen_costs_only_its_file(study, inbox, monkeypatch):
     monkeypatch.setattr("hub_release.readers.documents.paragraphs.read_pdf", lambda *_: 1 / 0)
-    done = predict_documents(study.heads("soup"), [inbox / "report.pdf", inbox / "notes.txt"], inbox / "out")
-    assert list(done.findings) == ["notes.txt"]
-    assert done.skipped["report.pdf"].startswith("report.pdf could not be read (ZeroDivisionError")
+    prediction = predict_documents(
+        study.heads("soup"), [inbox / "report.pdf", inbox / "notes.txt"], inbox / "out"
+    )
+    assert list(prediction.findings) == ["notes.txt"]
+    assert prediction.skipped["report.pdf"].startswith("report.pdf could not be read (ZeroDivisionError")
 
 
 def test_a_pdf_over_max_pages_is_skipped(study, tmp_path):
     for count in (1, 2):
         pages = [
-            [(50, 700, 10, f"We have cut the use of {each} at all of our sites.")] for each in ("oil", "gas")
+            [(50, 700, 10, f"We have cut the use of {fuel} at all of our sites.")] for fuel in ("oil", "gas")
         ]
         (tmp_path / f"{count}.pdf").write_bytes(pdf_bytes(pages[:count]))
-    done = predict_documents(
+    prediction = predict_documents(
         study.heads("soup"), sorted(tmp_path.glob("*.pdf")), tmp_path / "out", max_pages=1
     )
-    assert list(done.skipped) == ["2.pdf"]
+    assert list(prediction.skipped) == ["2.pdf"]
 
 
 def test_a_text_column_can_be_named(tmp_path):
@@ -173,15 +176,16 @@ def test_a_mistyped_model_is_noticed_before_any_document_is_read(inbox, tmp_path
 
 @pytest.fixture
 def labelled(monkeypatch):
-    """The texts that reach the model."""
-    texts, label = [], Classifier.predict
+    """Record the texts that reach the model, and interrupt the first run that reaches "stop here"."""
+    texts = []
+    predict = Classifier.predict
 
     def recording(self, batch):
         if "stop here" in batch and "stop here" not in texts:
             texts.append("stop here")
             raise KeyboardInterrupt
         texts.extend(batch)
-        return label(self, batch)
+        return predict(self, batch)
 
     monkeypatch.setattr(Classifier, "predict", recording)
     return texts
@@ -195,7 +199,8 @@ def test_a_stopped_run_goes_on_and_a_new_file_is_the_only_one_labelled(
     study, tmp_path, labelled, monkeypatch
 ):
     monkeypatch.setattr("hub_release.predict.inputs._ROWS_PER_PART", 2)
-    (inbox := tmp_path / "in").mkdir()
+    inbox = tmp_path / "in"
+    inbox.mkdir()
     (inbox / "a.txt").write_text("a 1")
     write_rows(inbox / "b.csv", [["text"], ["b 0"], ["b 1"], ["stop here"]])
     run = partial(predict_documents, study.heads("soup"), [inbox])
@@ -216,7 +221,8 @@ def test_a_stopped_run_goes_on_and_a_new_file_is_the_only_one_labelled(
 
 
 def test_other_tasks_or_a_damaged_cache_label_again(study, tmp_path, labelled):
-    (text := tmp_path / "a.txt").write_text("a 1")
+    text = tmp_path / "a.txt"
+    text.write_text("a 1")
     run = partial(predict_documents, study.heads("soup"), [text], tmp_path / "out")
     run(tasks=["topic"])
     run(tasks=["nature"])
@@ -227,11 +233,13 @@ def test_other_tasks_or_a_damaged_cache_label_again(study, tmp_path, labelled):
 
 
 def test_the_folder_hides_no_text_and_holds_no_path(study, tmp_path):
-    (inbox := tmp_path / "private/client/reports").mkdir(parents=True)
+    inbox = tmp_path / "private/client/reports"
+    inbox.mkdir(parents=True)
     (inbox / "a.pdf").write_bytes(pdf_bytes([[(50, 600, 10, SENTENCE)]]))
     (inbox / "broken.pdf").write_bytes(b"%PDF-1.4")
     write_rows(inbox / "b.csv", [["text", "email"], ["Our plants 1", "jo@example.org"]])
-    (out := tmp_path / "out").mkdir()
+    out = tmp_path / "out"
+    out.mkdir()
     (out / ".predict.sqlite").write_text(f"{inbox} {SENTENCE}")  # as earlier releases left it
     predict_documents(study.heads("soup"), [inbox], out, ask=["Which plants?"], ask_model="none")
     files = {path.relative_to(out).as_posix(): path.read_bytes() for path in out.rglob("*") if path.is_file()}
@@ -246,9 +254,11 @@ def test_the_folder_hides_no_text_and_holds_no_path(study, tmp_path):
     [(".predict.new/report.html", OSError(28, "full")), ("out/summary.csv", PermissionError())],
 )
 def test_outputs_are_replaced_together_or_not_at_all(study, tmp_path, monkeypatch, fails_on, error):
-    (text := tmp_path / "a.txt").write_text("a 1")
+    text = tmp_path / "a.txt"
+    text.write_text("a 1")
     predict_documents(study.heads("soup"), [text], tmp_path / "out", ask=["What of a?"], ask_model="none")
-    before, replace = outputs(tmp_path / "out"), Path.replace
+    before = outputs(tmp_path / "out")
+    replace = Path.replace
 
     def failing(source, target):
         if target.as_posix().endswith(fails_on) and ".replaced" not in source.parts:
@@ -265,8 +275,10 @@ def test_outputs_are_replaced_together_or_not_at_all(study, tmp_path, monkeypatc
 
 
 def test_an_output_folder_of_format_1_is_replaced_but_a_users_own_report_is_not(study, tmp_path):
-    (text := tmp_path / "a.txt").write_text("a 1")
-    (out := tmp_path / "out").mkdir()
+    text = tmp_path / "a.txt"
+    text.write_text("a 1")
+    out = tmp_path / "out"
+    out.mkdir()
     shutil.copy(Path(__file__).parents[1] / "promises/stored/predict.json", out)
     for name in ("summary.csv", "report.html", "answers.csv"):
         (out / name).write_text("before")

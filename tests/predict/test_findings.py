@@ -21,7 +21,7 @@ TARGET = "We aim to cut the emissions of our plants by 40% by 2031 from a 2019 b
 @pytest.fixture(scope="module")
 def reported(study, tmp_path_factory):
     folder = tmp_path_factory.mktemp("findings")
-    (folder / "own.yaml").write_text(
+    (folder / "mine.yaml").write_text(
         "extends: climate\nshares:\n"
         "- {name: lowly, title: Low on topic, count: {grade: low}, among: {topic: yes}}\n"
         "targets: {subjects: [water]}"
@@ -34,33 +34,35 @@ def reported(study, tmp_path_factory):
     write_rows(folder / "<b>.csv", [["text", "Page"], *rows, ["<r>c 1 d 1</r>", "x"]])
     (folder / "none.md").write_text("# A title\n\ne 0 f 0 g 0")
     inputs = [folder / "<b>.csv", folder / "none.md"]
-    done = predict_documents(
+    prediction = predict_documents(
         study.heads("soup"),
         inputs,
         folder / "out",
         ask=["<i>water"],
         ask_model="none",
-        findings=folder / "own.yaml",
+        findings=folder / "mine.yaml",
     )
-    return folder / "out", done
+    return folder / "out", prediction
 
 
 def test_findings_are_what_the_paragraphs_give(reported):
-    out, done = reported
+    out, prediction = reported
     on_topic = [row for row in read_csv(out / "paragraphs.csv") if row["topic"] == "yes"]
-    own, nothing = (done.findings[name][0] for name in ("<b>.csv", "none.md"))
-    assert (own.count, own.of) == (sum(row["grade"] == "low" for row in on_topic), len(on_topic)) and own.of
+    share, nothing = (prediction.findings[name][0] for name in ("<b>.csv", "none.md"))
+    assert share.count == sum(row["grade"] == "low" for row in on_topic)
+    assert share.of == len(on_topic) > 0
     assert (nothing.of, nothing.share, read_csv(out / "summary.csv")[-1]["lowly_share"]) == (0, None, "")
-    [target], [answer] = read_csv(out / "targets.csv"), read_csv(out / "answers.csv")
+    [target] = read_csv(out / "targets.csv")
+    [answer] = read_csv(out / "answers.csv")
     assert list(target) == ["file", "row", "page", "text", "pages", "input_Page"] and target["row"] == "4"
     assert (answer["rank"], answer["row"], answer["text"]) == ("1", "4", target["text"])
-    assert "toy" in done.notes[0]
+    assert "toy" in prediction.notes[0]
 
 
 def test_a_share_is_a_count_of_labels_beside_the_classifiers_precision_and_recall(study, reported):
-    out, done = reported
+    out, prediction = reported
     paragraphs = [row for row in read_csv(out / "paragraphs.csv") if row["file"] == "<b>.csv"]
-    findings = {finding.name: finding for finding in done.findings["<b>.csv"]}
+    findings = {finding.name: finding for finding in prediction.findings["<b>.csv"]}
     records = {task.name: task.record for task in load_classifier(study.heads("soup")).tasks}
     for task in ("topic", "nature"):
         for label in records[task].labels:
@@ -93,7 +95,8 @@ def test_the_workbook_has_the_same_tables_without_formulas_or_a_tables_other_col
 
 
 def test_a_targets_page_is_shown_in_the_terminal_and_links_into_the_pdf(study, tmp_path):
-    (pdf := tmp_path / "a #1.pdf").write_bytes(pdf_bytes([[], [(50, 600, 10, TARGET)]]))
+    pdf = tmp_path / "a #1.pdf"
+    pdf.write_bytes(pdf_bytes([[], [(50, 600, 10, TARGET)]]))
     command = [
         "predict",
         str(study.heads("soup")),
@@ -113,25 +116,23 @@ def test_a_targets_page_is_shown_in_the_terminal_and_links_into_the_pdf(study, t
 
 
 def test_unread_pages_are_named_where_no_target_is_found(study, tmp_path):
-    (pdf := tmp_path / "a.pdf").write_bytes(
-        pdf_bytes([[(50, 600, 10, "Our targets are in the chart on the next page.")], []])
-    )
-    (page := tmp_path / "b.html").write_text(
-        '<p>Our targets are in this chart of ours.</p><img src="a.png" width="900">'
-    )
-    done = predict_documents(study.heads("soup"), [pdf, page], tmp_path / "out", findings="climate")
+    pdf = tmp_path / "a.pdf"
+    pdf.write_bytes(pdf_bytes([[(50, 600, 10, "Our targets are in the chart on the next page.")], []]))
+    page = tmp_path / "b.html"
+    page.write_text('<p>Our targets are in this chart of ours.</p><img src="a.png" width="900">')
+    prediction = predict_documents(study.heads("soup"), [pdf, page], tmp_path / "out", findings="climate")
     unread = html.parse(tmp_path / "out/report.html").getroot().get_element_by_id("unread").text_content()
     assert "a.pdf: page 2" in unread and "b.html: not read: 1 picture" in unread
-    assert "miss some targets" in done.results["a.pdf"].about_targets
+    assert "miss some targets" in prediction.results["a.pdf"].about_targets
 
 
 def test_a_classifier_of_another_domain_gets_no_climate_targets(study, tmp_path):
     (tmp_path / "a.txt").write_text(TARGET)
     for findings, count in ((None, 0), ("climate", 1)):
-        done = predict_documents(
+        prediction = predict_documents(
             study.heads("soup"), [tmp_path / "a.txt"], tmp_path / "out", findings=findings
         )
-        assert done.targets == {"a.txt": count}
+        assert prediction.targets == {"a.txt": count}
 
 
 def test_a_document_in_another_language_gets_no_shares_and_is_told_why(demo_run, tmp_path):
@@ -142,22 +143,22 @@ def test_a_document_in_another_language_gets_no_shares_and_is_told_why(demo_run,
         "Il gruppo intende ridurre le emissioni dei propri stabilimenti, e il consiglio di amministrazione "
         "esamina ogni anno i risultati che sono stati raggiunti."
     )
-    done = predict_documents(demo_run / "checkpoints/soup", [tmp_path], tmp_path / "out")
-    assert done.findings["en.txt"][0].share is not None and done.targets["en.txt"] == 1
-    assert {each.share for each in done.findings["it.txt"]} == {None}
+    prediction = predict_documents(demo_run / "checkpoints/soup", [tmp_path], tmp_path / "out")
+    assert prediction.findings["en.txt"][0].share is not None and prediction.targets["en.txt"] == 1
+    assert {counts.share for counts in prediction.findings["it.txt"]} == {None}
     assert read_csv(tmp_path / "out/summary.csv")[1]["detection_share_yes"] == ""
     assert (
-        "Italian" in done.results["it.txt"].no_shares
+        "Italian" in prediction.results["it.txt"].no_shares
         and "Italian" in (tmp_path / "out/report.html").read_text()
     )
 
 
 def test_a_share_that_the_model_cannot_give_is_refused(study, tmp_path):
-    (tmp_path / "own.yaml").write_text("shares: [{name: a, title: A, count: {grade: lwo}}]")
+    (tmp_path / "mine.yaml").write_text("shares: [{name: a, title: A, count: {grade: lwo}}]")
     (tmp_path / "a.txt").write_text("a 1")
     with pytest.raises(InputError, match="Did you mean 'low'"):
         predict_documents(
-            study.heads("soup"), [tmp_path / "a.txt"], tmp_path / "out", findings=tmp_path / "own.yaml"
+            study.heads("soup"), [tmp_path / "a.txt"], tmp_path / "out", findings=tmp_path / "mine.yaml"
         )
 
 
@@ -171,7 +172,8 @@ def test_the_report_filters_fits_a_phone_and_keeps_text_as_text(reported):
         events = []
         page.on("request", lambda request: events.append(request.url))
         page.on("pageerror", events.append)
-        page.goto(address := (reported[0] / "report.html").as_uri())
+        address = (reported[0] / "report.html").as_uri()
+        page.goto(address)
         assert events == [address] and page.title() == "Findings for 2 documents"
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         assert "toy" in page.get_by_role("alert").inner_text()

@@ -24,54 +24,55 @@ TEXTS = ["a b 1 c d 1 e", "f 0 g h 0 i", "1 j k l 1 m n o"]
 
 @pytest.fixture(autouse=True)
 def fits(tmp_path, monkeypatch):
-    """The runs that were fine-tuned. Training on demand is brief."""
-    runs, fit = [], finetune.finetune
+    """Record the runs that are fine-tuned, and make training on demand brief."""
+    runs = []
+    fit = finetune.finetune
     monkeypatch.setattr(finetune, "finetune", lambda run, *rest: runs.append(run) or fit(run, *rest))
     brief = write_yaml(tmp_path / "brief.yaml", extends="fast", epochs=1, min_steps=0)
     monkeypatch.setattr("hub_release.evaluation.on_demand.TRAINING_PROTOCOL", brief)
     return runs
 
 
-def names(predictor):
-    return [task.name for task in predictor.tasks]
+def task_names(classifier):
+    return [task.name for task in classifier.tasks]
 
 
-@pytest.mark.parametrize("place", [Layout.checkpoint, Layout.heads])
-def test_a_studys_heads_answer_as_in_stock_transformers(study, place):
-    predictor = load_classifier(str(place(study, "soup")))
-    answers = predictor.predict(TEXTS)
+@pytest.mark.parametrize("folder_of", [Layout.checkpoint, Layout.heads])
+def test_a_studys_heads_answer_as_in_stock_transformers(study, folder_of):
+    classifier = load_classifier(str(folder_of(study, "soup")))
+    answers = classifier.predict(TEXTS)
 
-    assert names(predictor) == ["nature", "topic", "grade"]
-    assert [known["topic"].labels for known in answers] == [["yes"], ["no"], ["yes"]]
-    assert ["grade" in known for known in answers] == [True, False, True]
+    assert task_names(classifier) == ["nature", "topic", "grade"]
+    assert [text_answers["topic"].labels for text_answers in answers] == [["yes"], ["no"], ["yes"]]
+    assert ["grade" in text_answers for text_answers in answers] == [True, False, True]
     for task, squash in (("grade", softmax), ("nature", expit)):
         expected = squash(stock_logits(study.heads("soup") / task, TEXTS[2:])[0])
         np.testing.assert_allclose(list(answers[2][task].probabilities.values()), expected, atol=1e-4)
-    assert "pairs is left out" in predictor.notes[0]
-    assert predictor.predict([]) == []
+    assert "pairs is left out" in classifier.notes[0]
+    assert classifier.predict([]) == []
 
 
 def test_a_chosen_task_brings_the_one_that_it_depends_on(study):
-    assert names(load_or_train(study.checkpoint("soup"), tasks=["grade"])) == ["topic", "grade"]
+    assert task_names(load_or_train(study.checkpoint("soup"), tasks=["grade"])) == ["topic", "grade"]
     with pytest.raises(InputError, match=r"no task 'grades'. Did you mean 'grade'"):
         load_or_train(study.heads("soup"), tasks=["grades"])
 
 
 def test_a_head_without_its_condition_labels_everything_and_says_so(study):
-    predictor = load_classifier(study.heads("soup") / "grade")
-    assert all("grade" in known for known in predictor.predict(TEXTS))
-    assert "applied to every text" in predictor.notes[0]
+    classifier = load_classifier(study.heads("soup") / "grade")
+    assert all("grade" in text_answers for text_answers in classifier.predict(TEXTS))
+    assert "applied to every text" in classifier.notes[0]
 
 
 def test_any_sequence_classifier_is_taken_but_not_a_regression(study, tmp_path):
     folder = shutil.copytree(study.heads("soup") / "topic", tmp_path / "theirs")
     (folder / "classifier.json").unlink()
-    predictor = load_classifier(folder)
+    classifier = load_classifier(folder)
     expected = transformers.pipeline("text-classification", model=str(folder), device="cpu")(TEXTS)
-    for known, stock in zip(predictor.predict(TEXTS), expected, strict=True):
-        assert known["label"].labels == [stock["label"]]
-        assert known["label"].probabilities[stock["label"]] == pytest.approx(stock["score"], abs=1e-4)
-    assert "No test score" in predictor.notes[0]
+    for text_answers, stock in zip(classifier.predict(TEXTS), expected, strict=True):
+        assert text_answers["label"].labels == [stock["label"]]
+        assert text_answers["label"].probabilities[stock["label"]] == pytest.approx(stock["score"], abs=1e-4)
+    assert "No test score" in classifier.notes[0]
 
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"problem_type": "regression"}))
@@ -90,16 +91,20 @@ def test_heads_of_earlier_weights_are_not_used(study, tiny_model, task_files, tm
 
 def test_an_encoder_gets_the_classifier_that_train_makes(tiny_model, tmp_path, classifier_cache, capsys):
     data = bundled("training/demo")
-    predictor = load_or_train(tiny_model, data=data)
+    classifier = load_or_train(tiny_model, data=data)
     assert "will take about" in capsys.readouterr().err
     train_classifier(tiny_model, tmp_path / "trained", data=data, protocol=tmp_path / "brief.yaml")
 
     [kept] = classifier_cache.rglob("model.safetensors")
     assert kept.read_bytes() == (tmp_path / "trained/model.safetensors").read_bytes()
-    assert predictor.predict(TEXTS) == load_classifier(tmp_path / "trained").predict(TEXTS)
-    conditional = {task.name for task in predictor.tasks if task.only_if}
-    assert names(predictor)[0] == "detection" and conditional == {"sentiment", "specificity", "commitments"}
-    assert names(load_or_train(tmp_path / "trained", tasks=["disclosure/tcfd"])) == ["tcfd"]
+    assert classifier.predict(TEXTS) == load_classifier(tmp_path / "trained").predict(TEXTS)
+    conditional = {task.name for task in classifier.tasks if task.only_if}
+    assert task_names(classifier)[0] == "detection" and conditional == {
+        "sentiment",
+        "specificity",
+        "commitments",
+    }
+    assert task_names(load_or_train(tmp_path / "trained", tasks=["disclosure/tcfd"])) == ["tcfd"]
 
 
 def test_an_encoder_is_trained_again_only_after_damage_or_new_weights(
@@ -122,7 +127,7 @@ def test_over_an_hour_of_training_needs_consent(tiny_model, task_files, monkeypa
     with pytest.raises(InputError, match="--yes"):
         load_or_train(tiny_model, tasks=[task_files["topic"]])
     assert not fits
-    assert names(load_or_train(tiny_model, tasks=[task_files["topic"]], yes=True)) == ["topic"]
+    assert task_names(load_or_train(tiny_model, tasks=[task_files["topic"]], yes=True)) == ["topic"]
 
 
 @pytest.mark.parametrize(
@@ -162,8 +167,8 @@ def test_a_setfit_model_is_told_that_its_head_is_not_used(tiny_model, task_files
 
 def test_training_follows_conditions_all_the_way(tiny_model, tmp_path):
     mine = write_task(tmp_path, name="mine", only_if={"task": "sentiment", "label": "risk"})
-    predictor = load_or_train(tiny_model, data=bundled("training/demo"), tasks=[mine])
-    assert names(predictor) == ["detection", "sentiment", "mine"]
+    classifier = load_or_train(tiny_model, data=bundled("training/demo"), tasks=[mine])
+    assert task_names(classifier) == ["detection", "sentiment", "mine"]
 
 
 def test_a_stored_probe_runs_in_the_precision_of_its_scores(study, tmp_path, monkeypatch):

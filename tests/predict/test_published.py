@@ -23,10 +23,12 @@ def test_a_published_model_brings_its_published_heads(demo_run, tmp_path):
         environment = hub.environment(tmp_path / "home")
         run_cli("publish", demo_run, "--namespace", "maintainer", "--tag", "v2.0", env=environment)
         model = f"maintainer/{study.name}-{variant}"
-        shown = run_cli("predict", model, report, "--out", tmp_path / "hub", env=environment).stdout
+        stdout = run_cli("predict", model, report, "--out", tmp_path / "hub", env=environment).stdout
 
     assert (
-        shown.count("Trained on") == len(ClassifierRecord.of(layout.heads(variant) / "classifier").tasks) == 4
+        stdout.count("Trained on")
+        == len(ClassifierRecord.of(layout.heads(variant) / "classifier").tasks)
+        == 4
     )
     local, published = (
         list(csv.DictReader((tmp_path / out / "paragraphs.csv").read_text().splitlines()))

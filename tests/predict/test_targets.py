@@ -5,7 +5,7 @@ import random
 import pandas as pd
 import pytest
 
-from hub_release.predict.documents import Document, Paragraph
+from hub_release.predict.documents import InputDocument, Paragraph
 from hub_release.predict.findings import load_findings
 from hub_release.predict.targets import pages_with_target_tables, quote_targets
 
@@ -33,7 +33,7 @@ NOT_QUOTED = [
 
 
 def quoted(*paragraphs):
-    return [(quote.text, quote.pages) for quote in quote_targets(Document(list(paragraphs)), PATTERNS)]
+    return [(quote.text, quote.pages) for quote in quote_targets(InputDocument(list(paragraphs)), PATTERNS)]
 
 
 @pytest.mark.parametrize("sentence", QUOTED + NOT_QUOTED)
@@ -73,7 +73,7 @@ def test_a_table_is_not_quoted_but_its_page_is_named():
     row = Paragraph("Scope 1 emissions; Target: 40% reduction by 2030; Progress: 12%", 7, "table")
     results = Paragraph("Scope 1 emissions; 2022: 410; 2023: 395", 8, "table")
     assert quoted(row) == []
-    assert list(pages_with_target_tables(Document([row, results]), PATTERNS)) == [7]
+    assert list(pages_with_target_tables(InputDocument([row, results]), PATTERNS)) == [7]
 
 
 def test_every_quotation_of_any_jumble_of_words_is_in_its_text():

@@ -1,50 +1,69 @@
-const STEP = 10;
-const [words, file, label, role, more, count] = ["words", "file", "label", "role", "more", "count"].map(
-  (id) => document.getElementById(id),
-);
-const paragraphs = [...document.querySelectorAll("#list article")];
-let limit = STEP;
+// Filters the list of paragraphs, and unfolds the sections that a link or the printer needs.
 
-function passes({ dataset, firstElementChild }) {
-  const text = firstElementChild.firstChild.textContent.toLowerCase();
+const FIRST_LIMIT = 10; // paragraphs on the screen, until "Show more" is pressed
+const LIMIT_GROWTH = 4;
+
+const wordsFilter = document.getElementById("words");
+const fileFilter = document.getElementById("file");
+const labelFilter = document.getElementById("label");
+const roleFilter = document.getElementById("role");
+const moreButton = document.getElementById("more");
+const countLine = document.getElementById("count");
+const paragraphs = document.querySelectorAll("#list article");
+let limit = FIRST_LIMIT;
+
+function matchesFilters(paragraph) {
+  const { role, file, labels } = paragraph.dataset;
+  // The first node is the paragraph's own text, without its file and page.
+  const text = paragraph.querySelector("p").firstChild.textContent.toLowerCase();
+  const words = wordsFilter.value.toLowerCase().split(/\s+/);
   return (
-    (dataset.role === "body") === (role.value === "body") &&
-    (!file.value || dataset.file === file.value) &&
-    (!label.value || dataset.labels.split(" ").includes(label.value)) &&
-    words.value.toLowerCase().split(/\s+/).every((word) => text.includes(word))
+    (role === "body") === (roleFilter.value === "body") &&
+    (!fileFilter.value || file === fileFilter.value) &&
+    (!labelFilter.value || labels.split(" ").includes(labelFilter.value)) &&
+    words.every((word) => text.includes(word))
   );
 }
 
-function show() {
-  let passed = 0;
+function applyFilters() {
+  let matchCount = 0;
   for (const paragraph of paragraphs) {
-    paragraph.hidden = !passes(paragraph);
-    if (!paragraph.hidden) passed += 1;
-    // Only the screen has a limit: paper gets every paragraph that passes.
-    paragraph.classList.toggle("beyond-limit", passed > limit);
+    paragraph.hidden = !matchesFilters(paragraph);
+    if (!paragraph.hidden) matchCount += 1;
+    // Only the screen has a limit: a printout gets every paragraph that matches.
+    paragraph.classList.toggle("beyond-limit", matchCount > limit);
   }
-  count.textContent = passed ? `Showing ${Math.min(passed, limit)} of ${passed}.` : "No paragraph passes these filters.";
-  more.hidden = passed <= limit;
+  countLine.textContent = matchCount
+    ? `Showing ${Math.min(matchCount, limit)} of ${matchCount}.`
+    : "No paragraph matches these filters.";
+  moreButton.hidden = matchCount <= limit;
 }
 
-for (const control of [words, file, label, role]) {
-  control.addEventListener("input", () => {
-    limit = STEP;
-    show();
+function unfoldLinkTarget(event) {
+  const link = event.target.closest("a[href^='#']");
+  if (link) document.querySelector(link.hash).open = true;
+}
+
+function unfoldWhilePrinting() {
+  const foldedSections = document.querySelectorAll("details:not([open])");
+  for (const section of foldedSections) section.open = true;
+  const foldAgain = () => {
+    for (const section of foldedSections) section.open = false;
+  };
+  addEventListener("afterprint", foldAgain, { once: true });
+}
+
+for (const filter of [wordsFilter, fileFilter, labelFilter, roleFilter]) {
+  filter.addEventListener("input", () => {
+    limit = FIRST_LIMIT;
+    applyFilters();
   });
 }
-more.addEventListener("click", () => {
-  limit *= 4;
-  show();
+moreButton.addEventListener("click", () => {
+  limit *= LIMIT_GROWTH;
+  applyFilters();
 });
-document.getElementById("findings").addEventListener("click", ({ target }) => {
-  const link = target.closest("a[href^='#']");
-  if (link) document.querySelector(link.hash).open = true;
-});
-addEventListener("beforeprint", () => {
-  const folded = document.querySelectorAll("details:not([open])");
-  for (const part of folded) part.open = true;
-  addEventListener("afterprint", () => folded.forEach((part) => (part.open = false)), { once: true });
-});
-addEventListener("pageshow", show);
-show();
+document.getElementById("findings").addEventListener("click", unfoldLinkTarget);
+addEventListener("beforeprint", unfoldWhilePrinting);
+addEventListener("pageshow", applyFilters); // a browser restores the filters' values when a user comes back
+applyFilters();
