@@ -17,22 +17,22 @@ class InputError(HubReleaseError):
 
 
 class DamagedFile(InputError):
-    """A file of ours that is missing, cut short or edited."""
+    """A file that hub-release wrote and that is missing, cut short or edited."""
 
 
 class StepError(HubReleaseError):
     """Work that started and failed. Everything finished before it is kept."""
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else all of them."""
-    by_folded = {choice.casefold(): choice for choice in known}
-    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the choice nearest to `name`, or else lists all choices."""
+    by_folded_name = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded_name, n=1)
     if nearest:
-        return f"Did you mean '{by_folded[nearest[0]]}'?"
-    return f"Choose from: {', '.join(by_folded.values())}."
+        return f"Did you mean '{by_folded_name[nearest[0]]}'?"
+    return f"Choose from: {', '.join(by_folded_name.values())}."
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, short enough to stand inside one of our sentences."""
+    """Shorten a library's error so that it can stand inside one of our sentences."""
     return str(error).strip().partition("\n")[0].rstrip(".")

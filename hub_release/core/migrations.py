@@ -1,4 +1,7 @@
-"""How today's settings and inputs compare with those of stored steps. Classes go by their names."""
+"""Keeps the finished steps of earlier releases done when settings gain keys or change their defaults.
+
+The tables are keyed by the names of settings classes.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -49,13 +52,16 @@ FORMER_GENERATORS = {"Qwen/Qwen3.5-122B-A10B-GPTQ-Int4": "Qwen/Qwen3.5-122B-A10B
 FORMER_WARMUPS = {"paper": 0.0}
 
 
-def entries(table: dict[str, dict[str, Any]], settings: object) -> dict[str, Any]:
-    """What a table holds for the class of `settings` and for those that it extends."""
+def values_for(table: dict[str, dict[str, Any]], settings: object) -> dict[str, Any]:
+    """Return what one of these tables holds for the class of `settings` and for its base classes."""
     names = [cls.__name__ for cls in reversed(type(settings).mro())]
     return {key: value for name in names for key, value in table.get(name, {}).items()}
 
 
 def recorded_files(folder: Path, label: str, inputs: Iterable[str]) -> list[Path]:
-    """A manifest's inputs that are still in `folder`. Old ones list a file once for each link to it."""
+    """List a manifest's inputs under `label` that are still in `folder`.
+
+    An old manifest lists a file once for each link to it, and its fingerprint needs every one of those paths.
+    """
     paths = (folder / key.removeprefix(f"{label}/") for key in inputs if key.startswith(f"{label}/"))
-    return list(filter(Path.is_file, paths))
+    return [path for path in paths if path.is_file()]

@@ -1,4 +1,4 @@
-"""Which files of a folder are ours to replace: only those that the product recorded as its own."""
+"""Replaces a command's earlier output in a folder, and never a file that the command did not record."""
 
 import json
 from collections.abc import Iterable
@@ -8,61 +8,72 @@ from pathlib import Path
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under, write_atomically
 
-_MOVING = ".hub-release-moving.json"  # stands in for the record while files move, in case of a kill
+# Lists the files that are being moved, so that the run after a kill still knows them to be outputs.
+_JOURNAL = ".hub-release-moving.json"
 
 
-def own_files(folder: Path, recorded: Iterable[str]) -> set[str]:
-    """The recorded names that are files of `folder`, with those that a stopped run had moved in."""
-    moving = json.loads((folder / _MOVING).read_bytes()) if (folder / _MOVING).is_file() else []
-    inside = (name for name in (*recorded, *moving) if not Path(name).anchor and ".." not in Path(name).parts)
+def replaceable_files(folder: Path, recorded: Iterable[str]) -> set[str]:
+    """Return the recorded names that are files inside `folder`, and those that a killed run was moving."""
+    journal = folder / _JOURNAL
+    names = [*recorded, *(json.loads(journal.read_bytes()) if journal.is_file() else [])]
+    inside = [name for name in names if not Path(name).anchor and ".." not in Path(name).parts]
     return {name for name in inside if (folder / name).is_file()}
 
 
 def refuse_foreign(folder: Path, recorded: Iterable[str], names: Iterable[str]) -> None:
-    """Refuse if writing `names` into `folder` would replace anything that is not recorded."""
-    ours = own_files(folder, recorded)
+    """Raise InputError if writing `names` into `folder` would replace anything that is not recorded."""
+    replaceable = replaceable_files(folder, recorded)
     for name in names:
-        if name not in ours and ((folder / name).exists() or (folder / name).is_symlink()):
+        path = folder / name
+        if name not in replaceable and (path.exists() or path.is_symlink()):
             raise InputError(
-                f"{folder / name} is not this command's output and would be lost. "
+                f"{path} is not this command's output and would be lost. "
                 "Move it away, or choose another --out."
             )
 
 
 def names_under(folder: Path) -> list[str]:
+    """List the files in a folder and below it, as POSIX paths relative to it."""
     return [file.relative_to(folder).as_posix() for file in files_under(folder)]
 
 
 def replace_outputs(new: Path, folder: Path, recorded: Iterable[str], record: str) -> None:
     """Put the files of `new` in place of the recorded ones of `folder`, all or none. Other files stay.
 
-    `record` is the file that lists the others. It leaves first and arrives last. The caller deletes `new`.
+    Args:
+        new: A folder with the new output, which the caller deletes afterwards.
+        record: The name of the file that lists the others. It is moved out first, and moved in last.
     """
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         new.rename(folder)
         return
-    leaving = sorted(own_files(folder, recorded), key=lambda name: name != record)
-    arriving = sorted(names_under(new), key=lambda name: name == record)
-    refuse_foreign(folder, leaving, arriving)
-    write_atomically(folder / _MOVING, json.dumps([*leaving, *arriving]))
-    moves = [(folder / name, new / ".replaced" / name) for name in leaving]
-    _move_all([*moves, *((new / name, folder / name) for name in arriving)])
-    (folder / _MOVING).unlink()
-    for inner in sorted({parent for name in leaving for parent in Path(name).parents[:-1]}, reverse=True):
+    old_names = sorted(replaceable_files(folder, recorded), key=lambda name: name != record)
+    new_names = sorted(names_under(new), key=lambda name: name == record)
+    refuse_foreign(folder, old_names, new_names)
+
+    write_atomically(folder / _JOURNAL, json.dumps(old_names + new_names))
+    moves_out = [(folder / name, new / ".replaced" / name) for name in old_names]
+    moves_in = [(new / name, folder / name) for name in new_names]
+    _move_all(moves_out + moves_in)
+    (folder / _JOURNAL).unlink()
+
+    old_subfolders = {parent for name in old_names for parent in Path(name).parents[:-1]}
+    for subfolder in sorted(old_subfolders, reverse=True):
         with suppress(OSError):  # it is not empty
-            (folder / inner).rmdir()
+            (folder / subfolder).rmdir()
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    begun = []
+    """Move each source to its target, and move all back if one fails."""
+    started = []
     try:
         for source, target in moves:
             target.parent.mkdir(parents=True, exist_ok=True)
-            begun.append((source, target))
+            started.append((source, target))
             source.replace(target)
     except BaseException:
-        for source, target in reversed(begun):
+        for source, target in reversed(started):
             if not source.exists():
                 target.replace(source)
         raise

@@ -9,30 +9,35 @@ from functools import cache
 
 from hub_release.core.errors import InputError
 
-_QUIET_SECONDS = 15.0
-UNASKED_SECONDS = 3600
-listeners: list[Callable[[str, float], None]] = []  # told the current stage, and the share of all work done
-_stage = ContextVar("stage", default=("", 0.0, 1.0))  # its description, start and width
+_SECONDS_BETWEEN_LINES = 15.0
+UNASKED_SECONDS = 3600  # longer work needs --yes
+
+# Each listener is called with the current stage's description and the share of all work that is done.
+listeners: list[Callable[[str, float], None]] = []
+# The current stage's description, and its start and width as shares of all work.
+_current_stage = ContextVar("stage", default=("", 0.0, 1.0))
 
 
 def say(message: str) -> None:
+    """Print a notice to standard error."""
     print(message, file=sys.stderr, flush=True)
 
 
 @cache
 def say_once(message: str) -> None:
-    """A notice about a file, which a command may open several times."""
+    """Print a notice unless it was printed before, as for a file that a command opens several times."""
     say(message)
 
 
 def duration(seconds: float) -> str:
+    """Format a time in seconds, minutes or hours."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def announce_cost(work: str, seconds: float, yes: bool, cheaper: str) -> None:
-    """Say how long the work will take, and refuse over an hour of it unless the user agreed."""
+    """Say how long `work` will take. Over an hour is refused without `yes`, and `cheaper` is offered."""
     estimate = f"{work} will take about {duration(seconds)} on this machine."
     if seconds > UNASKED_SECONDS and not yes:
         raise InputError(f"{estimate} Pass --yes to go ahead, or try {cheaper}.")
@@ -40,7 +45,7 @@ def announce_cost(work: str, seconds: float, yes: bool, cheaper: str) -> None:
 
 
 def size(count: float) -> str:
-    """Bytes, in the unit that reads best."""
+    """Format a number of bytes in kB, MB, GB or TB."""
     for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
         if count >= scale:
             return f"{count / scale:.1f} {unit}"
@@ -48,44 +53,52 @@ def size(count: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Format a count with its noun, as in "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @contextmanager
 def stage(description: str, start: float, end: float, of: float = 1) -> Iterator[None]:
-    """Name a part of the enclosing stage for the listeners. A `Progress` inside it moves through the part."""
-    _, offset, width = _stage.get()
-    outer = _stage.set((description, offset + width * start / of, width * (end - start) / of))
+    """Tell the listeners that the block is the part of the enclosing stage from `start / of` to `end / of`.
+
+    A `Progress` inside the block moves through that part.
+    """
+    _, outer_start, outer_width = _current_stage.get()
+    inner_start = outer_start + outer_width * start / of
+    token = _current_stage.set((description, inner_start, outer_width * (end - start) / of))
     try:
-        _notify(0)
+        _notify_listeners(0)
         yield
     finally:
-        _stage.reset(outer)
+        _current_stage.reset(token)
 
 
-def _notify(share: float) -> None:
-    description, start, width = _stage.get()
+def _notify_listeners(share_of_stage: float) -> None:
+    description, start, width = _current_stage.get()
     for listener in listeners:
-        listener(description, start + width * share)
+        listener(description, start + width * share_of_stage)
 
 
 class Progress:
-    """Plain lines, now and then, which read as well in a job's log as in a terminal."""
+    """A counter that prints a plain line now and then, which suits a job's log as well as a terminal."""
 
     def __init__(self, label: str, total: int | None = None, done: int = 0) -> None:
-        self.label, self.total, self.done = label, total, done
-        self._first = done
-        self._started = self._shown = time.monotonic()
+        self.label = label
+        self.total = total
+        self.done = done
+        self._done_at_start = done
+        self._started_at = self._printed_at = time.monotonic()
 
     def advance(self, count: int = 1, note: str = "") -> None:
+        """Count `count` more units of work. `note` ends the line, if one is printed now."""
         self.done += count
-        _notify(self.done / self.total if self.total else 0)
+        _notify_listeners(self.done / self.total if self.total else 0)
         now = time.monotonic()
-        if now - self._shown < _QUIET_SECONDS or self.done in (self._first, self.total):
+        if now - self._printed_at < _SECONDS_BETWEEN_LINES or self.done in (self._done_at_start, self.total):
             return
-        self._shown = now
-        parts = [f"{self.done:,}"]
+        self._printed_at = now
+        line = f"  {self.label}: {self.done:,}"
         if self.total:
-            left = (now - self._started) / (self.done - self._first) * (self.total - self.done)
-            parts = [f"{self.done:,}/{self.total:,}", f"{duration(left)} left"]
-        say(f"  {self.label}: {', '.join(filter(None, [*parts, note]))}")
+            seconds_per_unit = (now - self._started_at) / (self.done - self._done_at_start)
+            line += f"/{self.total:,}, {duration(seconds_per_unit * (self.total - self.done))} left"
+        say(f"{line}, {note}" if note else line)

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -17,7 +18,7 @@ _LIBRARIES = ("torch", "transformers", "accelerate", "mergekit", "evaluate", "sc
 
 
 class Stored(Record):
-    """A JSON file of ours. A change to its keys raises `FORMAT`, and needs a step in `migrated`."""
+    """A versioned JSON file. Whoever changes its keys increments `FORMAT`, and adds a step to `migrated`."""
 
     FORMAT: ClassVar[int] = 1
 
@@ -25,7 +26,7 @@ class Stored(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _in_current_format(cls, content: Any) -> Any:
+    def _migrate_to_current_format(cls, content: Any) -> Any:
         if not isinstance(content, dict):
             return content
         for version in range(content.get("format", cls.FORMAT), cls.FORMAT):
@@ -34,12 +35,13 @@ class Stored(Record):
 
     @classmethod
     def migrated(cls, content: dict[str, Any], version: int) -> dict[str, Any]:
-        """The content of format `version`, as the next format has it."""
+        """Convert content of format `version` to the next format."""
         return content
 
     @classmethod
     @parsed_once
     def read(cls, path: Path) -> Self:
+        """Read a record of this or an earlier format. Raise DamagedFile if the file is unusable."""
         try:
             text = path.read_bytes()
         except OSError as error:
@@ -66,46 +68,55 @@ class Stored(Record):
             raise DamagedFile(f"{error} Restore the file, or delete it.") from error
 
     def as_bytes(self, indent: int | None = 1) -> bytes:
+        """Return the record as JSON. Without `indent`, it is one line."""
         return (self.model_dump_json(indent=indent) + "\n").encode()
 
     def write(self, path: Path, indent: int | None = 1) -> None:
+        """Write the record atomically."""
         write_atomically(path, self.as_bytes(indent))
 
 
 class FileRecord(Record):
+    """A file's hash, with the size and time by which hashing it again can be skipped."""
+
     size: int
-    modified: int
+    modified: int  # in nanoseconds
     sha256: str
 
     @classmethod
-    def of(cls, path: Path, known: "FileRecord | None" = None) -> "FileRecord":
-        """Describe a file, hashing it only if its size or time differs from `known`."""
+    def of(cls, path: Path, earlier: "FileRecord | None" = None) -> "FileRecord":
+        """Describe a file, hashing it only if its size or time differs from the `earlier` record."""
         stat = path.stat()
-        if known and (known.size, known.modified) == (stat.st_size, stat.st_mtime_ns):
-            return known
+        if earlier and (earlier.size, earlier.modified) == (stat.st_size, stat.st_mtime_ns):
+            return earlier
         return cls(size=stat.st_size, modified=stat.st_mtime_ns, sha256=hash_file(path))
 
 
 class Upstream(Record):
+    """The state of a step at the time when a later step used its output."""
+
     fingerprint: str
-    content: str
+    content: str  # see `Manifest.content`
 
 
 class Manifest(Stored):
+    """What a finished step was given, what it wrote, and what it measured."""
+
     step: str
     version: int
     fingerprint: str
     settings: dict[str, Any]
-    upstream: dict[str, Upstream]
+    upstream: dict[str, Upstream]  # by the name of each step that it needed
     inputs: dict[str, FileRecord]
     outputs: dict[str, FileRecord]
-    facts: dict[str, Any]
+    facts: dict[str, Any]  # what the step's `run` returned
     environment: dict[str, str]
     seconds: float
     finished: str
 
     @classmethod
     def of(cls, folder: Path) -> "Manifest":
+        """Read the manifest in a step's folder."""
         return cls.read(folder / MANIFEST)
 
     @property
@@ -115,12 +126,11 @@ class Manifest(Stored):
 
 
 def library_versions() -> dict[str, str]:
+    """Return the versions of hub-release, of Python, and of the installed libraries that affect results."""
     from importlib import metadata
 
     versions = {"hub-release": __version__, "python": platform.python_version()}
     for library in _LIBRARIES:
-        try:
+        with suppress(metadata.PackageNotFoundError):
             versions[library] = metadata.version(library)
-        except metadata.PackageNotFoundError:
-            continue
     return versions

@@ -12,7 +12,10 @@ STOP_SIGNALS = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGUSR2"
 
 
 class Stopped(BaseException):
-    """Not an Exception, which libraries swallow, nor a KeyboardInterrupt, which Typer does."""
+    """Raised when a stop signal arrives. `number` is the signal's.
+
+    It is neither an Exception, which libraries swallow, nor a KeyboardInterrupt, which Typer swallows.
+    """
 
     def __init__(self, number: int) -> None:
         super().__init__("Stopped. Finished work is kept: run the same command to go on.")
@@ -22,37 +25,39 @@ class Stopped(BaseException):
 @contextmanager
 def on_stop(handle: Callable[[int], object]) -> Iterator[None]:
     """Call `handle` with the number of each stop signal that arrives inside the block."""
-    handled = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
+    if threading.current_thread() is not threading.main_thread():  # only that one may set handlers
+        yield
+        return
 
-    def listen() -> dict[signal.Signals, Any]:
-        return {number: signal.signal(number, lambda number, _: handle(number)) for number in handled}
+    def install_handlers() -> dict[signal.Signals, Any]:
+        return {number: signal.signal(number, lambda number, _: handle(number)) for number in STOP_SIGNALS}
 
-    def stop_again(unraisable: Any) -> None:
-        """Python drops an exception that is raised inside a `__del__`, so the signal is repeated after it."""
+    def repeat_lost_signal(unraisable: Any) -> None:
+        # Python drops an exception that is raised inside a `__del__`, so the signal is sent again after it.
         if isinstance(unraisable.exc_value, Stopped):
-            listen()
+            install_handlers()
             threading.Timer(0.1, interrupt_main, [unraisable.exc_value.number]).start()
         else:
-            hook(unraisable)
+            previous_hook(unraisable)
 
-    before, hook = listen(), sys.unraisablehook
-    if handled:
-        sys.unraisablehook = stop_again
+    previous_handlers = install_handlers()
+    previous_hook = sys.unraisablehook
+    sys.unraisablehook = repeat_lost_signal
     try:
         yield
     finally:
-        if handled:
-            sys.unraisablehook = hook
-        for number, handler in before.items():
+        sys.unraisablehook = previous_hook
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
 
 
 def stop_now(number: int) -> None:
+    """Handle a stop signal by raising Stopped."""
     raise Stopped(number)
 
 
 def stop_once(number: int) -> None:
-    """A second signal must not cut the clean-up short."""
-    for repeated in STOP_SIGNALS:
-        signal.signal(repeated, signal.SIG_IGN)
+    """Handle a stop signal by raising Stopped, and ignore later ones, which would cut the clean-up short."""
+    for stop_signal in STOP_SIGNALS:
+        signal.signal(stop_signal, signal.SIG_IGN)
     raise Stopped(number)

@@ -1,4 +1,4 @@
-"""A step: a function from inputs to one folder, done when the folder's manifest matches."""
+"""Defines a step, which turns inputs into one folder, decides whether it is done, and runs it."""
 
 import errno
 import shutil
@@ -13,7 +13,7 @@ from typing import Any
 from hub_release.core.errors import StepError
 from hub_release.core.files import exclusive, files_under, hash_value
 from hub_release.core.migrations import recorded_files
-from hub_release.core.outputs import names_under, own_files, refuse_foreign, replace_outputs
+from hub_release.core.outputs import names_under, refuse_foreign, replace_outputs, replaceable_files
 from hub_release.core.records import MANIFEST, FileRecord, Manifest, Upstream, library_versions
 
 Facts = dict[str, Any]
@@ -23,40 +23,43 @@ Facts = dict[str, Any]
 class Step:
     """A unit of a study's work. `run` fills the folder that it is given, and returns the manifest's facts."""
 
-    name: str
-    version: int
+    name: str  # `kind:subject`, such as `pretrain:a-cx`
+    version: int  # increment it when the same inputs would now give other output
     folder: Path
     run: Callable[[Path], Facts]
-    settings: Mapping[str, Any] = field(default_factory=dict)  # what affects the result; no local paths
+    settings: Mapping[str, Any] = field(default_factory=dict)  # what affects the result, without local paths
     needs: Sequence["Step"] = ()
     inputs: Mapping[str, Path] = field(default_factory=dict)  # outside files, fingerprinted by content
-    resumable: bool = False  # it finds what it wrote before it was stopped
-    in_place: bool = False  # it writes whole files into `folder`, and lists them in the fact `files`
-    protected: bool = False  # too costly to replace without --redo
-    ignore_content_changes: bool = False  # made again by a better reader, it leaves later steps done
-    check: Callable[[], object] = lambda: None  # refuses bad input first, and after each of `needs`
-    slow_check: bool = False  # its check comes after all other refusals
+    resumable: bool = False  # after an interruption, `run` gets the folder with its partial output again
+    in_place: bool = False  # `run` writes straight into `folder`, and lists its files in the fact `files`
+    protected: bool = False  # its output is too costly to replace without --redo
+    ignore_content_changes: bool = False  # later steps stay done if only its output changes
+    check: Callable[[], object] = lambda: None  # refuses bad input before any work, and after each of `needs`
+    slow_check: bool = False  # `check` runs after the checks of all other steps
     cleanup: Callable[[], object] | None = None  # runs once the output is in place
-    untracked: Sequence[str] = ()  # logs and plots, whose loss redoes nothing
-    recorded_elsewhere: Callable[[], Iterable[str]] = tuple  # its files that a command wrote with no manifest
+    untracked: Sequence[str] = ()  # logs and plots, which may be lost without making the step stale
+    recorded_elsewhere: Callable[[], Iterable[str]] = tuple  # lists outputs that no manifest records
 
     @property
     def kind(self) -> str:
+        """The part of the name before the colon, such as `pretrain`."""
         return self.name.partition(":")[0]
 
     @cached_property
     def input_records(self) -> dict[str, FileRecord]:
+        """The record of each input file, by its label or, for a file in a folder, by `label/path`."""
         manifest = self.manifest()
-        known = manifest.inputs if manifest else {}
+        stored = manifest.inputs if manifest else {}
         records = {}
         for label, path in self.inputs.items():
-            for file in sorted({*files_under(path), *recorded_files(path, label, known)}):
+            for file in sorted({*files_under(path), *recorded_files(path, label, stored)}):
                 key = label if file == path else f"{label}/{file.relative_to(path).as_posix()}"
-                records[key] = FileRecord.of(file, known.get(key))
+                records[key] = FileRecord.of(file, stored.get(key))
         return records
 
     @cached_property
     def fingerprint(self) -> str:
+        """The hash of everything that decides the step's output."""
         return hash_value(
             {
                 "kind": self.kind,
@@ -68,16 +71,19 @@ class Step:
         )
 
     def manifest(self) -> Manifest | None:
+        """Read the manifest in the step's folder, if there is one."""
         return Manifest.of(self.folder) if (self.folder / MANIFEST).is_file() else None
 
-    def recorded(self) -> set[str]:
-        """The files of its folder that it may replace."""
-        manifest, names = self.manifest(), [*self.recorded_elsewhere()]
+    def earlier_outputs(self) -> set[str]:
+        """Return the files in the step's folder that it wrote before, and so may replace."""
+        names = list(self.recorded_elsewhere())
+        manifest = self.manifest()
         if manifest and manifest.step.partition(":")[0] == self.kind:
             names += [MANIFEST, *manifest.outputs, *self.untracked]
-        return own_files(self.folder, names)
+        return replaceable_files(self.folder, names)
 
     def upstream(self) -> dict[str, Upstream]:
+        """Return the present state of each finished step that this one needs, by name."""
         manifests = {step.name: step.manifest() for step in self.needs}
         return {
             name: Upstream(fingerprint=manifest.fingerprint, content=manifest.content)
@@ -87,16 +93,18 @@ class Step:
 
 
 def finished_settings(folder: Path) -> dict[str, Any] | None:
+    """Return the settings with which a step's folder was made, or None if it has no manifest."""
     return Manifest.of(folder).settings if (folder / MANIFEST).is_file() else None
 
 
 def why_stale(step: Step, manifest: Manifest) -> str | None:
-    """Why the output that `manifest` describes is not what `step` would make now."""
+    """Return why the output that `manifest` describes is out of date, or None if it is not."""
     if manifest.fingerprint != step.fingerprint:
-        return _what_changed(step, manifest)
+        return _describe_change(step, manifest)
     for need in step.needs:
-        now, then = need.manifest(), manifest.upstream.get(need.name)
-        if now and then and then.content != now.content and not need.ignore_content_changes:
+        current = need.manifest()
+        used = manifest.upstream.get(need.name)
+        if current and used and used.content != current.content and not need.ignore_content_changes:
             return f"{need.name} was made again, with another result"
     for name, record in manifest.outputs.items():
         path = step.folder / name
@@ -107,37 +115,43 @@ def why_stale(step: Step, manifest: Manifest) -> str | None:
     return None
 
 
-def _what_changed(step: Step, manifest: Manifest) -> str:
+def _describe_change(step: Step, manifest: Manifest) -> str:
+    """Name the first thing that gives the step another fingerprint than its manifest has."""
     if manifest.version != step.version:
         return f"the step is now at version {step.version}"
     for key in sorted({*step.settings, *manifest.settings}):
         if hash_value(step.settings.get(key)) != hash_value(manifest.settings.get(key)):
             return f"the setting '{key}' changed"
     for key in sorted({*step.input_records, *manifest.inputs}):
-        now, then = step.input_records.get(key), manifest.inputs.get(key)
-        if not (now and then and now.sha256 == then.sha256):
-            return f"the input {key} {'changed' if now and then else 'is new' if now else 'is gone'}"
+        if key not in manifest.inputs:
+            return f"the input {key} is new"
+        if key not in step.input_records:
+            return f"the input {key} is gone"
+        if step.input_records[key].sha256 != manifest.inputs[key].sha256:
+            return f"the input {key} changed"
     for need in step.needs:
-        before = manifest.upstream.get(need.name)
-        if not before or before.fingerprint != need.fingerprint:
+        used = manifest.upstream.get(need.name)
+        if not used or used.fingerprint != need.fingerprint:
             return f"{need.name} changed"
     return "the steps before it changed"
 
 
 def is_done(step: Step) -> bool:
+    """Return whether the step's output exists, is intact and is up to date."""
     manifest = step.manifest()
     return manifest is not None and why_stale(step, manifest) is None
 
 
 def check_folder(step: Step) -> None:
-    """Refuse a folder that has files and is not yet the step's own, since it might replace any of them."""
+    """Refuse a folder that has files but no output of this step, since the step might replace any of them."""
     if step.folder.is_file():
         refuse_foreign(step.folder.parent, (), [step.folder.name])
-    if not (step.in_place or step.recorded()):
+    if not (step.in_place or step.earlier_outputs()):
         refuse_foreign(step.folder, (), names_under(step.folder))
 
 
 def scratch_folder(step: Step, work_root: Path) -> Path:
+    """Return the folder under `work_root` in which the step's output is built."""
     return work_root / step.name.replace(":", "-").replace("/", "--")
 
 
@@ -147,7 +161,7 @@ def execute(step: Step, work_root: Path) -> Manifest:
     refusal = f"Another run is making {step.folder}. Wait for it to end, or choose another --out."
     with exclusive(scratch.with_name(f"{scratch.name}.lock"), refusal):
         try:
-            return _execute(step, scratch)
+            return _run_and_record(step, scratch)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -157,8 +171,9 @@ def execute(step: Step, work_root: Path) -> Manifest:
             ) from error
 
 
-def _execute(step: Step, scratch: Path) -> Manifest:
+def _run_and_record(step: Step, scratch: Path) -> Manifest:
     upstream = step.upstream()
+    # The name changes with the inputs, so that a step never resumes work that began from other ones.
     work = scratch / hash_value([step.fingerprint, [need.content for need in upstream.values()]])[:16]
     if step.in_place:
         work = step.folder
@@ -169,9 +184,8 @@ def _execute(step: Step, scratch: Path) -> Manifest:
     started = time.monotonic()
     facts = step.run(work)
     files = [work / name for name in facts.pop("files")] if step.in_place else files_under(work)
-    outputs = {file.relative_to(work).as_posix(): FileRecord.of(file) for file in files}
-    for name in (MANIFEST, *step.untracked):
-        outputs.pop(name, None)
+    names = [file.relative_to(work).as_posix() for file in files]
+    tracked = [name for name in names if name not in (MANIFEST, *step.untracked)]
     manifest = Manifest(
         step=step.name,
         version=step.version,
@@ -179,7 +193,7 @@ def _execute(step: Step, scratch: Path) -> Manifest:
         settings=dict(step.settings),
         upstream=upstream,
         inputs=step.input_records,
-        outputs=outputs,
+        outputs={name: FileRecord.of(work / name) for name in tracked},
         facts=facts,
         environment=library_versions(),
         seconds=round(time.monotonic() - started, 2),
@@ -187,7 +201,7 @@ def _execute(step: Step, scratch: Path) -> Manifest:
     )
     manifest.write(work / MANIFEST)
     if not step.in_place:
-        replace_outputs(work, step.folder, step.recorded(), MANIFEST)
+        replace_outputs(work, step.folder, step.earlier_outputs(), MANIFEST)
         shutil.rmtree(scratch)
     if step.cleanup:
         step.cleanup()

@@ -12,14 +12,16 @@ from typing import Any
 
 import psutil
 
-_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")  # a container's or a job's
+_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")  # the memory limit of a container or a Slurm job
 
 
 def free_memory() -> int:
     """Return the bytes that new processes may take."""
     limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.is_file() else ""
     available = psutil.virtual_memory().available
-    return min(available, int(limit) - psutil.Process().memory_info().rss) if limit.isdigit() else available
+    if not limit.isdigit():  # there is no such file, or it says "max"
+        return available
+    return min(available, int(limit) - psutil.Process().memory_info().rss)
 
 
 @contextmanager
@@ -28,17 +30,17 @@ def worker_pool(
 ) -> Iterator[Executor]:
     """Start processes that each call `prepare`, and that end with the block or with this process.
 
-    With `gpu`, that is the only one that they see.
+    Each computes on `threads` threads. With `gpu`, that is the only GPU that they see.
     """
     # Unlike the standard pool, this one neither forks a process with threads nor reruns the caller's script.
     from joblib.externals.loky import ProcessPoolExecutor
 
-    limits = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
-    variables = dict.fromkeys(limits, str(threads))
+    thread_limits = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
+    environment = dict.fromkeys(thread_limits, str(threads))
     if gpu is not None:
-        variables["CUDA_VISIBLE_DEVICES"] = gpu
+        environment["CUDA_VISIBLE_DEVICES"] = gpu
     pool: Any = ProcessPoolExecutor(
-        workers, initializer=_start, initargs=(os.getpid(), prepare), env=variables
+        workers, initializer=_start_worker, initargs=(os.getpid(), prepare), env=environment
     )
     try:
         yield pool
@@ -46,15 +48,15 @@ def worker_pool(
         pool.shutdown(kill_workers=True)
 
 
-def _start(parent: int, prepare: Callable[[], object] | None) -> None:
+def _start_worker(parent_pid: int, prepare: Callable[[], object] | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the parent answers it
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent_pid,), daemon=True).start()
     if prepare:
         prepare()
 
 
-def _end_with(parent: int) -> None:
-    """A worker that outlived a killed run would write over the next run's files."""
-    while os.getppid() == parent:
+def _exit_with_parent(parent_pid: int) -> None:
+    """End this worker when its parent is gone, or it would write over the next run's files."""
+    while os.getppid() == parent_pid:
         time.sleep(0.1)
     os._exit(1)

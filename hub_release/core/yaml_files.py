@@ -11,54 +11,72 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import parsed_once
 from hub_release.core.text import open_text
 
-MAX_CHARACTERS, MAX_VALUES, MAX_DEPTH = 1_000_000, 100_000, 50
+MAX_CHARACTERS = 1_000_000
+MAX_VALUES = 100_000
+MAX_DEPTH = 50
 
 Content = dict[str, Any]
 
 
 class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
-    """Refuses a repeated key, and nesting or aliases that would exhaust the stack or the memory."""
+    """A safe loader that refuses repeated keys, and nesting or aliases that would exhaust stack or memory.
+
+    It parses in C, but composes nodes in Python, where they can be counted.
+    """
 
     def __init__(self, text: str) -> None:
         yaml.CSafeLoader.__init__(self, text)
-        self.anchors, self._depth, self._values = {}, 0, 0
-        self._sizes: dict[Any, int] = {}  # the values in each node, with its aliases written out
+        yaml.composer.Composer.__init__(self)
+        self._depth = 0
+        self._value_count = 0  # so far, with aliases written out
+        self._node_sizes: dict[Any, int] = {}  # the number of values in each finished node
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event, before = self.peek_event(), self._values
+        event = self.peek_event()
+        count_before = self._value_count
         self._depth += 1
         if self._depth > MAX_DEPTH:
-            raise _problem(f"it nests more than {MAX_DEPTH} levels deep", event)
+            raise _error_at(event, f"it nests more than {MAX_DEPTH} levels deep")
         node = super().compose_node(parent, index)
         self._depth -= 1
-        self._values += self._sizes.get(node, MAX_VALUES) if isinstance(event, yaml.AliasEvent) else 1
-        self._sizes.setdefault(node, self._values - before)
-        if self._values > MAX_VALUES:
-            raise _problem(f"with its aliases written out, it has over {MAX_VALUES:,} values", event)
+        is_alias = isinstance(event, yaml.AliasEvent)
+        # An alias to an unfinished node is a cycle, which has no finite size.
+        self._value_count += self._node_sizes.get(node, MAX_VALUES) if is_alias else 1
+        self._node_sizes.setdefault(node, self._value_count - count_before)
+        if self._value_count > MAX_VALUES:
+            raise _error_at(event, f"with its aliases written out, it has over {MAX_VALUES:,} values")
         return node
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
-        keys = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-            if str(key.value) in keys:
-                raise _problem(f"the key '{key.value}' appears twice", key)
-            keys.add(str(key.value))
+        if isinstance(node, yaml.MappingNode):
+            _check_unique_keys(node)
         try:
             return super().construct_object(node, deep)
         except (ValueError, LookupError, AttributeError) as error:
-            kind = node.tag.rpartition(":")[2]
-            raise _problem(
-                f"{node.value!r:.40} is no {kind}. If it is text, put it in quotes", node
-            ) from error
+            type_name = node.tag.rpartition(":")[2]
+            cause = f"{node.value!r:.40} is no {type_name}. If it is text, put it in quotes"
+            raise _error_at(node, cause) from error
 
 
-def _problem(cause: str, place: Any) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=cause, problem_mark=place.start_mark)
+def _check_unique_keys(mapping: yaml.MappingNode) -> None:
+    keys = set()
+    for key, _ in mapping.value:
+        if str(key.value) in keys:
+            raise _error_at(key, f"the key '{key.value}' appears twice")
+        keys.add(str(key.value))
+
+
+def _error_at(node_or_event: Any, cause: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=cause, problem_mark=node_or_event.start_mark)
 
 
 @parsed_once
 def read_yaml(path: Path, as_written: bool = False) -> Content:
-    """A file's mapping. `as_written` keeps values as text, where YAML would make `no` False and `01` 1."""
+    """Read a YAML file that holds a mapping.
+
+    With `as_written`, values stay text where YAML would turn `no` into False or `01` into 1.
+    """
+    # A bundled file is known to be UTF-8, which saves importing the detector of encodings.
     with path.open(encoding="utf-8") if is_bundled(path) else open_text(path) as file:
         text = file.read(MAX_CHARACTERS + 1)
     if len(text) > MAX_CHARACTERS:
@@ -69,17 +87,20 @@ def read_yaml(path: Path, as_written: bool = False) -> Content:
         if not isinstance(root, yaml.MappingNode):
             raise InputError(f"{path} must hold `key: value` lines.")
         content = loader.construct_document(root)
-        written = yaml.constructor.BaseConstructor().construct_document(root) if as_written else {}
+        as_text = yaml.constructor.BaseConstructor().construct_document(root) if as_written else {}
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line} is not valid YAML: {error.problem}.") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not a text file that YAML can read. Save it as UTF-8.") from error
-    return {key: None if value is None else written.get(key, value) for key, value in content.items()}
+    return {key: None if value is None else as_text.get(key, value) for key, value in content.items()}
 
 
 def read_lineage(path: Path, what: str, folder: str, read: Callable[[Path], Content]) -> list[Content]:
-    """The contents of a file and of those that it `extends`, the furthest ancestor first."""
+    """Read a file and each one that it `extends`, and return their contents, the furthest ancestor first.
+
+    `what` and `folder` say where a parent is looked up, as for `bundled.find`.
+    """
     contents = {path: dict(read(path))}
     while (parent := contents[path].pop("extends", None)) is not None:
         path = find(what, str(parent), folder, path.parent)

@@ -38,7 +38,7 @@ def test_bad_yaml_gets_a_message(tmp_path, content, message, as_written):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_yaml_is_read_as_pyyaml_reads_it_in_any_encoding(tmp_path, encoding):
-    text = "base: &b {title: The café’s “plan”, n: 01}\nmine: {<<: *b, flags: [no, 1.5, null]}\n"
+    text = "base: &b {title: The café’s “plan”, n: 01}\r\n\r\nmine: {<<: *b, flags: [no, 1.5, null]}\n"
     assert read_yaml(write(tmp_path / "a.yaml", text.encode(encoding))) == yaml.safe_load(text)
 
 
@@ -61,8 +61,8 @@ def test_each_file_is_found_once_under_its_own_path_whatever_links_there_are(tmp
 
 def test_help_shows_no_value_after_a_flag():
     for command in ([], ["predict"], ["pretrain"]):
-        shown = run_cli(*command, "--help").stdout
-        assert "--help" in shown and "<bool>" not in shown
+        help_text = run_cli(*command, "--help").stdout
+        assert "--help" in help_text and "<bool>" not in help_text
 
 
 def test_output_survives_a_terminal_that_knows_only_ascii():

@@ -42,7 +42,9 @@ def test_a_file_in_the_way_is_refused_and_nothing_moves(tmp_path):
 
 @pytest.mark.parametrize("moves", range(6))
 def test_an_error_at_any_move_leaves_the_old_files(tmp_path, monkeypatch, moves):
-    out, replace, calls = filled(tmp_path / "out", OLD | MINE), Path.replace, []
+    out = filled(tmp_path / "out", OLD | MINE)
+    replace = Path.replace
+    calls = []
 
     def failing(source, target):
         calls.append(source)
@@ -58,10 +60,11 @@ def test_an_error_at_any_move_leaves_the_old_files(tmp_path, monkeypatch, moves)
 
 @pytest.mark.parametrize("moves", range(1, 6))
 def test_after_a_kill_at_any_move_the_next_run_knows_its_files(tmp_path, monkeypatch, moves):
-    out, move_all = filled(tmp_path / "out", OLD | MINE), outputs._move_all
+    out = filled(tmp_path / "out", OLD | MINE)
+    move_all = outputs._move_all
 
-    def killed(every):
-        move_all(every[:moves])
+    def killed(all_moves):
+        move_all(all_moves[:moves])
         raise SystemExit
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):

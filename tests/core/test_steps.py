@@ -7,7 +7,6 @@ import pytest
 from hub_release.core.errors import InputError
 from hub_release.core.records import Manifest
 from hub_release.core.steps import Step, execute, is_done, run_alone, why_stale
-from hub_release.core.yaml_files import read_yaml
 
 
 def shout(root, fail=False, **options):
@@ -45,6 +44,8 @@ def test_each_change_is_named(root):
     assert "out.txt is damaged" in reason(shout(root))
     (root / "in.txt").write_text("abd")
     assert reason(shout(root)) == "the input in changed"
+    (root / "in.txt").rename(root / "other.txt")
+    assert reason(shout(root)) == "the input in is gone"
 
 
 def test_a_step_is_stale_when_the_one_before_gave_other_output(root):
@@ -89,15 +90,3 @@ def test_a_newer_format_asks_for_an_upgrade(root):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
     with pytest.raises(InputError, match="Upgrade hub-release"):
         Manifest.of(path.parent)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_yaml_reads_alike_in_any_encoding(tmp_path, encoding):
-    (tmp_path / "a.yaml").write_bytes("title: Niño\r\n\r\nrate: 2\r\n".encode(encoding))
-    assert read_yaml(tmp_path / "a.yaml") == {"title": "Niño", "rate": 2}
-
-
-def test_a_repeated_yaml_key_is_refused(tmp_path):
-    (tmp_path / "a.yaml").write_text("rate: 1\nrate: 2\n")
-    with pytest.raises(InputError, match=r"line 2 .* 'rate' appears twice"):
-        read_yaml(tmp_path / "a.yaml")
