@@ -1,1 +1,1 @@
-"""The list of what is public. All that is sent to the Hub is built from it."""
+"""Decides what is public. Everything that is sent to the Hub is built here."""

@@ -1,17 +1,17 @@
-"""The cautions about a private task that are public. Notes are free text, and may name classes or columns."""
+"""Picks the public cautions from a private task's notes, which are text and may name classes or columns."""
 
 import re
 from collections.abc import Iterable
 
 from hub_release.classify.data import LEAKAGE_REMEDY
 
-_SHARE = r"([\d,]+ of [\d,]+)"
-# How a note starts, and what is sent in its place. Only counts are carried over.
+_N_OF_M = r"([\d,]+ of [\d,]+)"
+# A pattern for the start of a note, and the sentence that is sent in its place. Only counts are carried over.
 _CAUTIONS = {
-    rf"{_SHARE} test rows are also in training": rf"\1 test rows are also in training. {LEAKAGE_REMEDY}",
-    rf"{_SHARE} test rows share a ": rf"\1 test rows share a group with training. {LEAKAGE_REMEDY}",
-    rf"{_SHARE} rows have a text that another": r"\1 rows have a text that another row labels differently.",
-    rf"{_SHARE} test texts were cut at ([\d,]+) tokens": r"\1 test texts were cut at \2 tokens.",
+    rf"{_N_OF_M} test rows are also in training": rf"\1 test rows are also in training. {LEAKAGE_REMEDY}",
+    rf"{_N_OF_M} test rows share a ": rf"\1 test rows share a group with training. {LEAKAGE_REMEDY}",
+    rf"{_N_OF_M} rows have a text that another": r"\1 rows have a text that another row labels differently.",
+    rf"{_N_OF_M} test texts were cut at ([\d,]+) tokens": r"\1 test texts were cut at \2 tokens.",
     r"[Aa] score on ([\d,]+) test rows is rough": r"A score on \1 test rows is rough.",
     r"[Aa] score on [\d,]+ test rows, with under (\d+)": r"At least one class has under \1 test rows.",
     r"The (train|test) split has no row of the class": r"The \1 split has no row of one of the classes.",
@@ -27,7 +27,7 @@ def public_cautions(notes: Iterable[str]) -> list[str]:
     cautions = [
         match.expand(template)
         for note in notes
-        for start, template in _CAUTIONS.items()
-        if (match := re.match(start, note))
+        for pattern, template in _CAUTIONS.items()
+        if (match := re.match(pattern, note))
     ]
     return list(dict.fromkeys(cautions))

@@ -8,47 +8,53 @@ from hub_release.artifacts.results import Result
 from hub_release.tasks.kinds import Labels
 
 _ROW_DETAILS = ("examples", "fold_of_row", "row_numbers", "confidence")
-_FIRST_UNIT = 1_000_000_000  # above the units of a public task that shared the fit
+# Rows with the same text share an example's number. New numbers start above those of any public task.
+_FIRST_EXAMPLE = 1_000_000_000
 
 
 class Rows(NamedTuple):
+    """The parts of a result that describe its classes and its test rows."""
+
     labels: list[str]
     gold: Labels
     predictions: Labels
-    details: dict[str, Any]  # those with a value for each row
+    details: dict[str, Any]  # those that have a value for each row
 
 
-def given_rows(result: Result) -> Rows:
+def original_rows(result: Result) -> Rows:
+    """Return a result's rows as they are."""
     details = {key: result.details[key] for key in _ROW_DETAILS if key in result.details}
     return Rows(result.labels, result.gold, result.predictions, details)
 
 
 def anonymous_rows(results: Sequence[Result]) -> list[Rows]:
-    """Number the classes and sort the rows by class, so that no label can be matched to a table's row.
+    """Give the classes numbers and sort the rows by class, so that no label can be matched to a table's row.
 
     All results of a task get the same order, so scores, gaps and intervals stay as they were.
     """
-    # Tasks that were fitted together share their units, which are numbered anew in the sorted order.
-    units_by_fit: dict[tuple[str, ...], dict[int, int]] = defaultdict(dict)
+    # Tasks that were fitted together share their examples, and so share the new numbers too.
+    renumbering_by_fit: dict[tuple[str, ...], dict[int, int]] = defaultdict(dict)
     rows = {}
-    for index, result in sorted(enumerate(results), key=lambda item: item[1].data.hash):
+    # Going by the data's hash gives the same numbers whatever the order of the results.
+    for index, result in sorted(enumerate(results), key=lambda pair: pair[1].data.hash):
         order = sorted(range(len(result.gold)), key=result.gold.__getitem__)
         details = {}
         if folds := result.details.get("fold_of_row"):
-            details["fold_of_row"] = _in_order(folds, order)
-        if units := result.details.get("examples"):
-            numbers = units_by_fit[result.fitted_together or (result.data.hash,)]
+            details["fold_of_row"] = _reorder(folds, order)
+        if examples := result.details.get("examples"):
+            renumbering = renumbering_by_fit[result.fitted_together or (result.data.hash,)]
             details["examples"] = [
-                numbers.setdefault(units[row], _FIRST_UNIT + len(numbers)) for row in order
+                renumbering.setdefault(example, _FIRST_EXAMPLE + len(renumbering))
+                for example in _reorder(examples, order)
             ]
         rows[index] = Rows(
             labels=[f"class-{number}" for number in range(1, len(result.labels) + 1)],
-            gold=_in_order(result.gold, order),
-            predictions=_in_order(result.predictions, order),
+            gold=_reorder(result.gold, order),
+            predictions=_reorder(result.predictions, order),
             details=details,
         )
     return [rows[index] for index in range(len(results))]
 
 
-def _in_order(values: Sequence[Any], order: Sequence[int]) -> list[Any]:
-    return [values[row] for row in order]
+def _reorder(column: Sequence[Any], order: Sequence[int]) -> list[Any]:
+    return [column[row] for row in order]

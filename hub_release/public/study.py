@@ -14,6 +14,8 @@ from hub_release.public.records import public_results, public_study
 
 @dataclass(frozen=True)
 class PublicStudy:
+    """A study's record and results in their public form, with the names that they use."""
+
     names: PublicNames
     record: StudyRecord
     results: list[Result]  # of the variants, and of the models that the study's file lists as baselines
@@ -21,6 +23,7 @@ class PublicStudy:
 
     @classmethod
     def of(cls, layout: Layout) -> Self:
+        """Read a finished study, and build its public form."""
         study = layout.study()
         results = evaluated(result_folders(layout, study))
         baselines = baselines_for(results, layout.root)
@@ -30,4 +33,5 @@ class PublicStudy:
 
 
 def result_folders(layout: Layout, study: StudyRecord) -> list[Path]:
+    """List the folders with the results of a study's variants and baselines."""
     return [model_folder(layout.results, model) for model in (*study.variants, *study.baselines)]
