@@ -3,6 +3,7 @@ import html
 import re
 import shutil
 import statistics
+from dataclasses import replace
 
 import pytest
 from huggingface_hub import ModelCard
@@ -20,8 +21,9 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.records import Manifest
 from hub_release.hub.cards import model_card
-from hub_release.hub.model_release import ModelRelease
+from hub_release.hub.model_release import Credits, ModelRelease
 from hub_release.hub.steps import card_step
+from hub_release.public.records import PRIVATE_DATA
 from hub_release.public.study import PublicStudy
 from tests.analysis.made_up import rescored
 from tests.hub.support import edit_json, edit_study, snippet_of
@@ -81,6 +83,16 @@ def test_the_whole_model_is_called_fine_tuned_only_if_nothing_was_frozen(small_r
     card = ModelCard(card_of(small_run, "a-cx"))
     assert ("whole model" in card.text) == whole
     assert {entry.dataset_split for entry in card.data.eval_results} == {None}
+
+
+def test_a_classifiers_scores_on_other_private_rows_are_not_credited_to_its_training_data(demo_run):
+    public = PublicStudy.of(Layout(demo_run))
+    repo_names = Names(public.record.model_copy(update={"demo": False}))
+    model = ModelRelease.of_classifier(Layout(demo_run), repo_names, public.names, "soup", "classifier")
+    private_data = public.results[0].data.model_copy(update={"origin": PRIVATE_DATA})
+    result = public.results[0].model_copy(update={"data": private_data})
+    card = model_card(replace(model, results=[result], credits=Credits(dataset="lab/training-rows")))
+    assert "| private data |" in card and "lab/training-rows" not in card
 
 
 def test_a_score_of_other_weights_is_left_off(small_run):
