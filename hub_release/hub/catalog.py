@@ -16,8 +16,10 @@ _BYTES_PER_PARAMETER = 4  # in fp32
 
 @dataclass(frozen=True)
 class ListedModel:
+    """One checkpoint of the paper, as `hub-release list` shows it."""
+
     name: str
-    repo_id: str | None  # None: never released
+    repo_id: str | None  # None if it was never released
     description: str
     parameters: int
     estimated_bytes: int | None  # from the parameter count, not from the repository
@@ -27,25 +29,26 @@ class ListedModel:
 
 
 def list_models() -> list[ListedModel]:
-    """Every checkpoint of the paper, released or not. It needs no network."""
-    registry, reported = load_registry(), load_reported().models
+    """List every checkpoint of the paper, released or not. This needs no network."""
+    registry = load_registry()
+    reported = load_reported().models
     return [
         ListedModel(
             name=name,
-            repo_id=entry.repo_id,
-            description=entry.description,
+            repo_id=model.repo_id,
+            description=model.description,
             parameters=registry.parameters,
-            estimated_bytes=registry.parameters * _BYTES_PER_PARAMETER if entry.repo_id else None,
+            estimated_bytes=registry.parameters * _BYTES_PER_PARAMETER if model.repo_id else None,
             reported_average=reported[name].average.mean if name in reported else None,
             recommended=name == registry.recommended,
-            note=entry.note,
+            note=model.note,
         )
-        for name, entry in registry.models.items()
+        for name, model in registry.models.items()
     ]
 
 
 def download(name: str, to: str | Path | None = None) -> LocalModel:
-    """Fetch a model at one commit, which the result's `source` names, into the Hub's cache.
+    """Download a model into the Hub's cache. The result's `source` names the commit.
 
     Args:
         name: A released name or `owner/name`, each with an optional `@revision`.
@@ -64,7 +67,7 @@ def download(name: str, to: str | Path | None = None) -> LocalModel:
 
 
 def load(name: str | Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
-    """The stock masked language model or classifier, in fp32 and evaluation mode, and its tokenizer.
+    """Load a stock masked language model or classifier, in fp32 and evaluation mode, and its tokenizer.
 
     Args:
         name: A released name, a Hub id or a folder.
@@ -80,14 +83,16 @@ def load(name: str | Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
 
 
 def _copy(source: Path, target: Path) -> None:
-    files = {file: target / file.relative_to(source) for file in files_under(source)}
-    for file, there in files.items():
-        if there.exists() and not (there.is_file() and hash_file(there) == hash_file(file)):
-            raise InputError(f"{there} is another file of that name and would be lost. Choose an empty --to.")
+    """Copy a model's files into `target`, and refuse to overwrite a file that differs."""
+    destinations = {file: target / file.relative_to(source) for file in files_under(source)}
+    for file, destination in destinations.items():
+        if destination.exists() and not (destination.is_file() and hash_file(destination) == hash_file(file)):
+            raise InputError(f"{destination} has other content and would be lost. Choose an empty --to.")
     try:
-        for file, there in files.items():
-            there.parent.mkdir(parents=True, exist_ok=True)
-            if not there.exists():
-                shutil.copyfile(file, there.with_name(f".{file.name}.partial")).replace(there)
+        for file, destination in destinations.items():
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            if not destination.exists():
+                partial = shutil.copyfile(file, destination.with_name(f".{file.name}.partial"))
+                partial.replace(destination)
     except (PermissionError, NotADirectoryError) as error:
         raise InputError(f"{target} cannot be written: {error.strerror}. Choose another --to.") from error

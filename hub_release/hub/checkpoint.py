@@ -1,4 +1,4 @@
-"""The record of a checkpoint and its lineage, from the manifests of the steps that made it."""
+"""A checkpoint and its lineage, as the manifests of the steps that made it record them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,99 +15,105 @@ from hub_release.merge.recipes import BASE, MergeRecipe, formula
 from hub_release.public.names import PublicNames
 
 
-class Facts(BaseModel):
-    """What the step that made a checkpoint recorded. One from elsewhere has none of it."""
+class CheckpointFacts(BaseModel):
+    """What the step that made a checkpoint recorded. A checkpoint from elsewhere has only the defaults."""
 
-    weights: str | None = None
+    weights: str | None = None  # their SHA-256
     parameters: int | None = None
-    source: str | None = None  # `owner/name@commit`, of a model that was copied from the Hub
-    converted: bool = False
-    # Pretraining, of this phase alone.
+    source: str | None = None  # `owner/name@commit`, for a model that was copied from the Hub
+    converted: bool = False  # it was a Composer file
+    # From pretraining. They describe this phase alone.
     phase: Literal["cx", "lrd"] | None = None
-    corpora: dict[str, dict[str, int]] = {}
-    heldout_loss: dict[str, dict[str, float]] = {}
+    corpora: dict[str, dict[str, int]] = {}  # each corpus's `examples` and `tokens`
+    heldout_loss: dict[str, dict[str, float]] = {}  # each corpus's loss `before` and `after`
     steps: int = 0
     tokens_seen: int = 0
     train_seconds: float = 0
     processes: int = 1
     device: str = ""
     precision: str = ""
-    # A merge.
-    sources: list[str] = []
-    origins: dict[str, str] = {}
+    # From a merge.
+    sources: list[str] = []  # the names of the merged models
+    origins: dict[str, str] = {}  # `owner/name@commit`, for those that came from the Hub
     recipe: MergeRecipe | None = None
     search: dict[str, Any] | None = None
 
     @property
     def device_seconds(self) -> float:
+        """The training time, summed over all devices."""
         return self.train_seconds * self.processes
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    name: str  # its public name, as formulas and tables have it
-    home: str | None = None  # its repository on the Hub
-    facts: Facts = field(default_factory=Facts)
+    """One stage in a model's lineage, under public names."""
+
+    name: str  # as formulas and tables have it
+    repo_id: str | None = None  # its repository on the Hub
+    facts: CheckpointFacts = field(default_factory=CheckpointFacts)
     settings: dict[str, Any] = field(default_factory=dict)  # of its step
     max_length: int | None = None  # of its pretraining examples
     parents: list["Checkpoint"] = field(default_factory=list)
-    ancestors: list[str] = field(default_factory=list)  # the nearest models on the Hub that it descends from
-    is_foreign: bool = False  # it was on the Hub before, under another name
+    recorded_ancestors: list[str] = field(default_factory=list)  # on the Hub, by its own manifest
+    is_foreign: bool = False  # a study took it from the Hub, and calls it by another name
 
     @classmethod
-    def of(cls, folder: Path, repos: Names | None, names: PublicNames) -> Self:
-        """Read a checkpoint's lineage. Outside a study, which has `repos`, models and corpora are unnamed."""
+    def of(cls, folder: Path, repo_names: Names | None, public_names: PublicNames) -> Self:
+        """Read a checkpoint's lineage. Without `repo_names`, its models and corpora get neutral names."""
         manifest = manifest_of(folder)
-        facts = Facts.model_validate(manifest.facts if manifest else {})
+        facts = CheckpointFacts.model_validate(manifest.facts if manifest else {})
         local_parents = parent_folders(folder)
 
-        def parent(name: str) -> "Checkpoint":
+        def read_parent(name: str) -> "Checkpoint":
             if name in local_parents:
-                return cls.of(local_parents[name], repos, names)
-            home = hub_id(facts.origins.get(name, name))
-            return cls(home or names.neutral("model", name), home)
+                return cls.of(local_parents[name], repo_names, public_names)
+            repo_id = hub_id(facts.origins.get(name, name))
+            return cls(repo_id or public_names.neutral("model", name), repo_id)
 
-        parents = list(map(parent, facts.sources or local_parents))
-        if repos:
+        parents = [read_parent(name) for name in facts.sources or local_parents]
+        if repo_names:
             name = folder.name
-            home = repos.home(name)
+            repo_id = repo_names.home(name)
         else:
-            home = None if facts.converted else hub_id(facts.source)
-            name = home or names.neutral("model", str(folder))
-            facts = _with_neutral_names(facts, parents, names)
-        lengths = [Manifest.of(tokens).settings["max_length"] for tokens in token_folders(folder)]
+            repo_id = None if facts.converted else hub_id(facts.source)
+            name = repo_id or public_names.neutral("model", str(folder))
+            facts = _with_neutral_names(facts, parents, public_names)
+        max_lengths = [Manifest.of(tokens).settings["max_length"] for tokens in token_folders(folder)]
         return cls(
             name=name,
-            home=home,
+            repo_id=repo_id,
             facts=facts,
             settings=manifest.settings if manifest else {},
-            max_length=max(lengths, default=None),
+            max_length=max(max_lengths, default=None),
             parents=parents,
-            ancestors=hub_ids(hub_ancestors(folder)),
-            is_foreign=bool(repos and home and not repos.is_released(name)),
+            recorded_ancestors=hub_ids(hub_ancestors(folder)),
+            is_foreign=bool(repo_names and repo_id and not repo_names.is_released(name)),
         )
 
     @property
     def label(self) -> str:
         """The name by which a reader knows it."""
-        return self.home if self.home and self.is_foreign else self.name
+        return self.repo_id if self.repo_id and self.is_foreign else self.name
 
     @property
     def public_ancestors(self) -> list[str]:
         """Its parents on the Hub, and in place of each other parent, that one's nearest ancestors there."""
-        homes = [[parent.home] if parent.home else parent.public_ancestors for parent in self.parents]
-        if not all(homes) or not homes:  # a parent's folder is gone, or was never part of this run
-            homes.append(self.ancestors)
-        return list(dict.fromkeys(chain(*homes)))
+        by_parent = [
+            [parent.repo_id] if parent.repo_id else parent.public_ancestors for parent in self.parents
+        ]
+        if not by_parent or not all(by_parent):  # a parent's folder is gone, or was never part of this run
+            by_parent.append(self.recorded_ancestors)
+        return list(dict.fromkeys(chain(*by_parent)))
 
     @property
     def lineage(self) -> list["Checkpoint"]:
-        """Each checkpoint after its parents, and this one last."""
-        stages = [*(stage for parent in self.parents for stage in parent.lineage), self]
-        return list({stage.name: stage for stage in stages}.values())
+        """Its ancestors, each after its own parents, and then the checkpoint itself."""
+        ancestors = [stage for parent in self.parents for stage in parent.lineage]
+        return list({stage.name: stage for stage in [*ancestors, self]}.values())
 
     @property
     def pretraining(self) -> list["Checkpoint"]:
+        """The stages of its lineage that are phases of pretraining."""
         return [stage for stage in self.lineage if stage.facts.phase]
 
     @property
@@ -117,24 +123,27 @@ class Checkpoint:
 
     @property
     def formula(self) -> str | None:
+        """A merge's recipe, written as an equation."""
         return formula(self.facts.recipe) if self.facts.recipe else None
 
 
 def hub_ids(sources: Iterable[str]) -> list[str]:
     """Return each distinct `owner/name` of these `owner/name@commit`."""
-    return list(dict.fromkeys(filter(None, map(hub_id, sources))))
+    return [repo_id for repo_id in dict.fromkeys(map(hub_id, sources)) if repo_id]
 
 
-def _with_neutral_names(facts: Facts, parents: list[Checkpoint], names: PublicNames) -> Facts:
+def _with_neutral_names(
+    facts: CheckpointFacts, parents: list[Checkpoint], names: PublicNames
+) -> CheckpointFacts:
     """Rename the corpora and the merged models, which are named after local folders."""
     changes: dict[str, Any] = {
-        "corpora": {names.neutral("corpus", name): size for name, size in facts.corpora.items()},
+        "corpora": {names.neutral("corpus", name): counts for name, counts in facts.corpora.items()},
         "heldout_loss": {names.neutral("corpus", name): loss for name, loss in facts.heldout_loss.items()},
     }
     if recipe := facts.recipe:
-        shown = {name: parent.name for name, parent in zip(facts.sources, parents, strict=True)}
-        models = [entry.model_copy(update={"model": shown[entry.model]}) for entry in recipe.models]
-        base = recipe.base_model and shown.get(recipe.base_model, BASE)
+        renamed = {name: parent.name for name, parent in zip(facts.sources, parents, strict=True)}
+        models = [source.model_copy(update={"model": renamed[source.model]}) for source in recipe.models]
+        base = recipe.base_model and renamed.get(recipe.base_model, BASE)
         changes["recipe"] = recipe.model_copy(update={"models": models, "base_model": base})
-        changes["sources"] = list(shown.values())
+        changes["sources"] = list(renamed.values())
     return facts.model_copy(update=changes)

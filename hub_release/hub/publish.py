@@ -7,44 +7,51 @@ from textwrap import shorten
 from typing import Literal
 
 from huggingface_hub import HfApi
-from huggingface_hub.errors import HfHubHTTPError
 
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.release import DEFAULT_TAG
 from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import HubReleaseError
-from hub_release.core.files import files_under
+from hub_release.core.hub_errors import http_status
+from hub_release.core.outputs import names_under
 from hub_release.core.progress import say, size
 from hub_release.hub.client import call_hub, log_in
 from hub_release.hub.contents import SpaceKind, model_contents, release_contents
-from hub_release.hub.model_release import Credits
+from hub_release.hub.model_release import CardOptions
 from hub_release.hub.preview import texts_in
-from hub_release.hub.uploads import CARD, Remote, Repo, RepoType
+from hub_release.hub.remote import Remote
+from hub_release.hub.uploads import CARD, Repo, RepoType
 from hub_release.hub.verify import space_problem
 
 Status = Literal["planned", "published", "unchanged"]
-_TITLE_LENGTH, _DESCRIPTION_LENGTH = 60, 150  # the Hub's limits for a collection
-_RECOMMENDED = "The recommended checkpoint."
-_MOST_NAMED = 8
+_MAX_COLLECTION_TITLE = 60  # the Hub's limits, in characters
+_MAX_COLLECTION_DESCRIPTION = 150
+_RECOMMENDED_NOTE = "The recommended checkpoint."
+_MAX_NAMED_FILES = 8  # in a message
+_PAYMENT_REQUIRED = 402
 
 
 @dataclass(frozen=True)
 class PublishedRepo:
+    """One repository of a release, as it was sent or, in a dry run, would be."""
+
     repo_id: str
     repo_type: RepoType
     files: list[str]
     bytes: int
     status: Status
     card: str
-    texts: list[str]  # in a dry run: each distinct string of its JSON files, but for hashes and times
+    texts: list[str]  # in a dry run: each distinct string of its JSON files, except hashes and times
 
 
 @dataclass(frozen=True)
 class Publication:
+    """What `publish_study` or `publish_model` sent."""
+
     repos: list[PublishedRepo]
     tag: str
     public: bool
-    collection: str | None  # its address; a dry run has none, nor has one model
+    collection: str | None  # its URL, or None for a dry run or a single model
 
 
 def publish_study(
@@ -68,14 +75,13 @@ def publish_study(
     """
     layout = Layout(Path(folder).expanduser())
     repos = release_contents(layout, namespace, tag, space)
-    published, collection = _publish(repos, tag, public, dry_run), None
-    if not dry_run:
-        collect = partial(_collect, HfApi(), layout.study(), namespace, public, repos)
-        collection = call_hub("the collection", collect)
+    published = _publish(repos, tag, public, dry_run)
+    update_collection = partial(_update_collection, layout.study(), namespace, public, repos)
+    collection = None if dry_run else call_hub("the collection", update_collection)
     return Publication(published, tag, public, collection)
 
 
-def publish_model(
+def publish_model(  # noqa: PLR0913
     folder: str | Path,
     repo: str,
     *,
@@ -100,51 +106,54 @@ def publish_model(
         groups: What the groups of a classifier's split were, in the plural, such as `countries`.
         public, tag, dry_run: As for `publish_study`.
     """
-    scores = None if results is None else Path(results).expanduser()
-    (model,) = model_contents(Path(folder), repo, tag, scores, license, Credits(base_model, dataset, groups))
-    assert model.checkpoint
-    names = (path.relative_to(model.checkpoint).as_posix() for path in files_under(model.checkpoint))
-    if left := [name for name in names if name not in model.files]:
-        more = f" and {len(left) - _MOST_NAMED:,} more" if len(left) > _MOST_NAMED else ""
-        say(f"These stay on this machine: {', '.join(left[:_MOST_NAMED])}{more}")
-    return Publication(_publish([model], tag, public, dry_run), tag, public, None)
+    results = None if results is None else Path(results).expanduser()
+    model = model_contents(
+        Path(folder), repo, tag, CardOptions(results, license, base_model, dataset, groups)
+    )
+    assert model.model_folder
+    if unsent := [name for name in names_under(model.model_folder) if name not in model.files]:
+        more = f" and {len(unsent) - _MAX_NAMED_FILES:,} more" if len(unsent) > _MAX_NAMED_FILES else ""
+        say(f"These stay on this machine: {', '.join(unsent[:_MAX_NAMED_FILES])}{more}")
+    return Publication(_publish([model], tag, public, dry_run), tag, public, collection=None)
 
 
 def _publish(repos: list[Repo], tag: str, public: bool, dry_run: bool) -> list[PublishedRepo]:
     if dry_run:
-        return [_published(repo, "planned") for repo in repos]
+        return [_summarize(repo, "planned") for repo in repos]
     api, _ = log_in("publish")
-    remotes = [_keeping_static_page(Remote(api, repo, tag, public)) for repo in repos]
-    # Every refusal comes before the first upload.
-    released = [call_hub(remote.repo.title, remote.is_released) for remote in remotes]
+    remotes = [_keep_tagged_fallback(Remote(api, repo, tag, public)) for repo in repos]
+    # This checks every repository, so any refusal comes before the first upload.
+    is_released = [call_hub(remote.repo.title, remote.is_released) for remote in remotes]
     published = []
     for index, remote in enumerate(remotes):
         repo = remote.repo
-        if not released[index]:
+        if not is_released[index]:
             say(f"[{index + 1}/{len(repos)}] {repo.repo_id}: {len(repo.files)} files, {size(repo.size)}")
             repo = _upload(remote)
-        published.append(_published(repo, "unchanged" if released[index] else "published"))
+        published.append(_summarize(repo, "unchanged" if is_released[index] else "published"))
         if repo.space_sdk and (problem := space_problem(api, repo)):
             say(f"The Space {repo.repo_id} is uploaded, but {problem}.")
     return published
 
 
-def _keeping_static_page(remote: Remote) -> Remote:
-    """The remote, or its static fallback if an earlier attempt gave this tag the static page."""
+def _keep_tagged_fallback(remote: Remote) -> Remote:
+    """Switch a Gradio Space to its static page if an earlier attempt gave that page this tag."""
     repo = remote.repo
-    if repo.fallback and call_hub(repo.title, (static := replace(remote, repo=repo.fallback)).is_tagged):
-        say(f"{repo.repo_id} has the static page at this tag. A Gradio Space needs a new --tag.")
-        return static
+    if repo.fallback:
+        static_page = replace(remote, repo=repo.fallback)
+        if call_hub(repo.title, static_page.is_tagged):
+            say(f"{repo.repo_id} has the static page at this tag. A Gradio Space needs a new --tag.")
+            return static_page
     return remote
 
 
 def _upload(remote: Remote) -> Repo:
+    """Upload a repository, or its fallback if the Hub asks for a paid plan. Return the one that was sent."""
     repo = remote.repo
     try:
         call_hub(repo.title, remote.release)
     except HubReleaseError as error:
-        cause = error.__cause__
-        if not (repo.fallback and isinstance(cause, HfHubHTTPError) and cause.response.status_code == 402):
+        if not repo.fallback or http_status(error) != _PAYMENT_REQUIRED:
             raise
         say(
             "The Hub asks for a paid plan for a Gradio Space, so the free static page is uploaded in its "
@@ -154,17 +163,19 @@ def _upload(remote: Remote) -> Repo:
     return repo
 
 
-def _published(repo: Repo, status: Status) -> PublishedRepo:
+def _summarize(repo: Repo, status: Status) -> PublishedRepo:
     card = repo.files[CARD].read().decode(errors="replace")
     texts = texts_in(repo.files) if status == "planned" else []
     return PublishedRepo(repo.repo_id, repo.repo_type, list(repo.files), repo.size, status, card, texts)
 
 
-def _collect(api: HfApi, study: StudyRecord, namespace: str, public: bool, repos: list[Repo]) -> str:
+def _update_collection(study: StudyRecord, namespace: str, public: bool, repos: list[Repo]) -> str:
+    """Create the study's collection or bring it up to date, and return its URL."""
+    api = HfApi()
     collection = api.create_collection(
-        study.title[:_TITLE_LENGTH],
+        study.title[:_MAX_COLLECTION_TITLE],
         namespace=namespace,
-        description=shorten(study.release.description, _DESCRIPTION_LENGTH, placeholder="…") or None,
+        description=shorten(study.release.description, _MAX_COLLECTION_DESCRIPTION, placeholder="…") or None,
         private=not public,
         exists_ok=True,
     )
@@ -172,10 +183,10 @@ def _collect(api: HfApi, study: StudyRecord, namespace: str, public: bool, repos
     # The recommended model comes first, and then the dataset and the Space.
     for repo in sorted(repos, key=lambda repo: (not repo.recommended, repo.repo_type == "model")):
         item = items.get((repo.repo_type, repo.repo_id))
-        note = _RECOMMENDED if repo.recommended else None
+        note = _RECOMMENDED_NOTE if repo.recommended else None
         if item is None:
             api.add_collection_item(collection.slug, repo.repo_id, repo.repo_type, note=note, exists_ok=True)
-        elif (item.note == _RECOMMENDED) != repo.recommended:
+        elif (item.note == _RECOMMENDED_NOTE) != repo.recommended:
             api.update_collection_item(collection.slug, item.item_object_id, note=note or "")
     if public and collection.private:
         api.update_collection_metadata(collection.slug, private=False)

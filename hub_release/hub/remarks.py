@@ -4,17 +4,16 @@ import re
 from collections.abc import Iterable
 
 _BETWEEN_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z-])")
-_ADVICE = re.compile(
-    r"(^| )--\w|^Label more rows|'kind: "
-)  # an option or a key, which only the maker can set
-_SAID_ELSEWHERE = "Every row is scored, by"
+# Advice names an option or a key, or asks for more rows. Only the model's maker can follow it.
+_ADVICE = re.compile(r"(^| )--\w|^Label more rows|'kind: ")
+_CROSS_VALIDATION_NOTE = "Every row is scored, by"  # a card explains that in its own words
 
 
 def for_readers(notes: Iterable[str]) -> list[str]:
-    """Return each distinct note as a sentence or more, without its advice."""
+    """Return each distinct note without its sentences of advice."""
     remarks = []
     for note in notes:
-        if note.startswith(_SAID_ELSEWHERE):
+        if note.startswith(_CROSS_VALIDATION_NOTE):
             continue
         sentences = _BETWEEN_SENTENCES.split(note)
         if remark := " ".join(sentence for sentence in sentences if not _ADVICE.search(sentence)):

@@ -15,7 +15,10 @@ _TEMPLATES = ("model_cards/model.md.jinja", "model_cards/parts")
 
 
 def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[Step]) -> Step:
-    """`needs` are the steps that make, score and judge the checkpoint, and the report with its claims."""
+    """Build the step that writes a variant's card.
+
+    `needs` are the steps that make, score and judge the checkpoint, and the report with its claims.
+    """
 
     def check() -> None:
         check_license(study.release.license, "The study's 'release.license'")
@@ -30,23 +33,23 @@ def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[
         from hub_release.public.names import PublicNames
         from hub_release.public.records import public_study
 
-        scored = [model_folder(layout.results, model) for model in (variant, *study.baselines)]
-        public_names = PublicNames.of_study(layout, study, evaluated(scored))
-        names = Names.of(layout, public_study(study, public_names))
-        model = ModelRelease.of_variant(layout, names, public_names, variant)
+        result_folders = [model_folder(layout.results, model) for model in (variant, *study.baselines)]
+        public_names = PublicNames.of_study(layout, study, evaluated(result_folders))
+        repo_names = Names.of(layout, public_study(study, public_names))
+        model = ModelRelease.of_variant(layout, repo_names, public_names, variant)
         (work / "README.md").write_text(model_card(model), encoding="utf-8")
         return {"weights": model.checkpoint.facts.weights}
 
-    shown = {"name", "demo", "base", "base_converted", "tasks", "release"}
-    settings = study.identity(include=shown) | {
+    keys_on_card = {"name", "demo", "base", "base_converted", "tasks", "release"}
+    settings = study.identity(include=keys_on_card) | {
         "corpora": {name: study.corpora[name].identity() for name in study.variants[variant].corpora},
         "heads": study.heads.get(variant, []),
     }
     return Step(
-        f"card:{variant}",
-        5,
-        layout.card(variant),
-        run,
+        name=f"card:{variant}",
+        version=5,
+        folder=layout.card(variant),
+        run=run,
         settings=settings,
         needs=needs,
         inputs={name: bundled(name) for name in _TEMPLATES},

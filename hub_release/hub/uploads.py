@@ -1,4 +1,4 @@
-"""A repository as it is to be on the Hub, the checks on its files, and the commit and tag that make it so."""
+"""The files that a repository is to hold on the Hub, and the checks that they pass before any upload."""
 
 import hashlib
 import re
@@ -7,40 +7,47 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
-from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile
-from huggingface_hub.errors import RepositoryNotFoundError
+from huggingface_hub import CommitOperation, RepoFile
+from huggingface_hub.utils import validate_repo_id
 
 from hub_release.artifacts.release import RELEASE, ReleaseRecord
 from hub_release.core.errors import InputError
+from hub_release.core.hub_errors import hub_errors
 from hub_release.core.records import FileRecord
 
 RepoType = Literal["model", "dataset", "space"]
-_ABSOLUTE_PATH = re.compile(r"(?:file://|(?<![\w:/.~<>)}*-]))(/[\w.-]+)/[\w./-]+")
-# Source code names system files, and a vocabulary may hold anything.
-_UNSCANNED = (
+CARD = "README.md"
+MAX_FILES_PER_COMMIT = 100  # as the Hub advises: a larger commit may time out
+
+# A POSIX path of two parts or more that is not inside a URL or a longer word.
+_ABSOLUTE_PATH = re.compile(r"(?:file://|(?<![\w:/.~<>)}*-]))(?P<top_folder>/[\w.-]+)/[\w./-]+")
+_LONGEST_FOLDER_NAME = 255
+# These are not searched for paths: source code names system files, and a vocabulary may hold anything.
+_UNSEARCHED_FILES = (
     "*.py", "*.safetensors", "*.bin", "*.onnx", "*.pkl", "*.model", "*.codes", "tokenizer.json", "vocab.*",
     "merges.txt",
 )  # fmt: skip
+# A name that git takes for a tag, and that cannot be mistaken for the main branch or a commit.
 _TAG = re.compile(r"(?!main$|[0-9a-f]{40}$|.*\.lock$)[A-Za-z0-9]+([._+-][A-Za-z0-9]+)*")
-CARD, GIT_ATTRIBUTES = "README.md", ".gitattributes"
-_PUT_IN_NEW_REPOSITORIES = {"README.md", "index.html", "style.css"}  # by the Hub itself
-MAX_FILES_PER_COMMIT = 100  # as the Hub advises: a larger commit may time out
 
 
 @dataclass(frozen=True)
 class Upload:
-    source: Path | bytes  # a step's output, or what was written for this release
+    """One file to send."""
+
+    source: Path | bytes  # a local file, or content that was written for this release
     sha256: str
     size: int
 
     @classmethod
     def written(cls, content: str | bytes) -> Self:
+        """Describe content that was written for this release."""
         raw = content.encode() if isinstance(content, str) else content
         return cls(raw, hashlib.sha256(raw).hexdigest(), len(raw))
 
     @classmethod
     def recorded(cls, path: Path, record: FileRecord) -> Self:
-        """A step's output, which must still be what its manifest says."""
+        """Describe a local file, and refuse it if it no longer matches its record."""
         if not path.is_file() or FileRecord.of(path, record).sha256 != record.sha256:
             raise InputError(
                 f"{path} is missing or has changed since it was made. Restore it, or make it again."
@@ -48,32 +55,44 @@ class Upload:
         return cls(path, record.sha256, path.stat().st_size)
 
     def read(self) -> bytes:
+        """Return the whole content."""
         return self.source.read_bytes() if isinstance(self.source, Path) else self.source
 
-    def git_id(self) -> str:
-        """The hash by which the Hub lists a file that is not in large-file storage."""
-        return hashlib.sha1(b"blob %d\0" % self.size + self.read(), usedforsecurity=False).hexdigest()
+    def matches(self, remote_file: RepoFile) -> bool:
+        """Return whether a file on the Hub has this content."""
+        if remote_file.lfs:
+            return remote_file.lfs.sha256 == self.sha256
+        git_blob = b"blob %d\0" % self.size + self.read()
+        return remote_file.blob_id == hashlib.sha1(git_blob, usedforsecurity=False).hexdigest()
 
 
 @dataclass(frozen=True)
 class Repo:
+    """A repository as a release wants it to be."""
+
     repo_id: str
     repo_type: RepoType
-    files: Mapping[str, Upload]  # by path in the repository
-    checkpoint: Path | None = None  # the run's own copy of a model
+    files: Mapping[str, Upload]  # by their paths in the repository
+    model_folder: Path | None = None  # the local copy of a model
     recommended: bool = False
     space_sdk: str | None = None
-    fallback: "Repo | None" = None  # takes its place if the Hub asks for a paid plan
+    fallback: "Repo | None" = None  # is uploaded instead if the Hub asks for a paid plan
 
     @property
     def title(self) -> str:
+        """Its name in a message, such as "the model owner/name"."""
         return f"the {self.repo_type} {self.repo_id}"
 
     @property
     def size(self) -> int:
+        """The bytes in all its files."""
         return sum(file.size for file in self.files.values())
 
-    def with_record(self, study: str, tag: str) -> Self:
+    def finalized(self, study: str, tag: str) -> Self:
+        """Check the repository's name and files, and return it with a release.json that lists them."""
+        with hub_errors(f"the repository {self.repo_id}"):
+            validate_repo_id(self.repo_id)
+        refuse_local_paths(self.repo_id, self.files)
         files = dict(sorted(self.files.items()))
         record = ReleaseRecord(
             study=study, tag=tag, files={name: file.sha256 for name, file in files.items()}
@@ -82,19 +101,20 @@ class Repo:
 
 
 def check_tag(tag: str) -> None:
+    """Refuse a name that cannot be a release's tag."""
     if len(tag) > 64 or not _TAG.fullmatch(tag):
         raise InputError(f"'{tag}' cannot be a release's tag. Give --tag a name such as v1.1.")
 
 
 def refuse_local_paths(repo_id: str, files: Mapping[str, Upload]) -> None:
-    """A path tells strangers of this machine and its users, and is of no use to them."""
+    """Refuse files that hold a path of this machine, which would tell strangers about it and its users."""
     for name, file in files.items():
-        if any(PurePosixPath(name).match(pattern) for pattern in _UNSCANNED):
+        if any(PurePosixPath(name).match(pattern) for pattern in _UNSEARCHED_FILES):
             continue
-        for found in _ABSOLUTE_PATH.finditer(file.read().decode(errors="replace")):
-            if len(found[1]) < 256 and Path(found[1]).is_dir():
+        for match in _ABSOLUTE_PATH.finditer(file.read().decode(errors="replace")):
+            if len(match["top_folder"]) <= _LONGEST_FOLDER_NAME and Path(match["top_folder"]).is_dir():
                 raise InputError(
-                    f"{name} for {repo_id} would show the local path {found[0]}. Nothing was uploaded. "
+                    f"{name} for {repo_id} would show the local path {match[0]}. Nothing was uploaded. "
                     "Take the path out of that file, or of the study, task or protocol file that gives it."
                 )
 
@@ -103,119 +123,3 @@ def split_into_commits(operations: Sequence[CommitOperation]) -> list[Sequence[C
     """Split additions and deletions, in their order, into commits of a size that the Hub advises."""
     starts = range(0, len(operations), MAX_FILES_PER_COMMIT)
     return [operations[start : start + MAX_FILES_PER_COMMIT] for start in starts]
-
-
-@dataclass(frozen=True)
-class State:
-    private: bool
-    head: str | None
-    tagged: bool
-    files: dict[str, RepoFile]  # at the tag if it exists, and else at the head
-
-
-@dataclass(frozen=True)
-class Remote:
-    api: HfApi
-    repo: Repo
-    tag: str
-    public: bool
-
-    def is_tagged(self) -> bool:
-        """Whether the tag holds exactly these files."""
-        try:
-            state = self._state()
-        except RepositoryNotFoundError:
-            return False
-        return state.tagged and not self._changed(state)
-
-    def is_released(self) -> bool:
-        """Whether nothing is left to do. Refuses a repository that this release must not write to."""
-        try:
-            state = self._checked_state()
-        except RepositoryNotFoundError:
-            return False
-        return state.tagged and state.private != self.public
-
-    def release(self) -> None:
-        """Do what is still missing. It starts from the Hub's state, so it is safe to repeat at any point."""
-        repo_id, repo_type, sdk = self.repo.repo_id, self.repo.repo_type, self.repo.space_sdk
-        self.api.create_repo(
-            repo_id, repo_type=repo_type, private=not self.public, space_sdk=sdk, exist_ok=True
-        )
-        state = self._checked_state()
-        if not state.tagged:
-            self.api.create_tag(repo_id, repo_type=repo_type, tag=self.tag, revision=self._commit(state))
-        if self.public and state.private:
-            self.api.update_repo_settings(repo_id, repo_type=repo_type, private=False)
-
-    def _checked_state(self) -> State:
-        state = self._state()
-        name = f"The {self.repo.repo_type} {self.repo.repo_id}"
-        if not (state.private or self.public):
-            raise InputError(f"{name} is already public. Pass --public, or make it private on the Hub.")
-        if state.tagged and (changed := self._changed(state)):
-            raise InputError(
-                f"{name} already has the tag {self.tag}, with another {changed[0]}. "
-                "A tag is never moved: give this release a new --tag."
-            )
-        if RELEASE not in state.files and (foreign := sorted(state.files.keys() - _PUT_IN_NEW_REPOSITORIES)):
-            raise InputError(
-                f"{name} holds files that hub-release did not publish, such as {foreign[0]}. "
-                "Choose another --namespace or --repo, or rename that repository."
-            )
-        return state
-
-    def _commit(self, state: State) -> str | None:
-        """Commit every difference from `state`, and return the id of the last commit."""
-        # Old files are deleted before release.json changes, and new ones are added after it. So wherever
-        # an upload stops, release.json lists all our files, and the next run can tell them from others'.
-        # The card goes early because the Hub may refuse its metadata.
-        added = sorted(self._changed(state), key=lambda name: name not in (RELEASE, CARD))
-        operations: list[CommitOperation] = [
-            *(CommitOperationDelete(name, is_folder=False) for name in self._dropped(state)),
-            *(CommitOperationAdd(name, self.repo.files[name].source) for name in added),
-        ]
-        commits = split_into_commits(operations)
-        head = state.head
-        for number, commit in enumerate(commits, start=1):
-            part = f" ({number} of {len(commits)})" if len(commits) > 1 else ""
-            head = self.api.create_commit(
-                self.repo.repo_id,
-                commit,
-                repo_type=self.repo.repo_type,
-                commit_message=f"Release {self.tag}{part}",
-                parent_commit=head,
-            ).oid
-        return head
-
-    def _state(self) -> State:
-        repo_id, repo_type = self.repo.repo_id, self.repo.repo_type
-        info = self.api.repo_info(repo_id, repo_type=repo_type)
-        tagged = any(
-            tag.name == self.tag for tag in self.api.list_repo_refs(repo_id, repo_type=repo_type).tags
-        )
-        entries = self.api.list_repo_tree(
-            repo_id, repo_type=repo_type, revision=self.tag if tagged else info.sha, recursive=True
-        )
-        files = {entry.path: entry for entry in entries if isinstance(entry, RepoFile)}
-        files.pop(GIT_ATTRIBUTES, None)
-        return State(bool(info.private), info.sha, tagged, files)
-
-    def _changed(self, state: State) -> list[str]:
-        return [name for name, file in self.repo.files.items() if not _same(file, state.files.get(name))]
-
-    def _dropped(self, state: State) -> list[str]:
-        """What the last release had and this one lacks. Files of others, such as submissions, stay."""
-        ours = _PUT_IN_NEW_REPOSITORIES
-        if RELEASE in state.files:
-            path = self.api.hf_hub_download(
-                self.repo.repo_id, RELEASE, repo_type=self.repo.repo_type, revision=state.head
-            )
-            ours = set(ReleaseRecord.read(Path(path)).files)
-        return sorted((ours & state.files.keys()) - self.repo.files.keys())
-
-
-def _same(ours: Upload, theirs: RepoFile | None) -> bool:
-    if theirs is None:
-        return False
-    return theirs.lfs.sha256 == ours.sha256 if theirs.lfs else theirs.blob_id == ours.git_id()

@@ -30,7 +30,8 @@ def waits(monkeypatch):
 @pytest.fixture
 def small_run(demo_run, tmp_path):
     """A copy of the demo study that a test may change, cut down to three checkpoints."""
-    demo, layout = Layout(demo_run), Layout(tmp_path / "run")
+    demo = Layout(demo_run)
+    layout = Layout(tmp_path / "run")
     variants = {name: demo.study().variants[name] for name in ("base", "a-cx", "a-lrd")}
     for name in variants:
         shutil.copytree(demo.checkpoint(name), layout.checkpoint(name))

@@ -60,7 +60,10 @@ class Request:
 
 class Repository:
     def __init__(self, kind, name, private, files, sdk=None):
-        self.kind, self.name, self.private, self.sdk = kind, name, private, sdk
+        self.kind = kind
+        self.name = name
+        self.private = private
+        self.sdk = sdk
         self.commits = {}
         self.commit_sizes = []  # the number of files that each commit added or deleted
         self.tags = {}
@@ -103,18 +106,19 @@ def whoami(hub, request):
 @route("POST", "/api/repos/create")
 def create(hub, request):
     whoami(hub, request)
-    asked = request.json
-    kind, name = asked.get("type", "model"), f"{asked.get('organization') or request.user}/{asked['name']}"
+    body = request.json
+    kind = body.get("type", "model")
+    name = f"{body.get('organization') or request.user}/{body['name']}"
     if (kind, name) in hub.repos:
         raise Refusal(
             409, "You already created this repo", url=f"{hub.endpoint}/{hub.repos[kind, name].page}"
         )
-    if asked.get("sdk") == "gradio" and not hub.paid:
+    if body.get("sdk") == "gradio" and not hub.paid:
         raise Refusal(402, "Gradio Spaces need a paid plan")
     starters = {"gradio": ["README.md"], "static": ["README.md", "index.html", "style.css"]}
-    files = dict.fromkeys(starters.get(asked.get("sdk"), ()), b"The Hub's own starter file\n")
+    files = dict.fromkeys(starters.get(body.get("sdk"), ()), b"The Hub's own starter file\n")
     repo = hub.repos[kind, name] = Repository(
-        kind, name, asked.get("visibility") == "private", files, asked.get("sdk")
+        kind, name, body.get("visibility") == "private", files, body.get("sdk")
     )
     return {"url": f"{hub.endpoint}/{repo.page}"}
 
@@ -178,7 +182,8 @@ def tree(hub, request, repo, revision, folder):
 
 @route("POST", API + "/preupload/(?P<revision>[^/]+)")
 def preupload(hub, request, repo, revision):
-    stored, files = repo.files(revision), []
+    stored = repo.files(revision)
+    files = []
     for path in (file["path"] for file in request.json["files"]):
         files.append(
             {"path": path, "uploadMode": "lfs" if is_large(path) else "regular", "shouldIgnore": False}
@@ -191,9 +196,9 @@ def preupload(hub, request, repo, revision):
 @route("POST", PAGE + r"\.git/info/lfs/objects/batch")
 def large_file_batch(hub, request, repo):
     objects = request.json["objects"]
-    for wanted in objects:
-        if wanted["oid"] not in hub.large_files:
-            wanted["actions"] = {"upload": {"href": f"{hub.endpoint}/storage/{wanted['oid']}"}}
+    for large_file in objects:
+        if large_file["oid"] not in hub.large_files:
+            large_file["actions"] = {"upload": {"href": f"{hub.endpoint}/storage/{large_file['oid']}"}}
     return {"objects": objects}
 
 
@@ -244,12 +249,12 @@ def commit(hub, request, repo, revision):
 
 @route("GET", API + "/discussions")
 def discussions(hub, request, repo):
-    found = [
+    matching = [
         {**pull_request, "files": None, "createdAt": NOW, "isPullRequest": True}
         for pull_request in repo.pull_requests
         if request.query.get("status", [pull_request["status"]]) == [pull_request["status"]]
     ]
-    return {"discussions": found, "count": len(found), "start": 0}
+    return {"discussions": matching, "count": len(matching), "start": 0}
 
 
 @route("GET", API + r"/discussions/(?P<number>\d+)")
@@ -284,13 +289,13 @@ def resolve(hub, request, repo, revision, path):
 
 @route("POST", "/api/collections")
 def create_collection(hub, request):
-    asked = request.json
-    if len(asked["title"]) > 60 or len(asked.get("description", "")) > 150:
+    body = request.json
+    if len(body["title"]) > 60 or len(body.get("description", "")) > 150:
         raise Refusal(400, "The title or the description is too long")
-    slug = f"{asked['namespace']}/{re.sub('[^a-z0-9]+', '-', asked['title'].lower())}-{'0' * 24}"
+    slug = f"{body['namespace']}/{re.sub('[^a-z0-9]+', '-', body['title'].lower())}-{'0' * 24}"
     if slug in hub.collections:
         raise Refusal(409, "You already have a collection with this title", slug=slug)
-    hub.collections[slug] = asked | {"slug": slug, "owner": {"name": asked["namespace"]}, "items": []}
+    hub.collections[slug] = body | {"slug": slug, "owner": {"name": body["namespace"]}, "items": []}
     hub.collections[slug] |= {"lastUpdated": NOW, "position": 0, "theme": "green", "upvotes": 0}
     return hub.collections[slug]
 
@@ -308,7 +313,8 @@ def update_collection(hub, request, slug):
 
 @route("POST", COLLECTION + "/items")
 def add_item(hub, request, slug):
-    items, item = hub.collections[slug]["items"], request.json["item"]
+    items = hub.collections[slug]["items"]
+    item = request.json["item"]
     hub.visible(request, item["type"], item["id"])
     if any(item.items() <= other.items() for other in items):
         raise Refusal(409, "The item is already in the collection")

@@ -33,9 +33,12 @@ class Fault:
 
 class StandIn:
     def __init__(self, port=0, paid=True):
-        self.repos, self.large_files, self.collections = {}, {}, {}
+        self.repos = {}
+        self.large_files = {}
+        self.collections = {}
         self.paid = paid  # whether Gradio Spaces are allowed
-        self.faults, self.log = [], []
+        self.faults = []
+        self.log = []
         self.received = []  # each request whole: its line, headers and body
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", port), _Handler)
@@ -75,7 +78,8 @@ class StandIn:
                 (fault for fault in self.faults if fault.times and re.match(fault.request, line)), None
             )
             if fault and fault.skip:
-                fault.skip, fault = fault.skip - 1, None
+                fault.skip = fault.skip - 1
+                fault = None
             if not fault:
                 return self._route(method, path, request)
             fault.times -= 1

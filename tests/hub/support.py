@@ -48,15 +48,15 @@ def snippet_of(card):
 
 
 def run_python(code, *arguments, env=None, cwd=None):
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, "-c", code, *map(str, arguments)],
         capture_output=True,
         text=True,
         env=os.environ | (env or {}),
         cwd=cwd,
     )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    assert process.returncode == 0, process.stderr
+    return process.stdout
 
 
 def release_on(hub):

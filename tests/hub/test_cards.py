@@ -21,7 +21,7 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.core.records import Manifest
 from hub_release.hub.cards import model_card
-from hub_release.hub.model_release import Credits, ModelRelease
+from hub_release.hub.model_release import CardOptions, ModelRelease
 from hub_release.hub.steps import card_step
 from hub_release.public.records import PRIVATE_DATA
 from hub_release.public.study import PublicStudy
@@ -38,19 +38,25 @@ def card_of(run, variant):
 
 
 def test_every_card_of_the_demo_has_its_own_scores_and_says_demo(demo_run):
-    layout, results = Layout(demo_run), load_results(demo_run)
+    layout = Layout(demo_run)
+    results = load_results(demo_run)
     for variant in layout.study().variants:
         card = ModelCard((layout.card(variant) / "README.md").read_text())
-        own = {result.task: result.score for result in results if result.model == variant}
-        indexed = {entry.dataset_name: entry.metric_value for entry in card.data.eval_results}
-        assert indexed == pytest.approx({f"{task} (demo)": score for task, score in own.items()}, abs=0.006)
-        for task, score in own.items():
+        scores = {result.task: result.score for result in results if result.model == variant}
+        indexed = {
+            eval_result.dataset_name: eval_result.metric_value for eval_result in card.data.eval_results
+        }
+        assert indexed == pytest.approx(
+            {f"{task} (demo)": score for task, score in scores.items()}, abs=0.006
+        )
+        for task, score in scores.items():
             assert re.search(rf"\| {task} \| \S+ \| {score:.1f} \| [\d.]+–[\d.]+ \|", card.text)
         assert "**Demo.**" in card.text and str(demo_run) not in card.content
 
 
 def test_a_merges_card_tells_how_it_was_made(demo_run):
-    layout, card = Layout(demo_run), card_of(demo_run, "ties-0.7")
+    layout = Layout(demo_run)
+    card = card_of(demo_run, "ties-0.7")
     assert Manifest.of(layout.checkpoint("ties-0.7")).facts["formula"] in html.unescape(MARKDOWN.render(card))
     for corpus in layout.study().corpora:
         assert f"| {Manifest.of(layout.tokens(corpus)).facts['tokens']:,} |" in card
@@ -82,7 +88,7 @@ def test_the_whole_model_is_called_fine_tuned_only_if_nothing_was_frozen(small_r
         edit_json(path, protocol=protocol)
     card = ModelCard(card_of(small_run, "a-cx"))
     assert ("whole model" in card.text) == whole
-    assert {entry.dataset_split for entry in card.data.eval_results} == {None}
+    assert {eval_result.dataset_split for eval_result in card.data.eval_results} == {None}
 
 
 def test_a_classifiers_scores_on_other_private_rows_are_not_credited_to_its_training_data(demo_run):
@@ -91,7 +97,7 @@ def test_a_classifiers_scores_on_other_private_rows_are_not_credited_to_its_trai
     model = ModelRelease.of_classifier(Layout(demo_run), repo_names, public.names, "soup", "classifier")
     private_data = public.results[0].data.model_copy(update={"origin": PRIVATE_DATA})
     result = public.results[0].model_copy(update={"data": private_data})
-    card = model_card(replace(model, results=[result], credits=Credits(dataset="lab/training-rows")))
+    card = model_card(replace(model, results=[result], options=CardOptions(dataset="lab/training-rows")))
     assert "| private data |" in card and "lab/training-rows" not in card
 
 
@@ -103,9 +109,11 @@ def test_a_score_of_other_weights_is_left_off(small_run):
 
 def test_seeds_bring_their_spread(small_run):
     folder = small_run / "results/a-cx"
-    manifest, first = Manifest.of(folder), next(folder.glob("tcfd/*.json"))
+    manifest = Manifest.of(folder)
+    first = next(folder.glob("tcfd/*.json"))
     protocol = load_results(small_run)[0].protocol.model_dump() | {"deterministic": False}
-    outputs, stored = {}, Result.read(first)
+    outputs = {}
+    stored = Result.read(first)
     runs = [rescored(stored, [0] * wrong + stored.gold[wrong:]) for wrong in (5, 10, 20)]
     scores = [run.score for run in runs]
     for seed, run in enumerate(runs):
@@ -113,7 +121,8 @@ def test_seeds_bring_their_spread(small_run):
         edit_json(path, seed=seed, protocol=protocol)
         outputs[f"tcfd/{path.name}"] = manifest.outputs[f"tcfd/{first.name}"]
     manifest.model_copy(update={"outputs": outputs}).write(folder / "manifest.json")
-    mean, sd = statistics.mean(scores), statistics.stdev(scores)
+    mean = statistics.mean(scores)
+    sd = statistics.stdev(scores)
     assert re.search(
         rf"\| tcfd \| macro-F1 \| {mean:.1f} \| \S+ \| {sd:.1f} \| 3 \|", card_of(small_run, "a-cx")
     )
@@ -128,7 +137,7 @@ def test_another_domain_hears_nothing_of_the_climate_or_of_a_demo(small_run):
     assert "climate" not in (card_of(small_run, "a-lrd") + templates).lower()
     assert "**Demo.**" not in card_of(small_run, "a-lrd")
     card = ModelCard(card_of(small_run, "a-cx"))
-    assert card.data.base_model == ["lab/bert"] and "It is [`lab/bert`](" in card.text
+    assert card.data.base_model == ["lab/bert"] and "pretraining of [`lab/bert`](" in card.text
 
 
 def test_a_users_text_stays_text(small_run):

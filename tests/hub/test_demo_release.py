@@ -74,7 +74,7 @@ def test_the_results_cards_commands_give_scores_that_the_release_takes(
     monkeypatch.chdir(tmp_path)
     for line in [*scoring, f"{submit} --dry-run"]:
         run_line(line.replace("OWNER/MODEL", str(tiny_model)))
-    assert {(each.protocol.name, each.demo) for each in load_results("runs/mine")} == {("probe", True)}
+    assert {(result.protocol.name, result.demo) for result in load_results("runs/mine")} == {("probe", True)}
 
 
 def test_every_repository_is_private_and_tagged_and_no_commit_has_over_100_files(hub, demo_run):

@@ -28,8 +28,10 @@ from tests.evaluation.made_up import LABELS, altered_copy, brief_finetuning, row
 from tests.hub.support import run_python
 from tests.support import run_cli
 
-FP32, INT8 = "onnx/model.onnx", "onnx/model_quantized.onnx"
-SHORT, LONG = "a b", " ".join("abcdefg"[n % 7] for n in range(290))
+FP32 = "onnx/model.onnx"
+INT8 = "onnx/model_quantized.onnx"
+SHORT = "a b"
+LONG = " ".join("abcdefg"[n % 7] for n in range(290))
 FAMILIES = {
     "ModernBert": {"local_attention": 16},
     "Bert": {},
@@ -63,11 +65,11 @@ def test_an_export_gives_stock_logits_on_short_long_and_padded_batches(family, t
     model, tokenizer = random_classifier(tmp_path, family, tiny_model)
     assert export_classifier(tmp_path).kept == {"fp32": FP32}  # without test rows, int8 cannot be scored
     session = OnnxEngine(tmp_path / FP32).session
-    assert [each.name for each in session.get_inputs()] == tokenizer.model_input_names
+    assert [graph_input.name for graph_input in session.get_inputs()] == tokenizer.model_input_names
     for texts, pairs in [([SHORT], None), ([LONG], None), ([SHORT, LONG, "c"], ["d e", "f", "g a b"])]:
         batch = tokenizer(texts, pairs, padding=True, return_tensors="pt")
-        (found,) = session.run(["logits"], {name: value.numpy() for name, value in batch.items()})
-        np.testing.assert_allclose(found, model(**batch).logits.detach(), atol=1e-4)
+        (logits,) = session.run(["logits"], {name: value.numpy() for name, value in batch.items()})
+        np.testing.assert_allclose(logits, model(**batch).logits.detach(), atol=1e-4)
 
 
 def probabilities(classifier, texts):
@@ -79,7 +81,8 @@ def probabilities(classifier, texts):
 
 def test_long_texts_get_the_same_windows_as_in_torch(tiny_model, tmp_path):
     random_classifier(tmp_path, "Roberta", tiny_model)
-    texts, exact = [SHORT, LONG, f"{LONG} {'h i ' * 300}", SHORT, ""], Runtime(device="cpu", precision="fp32")
+    texts = [SHORT, LONG, f"{LONG} {'h i ' * 300}", SHORT, ""]
+    exact = Runtime(device="cpu", precision="fp32")
     in_torch = probabilities(load_classifier(tmp_path, runtime=exact), texts)
     export_classifier(tmp_path)
     exported = load_classifier(tmp_path, runtime=exact)
@@ -131,16 +134,17 @@ def spoil_int8(monkeypatch):
 def test_predict_quotes_the_score_that_its_own_labels_have(exported, monkeypatch):
     spoil_int8(monkeypatch)  # so that the file's score is not the record's
     monkeypatch.setattr(export, "MOST_INT8_LOSS", 100)
-    record, rows = export_classifier(exported), rows_of("multiclass", 60, 2, 0.3)[1:]
-    own = [task.score for task in ClassifierRecord.of(exported).tasks]
-    assert [each.score for each in record.scores["fp32"]] == pytest.approx(own)
+    record = export_classifier(exported)
+    rows = rows_of("multiclass", 60, 2, 0.3)[1:]
+    recorded_scores = [task.score for task in ClassifierRecord.of(exported).tasks]
+    assert [task.score for task in record.scores["fp32"]] == pytest.approx(recorded_scores)
     for precision, name in (("auto", "int8"), ("fp32", "fp32")):
         classifier = load_classifier(exported, runtime=Runtime(device="cpu", precision=precision))
         labels = [row["multiclass"].labels[0] for row in classifier.predict([text for text, *_ in rows])]
         score = 100 * f1_score([LABELS["multiclass"][label] for _, label, _ in rows], labels, average="macro")
         assert f"{name} export" in classifier.notes[0]
         assert classifier.tasks[0].record.score == pytest.approx(score)
-        assert (score == pytest.approx(own[0])) == (name == "fp32")
+        assert (score == pytest.approx(recorded_scores[0])) == (name == "fp32")
 
 
 def test_an_int8_that_loses_a_point_is_dropped_and_the_users_files_stay(exported, monkeypatch):
@@ -177,14 +181,12 @@ def test_documents_that_were_labelled_before_load_no_weights(exported, tmp_path,
 
 def test_an_export_is_published_verified_and_used_from_the_hub(exported, hub):
     card = publish_model(exported, "lab/model").repos[0].card
-    files, scores = (
-        hub.repos["model", "lab/model"].files(),
-        json.loads((exported / "onnx/export.json").read_text()),
-    )
+    files = hub.repos["model", "lab/model"].files()
+    scores = json.loads((exported / "onnx/export.json").read_text())
     for exact, rounded in zip(*scores["scores"].values(), strict=True):
         assert f"| {exact['task']} | {exact['score']:.1f} | {rounded['score']:.1f} |" in card
     assert {FP32, INT8} <= files.keys() and not any(
-        str(exported.parent).encode() in each for each in files.values()
+        str(exported.parent).encode() in content for content in files.values()
     )
     assert not verify_model(exported, "lab/model")[0].problems
     local, remote = (load_classifier(name, runtime=Runtime(device="cpu")) for name in (exported, "lab/model"))

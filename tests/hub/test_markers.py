@@ -82,8 +82,8 @@ def sent_to(hub):
     stored = [files for repo in hub.repos.values() for files in repo.commits.values()]
     files = [name.encode() + content for commit in stored for name, content in commit.items()]
     everything = [*hub.received, *files]
-    for place in (ROOT, sys.prefix, sys.base_prefix):
-        assert not any(f"{place}/".encode() in content for content in everything), place
+    for folder in (ROOT, sys.prefix, sys.base_prefix):
+        assert not any(f"{folder}/".encode() in content for content in everything), folder
     return markers_in(*everything)
 
 
@@ -200,7 +200,8 @@ def test_a_merge_of_classifiers_takes_only_their_class_names(user, hub):
 
 
 def test_a_study_and_a_submission_take_only_what_is_listed(user, hub):
-    folder, draw = user.folder, random.Random(0)
+    folder = user.folder
+    draw = random.Random(0)
     hub_model = f"other/{mark('hubmodel')}"
     weights = altered_copy(user.encoder, folder / mark("uploaded"), lambda weight: weight * 0.9)
     files = {path.name: path.read_bytes() for path in weights.iterdir()}
@@ -213,11 +214,9 @@ def test_a_study_and_a_submission_take_only_what_is_listed(user, hub):
     variants = [f"{mark('corpus')}-{phase}" for phase in ("cx", "lrd")]
     models = [{"model": name, "parameters": {"weight": 0.5}} for name in variants]
     write_yaml(folder / f"{mark('merge')}.yaml", merge_method="linear", models=models)
-    private, public, head = (
-        write_task(folder, "url", user.url).name,
-        write_task(folder, "open", public=True).name,
-        write_task(folder, "head").name,
-    )
+    private = write_task(folder, "url", user.url).name
+    public = write_task(folder, "open", public=True).name
+    head = write_task(folder, "head").name
     baseline = altered_copy(user.encoder, folder / mark("baseline"))
     protocol = write_yaml(folder / f"{mark('probe')}.yaml", extends="probe")
     corpus = {"kind": "web", "sources": [f"{mark('corpusfile')}.jsonl"], "language": None}

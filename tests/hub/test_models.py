@@ -47,7 +47,8 @@ def test_download_pins_a_commit_and_takes_only_what_loads_the_model(hub):
     repo.tags["v1"] = first = repo.history[0]
     repo.accept({"files": {"model.safetensors": b"second"}})
 
-    latest, tagged = download("soup"), download("soup@v1")
+    latest = download("soup")
+    tagged = download("soup@v1")
     assert (latest.source, tagged.source) == (f"{SOUP}@{repo.history[1]}", f"{SOUP}@{first}")
     assert weights_hash(latest.folder) == hashlib.sha256(b"second").hexdigest()
     assert {path.name: path.read_bytes() for path in tagged.folder.iterdir()} == FILES
@@ -74,7 +75,8 @@ def test_a_downloaded_model_serves_offline(hub, monkeypatch):
 
 
 def test_download_to_a_folder_overwrites_nothing(hub, tmp_path):
-    repo, folder = hub.add("model", SOUP, FILES), tmp_path / "my models" / "soup"
+    repo = hub.add("model", SOUP, FILES)
+    folder = tmp_path / "my models" / "soup"
     download("soup", folder)
     printed = json.loads(CliRunner().invoke(app, ["download", "soup", "--to", str(folder), "--json"]).stdout)
     assert printed == {"name": "soup", "source": f"{SOUP}@{repo.history[0]}", "folder": str(folder)}

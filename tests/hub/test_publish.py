@@ -13,7 +13,8 @@ from hub_release.core.errors import InputError, StepError
 from hub_release.core.records import Manifest
 from hub_release.hub import uploads
 from hub_release.hub.publish import publish_study
-from hub_release.hub.uploads import Remote, Repo, Upload
+from hub_release.hub.remote import Remote
+from hub_release.hub.uploads import Repo, Upload
 from hub_release.hub.verify import verify_release
 from tests.hub.stand_in import Fault, StandIn
 from tests.hub.support import edit_json, edit_study, pointed_at, release_on, run_python
@@ -70,7 +71,7 @@ def test_kills_end_in_the_same_release(small_run, undisturbed, hub):
 def release_dataset(tag):
     """Release four files that only this tag has, and return all that the tag should hold."""
     files = {name: Upload.written(tag) for name in ("README.md", *(f"{tag}/{letter}" for letter in "abcd"))}
-    repo = Repo("lab/rows", "dataset", files).with_record("study", tag)
+    repo = Repo("lab/rows", "dataset", files).finalized("study", tag)
     Remote(HfApi(), repo, tag, public=False).release()
     return {name: file.read() for name, file in repo.files.items()}
 
@@ -118,11 +119,15 @@ def test_a_rate_limit_is_waited_for_up_to_two_hours_and_uses_up_no_try_for_an_ou
 
 def test_a_refused_gradio_space_gives_way_to_the_static_page(small_run, hub, capsys):
     hub.paid = False
-    done = publish_study(small_run, "lab")
+    publication = publish_study(small_run, "lab")
     (collection,) = hub.collections.values()
     space = hub.repos["space", "lab/demo-leaderboard"]
     assert "paid plan" in capsys.readouterr().err and len(collection["items"]) == 5
-    assert space.sdk == "static" and set(done.repos[-1].files) == {"README.md", "index.html", "release.json"}
+    assert space.sdk == "static" and set(publication.repos[-1].files) == {
+        "README.md",
+        "index.html",
+        "release.json",
+    }
     assert {repo.status for repo in publish_study(small_run, "lab").repos} == {"unchanged"}
     assert not any(repo.problems for repo in verify_release(small_run, "lab"))
 

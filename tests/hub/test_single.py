@@ -88,7 +88,7 @@ def test_a_trained_classifier_is_released_without_its_rows_and_labels_from_there
 ):
     assert classifier.with_name(f"{classifier.name}-errors.csv").is_file()
     files = released(hub, classifier)
-    assert "errors.csv" not in files and "Licence: CC BY-NC 4.0" in files["README.md"].decode()
+    assert "errors.csv" not in files and "has the licence CC BY-NC 4.0" in files["README.md"].decode()
     assert "binary:" in capsys.readouterr().out
     (tmp_path / "a.txt").write_text("a 1 b 1")
     for model, out in ((classifier, "local"), ("lab/model", "hub")):
@@ -101,9 +101,9 @@ def test_a_merges_card_has_its_own_scores_alone_and_a_verdict(tiny_model, hub, t
     hub.add("model", "other/a", {path.name: path.read_bytes() for path in sources[0].iterdir()})
     merged = merge_models("soup", ["other/a", *sources[1:]], base=tiny_model, out=tmp_path / "merged")
     options = {"tasks": [write_task(tmp_path, noise=0.5)], "protocol": "probe", "baselines": True}
-    own, *_ = evaluate_models([merged, tiny_model, sources[1]], tmp_path / "scores", **options)
+    merged_result, *_ = evaluate_models([merged, tiny_model, sources[1]], tmp_path / "scores", **options)
     card = ModelCard(released(hub, merged, results=tmp_path / "scores", license="mit")["README.md"].decode())
-    assert [each.metric_value for each in card.data.eval_results] == [round(own.score, 2)]
+    assert [score.metric_value for score in card.data.eval_results] == [round(merged_result.score, 2)]
     assert (card.data.base_model, card.data.license) == (["other/a"], "mit")
     assert "has an unclear gap to the base" in card.text
 
@@ -113,13 +113,14 @@ def test_a_merges_card_has_its_own_scores_alone_and_a_verdict(tiny_model, hub, t
 
 
 def test_a_folder_named_like_a_released_checkpoint_is_not_credited_to_it(tiny_model, hub, tmp_path):
-    own, other, _ = family(tiny_model, tmp_path)
+    local, other, _ = family(tiny_model, tmp_path)
     released_soup = load_registry().models["soup"].repo_id
     hub.add("model", released_soup, {path.name: path.read_bytes() for path in other.iterdir()})
-    own = own.rename(own.with_name("a-lrd"))
-    merge_models("soup", [own, "soup"], out=tmp_path / "merged")
-    tasks, protocol = [write_task(tmp_path)], brief_finetuning(tmp_path)
-    train_classifier(own, tmp_path / "trained", tasks=tasks, protocol=protocol)
+    local = local.rename(local.with_name("a-lrd"))
+    merge_models("soup", [local, "soup"], out=tmp_path / "merged")
+    tasks = [write_task(tmp_path)]
+    protocol = brief_finetuning(tmp_path)
+    train_classifier(local, tmp_path / "trained", tasks=tasks, protocol=protocol)
     for name, parents in [("merged", [released_soup]), ("trained", None)]:
         publish_model(tmp_path / name, f"lab/{name}")
         card = ModelCard(hub.repos["model", f"lab/{name}"].files()["README.md"].decode())
@@ -282,11 +283,15 @@ def test_a_sentence_transformers_model_keeps_its_modules_and_is_loaded_as_one(st
 
 
 def test_a_models_own_code_goes_with_what_it_imports(stranger):
-    edit_json(stranger / "config.json", auto_map={"AutoModel": "modeling_x.Model"})
+    edit_json(
+        stranger / "config.json", auto_map={"AutoModel": "modeling_x.Model", "AutoConfig": "lab/m--train.C"}
+    )
+    edit_json(stranger / "tokenizer_config.json", auto_map={"AutoTokenizer": [None, "tokens_x.Fast"]})
+    (stranger / "tokens_x.py").write_text("from .tokens_x import Fast\n")
     (stranger / "modeling_x.py").write_text("from .layers import Block\n")
     (stranger / "layers.py").write_text("Block = None\n")
     files = publish_model(stranger, "lab/model", dry_run=True).repos[0].files
-    assert [name for name in files if name.endswith(".py")] == ["layers.py", "modeling_x.py"]
+    assert [name for name in files if name.endswith(".py")] == ["layers.py", "modeling_x.py", "tokens_x.py"]
 
 
 def test_a_licence_that_the_hub_would_refuse_is_refused_first(stranger, hub):
@@ -299,7 +304,8 @@ def test_a_licence_that_the_hub_would_refuse_is_refused_first(stranger, hub):
 
 
 def test_a_kill_loses_nothing(stranger, hub):
-    command, running = ["publish", stranger, "--repo", "lab/model"], []
+    command = ["publish", stranger, "--repo", "lab/model"]
+    running = []
     for moment in ("PUT /storage/", "POST .*/commit/"):
         hub.faults = [Fault(moment, None, lands=True, then=lambda: running[-1].kill())]
         running.append(subprocess.Popen([sys.executable, "-m", "hub_release", *command], env=os.environ))

@@ -38,10 +38,10 @@ def resolve(space, python, *more):
     """Against the package index alone: the extra one only has other builds of the same torch versions."""
     settings = yaml.safe_load((space / "README.md").read_text().split("---\n")[1])
     assert settings["python_version"] in PYTHONS
-    own = [
+    requirements = [
         line for line in (space / "requirements.txt").read_text().splitlines() if not line.startswith("--")
     ]
-    wanted = "\n".join([*own, *more, *(line.format(**settings) for line in BUILDER)])
+    all_requirements = "\n".join([*requirements, *more, *(line.format(**settings) for line in BUILDER)])
     command = [sys.executable, "-m", "uv", "pip", "compile", "-", "--no-config", "--system-certs"]
     command += [
         "--python",
@@ -51,15 +51,17 @@ def resolve(space, python, *more):
         "--python-platform",
         "x86_64-manylinux_2_36",
     ]
-    return subprocess.run([*command, "--only-binary", ":all:"], input=wanted, capture_output=True, text=True)
+    return subprocess.run(
+        [*command, "--only-binary", ":all:"], input=all_requirements, capture_output=True, text=True
+    )
 
 
 @pytest.mark.parametrize("python", PYTHONS)
 def test_the_requirements_resolve_with_what_the_builder_adds(space, python):
-    done = resolve(space, python)
-    assert done.returncode == 0, done.stderr
-    assert all(f"\n{name}==" in done.stdout for name in ("torch", "transformers", "pypdfium2", "mcp"))
-    assert "\nmergekit==" not in done.stdout
+    process = resolve(space, python)
+    assert process.returncode == 0, process.stderr
+    assert all(f"\n{name}==" in process.stdout for name in ("torch", "transformers", "pypdfium2", "mcp"))
+    assert "\nmergekit==" not in process.stdout
 
 
 def test_a_pin_that_gradios_extras_exclude_would_be_noticed(space):
@@ -68,7 +70,8 @@ def test_a_pin_that_gradios_extras_exclude_would_be_noticed(space):
 
 def test_a_copied_link_lacks_the_token_of_a_private_space(demo_run, tmp_path, browser):
     write_space(Layout(demo_run), tmp_path, static=True, repos={}, revision=None)
-    page, address = browser.new_page(), (tmp_path / "index.html").as_uri()
+    page = browser.new_page()
+    address = (tmp_path / "index.html").as_uri()
     page.add_init_script("navigator.clipboard.writeText = async (text) => { window.copied = text; }")
     page.goto(f"{address}?__sign=secret#q=soup")
     page.get_by_text("Copy link").click()
