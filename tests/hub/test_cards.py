@@ -101,6 +101,14 @@ def test_a_classifiers_scores_on_other_private_rows_are_not_credited_to_its_trai
     assert "| private data |" in card and "lab/training-rows" not in card
 
 
+def test_only_a_replicates_card_names_the_variant_that_it_repeats(small_run):
+    variants = Layout(small_run).study().variants
+    variants["a-lrd"] = variants["a-lrd"].model_copy(update={"replicate_of": "a-cx"})
+    edit_study(small_run, variants=variants)
+    assert "It is a replicate of `a-cx`" in card_of(small_run, "a-lrd")
+    assert "replicate" not in card_of(small_run, "a-cx")
+
+
 def test_a_score_of_other_weights_is_left_off(small_run):
     edit_json(next(small_run.glob("results/a-cx/tcfd/*.json")), weights="0" * 64)
     card = card_of(small_run, "a-cx")
