@@ -1,6 +1,6 @@
 """Compares the files in plain text, for the terminal and the workbook's first sheet."""
 
-from hub_release.predict.record import Passage, Prediction, ShareCount
+from hub_release.predict.record import FileResults, Passage, Prediction, ShareCount
 
 TOY_WARNING = (
     "WARNING: this is a demo model, a toy. Its labels and their counts mean nothing, whatever its scores "
@@ -13,9 +13,8 @@ SHOWN_TARGETS = 3
 def summarize_file(record: Prediction, file_name: str) -> dict[str, str]:
     """Return one file's part of the comparison, by heading: its first targets, best answers and counts."""
     results = record.results[file_name]
-    summary = {}
-    if targets := _describe_targets(record, file_name):
-        summary["Possible targets"] = targets
+    targets = _describe_targets(results, total=record.targets[file_name])
+    summary = {"Possible targets": targets} if targets else {}
     for title, question in record.questions.items():
         summary[title] = _describe_answer(results.answers.get(question))
     share_counts = record.findings[file_name]
@@ -25,11 +24,10 @@ def summarize_file(record: Prediction, file_name: str) -> dict[str, str]:
     return summary
 
 
-def _describe_targets(record: Prediction, file_name: str) -> str:
-    results = record.results[file_name]
+def _describe_targets(results: FileResults, total: int) -> str:
     lines = [_quote(target.text, target.pages, target.row) for target in results.targets[:SHOWN_TARGETS]]
-    if record.targets[file_name] > len(lines):
-        lines.append(f"targets.csv has {record.targets[file_name] - len(lines):,} more.")
+    if total > len(lines):
+        lines.append(f"targets.csv has {total - len(lines):,} more.")
     return "\n".join([*lines, results.about_targets]).strip()
 
 

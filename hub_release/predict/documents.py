@@ -8,7 +8,6 @@ from itertools import pairwise
 
 from hub_release.classify.loading import Answers
 from hub_release.readers.documents.pieces import Role
-from hub_release.readers.documents.unread import unread_notes
 
 MIN_REPORT_WORDS = 1500  # a shorter document is a note or a pasted text, and not a report
 _MAX_SENTENCE_CHARACTERS = 1500
@@ -68,21 +67,21 @@ class InputDocument:
         """The paragraphs that are labelled and counted."""
         return [paragraph for paragraph in self.paragraphs if paragraph.role == "body"]
 
+    def cells(self, columns: Sequence[str]) -> list[str | None]:
+        """Return the row's cells in these columns, with None for a column that its table lacks."""
+        return [self.other_cells.get(column) for column in columns]
+
 
 @dataclass
 class FileFacts:
     """What is known of a file besides its text: its size, its language, and what could not be read."""
 
     pages: int | None = None
-    empty_pages: Sequence[int] = ()
-    garbled_pages: Sequence[int] = ()
-    unread: Sequence[str] = ()  # other parts, such as "2 pictures"
+    unread_notes: Sequence[str] = ()  # on pages, pictures or rows that gave no text
     other_columns: Sequence[str] = ()  # of a table, besides that of its texts
-    unused_rows: str = ""  # a note on a table's rows that have no text
     language: str | None = None  # None if there is too little text to tell
     words: int = 0  # of the body; 0 for a table
 
     def notes(self, file_name: str) -> list[str]:
         """Say what was not read in the file."""
-        notes = unread_notes(self.empty_pages, self.garbled_pages, self.unread)
-        return [f"{file_name}: {note}" for note in (*notes, self.unused_rows) if note]
+        return [f"{file_name}: {note}" for note in self.unread_notes]

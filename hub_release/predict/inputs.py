@@ -19,6 +19,7 @@ from hub_release.readers.documents.paragraphs import (
     text_pieces,
 )
 from hub_release.readers.documents.pieces import TextBlock, add_lead_ins, mark_sections
+from hub_release.readers.documents.unread import unread_notes
 from hub_release.readers.repair import printable
 from hub_release.readers.tables.formats import is_table, open_table
 from hub_release.readers.tables.table import Table, UnusedRows, cell_text, choose_text_column, why_not_text
@@ -93,9 +94,7 @@ def read_file(path: Path, text_column: str | None = None, max_pages: float = mat
         raise InputError(f"{path} has no paragraph of text.")
     facts = FileFacts(
         pages=prose.pages,
-        empty_pages=prose.empty_pages,
-        garbled_pages=prose.garbled_pages,
-        unread=prose.unread,
+        unread_notes=unread_notes(prose.empty_pages, prose.garbled_pages, prose.unread),
         language=_detect_language(texts),
         words=sum(len(text.split()) for text in texts),
     )
@@ -125,13 +124,12 @@ def _paragraph(block: TextBlock) -> Paragraph:
     """Convert a reader's block. A table's row gets its headers, and a list's item its lead-in."""
     has_headers = block.role == "table" and (block.caption or any(header for header, _ in block.cells))
     text = block.with_headers if has_headers else block.in_context
-    prefix_length = len(text) - len(block.text)
     return Paragraph(
         text,
         block.page,
         block.role,
         headings=block.headings[-_KEPT_HEADINGS:],
-        page_starts=[prefix_length + start for start in block.page_starts],
+        page_starts=[len(text) - len(block.text) + start for start in block.page_starts],
     )
 
 
@@ -146,11 +144,11 @@ def _read_table(path: Path, named_columns: Sequence[str]) -> InputFile:
         other_columns |= document.other_cells  # a JSON record may bring new keys
         if len(first_texts) < _ROWS_PER_PART:
             first_texts.append(document.paragraphs[0].text[:_SAMPLE_CHARACTERS])
-    unused_rows = str(unused) if unused else ""
+    notes = [str(unused)] if unused else []
     if not first_texts:
-        raise InputError(f"{path} has no paragraph of text. {unused_rows}".strip())
+        raise InputError(" ".join([f"{path} has no paragraph of text.", *notes]))
     facts = FileFacts(
-        other_columns=list(other_columns), unused_rows=unused_rows, language=_detect_language(first_texts)
+        other_columns=list(other_columns), unread_notes=notes, language=_detect_language(first_texts)
     )
     return InputFile(facts, _split_into_parts(_read_rows(table, text_column, UnusedRows())))
 

@@ -96,8 +96,8 @@ def write_outputs(
     staging.mkdir()
     input_columns = dict.fromkeys(column for file in analysis.files for column in file.facts.other_columns)
     try:
-        for name, table in output_tables(analysis, list(input_columns)).items():
-            write_csv(staging / f"{name}.csv", table.columns, table.rows)
+        for name, rows in output_tables(analysis, list(input_columns)).items():
+            write_csv(staging / f"{name}.csv", next(rows), rows)
         _write_workbook(staging / WORKBOOK, analysis, record)
         write_report(staging / REPORT, analysis, record, link_from=out if link_pages else None)
         record.write(staging / RECORD)
@@ -120,7 +120,7 @@ def _write_workbook(path: Path, analysis: Analysis, record: Prediction) -> None:
     with workbook(path) as book:
         book.add_sheet("comparison", ["file", *headings], comparison, width=60)
         # The workbook is made to be shared, so it has none of the other columns of the user's tables.
-        for name, table in output_tables(analysis, input_columns=()).items():
-            book.add_sheet(name, table.columns, table.rows)
+        for name, rows in output_tables(analysis, input_columns=()).items():
+            book.add_sheet(name, next(rows), rows)
         record.notes.extend(book.notes)
         book.add_sheet("notes", ["note"], [[note] for note in (*record.notes, *record.skipped.values())])

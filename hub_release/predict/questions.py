@@ -58,11 +58,12 @@ class PassageSearch:
 
     def answer(self, file: LabelledFile, questions: Sequence[str]) -> dict[str, list[Passage]]:
         """Return each question's nearest passages, the best first."""
-        ranker = self._choose_ranker(file)
+        # The default reranker reads only English.
+        is_english = file.facts.language in ("en", None)
+        ranker = self._user_ranker or (self._default_ranker if is_english else WordRanker())
         paragraphs_by_text = _searchable_paragraphs(file)
         search_index = SearchIndex(list(paragraphs_by_text), file.facts.language)
-        is_table_file = not file.facts.words  # whose rows have no one author
-        author = None if is_table_file else find_author(" ".join(paragraphs_by_text))
+        author = None if is_table(file.path) else find_author(" ".join(paragraphs_by_text))  # rows have many
         answers: dict[str, list[Passage]] = {question: [] for question in questions}
         for number, question in enumerate(questions):
             query = replace_author(question, author)
@@ -104,12 +105,6 @@ class PassageSearch:
         if isinstance(ranker, WordRanker):
             return rank()
         return self._cache.get([ranker.identity, query, search_index.texts, count], _RANKING_SCHEMA, rank)
-
-    def _choose_ranker(self, file: LabelledFile) -> Ranker:
-        if self._user_ranker:
-            return self._user_ranker
-        # The default reranker reads only English.
-        return self._default_ranker if file.facts.language in ("en", None) else WordRanker()
 
     @cached_property
     def _default_ranker(self) -> Ranker:

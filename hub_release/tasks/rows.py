@@ -50,11 +50,6 @@ class Row(NamedTuple):
         """What a model reads."""
         return self.text, self.pair
 
-    @property
-    def place(self) -> tuple[str, int]:
-        """The same as `location`."""
-        return self.location
-
 
 @dataclass(frozen=True)
 class SourceRows:

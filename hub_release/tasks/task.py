@@ -356,23 +356,24 @@ def suite_tasks(suite: str = DEFAULT_SUITE) -> list[str]:
 
 def suite_fits(suite: str) -> list[list[str]]:
     """Return a suite's task names, in one list for each classifier that is fitted."""
-    definition = _read_suites()[suite]
-    return _as_fits(chain.from_iterable(definition.values()) if isinstance(definition, dict) else definition)
+    return list(chain.from_iterable(_read_suites()[suite].values()))
 
 
 def suite_text_kinds(suite: str) -> dict[str, list[str]]:
     """Return a suite's task names by their kind of text. Empty for a suite that tells no kinds apart."""
-    definition = _read_suites().get(suite)
-    if not isinstance(definition, dict):
-        return {}
-    return {kind: list(chain.from_iterable(_as_fits(fits))) for kind, fits in definition.items()}
+    return {
+        kind: list(chain.from_iterable(fits)) for kind, fits in _read_suites().get(suite, {}).items() if kind
+    }
 
 
 @cache
-def _read_suites() -> dict[str, Any]:
-    """Read each suite's list of fits, or its lists by kind of text. A fit is one task's name or several."""
-    return read_yaml(bundled("eval/suites.yaml"))
-
-
-def _as_fits(fits: Iterable[str | list[str]]) -> list[list[str]]:
-    return [[fit] if isinstance(fit, str) else fit for fit in fits]
+def _read_suites() -> dict[str, dict[str, list[list[str]]]]:
+    """Return each suite's fits by their kind of text, which is "" in a suite that tells none apart."""
+    fits_by_suite = {}
+    for suite, definition in read_yaml(bundled("eval/suites.yaml")).items():
+        fits_by_kind = definition if isinstance(definition, dict) else {"": definition}
+        fits_by_suite[suite] = {
+            kind: [[fit] if isinstance(fit, str) else fit for fit in fits]
+            for kind, fits in fits_by_kind.items()
+        }
+    return fits_by_suite
