@@ -129,18 +129,20 @@ def _translate(error: Exception, what: str) -> HubReleaseError | None:
     not_cached = (errors.RevisionResolutionError, errors.LocalEntryNotFoundError)
     if isinstance(error, not_cached) and isinstance(error.__cause__, errors.HfHubHTTPError):
         error = error.__cause__  # the Hub did answer
-    if isinstance(error, errors.LocalTokenNotFoundError):
-        return InputError(f"A Hub token is needed for {what}. {LOG_IN}")
-    if isinstance(error, errors.HFValidationError):
-        return InputError(f"The name of {what} is not one that the Hub accepts. {error}")
-    if isinstance(error, errors.GatedRepoError):
-        return InputError(f"Access to {what} is gated. Accept its terms on the Hub. {LOG_IN}")
-    if isinstance(error, errors.RepositoryNotFoundError):
-        return InputError(
+    messages = {
+        errors.LocalTokenNotFoundError: f"A Hub token is needed for {what}. {LOG_IN}",
+        errors.HFValidationError: f"The name of {what} is not one that the Hub accepts. {error}",
+        errors.GatedRepoError: f"Access to {what} is gated. Accept its terms on the Hub. {LOG_IN}",
+        errors.RepositoryNotFoundError: (
             f"The Hub does not have {what}, or it is private. Check the name. If it is private: {LOG_IN}"
-        )
-    if isinstance(error, errors.RevisionNotFoundError):
-        return InputError(f"The Hub has no such revision of {what}. Check the tag, branch or commit.")
+        ),
+        errors.RevisionNotFoundError: (
+            f"The Hub has no such revision of {what}. Check the tag, branch or commit."
+        ),
+    }
+    for error_class, message in messages.items():  # a subclass comes before its base
+        if isinstance(error, error_class):
+            return InputError(message)
     if isinstance(error, errors.HfHubHTTPError):
         status = error.response.status_code
         answer = f"{status}, {error.server_message or error.response.reason_phrase}".rstrip(".")

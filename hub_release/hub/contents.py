@@ -58,9 +58,9 @@ def model_contents(folder: Path, repo_id: str, tag: str, options: CardOptions) -
     if has_adapter(folder):
         raise InputError(f"{folder} holds an adapter. Merge it into its base, and publish the whole model.")
     model = ModelRelease.of_folder(folder, repo_id, tag, options)
-    repo = _model_repo(model).finalized("", tag)
+    repo = _model_repo(model)
     _announce_private_tasks(model.public_names)
-    return repo
+    return repo.finalized(study="", tag=tag)
 
 
 @parsing_once()

@@ -15,7 +15,7 @@ _STARTER_FILES = {"README.md", "index.html", "style.css"}  # the Hub puts these 
 
 @dataclass(frozen=True)
 class _State:
-    """What the Hub has of a repository now."""
+    """What the Hub has of a repository now. One that does not exist yet counts as empty."""
 
     private: bool
     head: str | None
@@ -34,18 +34,12 @@ class Remote:
 
     def is_tagged(self) -> bool:
         """Return whether the tag exists and holds these files."""
-        try:
-            state = self._read_state()
-        except RepositoryNotFoundError:
-            return False
+        state = self._read_state()
         return state.tagged and not self._changed_files(state)
 
     def is_released(self) -> bool:
         """Return whether nothing is left to do. Refuse a repository that this release must not write to."""
-        try:
-            state = self._read_writable_state()
-        except RepositoryNotFoundError:
-            return False
+        state = self._read_writable_state()
         return state.tagged and state.private != self.public
 
     def release(self) -> None:
@@ -60,14 +54,18 @@ class Remote:
         )
         state = self._read_writable_state()
         if not state.tagged:
-            last_commit = self._commit(state)
-            self.api.create_tag(repo.repo_id, repo_type=repo.repo_type, tag=self.tag, revision=last_commit)
+            self.api.create_tag(
+                repo.repo_id, repo_type=repo.repo_type, tag=self.tag, revision=self._commit(state)
+            )
         if self.public and state.private:
             self.api.update_repo_settings(repo.repo_id, repo_type=repo.repo_type, private=False)
 
     def _read_state(self) -> _State:
         repo = self.repo
-        info = self.api.repo_info(repo.repo_id, repo_type=repo.repo_type)
+        try:
+            info = self.api.repo_info(repo.repo_id, repo_type=repo.repo_type)
+        except RepositoryNotFoundError:
+            return _State(private=not self.public, head=None, tagged=False, files={})
         refs = self.api.list_repo_refs(repo.repo_id, repo_type=repo.repo_type)
         tagged = any(tag.name == self.tag for tag in refs.tags)
         tree = self.api.list_repo_tree(
