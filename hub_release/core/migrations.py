@@ -48,6 +48,9 @@ FORMER_DEFAULTS: dict[str, dict[str, Any]] = {"CorpusSettings": {"sample_seed": 
 # The generator that a bundled study named before. A run whose corpus it has written keeps it.
 FORMER_GENERATORS = {"Qwen/Qwen3.5-122B-A10B-GPTQ-Int4": "Qwen/Qwen3.5-122B-A10B"}
 
+# The filter that a bundled study had in place of this keyword list. A corpus that it has filtered keeps it.
+FORMER_KEYWORD_FILTERS = {"climate-authors": {"keywords": "climate", "keyword_rule": "any"}}
+
 # The warm-up that a bundled recipe had before. A run that has finished pretraining under it keeps it.
 FORMER_WARMUPS = {"paper": 0.0}
 

@@ -1,4 +1,4 @@
-"""What a corpus step runs, for each origin of text."""
+"""Build a corpus from local files, from a Hub dataset, or from a language model's replies."""
 
 import errno
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,20 +13,21 @@ from hub_release.core.errors import HubReleaseError, InputError, StepError
 from hub_release.core.files import files_under
 from hub_release.core.hub_errors import hub_errors, is_network_fault, retry_download
 from hub_release.core.steps import Facts
-from hub_release.corpus.curation import STAGE, curate
+from hub_release.corpus.curation import curate
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.filters.chain import FilterChain
 from hub_release.corpus.filters.decontamination import BenchmarkIndex
 from hub_release.corpus.filters.keywords import read_terms
 from hub_release.corpus.filters.language import check_language
-from hub_release.corpus.hub_dataset import hub_shards, pinned_commit
+from hub_release.corpus.hub_dataset import hub_shards, pin_commit
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.shards import document_parts, local_shards
-from hub_release.corpus.synthesis.generation import generate, usable_replies
+from hub_release.corpus.staging import STAGE
+from hub_release.corpus.synthesis.generation import generate, read_usable_replies
 from hub_release.corpus.synthesis.prompts import Prompts, sample_seeds
 from hub_release.tasks.task import Task
 
-_BYTES_WORTH_A_WORKER = 5_000_000
+_BYTES_PER_WORKER = 5_000_000  # less input does not repay the start of a process
 
 
 def filter_chain(
@@ -61,68 +62,76 @@ def _passages_to_remove(task: Task, data: Path | None, sources: Sequence[Path]) 
     return held_out_passages(task, data) if is_in_corpus(task, sources) else task_passages(task, data)
 
 
-def _workers_for(size: int) -> int:
-    return max(1, min(cpu_count(), size // _BYTES_WORTH_A_WORKER))
-
-
-def _facts(sheet: DataSheet, workers: int) -> Facts:
-    return {
-        "documents": sheet.documents,
-        "tokens": sheet.tokens,
-        "skipped_files": len({skipped.file for skipped in sheet.skipped}),
-        "workers": workers,
-    }
-
-
-def from_files(sources: Mapping[str, Path], chain: FilterChain, work: Path, workers: int | None) -> Facts:
+def build_from_files(
+    sources: Mapping[str, Path], chain: FilterChain, work: Path, workers: int | None
+) -> Facts:
+    """Curate local files and folders into `work`. The keys of `sources` start the documents' ids."""
     size = sum(file.stat().st_size for source in sources.values() for file in files_under(source))
-    workers = workers or _workers_for(size)
+    workers = workers or _choose_workers(size)
     shards = local_shards(sources, chain.settings, work / STAGE / "unpacked")
-    return _facts(curate(shards, chain, work, workers=workers), workers)
+    return _manifest_facts(curate(shards, chain, work, workers=workers), workers)
 
 
-def from_hub(chain: FilterChain, work: Path, workers: int | None) -> Facts:
-    settings, workers = chain.settings, workers or cpu_count()
-    commit = pinned_commit(settings, work / STAGE / "commit")
+def build_from_hub(chain: FilterChain, work: Path, workers: int | None) -> Facts:
+    """Stream a Hub dataset and curate it into `work`. After a network fault, go on where it stopped."""
+    settings = chain.settings
+    workers = workers or cpu_count()
+    commit = pin_commit(settings, work / STAGE / "commit")
     source = f"{settings.dataset}@{commit}"
 
     def stream() -> DataSheet:
-        """Each try goes on from the parts that the last one finished."""
         shards = hub_shards(settings, commit)
         return curate(shards, chain, work, workers=workers, notes=[f"Streamed from {source}."])
 
-    with _resumable(work), hub_errors(f"the dataset {settings.dataset}"):
+    with _broken_stream_as_step_error(work), hub_errors(f"the dataset {settings.dataset}"):
         sheet = retry_download(stream, is_worth_it=is_network_fault)
-    return _facts(sheet, workers) | {"source": source}
+    return _manifest_facts(sheet, workers) | {"source": source}
+
+
+def build_from_seeds(
+    seed_corpus: Path, prompts: Prompts, chain: FilterChain, work: Path, workers: int | None
+) -> Facts:
+    """Have a language model write from excerpts of `seed_corpus`, and curate its replies into `work`."""
+    settings = chain.settings
+    assert settings.server is not None
+    seeds = sample_seeds(seed_corpus, settings)
+    journal = generate(seeds, prompts, settings, work)
+    documents, unusable = read_usable_replies(journal)
+    workers = workers or _choose_workers(journal.stat().st_size)
+    note = (
+        f"Model-written by {settings.server.model}, from {len(seeds):,} seed excerpts in "
+        f"{len(prompts.styles)} styles. {journal.name} has the seed, prompt and reply of each id."
+    )
+    shards = [partial(document_parts, documents)]
+    sheet = curate(shards, chain, work, workers=workers, notes=[note], already_dropped=unusable)
+    return _manifest_facts(sheet, workers) | {"model": settings.server.model, "seeds": len(seeds)}
 
 
 @contextmanager
-def _resumable(work: Path) -> Iterator[None]:
-    """A connection that fails once the work has begun is a failed step, not bad input."""
+def _broken_stream_as_step_error(work: Path) -> Iterator[None]:
+    """Report a connection that fails after the work has begun as a failed step, and not as bad input."""
     try:
         yield
     except (HubReleaseError, OSError) as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise
-        from_the_hub = error.__cause__ is not None and any(work.glob(f"{STAGE}/*.json"))
-        if isinstance(error, HubReleaseError) and not from_the_hub:
+        came_from_the_hub = error.__cause__ is not None
+        has_begun = any(work.glob(f"{STAGE}/*.json"))
+        if isinstance(error, HubReleaseError) and not (came_from_the_hub and has_begun):
             raise
         raise StepError(
             f"Streaming stopped. {error} Finished shards are kept: run again to go on."
         ) from error
 
 
-def from_seeds(corpus: Path, prompts: Prompts, chain: FilterChain, work: Path, workers: int | None) -> Facts:
-    settings = chain.settings
-    assert settings.server is not None
-    seeds = sample_seeds(corpus, settings)
-    journal = generate(seeds, prompts, settings, work)
-    documents, tally = usable_replies(journal)
-    workers = workers or _workers_for(journal.stat().st_size)
-    note = (
-        f"Model-written by {settings.server.model}, from {len(seeds):,} seed excerpts in "
-        f"{len(prompts.styles)} styles. {journal.name} has the seed, prompt and reply of each id."
-    )
-    shards = [partial(document_parts, documents)]
-    sheet = curate(shards, chain, work, workers=workers, notes=[note], earlier=tally)
-    return _facts(sheet, workers) | {"model": settings.server.model, "seeds": len(seeds)}
+def _choose_workers(input_bytes: int) -> int:
+    return max(1, min(cpu_count(), input_bytes // _BYTES_PER_WORKER))
+
+
+def _manifest_facts(sheet: DataSheet, workers: int) -> Facts:
+    return {
+        "documents": sheet.documents,
+        "tokens": sheet.tokens,
+        "skipped_files": len({skipped.file for skipped in sheet.skipped}),
+        "workers": workers,
+    }

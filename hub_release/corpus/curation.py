@@ -1,27 +1,28 @@
 """From shards to a corpus: filter each document, drop the duplicates, write the rest and a data sheet."""
 
+import itertools
+import os
 import shutil
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 import pyarrow
 import pyarrow.parquet
 
 from hub_release.core.errors import InputError
 from hub_release.core.progress import Progress, say
-from hub_release.corpus.datasheet import SAMPLES, TOKEN_METHOD, DataSheet, FolderTotals, Tally
-from hub_release.corpus.documents import Document, count_tokens
+from hub_release.corpus.datasheet import MAX_SAMPLES, TOKEN_METHOD, DataSheet, FolderTotals, Tally
+from hub_release.corpus.deduplication import Deduplicator
+from hub_release.corpus.documents import Document, count_tokens, group_by_size
 from hub_release.corpus.filters.chain import FilterChain
-from hub_release.corpus.filters.decontamination import SHORTEST
-from hub_release.corpus.minhash import find_duplicates, on_disk
+from hub_release.corpus.filters.decontamination import MIN_PASSAGE_LENGTH
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.shards import Shard
-from hub_release.corpus.staging import read_index, read_staged, read_tally, staged_parts
+from hub_release.corpus.staging import STAGE, StagedPart, stage_parts
 
-STAGE = ".stage"
+# What to do about a corpus that a filter has left empty.
 _REMEDIES = {
     "keywords": "No document has a keyword. Choose another list, or none",
     "cleaning": "Nothing but links and boilerplate was found. Check the text column",
@@ -29,11 +30,9 @@ _REMEDIES = {
     "length": "Lower 'min_tokens'",
     "benchmarks": "Every document holds benchmark text. Give other sources",
 }
-EXACT, NEAR, LIMIT = "exact duplicates", "near duplicates", "max_documents"
-_VERDICTS = (None, EXACT, NEAR, LIMIT)
 _SCHEMA = pyarrow.schema([(name, pyarrow.string()) for name in ("id", "text", "source")])
 _ROW_GROUP_CHARACTERS = 8_000_000
-_ROW_GROUPS_A_FILE = 64
+_ROW_GROUPS_PER_FILE = 64
 
 
 def curate(
@@ -43,87 +42,126 @@ def curate(
     *,
     workers: int,
     notes: Sequence[str] = (),
-    earlier: Tally | None = None,
+    already_dropped: Tally | None = None,
 ) -> DataSheet:
-    """Write a corpus into `folder`. `earlier` counts what was dropped before the shards were made."""
-    settings, stage = chain.settings, folder / STAGE
+    """Write a corpus and its data sheet into `folder`, going on from what a stopped run left there.
+
+    `already_dropped` counts the documents that were dropped before the shards were made.
+    """
+    stage = folder / STAGE
     stage.mkdir(exist_ok=True)
-    tally = earlier or Tally()
-    names = [*tally.documents, *chain.names]
-    with closing(staged_parts(shards, stage, chain, workers)) as stems:
-        deduplicator = _gather(stems, settings, tally, stage)
+    tally = already_dropped or Tally()
+    filter_names = [*tally.documents, *chain.names]
+    with closing(stage_parts(shards, stage, chain, workers)) as parts:
+        deduplicator = _collect_parts(parts, chain.settings, tally, stage)
     if deduplicator is None:
-        raise InputError(_why_empty(tally, names))
+        raise InputError(_explain_empty_corpus(tally, filter_names))
     _announce_unread(tally.unread)
 
-    documents: Counter[str] = Counter()
-    tokens: Counter[str] = Counter()
-
-    def counted(kept: Iterator[Document]) -> Iterator[Document]:
-        for document in kept:
-            place = document.source.rpartition("/")[0] or document.source
-            documents[place] += 1
-            tokens[place] += count_tokens(document.text)
-            yield document
-
-    write_parquet(counted(deduplicator.kept(tally)), folder)
+    totals = _write_corpus(deduplicator.unique_documents(tally), folder)
     sheet = DataSheet(
-        kind=settings.kind,
-        documents=documents.total(),
-        tokens=tokens.total(),
-        filters=tally.through([*names, EXACT, NEAR, *([LIMIT] if settings.max_documents else [])]),
-        folders={
-            place: FolderTotals(documents=documents[place], tokens=tokens[place]) for place in documents
-        },
+        kind=chain.settings.kind,
+        documents=sum(total.documents for total in totals.values()),
+        tokens=sum(total.tokens for total in totals.values()),
+        filters=tally.filter_records([*filter_names, *deduplicator.filter_names]),
+        folders=totals,
         skipped=tally.skipped,
         benchmarks=chain.benchmarks.tasks if chain.benchmarks else [],
         notes=[TOKEN_METHOD, _decontamination_note(chain), *notes, *tally.unread],
     )
     sheet.save(folder)
-    _discard(stage)
+    _delete_stage(stage)
     return sheet
 
 
-def _gather(
-    stems: Iterator[Path], settings: CorpusSettings, tally: Tally, stage: Path
-) -> "Deduplicator | None":
-    """Take parts until they end, or hold `max_documents` distinct documents."""
-    parts: list[tuple[Path, int]] = []
-    passed, enough = 0, settings.max_documents
+def _collect_parts(
+    parts: Iterator[StagedPart], settings: CorpusSettings, tally: Tally, stage: Path
+) -> Deduplicator | None:
+    """Take filtered parts until they end or hold `max_documents` unique documents, and deduplicate them.
+
+    Returns None if no document has passed the filters.
+    """
+    limit = settings.max_documents
+    next_check = limit or 0  # the number of passed documents at which to count the unique ones
+    collected = []
+    passed = 0
     progress = Progress("documents read")
-    for stem in stems:
-        part = read_tally(stem)
-        tally.add(part)
-        for skipped in part.skipped:
+    for part in parts:
+        part_tally = part.read_tally()
+        tally.add(part_tally)
+        for skipped in part_tally.skipped:
             say(f"Skipped: {skipped.cause}")
-        if count := part.documents_read - part.documents.total():
-            parts.append((stem, count))
-            passed += count
-        progress.advance(part.documents_read, f"{passed:,} passed the filters")
-        if enough and settings.max_documents and passed >= enough:
-            deduplicator = Deduplicator(parts, settings, stage)
-            if deduplicator.distinct >= settings.max_documents:
+        if part.document_count:
+            collected.append(part)
+            passed += part.document_count
+        progress.advance(part_tally.documents_read, f"{passed:,} passed the filters")
+        if limit and passed >= next_check:
+            deduplicator = Deduplicator(collected, settings, stage)
+            if deduplicator.unique_count >= limit:
                 return deduplicator
             # Aim a little beyond what the rate of duplicates suggests, so that few rounds are needed.
-            enough = int(passed * min(2, 1.1 * settings.max_documents / deduplicator.distinct)) + 1
-    return Deduplicator(parts, settings, stage) if parts else None
+            next_check = int(passed * min(2, 1.1 * limit / deduplicator.unique_count)) + 1
+    return Deduplicator(collected, settings, stage) if collected else None
+
+
+def _write_corpus(documents: Iterable[Document], folder: Path) -> dict[str, FolderTotals]:
+    """Write the documents as parquet files, and return their totals by the folder that they came from."""
+    document_counts: Counter[str] = Counter()
+    token_counts: Counter[str] = Counter()
+
+    def count_row_groups() -> Iterator[list[Document]]:
+        for row_group in group_by_size(documents, _ROW_GROUP_CHARACTERS):
+            for document in row_group:
+                source_folder = document.source.rpartition("/")[0] or document.source
+                document_counts[source_folder] += 1
+                token_counts[source_folder] += count_tokens(document.text)
+            yield row_group
+
+    row_groups = count_row_groups()
+    for index, first_group in enumerate(row_groups):
+        file_groups = itertools.chain([first_group], itertools.islice(row_groups, _ROW_GROUPS_PER_FILE - 1))
+        path = folder / STAGE / f"part-{index:05}.parquet"
+        if path.is_file():  # a stopped run wrote it, so its documents are only counted
+            deque(file_groups, maxlen=0)
+        else:
+            _write_parquet_file(file_groups, path)
+    for path in (folder / STAGE).glob("part-*.parquet"):
+        path.replace(folder / path.name)
+    return {
+        name: FolderTotals(documents=count, tokens=token_counts[name])
+        for name, count in document_counts.items()
+    }
+
+
+def _write_parquet_file(row_groups: Iterable[Sequence[Document]], path: Path) -> None:
+    """Write a file that has its name only once it is whole."""
+    unfinished = path.with_suffix(".partial")
+    with unfinished.open("wb") as file:
+        with pyarrow.parquet.ParquetWriter(
+            file, _SCHEMA, compression="zstd", use_dictionary=["source"], write_statistics=False
+        ) as writer:
+            for documents in row_groups:
+                columns = {name: [getattr(row, name) for row in documents] for name in _SCHEMA.names}
+                writer.write_table(pyarrow.table(columns, _SCHEMA))
+        file.flush()
+        os.fsync(file.fileno())
+    unfinished.replace(path)
 
 
 def _announce_unread(notes: Sequence[str]) -> None:
-    """Only the first few, since nearly every web page has a picture."""
-    for note in notes[:SAMPLES]:
+    """Print the first few notes on partly read files. Nearly every web page has a picture."""
+    for note in notes[:MAX_SAMPLES]:
         say(note)
-    if len(notes) > SAMPLES:
+    if len(notes) > MAX_SAMPLES:
         say(f"In all, {len(notes):,} files have parts that were not read. The data sheet's notes name them.")
 
 
-def _why_empty(tally: Tally, names: Sequence[str]) -> str:
-    causes = " ".join(skipped.cause for skipped in tally.skipped[:3])
+def _explain_empty_corpus(tally: Tally, filter_names: Sequence[str]) -> str:
     if not tally.documents_read:
+        causes = " ".join(skipped.cause for skipped in tally.skipped[:3])
         return f"The corpus is empty: no document could be read. {causes}".strip()
-    records = tally.through(names)
-    last = next(record for record in records if not record.documents_out)
-    counts = ", ".join(f"{r.name} {tally.documents[r.name]:,}" for r in records if tally.documents[r.name])
+    last = next(record for record in tally.filter_records(filter_names) if not record.documents_out)
+    counts = ", ".join(f"{name} {tally.documents[name]:,}" for name in filter_names if tally.documents[name])
     remedy = _REMEDIES.get(last.name, "Check the model, the prompts and 'max_tokens'")
     return (
         f"The corpus is empty: the filter '{last.name}' dropped the last {last.documents_in:,} of "
@@ -135,90 +173,14 @@ def _decontamination_note(chain: FilterChain) -> str:
     if not chain.benchmarks:
         return "The corpus was not decontaminated against any benchmark."
     return (
-        f"Decontaminated against {', '.join(chain.benchmarks.tasks)}. Passages of fewer than {SHORTEST} "
-        f"letters and digits are not looked for; there are {chain.benchmarks.too_short:,}."
+        f"Decontaminated against {', '.join(chain.benchmarks.tasks)}. Passages of fewer than "
+        f"{MIN_PASSAGE_LENGTH} letters and digits are not looked for; there are "
+        f"{chain.benchmarks.too_short:,}."
     )
 
 
-def _discard(stage: Path) -> None:
-    """Rename it first: a half-deleted stage would pass for finished parts."""
+def _delete_stage(stage: Path) -> None:
+    # It is renamed first, because a half-deleted stage would pass for finished parts.
     discarded = stage.with_name(f"{STAGE}-discarded")
     shutil.rmtree(discarded, ignore_errors=True)
     shutil.rmtree(stage.rename(discarded))
-
-
-class Deduplicator:
-    def __init__(self, parts: Sequence[tuple[Path, int]], settings: CorpusSettings, scratch: Path) -> None:
-        """`parts` holds each staged part's stem and its number of documents."""
-        self._stems = [stem for stem, _ in parts]
-        self._starts = np.cumsum([0, *(count for _, count in parts)])
-        minhash, total = settings.minhash, int(self._starts[-1])
-        self._entries = on_disk(scratch, (total,), read_index(self._stems[0], minhash).dtype)
-        for stem, start, end in self._spans():
-            self._entries[start:end] = read_index(stem, minhash)
-
-        self._verdicts = np.zeros(total, np.int8)
-        self._originals = np.zeros(total, np.int64)
-        self._similarities = np.zeros(total, np.float32)
-        progress = Progress("duplicates found")
-        signatures = self._entries["signature"]
-        for duplicate in find_duplicates(signatures, lambda n: self._document(n).text, minhash, scratch):
-            self._verdicts[duplicate.number] = _VERDICTS.index(NEAR if duplicate.similarity else EXACT)
-            self._originals[duplicate.number] = duplicate.original
-            self._similarities[duplicate.number] = duplicate.similarity or 0
-            progress.advance()
-        distinct = np.flatnonzero(self._verdicts == 0)
-        self.distinct = len(distinct)
-        if settings.max_documents:
-            self._verdicts[distinct[settings.max_documents :]] = _VERDICTS.index(LIMIT)
-
-    def _spans(self) -> Iterator[tuple[Path, int, int]]:
-        return zip(self._stems, self._starts.tolist(), self._starts[1:].tolist(), strict=False)
-
-    def _document(self, number: int) -> Document:
-        stem = self._stems[self._starts.searchsorted(number, "right") - 1]
-        (document,) = read_staged(stem, self._entries[number : number + 1])
-        return document
-
-    def kept(self, tally: Tally) -> Iterator[Document]:
-        """The documents that stay, in the input's order. The others are counted in `tally`."""
-        for stem, start, end in self._spans():
-            dropped = Tally()
-            for number, document in enumerate(read_staged(stem, self._entries[start:end]), start):
-                if verdict := _VERDICTS[self._verdicts[number]]:
-                    sampled = verdict != LIMIT and dropped.documents[verdict] < SAMPLES
-                    dropped.drop(verdict, document.id, document.text, self._reason(number) if sampled else "")
-                else:
-                    yield document
-            tally.add(dropped)
-
-    def _reason(self, number: int) -> str:
-        original = self._document(int(self._originals[number]))
-        if _VERDICTS[self._verdicts[number]] == EXACT:
-            return f"the same as {original.id}"
-        return f"Jaccard {self._similarities[number]:.2f} with {original.id}"
-
-
-def write_parquet(documents: Iterator[Document], folder: Path) -> None:
-    groups = _row_groups(documents)
-    for number, first in enumerate(groups):
-        path = folder / f"part-{number:05}.parquet"
-        with pyarrow.parquet.ParquetWriter(
-            path, _SCHEMA, compression="zstd", use_dictionary=["source"], write_statistics=False
-        ) as writer:
-            writer.write_table(first)
-            for _, group in zip(range(_ROW_GROUPS_A_FILE - 1), groups, strict=False):
-                writer.write_table(group)
-
-
-def _row_groups(documents: Iterator[Document]) -> Iterator[pyarrow.Table]:
-    while True:
-        group, size = [], 0
-        for document in documents:
-            group.append(document)
-            size += len(document.text)
-            if size >= _ROW_GROUP_CHARACTERS:
-                break
-        if not group:
-            return
-        yield pyarrow.table({name: [getattr(row, name) for row in group] for name in _SCHEMA.names}, _SCHEMA)

@@ -14,9 +14,18 @@ CorpusKind = Literal["academic", "web", "synthetic", "corporate"]
 KeywordRule = Literal["any", "weighted"]
 
 _ACADEMIC_MIN_TOKENS = 200
+# The keys that have an effect only beside another.
+_DEPENDENT_KEYS = {
+    "sources": ("text_rows",),
+    "dataset": ("config", "split", "revision", "sample_seed"),
+    "seeds_from": ("seeds", "excerpt_characters", "prompts", "sampling", "server"),
+    "keywords": ("keyword_rule",),
+}
 
 
 class MinHash(Settings):
+    """How near duplicates are found."""
+
     ngram: int = Field(default=24, ge=8, le=256)  # the characters of a shingle
     bands: int = Field(default=20, ge=1, le=128)  # for MinHash; fewer rows find more pairs
     rows: int = Field(default=13, ge=1, le=64)  # for MinHash; fewer rows find more pairs
@@ -43,16 +52,13 @@ class Server(Settings):
     @property
     def hub_model(self) -> str | None:
         """The Hub repository that `command` will load, if any."""
-        loads_it = not self.url and "{model}" in self.command
-        return (
-            self.model
-            if loads_it and HUB_ID.fullmatch(self.model) and not Path(self.model).exists()
-            else None
-        )
+        is_loaded_by_command = not self.url and "{model}" in self.command
+        is_hub_id = HUB_ID.fullmatch(self.model) and not Path(self.model).exists()
+        return self.model if is_loaded_by_command and is_hub_id else None
 
     @field_validator("url")
     @classmethod
-    def _is_web_address(cls, url: str | None) -> str | None:
+    def _check_url(cls, url: str | None) -> str | None:
         if url is not None:
             parts = urlsplit(url)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
@@ -61,6 +67,8 @@ class Server(Settings):
 
 
 class Sampling(Settings):
+    """How the generator's replies are drawn."""
+
     temperature: float = Field(default=0.6, ge=0, le=2)  # sent with each request
     top_p: float = Field(default=0.95, gt=0, le=1)  # sent with each request
     max_tokens: PositiveInt = 1024  # sent with each request
@@ -68,7 +76,7 @@ class Sampling(Settings):
 
 
 class CorpusSettings(Settings):
-    """The text comes from exactly one of `sources`, `dataset` and `seeds_from`."""
+    """One corpus. Its text comes from exactly one of `sources`, `dataset` and `seeds_from`."""
 
     kind: CorpusKind  # `academic`, `web`, `synthetic` or `corporate`
     description: str = ""  # for the cards
@@ -99,52 +107,47 @@ class CorpusSettings(Settings):
     max_documents: PositiveInt | None = None  # counted after every filter
 
     @property
-    def shortest(self) -> int:
+    def effective_min_tokens(self) -> int:
+        """`min_tokens`, or else its default for this kind of corpus."""
         if self.min_tokens is not None:
             return self.min_tokens
         return _ACADEMIC_MIN_TOKENS if self.kind == "academic" else 0
 
     @property
     def downloads(self) -> list[Download]:
+        """The sources that are pinned downloads."""
         return [source for source in self.sources if isinstance(source, Download)]
 
     @field_validator("sources", mode="before")
     @classmethod
-    def _addresses_are_pinned(cls, sources: Any) -> Any:
-        """Each is validated here, since a union would report a download's mistake as "not a string"."""
+    def _parse_downloads(cls, sources: Any) -> Any:
+        """Validate each download here, since a union would report a mistake in it as "not a string"."""
         if not isinstance(sources, list):
             return sources
         for source in sources:
             if isinstance(source, str) and source.startswith(("http://", "https://")):
                 raise ValueError(f"{source} needs its checksum. Write {{url: ..., sha256: ...}}")
-        return [Download.model_validate(each) if isinstance(each, dict) else each for each in sources]
+        return [Download.model_validate(source) if isinstance(source, dict) else source for source in sources]
 
     @model_validator(mode="before")
     @classmethod
-    def _only_a_capped_dataset_is_sampled_by_default(cls, content: Any) -> Any:
+    def _set_default_sample_seed(cls, content: Any) -> Any:
+        """Sample by default only where a dataset is cut off by `max_documents`."""
         if isinstance(content, dict) and not (content.get("dataset") and content.get("max_documents")):
             return {"sample_seed": None} | content
         return content
 
     @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
+    def _check_origin(self) -> Self:
         if sum(map(bool, (self.sources, self.dataset, self.seeds_from))) != 1:
             raise ValueError("give exactly one of 'sources', 'dataset' and 'seeds_from'")
         if self.seeds_from and self.kind != "synthetic":
             raise ValueError("'seeds_from' needs 'kind: synthetic'")
         if self.seeds_from and not self.server:
             raise ValueError("'seeds_from' needs a 'server' with a 'model'")
-        for origin, keys in _KEYS_OF_ORIGIN.items():
+        for main_key, keys in _DEPENDENT_KEYS.items():
             for key in keys:
-                unset = None if key == "sample_seed" else type(self).model_fields[key].default
-                if not getattr(self, origin) and getattr(self, key) != unset:
-                    raise ValueError(f"'{key}' has no effect without '{origin}'. Remove it")
+                default = None if key == "sample_seed" else type(self).model_fields[key].default
+                if not getattr(self, main_key) and getattr(self, key) != default:
+                    raise ValueError(f"'{key}' has no effect without '{main_key}'. Remove it")
         return self
-
-
-_KEYS_OF_ORIGIN = {
-    "sources": ("text_rows",),
-    "dataset": ("config", "split", "revision", "sample_seed"),
-    "seeds_from": ("seeds", "excerpt_characters", "prompts", "sampling", "server"),
-    "keywords": ("keyword_rule",),
-}

@@ -1,6 +1,7 @@
-"""The input, cut into shards, and each shard into parts that one worker reads and filters.
+"""Cut the input into shards, and each shard into parts that one worker reads and filters.
 
-The cuts depend only on the input, so that neither the number of workers nor a kill changes the output.
+A shard is a table, or a run of other files. The cuts depend only on the input, so that neither the number
+of workers nor a kill changes the output. A label is a file's name in ids and messages, without a local path.
 """
 
 import csv
@@ -13,7 +14,7 @@ from hub_release.core.files import files_under, hash_value
 from hub_release.core.text import open_text
 from hub_release.corpus.archives import unpack
 from hub_release.corpus.datasheet import Tally
-from hub_release.corpus.documents import Document
+from hub_release.corpus.documents import Document, group_by_size
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.readers.documents.back_matter import without_back_matter
 from hub_release.readers.documents.paragraphs import MAX_FILE_MB, XML_SUFFIXES, read_prose
@@ -31,41 +32,127 @@ from hub_release.readers.tables.table import (
     why_not_text,
 )
 
-Part = Callable[[Tally], Iterable[Document]]  # records in the tally what it cannot read
+# Calling a part reads its documents, and records in the tally what cannot be read. It must be picklable.
+Part = Callable[[Tally], Iterable[Document]]
+# Calling a shard opens it, and lists its parts.
 Shard = Callable[[], Iterable[Part]]
 
 PART_BYTES = 2_000_000
-MOST_PARTS_OF_PARQUET = 32  # each part reads the file's footer again
-_NOT_FOR_CORPORA = ("navigation", "contents", "garbled")
-_SHORTEST_SENTENCE = 8  # words
+MAX_PARTS_PER_PARQUET = 32  # each part reads the file's footer again
+_EXCLUDED_ROLES = ("navigation", "contents", "garbled")
+_MIN_SENTENCE_WORDS = 8
 
 
 def local_shards(sources: Mapping[str, Path], settings: CorpusSettings, scratch: Path) -> Iterator[Shard]:
-    """Each table is a shard. So is each run of other files that fills a part. Archives go into `scratch`."""
+    """Yield a shard for each table, and for each run of other files that fills a part.
+
+    Archives are unpacked into `scratch`.
+    """
     files: dict[str, Path] = {}
     size = 0
-    for label, path in _labelled_files(sources, scratch):
-        if isinstance(path, str):
-            yield partial(list, [partial(_unreadable, label, path)])
+    for label, file in _list_files(sources, scratch):
+        if isinstance(file, InputError):
+            yield _shard_of(partial(_report_skipped, label, str(file)))
             continue
-        streamed = is_table(path) and not _is_transposed(path, settings)
-        if files and (streamed or size >= PART_BYTES):
-            yield partial(list, [partial(_read_files, files, settings)])
-            files, size = {}, 0
-        if path.suffix.lower() == ".parquet":
-            yield partial(parquet_parts, label, path, settings.text_columns)
-        elif streamed:
-            opener = partial(open_table, path, settings.text_columns)
-            yield partial(table_parts, label, path, opener, settings.text_columns)
+        is_streamed = is_table(file) and not _is_transposed(file, settings)
+        if files and (is_streamed or size >= PART_BYTES):
+            yield _shard_of(partial(_read_files, files, settings))
+            files = {}
+            size = 0
+        if file.suffix.lower() == ".parquet":
+            yield partial(parquet_parts, label, file, settings.text_columns)
+        elif is_streamed:
+            open_file = partial(open_table, file, settings.text_columns)
+            yield partial(table_parts, label, file, open_file, settings.text_columns)
         else:
-            files[label] = path
-            size += path.stat().st_size
+            files[label] = file
+            size += file.stat().st_size
     if files:
-        yield partial(list, [partial(_read_files, files, settings)])
+        yield _shard_of(partial(_read_files, files, settings))
 
 
-def _labelled_files(sources: Mapping[str, Path], scratch: Path) -> Iterator[tuple[str, Path | str]]:
-    """Yield each file and each member of an archive, or else why it cannot be unpacked."""
+def document_parts(documents: Iterable[Document]) -> Iterator[Part]:
+    """Cut documents that can only be read in order into parts, which carry their texts to the workers."""
+    for group in group_by_size(documents, PART_BYTES):
+        yield partial(_return_documents, group)
+
+
+def table_parts(
+    label: str, location: Path | str, open_source: Callable[[], Table], text_columns: Sequence[str]
+) -> Iterator[Part]:
+    """Cut a table into parts, and end with a part for each problem that was met in reading it."""
+    problems = []
+    unused = UnusedRows()
+
+    def read_documents() -> Iterator[Document]:
+        count = 0
+        try:
+            # Counting texts, not rows, gives the same ids however the table was saved.
+            for count, (_, text) in enumerate(table_texts(open_source(), text_columns, unused), 1):
+                yield Document(f"{label}#{count}", text, label)
+            if not (count or unused):
+                problems.append(f"{label} has no rows with text.")
+        except InputError as error:
+            extent = f" The {count:,} texts before that were read; the rest was not." if count else ""
+            problems.append(_labelled_message(error, location, label) + extent)
+
+    yield from document_parts(read_documents())
+    if unused:
+        problems.append(f"{label}: {unused}")
+    for problem in problems:
+        yield partial(_report_skipped, label, problem)
+
+
+def parquet_parts(label: str, location: Path | str, text_columns: Sequence[str]) -> Iterator[Part]:
+    """Cut a parquet file, at a path or a URL, into runs of row groups that the workers read themselves."""
+    names = []
+    try:
+        with parquet_file(location) as parquet:
+            names = parquet.schema_arrow.names
+            groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
+        if not text_columns and len(names) == 1:
+            text_columns = names
+        column = choose_text_column(Table(location, names, lambda: iter(())), text_columns)
+    except InputError as error:
+        if names and isinstance(location, str):
+            raise  # a Hub dataset's thousands of other files have the same columns
+        yield partial(_report_skipped, label, _labelled_message(error, location, label))
+        return
+    part_bytes = max(PART_BYTES, sum(group.total_byte_size for group in groups) / MAX_PARTS_PER_PARQUET)
+    start = 0
+    rows_before = 0
+    size = 0
+    for end, group in enumerate(groups, 1):
+        size += group.total_byte_size
+        if size >= part_bytes or end == len(groups):
+            yield partial(_read_row_groups, label, location, column, range(start, end), rows_before)
+            rows_before += sum(group.num_rows for group in groups[start:end])
+            start = end
+            size = 0
+
+
+def read_bodies(
+    path: Path, max_file_mb: float = MAX_FILE_MB, on_unread: Callable[[Sequence[str]], None] = lambda _: None
+) -> dict[str, str]:
+    """Read the documents of a file that is no table, without references, declarations or figures' labels.
+
+    Returns the texts by their names. `on_unread` is given the notes on what could not be read.
+    """
+    bodies = {}
+    for prose in read_prose(path, max_file_mb):
+        on_unread(unread_notes(prose.empty_pages, prose.garbled_pages, prose.unread))
+        paragraphs = [block.text for block in prose.pieces if block.role not in _EXCLUDED_ROLES]
+        if path.suffix.lower() not in XML_SUFFIXES:
+            paragraphs = list(without_back_matter(paragraphs))
+        if prose.pieces:
+            bodies[prose.name] = "\n\n".join(_remove_fragments(paragraphs) if prose.pages else paragraphs)
+    if not bodies:
+        raise InputError(f"{path} holds no text.")
+    return bodies
+
+
+def _list_files(sources: Mapping[str, Path], scratch: Path) -> Iterator[tuple[str, Path | InputError]]:
+    """Yield the label and the path of each file and each member of an archive, or an error in its place."""
     for name, source in sources.items():
         for file in files_under(source):
             label = printable(name if file == source else f"{name}/{file.relative_to(source).as_posix()}")
@@ -75,17 +162,17 @@ def _labelled_files(sources: Mapping[str, Path], scratch: Path) -> Iterator[tupl
                 yield label, file
 
 
-def _is_transposed(path: Path, settings: CorpusSettings) -> bool:
-    return bool(settings.text_rows) and path.suffix.lower() == ".csv"
+def _shard_of(part: Part) -> Shard:
+    return lambda: [part]
 
 
-def _row_texts(path: Path, names: Sequence[str]) -> dict[str, str]:
-    wanted = set(map(name_key, names))
-    with open_text(path) as file:
-        rows = [row for row in csv.reader(text_lines(file, path)) if row and name_key(row[0]) in wanted]
-    if not (texts := [cell for row in rows for cell in row[1:] if cell.strip()]):
-        raise InputError(f"{path} has no row of texts whose first cell is {' or '.join(names)}.")
-    return {f"{path.name}#{count}": text for count, text in enumerate(texts, 1)}
+def _return_documents(documents: Sequence[Document], _: Tally) -> Sequence[Document]:
+    return documents
+
+
+def _report_skipped(label: str, cause: str, tally: Tally) -> list[Document]:
+    tally.skip(label, cause)
+    return []
 
 
 def _read_files(files: Mapping[str, Path], settings: CorpusSettings, tally: Tally) -> Iterator[Document]:
@@ -94,11 +181,11 @@ def _read_files(files: Mapping[str, Path], settings: CorpusSettings, tally: Tall
         unread: list[str] = []
         try:
             if from_table:
-                bodies = _row_texts(path, settings.text_rows)
+                bodies = _read_transposed_table(path, settings.text_rows)
             else:
                 bodies = read_bodies(path, settings.max_file_mb, unread.extend)
         except InputError as error:
-            tally.skip(label, _cause(error, path, label))
+            tally.skip(label, _labelled_message(error, path, label))
         except Exception as error:  # whatever a reader makes of one odd file, the run goes on
             tally.skip(label, f"{label} could not be read ({type(error).__name__}: {error}).")
         else:
@@ -108,86 +195,11 @@ def _read_files(files: Mapping[str, Path], settings: CorpusSettings, tally: Tall
                 yield Document(label + name.removeprefix(path.name), text, label, from_table=from_table)
 
 
-def _cause(error: InputError, path: Path | str, label: str) -> str:
-    """The message, without a path that holds only on this machine."""
-    message = str(error).replace(str(path), label, 1)
-    return message if label in message else f"{label}: {message}"
-
-
-def _given(documents: Sequence[Document], _: Tally) -> Sequence[Document]:
-    return documents
-
-
-def _unreadable(label: str, cause: str, tally: Tally) -> list[Document]:
-    tally.skip(label, cause)
-    return []
-
-
-def document_parts(documents: Iterable[Document]) -> Iterator[Part]:
-    """For documents that can only be read in order: they are read here, and sent to the workers."""
-    batch: list[Document] = []
-    size = 0
-    for document in documents:
-        batch.append(document)
-        size += len(document.text)
-        if size >= PART_BYTES:
-            yield partial(_given, batch)
-            batch, size = [], 0
-    if batch:
-        yield partial(_given, batch)
-
-
-def table_parts(
-    label: str, origin: Path | str, open_it: Callable[[], Table], columns: Sequence[str]
-) -> Iterator[Part]:
-    failures, unused = [], UnusedRows()
-
-    def documents() -> Iterator[Document]:
-        count = 0
-        try:
-            # Counting texts, not rows, gives the same ids however the table was saved.
-            for count, (_, text) in enumerate(table_texts(open_it(), columns, unused), 1):
-                yield Document(f"{label}#{count}", text, label)
-            if not (count or unused):
-                failures.append(f"{label} has no rows with text.")
-        except InputError as error:
-            extent = f" The {count:,} texts before that were read; the rest was not." if count else ""
-            failures.append(_cause(error, origin, label) + extent)
-
-    yield from document_parts(documents())
-    failures += [f"{label}: {unused}"] if unused else []
-    yield from (partial(_unreadable, label, failure) for failure in failures)
-
-
-def parquet_parts(label: str, location: Path | str, columns: Sequence[str]) -> Iterator[Part]:
-    """Each worker reads its own row groups, and of them only the text column."""
-    names = None
-    try:
-        with parquet_file(location) as parquet:
-            names = parquet.schema_arrow.names
-            groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
-        column = choose_text_column(
-            Table(location, names, lambda: iter(())), columns or names * (len(names) == 1)
-        )
-    except InputError as error:
-        if names and isinstance(location, str):
-            raise  # a dataset's thousands of other shards have the same columns
-        yield partial(_unreadable, label, _cause(error, location, label))
-        return
-    full = max(PART_BYTES, sum(group.total_byte_size for group in groups) / MOST_PARTS_OF_PARQUET)
-    first = rows_before = rows = size = 0
-    for end, group in enumerate(groups, 1):
-        size += group.total_byte_size
-        rows += group.num_rows
-        if size >= full or end == len(groups):
-            yield partial(_read_row_groups, label, location, column, range(first, end), rows_before)
-            first, rows_before, size = end, rows, 0
-
-
 def _read_row_groups(
-    label: str, location: Path | str, column: str, groups: range, row: int, tally: Tally
+    label: str, location: Path | str, column: str, groups: range, rows_before: int, tally: Tally
 ) -> Iterator[Document]:
     unused = UnusedRows()
+    row = rows_before
     try:
         with parquet_file(location) as parquet:
             for batch in parquet.iter_batches(BATCH_ROWS, list(groups), [column], use_threads=False):
@@ -199,44 +211,46 @@ def _read_row_groups(
                     else:
                         yield Document(f"{label}#{row}", cell_text(cell), label)
     except InputError as error:
-        tally.skip(label, f"{_cause(error, location, label)} Some rows after row {row:,} were not read.")
+        message = _labelled_message(error, location, label)
+        tally.skip(label, f"{message} Some rows after row {row:,} were not read.")
     if unused:
         tally.skip(label, f"{label}: {unused}")
 
 
-def read_bodies(
-    path: Path, max_file_mb: float = MAX_FILE_MB, on_unread: Callable[[Sequence[str]], None] = lambda _: None
-) -> dict[str, str]:
-    """The documents in a file that is no table, without references, declarations or figures' labels.
-
-    `on_unread` is given the notes on what could not be read.
-    """
-    bodies = {}
-    for prose in read_prose(path, max_file_mb):
-        on_unread(unread_notes(prose.empty_pages, prose.garbled_pages, prose.unread))
-        blocks = [piece.text for piece in prose.pieces if piece.role not in _NOT_FOR_CORPORA]
-        if path.suffix.lower() not in XML_SUFFIXES:
-            blocks = list(without_back_matter(blocks))
-        if prose.pieces:
-            bodies[prose.name] = "\n\n".join(_without_fragments(blocks) if prose.pages else blocks)
-    if not bodies:
-        raise InputError(f"{path} holds no text.")
-    return bodies
+def _is_transposed(path: Path, settings: CorpusSettings) -> bool:
+    return bool(settings.text_rows) and path.suffix.lower() == ".csv"
 
 
-def _without_fragments(paragraphs: list[str]) -> list[str]:
-    """A fragment stays only as the heading of what follows."""
-    whole = [_is_sentence(paragraph) for paragraph in paragraphs]
+def _read_transposed_table(path: Path, row_names: Sequence[str]) -> dict[str, str]:
+    """Return the cells of the rows whose first cell is one of `row_names`, each under a name of its own."""
+    keys = set(map(name_key, row_names))
+    with open_text(path) as file:
+        rows = [row for row in csv.reader(text_lines(file, path)) if row and name_key(row[0]) in keys]
+    texts = [cell for row in rows for cell in row[1:] if cell.strip()]
+    if not texts:
+        raise InputError(f"{path} has no row of texts whose first cell is {' or '.join(row_names)}.")
+    return {f"{path.name}#{number}": text for number, text in enumerate(texts, 1)}
+
+
+def _labelled_message(error: InputError, location: Path | str, label: str) -> str:
+    """Return the error's message, with the file's label in place of a path that only this machine has."""
+    message = str(error).replace(str(location), label, 1)
+    return message if label in message else f"{label}: {message}"
+
+
+def _remove_fragments(paragraphs: list[str]) -> list[str]:
+    """Keep sentences, and the headings that have one among the next two paragraphs."""
+    is_sentence = [_is_sentence(paragraph) for paragraph in paragraphs]
     return [
         paragraph
         for index, paragraph in enumerate(paragraphs)
-        if whole[index] or (_is_wordy(paragraph) and any(whole[index + 1 : index + 3]))
+        if is_sentence[index] or (_could_be_heading(paragraph) and any(is_sentence[index + 1 : index + 3]))
     ]
 
 
-def _is_wordy(text: str) -> bool:
+def _could_be_heading(text: str) -> bool:
     return sum(map(str.isalpha, text)) > max(3, len(text) / 2) and not text[0].islower()
 
 
 def _is_sentence(text: str) -> bool:
-    return len(text.split()) >= _SHORTEST_SENTENCE and sum(map(str.isalpha, text)) > len(text) * 0.4
+    return len(text.split()) >= _MIN_SENTENCE_WORDS and sum(map(str.isalpha, text)) > len(text) * 0.4

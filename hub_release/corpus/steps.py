@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,84 +22,138 @@ from hub_release.tasks.sources import fetch_pinned, task_inputs
 from hub_release.tasks.task import Download, Task
 
 VERSION = 1
-KEYWORDS, PROMPTS = "training/keywords", "training/prompts"
+KEYWORDS = "training/keywords"
+PROMPTS = "training/prompts"
 
 # Rough figures, for `plan` only.
-_CHARACTERS_A_BYTE = {".pdf": 0.03, ".xml": 0.4, ".nxml": 0.4, ".parquet": 1.7, ".gz": 2.7, ".xlsx": 2.5}
-_TOKENS_A_WEB_PAGE = 1000
+_CHARACTERS_PER_BYTE = {".pdf": 0.03, ".xml": 0.4, ".nxml": 0.4, ".parquet": 1.7, ".gz": 2.7, ".xlsx": 2.5}
+_TOKENS_PER_WEB_PAGE = 1000
+
+
+@dataclass(frozen=True)
+class CorpusContext:
+    """What the corpora of one study share."""
+
+    root: Path = Path()  # `sources` are relative to it
+    base_dir: Path = Path()  # keyword and prompt files are relative to it
+    benchmarks: Sequence[Task] = ()  # their texts are removed
+    data: Path | None = None  # may hold copies of the benchmarks and of pinned downloads
 
 
 def corpus_step(
     name: str,
     settings: CorpusSettings,
     folder: Path,
-    *,
-    root: Path,
-    base_dir: Path,
-    benchmarks: Sequence[Task],
-    data: Path | None,
-    seeds: Step | Path | None,
+    context: CorpusContext,
+    seeds: Step | Path | None = None,
     workers: int | None = None,
 ) -> Step:
-    """`sources` are relative to `root`, and keyword and prompt files to `base_dir`.
+    """Make the step that builds a corpus in `folder`.
 
     `seeds` is the corpus that `seeds_from` names: its step, or its folder. `workers` defaults to all cores.
     """
     finished = finished_settings(folder)
     settings = settings.as_finished(finished)
-    sources = _named_sources(settings, root)
+    sources = _label_sources(settings, context.root)
     inputs = {f"sources/{label}": path for label, path in sources.items() if isinstance(path, Path)}
-    identity: dict[str, Any] = settings.identity(
-        exclude={"description", "sources", "keywords", "prompts", "server", "seeds_from"}
-    )
-    identity |= {"sources": list(sources), "min_tokens": settings.shortest}
-    if settings.downloads:
-        identity["downloads"] = [[each.sha256.lower(), each.format] for each in settings.downloads]
-    keywords = prompts = None
     if settings.keywords:
-        keywords = inputs["keywords"] = find("keyword list", settings.keywords, KEYWORDS, base_dir, ".tsv")
-    if settings.server:
-        prompts = load(Prompts, find("prompt file", settings.prompts, PROMPTS, base_dir))
-        # Where the server is, and how hard it is driven, does not change what it writes.
-        identity["server"] = settings.server.identity(include={"model", "extra_body"})
-        identity["prompts"] = prompts.identity()
-    else:
-        for key in ("seeds", "excerpt_characters", "sampling"):
-            del identity[key]
-    identity["benchmarks"] = {task.name: _benchmark_identity(task, data, finished) for task in benchmarks}
-    for task in benchmarks:
-        inputs |= {f"benchmarks/{task.name}/{key}": path for key, path in task_inputs(task, data).items()}
+        inputs["keywords"] = find("keyword list", settings.keywords, KEYWORDS, context.base_dir, ".tsv")
+    for task in context.benchmarks:
+        for key, path in task_inputs(task, context.data).items():
+            inputs[f"benchmarks/{task.name}/{key}"] = path
     if isinstance(seeds, Path):
         inputs |= {f"seeds/{path.name}": path for path in sorted(seeds.glob("*.parquet"))}
+    prompts = _load_prompts(settings.prompts, context.base_dir) if settings.server else None
 
     def run(work: Path) -> Facts:
         from hub_release.corpus import building
 
-        chain = building.filter_chain(settings, keywords, benchmarks, data, _local_sources(settings, root))
+        local_sources = _local_sources(settings, context.root)
+        keywords = inputs.get("keywords")
+        chain = building.filter_chain(settings, keywords, context.benchmarks, context.data, local_sources)
         if prompts:
             assert seeds is not None, "seeds_from needs its corpus"
             seed_folder = seeds if isinstance(seeds, Path) else seeds.folder
-            return building.from_seeds(seed_folder, prompts, chain, work, workers)
+            return building.build_from_seeds(seed_folder, prompts, chain, work, workers)
         if settings.dataset:
-            return building.from_hub(chain, work, workers)
+            return building.build_from_hub(chain, work, workers)
         paths = {
-            label: source if isinstance(source, Path) else fetch_pinned(source, data)
+            label: source if isinstance(source, Path) else fetch_pinned(source, context.data)
             for label, source in sources.items()
         }
-        return building.from_files(paths, chain, work, workers)
+        return building.build_from_files(paths, chain, work, workers)
 
     return Step(
         name=f"{'synthesize' if settings.seeds_from else 'curate'}:{name}",
         version=VERSION,
         folder=folder,
         run=run,
-        settings=identity,
+        settings=_corpus_identity(settings, prompts, context, finished),
         needs=[seeds] if isinstance(seeds, Step) else [],
         inputs=inputs,
         resumable=True,
         ignore_content_changes=bool(settings.sources),
-        check=partial(check_corpus, name, settings, root),
+        check=partial(check_corpus, name, settings, context.root),
     )
+
+
+def check_corpus(name: str, settings: CorpusSettings, root: Path) -> None:
+    """Refuse a corpus whose files or server are missing, before any step runs."""
+    for path in _local_sources(settings, root):
+        if not path.exists():
+            raise InputError(f"The corpus '{name}' needs {path}, which does not exist. Check the path.")
+        if not files_under(path):
+            raise InputError(f"The corpus '{name}' needs documents in {path}, which holds no files.")
+    server = settings.server
+    if not server or server.url:
+        return
+    if os.name != "posix":
+        raise InputError(
+            f"The corpus '{name}' needs a server, and none can be started on Windows. Give a 'url'."
+        )
+    if not shutil.which(server.command[0]):
+        raise InputError(
+            f"The corpus '{name}' needs a server for {server.model}, but '{server.command[0]}' is not "
+            "installed. Install vLLM (the `vllm` extra, best in an environment of its own), or give the "
+            "'url' of a server that is running, or the 'command' that starts one."
+        )
+
+
+def estimate_tokens(settings: CorpusSettings, root: Path) -> int | None:
+    """Estimate the most tokens that the corpus can hold, from sizes alone. Return None if nothing says."""
+    if settings.seeds_from:
+        seeds = settings.seeds if isinstance(settings.seeds, int) else sum(settings.seeds.values())
+        # A prompt file of the user's own is taken to have as many styles as the default.
+        styles = _load_prompts(CorpusSettings.model_fields["prompts"].default, Path()).styles
+        return seeds * len(styles) * settings.sampling.max_tokens
+    files = [file for path in _local_sources(settings, root) for file in files_under(path)]
+    characters = sum(file.stat().st_size * _CHARACTERS_PER_BYTE.get(file.suffix.lower(), 1) for file in files)
+    bounds = (characters / CHARACTERS_PER_TOKEN, (settings.max_documents or 0) * _TOKENS_PER_WEB_PAGE)
+    return min((int(bound) for bound in bounds if bound), default=None)
+
+
+def _corpus_identity(
+    settings: CorpusSettings, prompts: Prompts | None, context: CorpusContext, finished: dict[str, Any] | None
+) -> dict[str, Any]:
+    """Return the settings that decide the corpus. Files count by their content, among the step's inputs."""
+    identity = settings.identity(
+        exclude={"description", "sources", "keywords", "prompts", "server", "seeds_from"}
+    )
+    identity["sources"] = list(_label_sources(settings, context.root))
+    identity["min_tokens"] = settings.effective_min_tokens
+    if settings.downloads:
+        identity["downloads"] = [[source.sha256.lower(), source.format] for source in settings.downloads]
+    if settings.server and prompts:
+        # Where the server is, and how hard it is driven, does not change what it writes.
+        identity["server"] = settings.server.identity(include={"model", "extra_body"})
+        identity["prompts"] = prompts.identity()
+    else:
+        for key in ("seeds", "excerpt_characters", "sampling"):
+            del identity[key]
+    identity["benchmarks"] = {
+        task.name: _benchmark_identity(task, context.data, finished) for task in context.benchmarks
+    }
+    return identity
 
 
 def _benchmark_identity(task: Task, data: Path | None, finished: dict[str, Any] | None) -> dict[str, Any]:
@@ -112,56 +167,24 @@ def _benchmark_identity(task: Task, data: Path | None, finished: dict[str, Any] 
     return task_identity(task, data)
 
 
-def _named_sources(settings: CorpusSettings, root: Path) -> dict[str, Path | Download]:
-    """Each source under a name that does not change when the data is moved."""
-    named: dict[str, Path | Download] = {}
+def _load_prompts(name: str, base_dir: Path) -> Prompts:
+    return load(Prompts, find("prompt file", name, PROMPTS, base_dir))
+
+
+def _label_sources(settings: CorpusSettings, root: Path) -> dict[str, Path | Download]:
+    """Return each source under a label that does not change when the data is moved."""
+    labelled: dict[str, Path | Download] = {}
     for source in settings.sources:
-        path = (
-            root / Path(source).expanduser() if isinstance(source, str) else Path(urlsplit(source.url).path)
-        )
+        if isinstance(source, Download):
+            path = Path(urlsplit(source.url).path)
+        else:
+            path = root / Path(source).expanduser()
         label = path.name if path.name not in ("", "..") else path.resolve().name
-        named[f"{label}~{len(named) + 1}" if label in named else label] = (
-            path if isinstance(source, str) else source
-        )
-    return named
+        if label in labelled:
+            label = f"{label}~{len(labelled) + 1}"
+        labelled[label] = source if isinstance(source, Download) else path
+    return labelled
 
 
 def _local_sources(settings: CorpusSettings, root: Path) -> list[Path]:
-    return [source for source in _named_sources(settings, root).values() if isinstance(source, Path)]
-
-
-def check_corpus(name: str, settings: CorpusSettings, root: Path) -> None:
-    """Raise now what would otherwise stop the step later."""
-    for path in _local_sources(settings, root):
-        if not path.exists():
-            raise InputError(f"The corpus '{name}' needs {path}, which does not exist. Check the path.")
-        if not files_under(path):
-            raise InputError(f"The corpus '{name}' needs documents in {path}, which holds no files.")
-    server = settings.server
-    if server and not server.url and os.name != "posix":
-        raise InputError(
-            f"The corpus '{name}' needs a server, and none can be started on Windows. Give a 'url'."
-        )
-    if server and not server.url and not shutil.which(server.command[0]):
-        raise InputError(
-            f"The corpus '{name}' needs a server for {server.model}, but '{server.command[0]}' is not "
-            "installed. Install vLLM (the `vllm` extra, best in an environment of its own), or give the "
-            "'url' of a server that is running, or the 'command' that starts one."
-        )
-
-
-def estimate_tokens(settings: CorpusSettings, root: Path) -> int | None:
-    """Roughly the most that the corpus can hold, from sizes alone. None if nothing bounds it yet."""
-    if settings.seeds_from:
-        seeds = settings.seeds if isinstance(settings.seeds, int) else sum(settings.seeds.values())
-        return seeds * _styles(settings) * settings.sampling.max_tokens
-    files = [file for path in _local_sources(settings, root) for file in files_under(path)]
-    characters = sum(file.stat().st_size * _CHARACTERS_A_BYTE.get(file.suffix.lower(), 1) for file in files)
-    bounds = (characters / CHARACTERS_PER_TOKEN, (settings.max_documents or 0) * _TOKENS_A_WEB_PAGE)
-    return min((int(bound) for bound in bounds if bound), default=None)
-
-
-def _styles(settings: CorpusSettings) -> int:
-    """A prompt file of the user's own is taken to have as many styles as the default."""
-    default = CorpusSettings.model_fields["prompts"].default
-    return len(load(Prompts, find("prompt file", default, PROMPTS)).styles)
+    return [root / Path(source).expanduser() for source in settings.sources if isinstance(source, str)]

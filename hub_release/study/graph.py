@@ -16,12 +16,12 @@ from hub_release.classify.protocols import load_protocol, seed_list
 from hub_release.classify.runs import Run
 from hub_release.core.bundled import bundled, find, is_bundled
 from hub_release.core.errors import InputError, suggest
-from hub_release.core.migrations import FORMER_GENERATORS
+from hub_release.core.migrations import FORMER_GENERATORS, FORMER_KEYWORD_FILTERS
 from hub_release.core.records import MANIFEST
 from hub_release.core.settings import load
 from hub_release.core.steps import Step, finished_settings
 from hub_release.corpus.settings import CorpusSettings
-from hub_release.corpus.steps import corpus_step
+from hub_release.corpus.steps import CorpusContext, corpus_step
 from hub_release.evaluation.scoring import Scoring
 from hub_release.evaluation.steps import StudyContext, classifier_folders, evaluate_step, heads_step
 from hub_release.hub.steps import card_step
@@ -138,29 +138,27 @@ class Graph:
 
     def _corpus_steps(self) -> dict[str, Step]:
         benchmarks = load_tasks(self.study.decontaminate_against, self.base_dir)
+        context = CorpusContext(self.sources_root, self.base_dir, benchmarks, self.data)
         steps: dict[str, Step] = {}
         for name, corpus in sorted(self.study.corpora.items(), key=lambda item: bool(item[1].seeds_from)):
-            steps[name] = corpus_step(
-                name,
-                self._with_finished_generator(name, corpus),
-                self.layout.corpus(name),
-                root=self.sources_root,
-                base_dir=self.base_dir,
-                benchmarks=benchmarks,
-                data=self.data,
-                seeds=steps[corpus.seeds_from] if corpus.seeds_from else None,
-            )
+            settings = self._with_former_settings(name, corpus)
+            seeds = steps[corpus.seeds_from] if corpus.seeds_from else None
+            steps[name] = corpus_step(name, settings, self.layout.corpus(name), context, seeds)
         return steps
 
-    def _with_finished_generator(self, name: str, corpus: CorpusSettings) -> CorpusSettings:
-        """Keep a bundled study's former generator in a run whose corpus it has written."""
-        if not (corpus.server and is_bundled(self.file)):
+    def _with_former_settings(self, name: str, corpus: CorpusSettings) -> CorpusSettings:
+        """Keep a bundled study's former generator or keyword filter, if the corpus was finished with it."""
+        stored = finished_settings(self.layout.corpus(name))
+        if not (stored and is_bundled(self.file)):
             return corpus
-        former = FORMER_GENERATORS.get(corpus.server.model)
-        stored = finished_settings(self.layout.corpus(name)) or {}
-        if not former or stored.get("server", {}).get("model") != former:
-            return corpus
-        return corpus.model_copy(update={"server": corpus.server.model_copy(update={"model": former})})
+        former_filter = FORMER_KEYWORD_FILTERS.get(corpus.keywords or "")
+        if former_filter and stored.get("keyword_rule") == former_filter["keyword_rule"]:
+            return corpus.model_copy(update=former_filter)
+        stored_model = stored.get("server", {}).get("model")
+        if corpus.server and stored_model and stored_model == FORMER_GENERATORS.get(corpus.server.model):
+            former_server = corpus.server.model_copy(update={"model": stored_model})
+            return corpus.model_copy(update={"server": former_server})
+        return corpus
 
     def _add_pretraining(self) -> None:
         names = list(self.study.corpora)
@@ -180,9 +178,7 @@ class Graph:
             if original:
                 self._require_variants([original], "'replicates'", self.models)
             start = self.models[parent]
-            step = pretrain_step(
-                phase, start, tokens, self.recipe, self.study.compute, self.layout, replicate
-            )
+            step = pretrain_step(phase, start, tokens, self.recipe, self.study.compute, self.layout, replicate)
             name = variant_name(corpora, phase, replicate)
             self._add(
                 name, step, Variant(kind=phase, corpora=corpora, parents=[parent], replicate_of=original)

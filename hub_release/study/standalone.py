@@ -15,7 +15,7 @@ from hub_release.core.steps import check_folder, run_alone
 from hub_release.core.yaml_files import read_yaml
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.settings import CorpusKind, CorpusSettings
-from hub_release.corpus.steps import KEYWORDS, corpus_step
+from hub_release.corpus.steps import KEYWORDS, CorpusContext, corpus_step
 from hub_release.merge.recipes import BASE, load_merge_recipe
 from hub_release.merge.steps import merge_step
 from hub_release.pretrain.settings import Compute
@@ -93,17 +93,9 @@ def _run_corpus_step(
     tasks: Sequence[str | Path] | None,
     workers: int | None,
 ) -> DataSheet:
-    step = corpus_step(
-        settings.kind,
-        settings,
-        out,
-        root=Path(),
-        base_dir=Path(),
-        benchmarks=_default_benchmarks(data_folder(data)) if tasks is None else load_tasks(tasks),
-        data=data_folder(data),
-        seeds=seeds,
-        workers=workers,
-    )
+    benchmarks = _default_benchmarks(data_folder(data)) if tasks is None else load_tasks(tasks)
+    context = CorpusContext(benchmarks=benchmarks, data=data_folder(data))
+    step = corpus_step(settings.kind, settings, out, context, seeds, workers)
     run_alone(step)
     return DataSheet.of(step.folder)
 

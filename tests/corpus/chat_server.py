@@ -28,7 +28,9 @@ class ChatServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answer = good_reply
-        self.requests, self.keys, self.attempts = [], set(), Counter()
+        self.requests = []
+        self.keys = set()
+        self.attempts = Counter()
         self.released = threading.Event()
 
     def handle_error(self, request, client_address):

@@ -54,6 +54,21 @@ def dropped(sheet):
     }
 
 
+def stop_at_call(monkeypatch, owner, function, number):
+    """Make that call of a function end in a Ctrl-C, and return a list that grows with every call."""
+    calls = []
+    original = getattr(owner, function)
+
+    def stopping(*arguments):
+        calls.append(arguments)
+        if len(calls) == number:
+            raise KeyboardInterrupt
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, function, stopping)
+    return calls
+
+
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -89,7 +104,8 @@ def pdf_bytes(pages, trailer="", boxes="/MediaBox[0 0 600 800]", catalog=""):
         objects.append(f"<</Type/Page/Parent 2 0 R{boxes}{resources}/Contents {len(objects)} 0 R>>")
     kids = " ".join(f"{5 + 2 * page} 0 R" for page in range(len(pages)))
     objects[1] = f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"
-    text, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
+    text = "%PDF-1.4\n"
+    table = f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, body in enumerate(objects, 1):
         table += f"{len(text):010} 00000 n \n"
         text += f"{number} 0 obj\n{body}\nendobj\n"

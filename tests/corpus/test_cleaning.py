@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hub_release.corpus.filters.chain import clean
-from hub_release.corpus.filters.language import language_of, without_foreign_lines
+from hub_release.corpus.filters.language import identify_language, remove_foreign_lines
 
 FRENCH = (
     "Les glaciers des Alpes ont perdu une grande partie de leur volume depuis le début du siècle, et les "
@@ -46,6 +46,8 @@ def test_any_text_comes_out_storable_and_tidy(raw):
 
 
 def test_languages():
-    assert language_of(FRENCH) == "fr"
-    assert language_of("Wind farms now supply more power than coal plants in several countries.") == "en"
-    assert without_foreign_lines(f"{ENGLISH}\n\n{FRENCH}\n\n{ENGLISH}", "en") == f"{ENGLISH}\n\n{ENGLISH}"
+    assert identify_language(FRENCH) == "fr"
+    assert (
+        identify_language("Wind farms now supply more power than coal plants in several countries.") == "en"
+    )
+    assert remove_foreign_lines(f"{ENGLISH}\n\n{FRENCH}\n\n{ENGLISH}", "en") == f"{ENGLISH}\n\n{ENGLISH}"

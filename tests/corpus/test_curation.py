@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from unittest import mock
 
 import pyarrow
 import pyarrow.parquet
@@ -8,11 +9,13 @@ import pytest
 
 from hub_release.core.errors import InputError
 from hub_release.core.settings import parse
-from hub_release.corpus import curation, shards, staging
+from hub_release.corpus import curation, shards
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.documents import count_tokens
+from hub_release.corpus.minhash import DuplicateFinder
 from hub_release.corpus.settings import CorpusSettings
-from hub_release.corpus.steps import check_corpus, corpus_step, estimate_tokens
+from hub_release.corpus.staging import StagedPart
+from hub_release.corpus.steps import CorpusContext, check_corpus, corpus_step, estimate_tokens
 from hub_release.study.standalone import synthesize_corpus
 from tests.corpus.samples import (
     bytes_of,
@@ -21,6 +24,7 @@ from tests.corpus.samples import (
     killed_afterwards,
     prose,
     rows_of,
+    stop_at_call,
     texts_of,
     wait_until,
     write_jsonl,
@@ -43,7 +47,7 @@ def mixed(tmp_path, monkeypatch):
 
 def test_the_sheet_adds_up(mixed, tmp_path, monkeypatch):
     monkeypatch.setattr(curation, "_ROW_GROUP_CHARACTERS", 5000)
-    monkeypatch.setattr(curation, "_ROW_GROUPS_A_FILE", 3)
+    monkeypatch.setattr(curation, "_ROW_GROUPS_PER_FILE", 3)
     sheet = curate(mixed, tmp_path / "out")
     rows = rows_of(tmp_path / "out")
     assert len(list((tmp_path / "out").glob("*.parquet"))) > 3
@@ -69,22 +73,28 @@ def test_the_limit_counts_kept_documents_and_stops_the_reading(mixed, tmp_path, 
     assert (capped.filters[0].documents_in < whole.filters[0].documents_in) == (limit < 78)
 
 
-def test_a_stopped_run_filters_no_part_twice(mixed, tmp_path, monkeypatch):
-    stage, staged = staging._stage, []
+@pytest.mark.parametrize(
+    ("owner", "function", "stop_at"),
+    [(StagedPart, "write", 15), (DuplicateFinder, "find", 15), (curation, "_write_parquet_file", 3)],
+    ids=["filtering", "deduplicating", "writing"],
+)
+def test_a_stopped_run_repeats_only_the_part_in_flight(
+    mixed, tmp_path, monkeypatch, owner, function, stop_at
+):
+    monkeypatch.setattr(curation, "_ROW_GROUP_CHARACTERS", 5000)
+    monkeypatch.setattr(curation, "_ROW_GROUPS_PER_FILE", 3)
+    unbroken = mock.create_autospec(getattr(owner, function), side_effect=getattr(owner, function))
+    with mock.patch.object(owner, function, unbroken):
+        curate(mixed, tmp_path / "whole")
+    assert unbroken.call_count > stop_at
 
-    def stop_once(part, stem, chain):
-        staged.append(stem.name)
-        if len(staged) == 15:
-            stem.with_suffix(".texts").write_text("half a part")
-            raise KeyboardInterrupt
-        stage(part, stem, chain)
-
-    curate(mixed, tmp_path / "whole")
-    monkeypatch.setattr(staging, "_stage", stop_once)
+    calls = stop_at_call(monkeypatch, owner, function, stop_at)
     with pytest.raises(KeyboardInterrupt):
         curate(mixed, tmp_path / "out")
+    (stage,) = tmp_path.glob(".out.work/*/*/.stage")
+    (stage / "part-00002.partial").write_text("half a file")
     curate(mixed, tmp_path / "out")
-    assert len(staged) == len(set(staged)) + 1
+    assert len(calls) == unbroken.call_count + 1
     assert bytes_of(tmp_path / "out") == bytes_of(tmp_path / "whole")
 
 
@@ -205,8 +215,7 @@ def test_bad_settings(content, message):
 def test_a_step_can_be_planned_without_its_sources(tmp_path):
     def fingerprint(**keys):
         settings = CorpusSettings(kind="academic", sources=["papers"], **keys)
-        places = {"root": tmp_path, "base_dir": tmp_path, "data": None, "seeds": None}
-        return corpus_step("a", settings, tmp_path / "out", benchmarks=[], **places).fingerprint
+        return corpus_step("a", settings, tmp_path / "out", CorpusContext(root=tmp_path)).fingerprint
 
     assert fingerprint() == fingerprint(description="Papers") == fingerprint(min_tokens=200)
     assert fingerprint() != fingerprint(min_tokens=10)
@@ -224,8 +233,8 @@ def test_the_output_may_not_lie_in_the_input(mixed):
 def test_the_command_takes_a_settings_file_and_options(mixed, tmp_path):
     (tmp_path / "s.yaml").write_text("kind: web\nmax_documents: 3\nminhash: {threshold: 0.9}")
     options = ["--settings", tmp_path / "s.yaml", "--keywords", "none", "--max-documents", 5]
-    done = run_cli("curate", mixed, "--out", tmp_path / "out", "--no-decontaminate", *options)
-    assert "5 documents" in done.stdout
+    process = run_cli("curate", mixed, "--out", tmp_path / "out", "--no-decontaminate", *options)
+    assert "5 documents" in process.stdout
     sheet = DataSheet.of(tmp_path / "out")
     assert (sheet.kind, sheet.filters[0].name) == ("web", "cleaning")
 

@@ -34,17 +34,19 @@ def index():
 
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_a_quotation_costs_the_document_and_a_phrase_its_paragraph(index, disguise):
-    assert index.overlap(clean(f"{prose(1)}\n\n{prose(2)} {disguise(PASSAGE)} {prose(3)}")).rest == ""
-    overlap = index.overlap(clean(f"{prose(1)}\n\n{disguise(SLOGAN)}\n\n{prose(2)}"))
-    assert (overlap.task, overlap.rest) == ("claims", f"{prose(1)}\n\n{prose(2)}")
+    assert (
+        index.find_overlap(clean(f"{prose(1)}\n\n{prose(2)} {disguise(PASSAGE)} {prose(3)}")).remaining == ""
+    )
+    overlap = index.find_overlap(clean(f"{prose(1)}\n\n{disguise(SLOGAN)}\n\n{prose(2)}"))
+    assert (overlap.task, overlap.remaining) == ("claims", f"{prose(1)}\n\n{prose(2)}")
 
 
 def test_any_run_of_150_letters_is_found_and_none_under_100(index):
     passage = letters(PASSAGE)
     for start in range(len(passage) - 150):
-        assert index.overlap(f"0 {passage[start : start + 150]} 0")
-        assert not index.overlap(f"0 {passage[start : start + 99]} 0")
-    assert not index.overlap("Too short.")
+        assert index.find_overlap(f"0 {passage[start : start + 150]} 0")
+        assert not index.find_overlap(f"0 {passage[start : start + 99]} 0")
+    assert not index.find_overlap("Too short.")
     assert index.too_short == 1
 
 
@@ -66,11 +68,11 @@ def test_every_split_of_a_task_file_counts(tmp_path):
 
 
 def test_planted_passages_of_every_real_benchmark_are_removed(real_data, tmp_path):
-    chance = random.Random(0)
+    rng = random.Random(0)
     planted = [
         passage
         for name in [*suite_tasks(), "climate/pledges", "climate/climate_stance"]
-        for passage in chance.sample(
+        for passage in rng.sample(
             [p for p in task_passages(load_task(name), real_data) if len(letters(p)) >= 24], 42
         )
     ]

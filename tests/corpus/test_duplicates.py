@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hub_release.corpus import minhash as minhash_module
-from hub_release.corpus.minhash import find_duplicates, signature, signature_type
+from hub_release.corpus.minhash import DuplicateFinder, compute_signature, signature_type
 from hub_release.corpus.settings import MinHash
 from tests.corpus.samples import WORDS, curate, dropped, prose, texts_of, write_jsonl
 
@@ -17,9 +17,10 @@ def jaccard(one, other, width=24):
 
 
 def edited(text, edits, seed):
-    chance, words = random.Random(seed), text.split()
-    for place in chance.sample(range(len(words)), edits):
-        words[place] = chance.choice(WORDS)
+    rng = random.Random(seed)
+    words = text.split()
+    for index in rng.sample(range(len(words)), edits):
+        words[index] = rng.choice(WORDS)
     return " ".join(words)
 
 
@@ -29,10 +30,15 @@ def with_other_ending(text, target, seed):
     return (text[:shared] + prose(f"ending {seed}", 400)[11:])[: len(text)]
 
 
-def found_in(texts, tmp_path, minhash=None):
-    minhash = minhash or MinHash()
-    signatures = np.frombuffer(b"".join(signature(text, minhash) for text in texts), signature_type(minhash))
-    return list(find_duplicates(signatures, texts.__getitem__, minhash, tmp_path))
+def finder_for(texts, tmp_path, minhash):
+    signatures = b"".join(compute_signature(text, minhash) for text in texts)
+    return DuplicateFinder(
+        np.frombuffer(signatures, signature_type(minhash)), texts.__getitem__, minhash, tmp_path
+    )
+
+
+def duplicates_in(texts, tmp_path, minhash=None):
+    return finder_for(texts, tmp_path, minhash or MinHash()).find(range(len(texts)))
 
 
 def test_planted_pairs(tmp_path):
@@ -41,36 +47,48 @@ def test_planted_pairs(tmp_path):
     far = [with_other_ending(text, 0.49, seed) for seed, text in enumerate(originals[1000:])]
     assert all(0.9 <= jaccard(*pair) < 0.92 for pair in zip(originals[:1000:10], close[::10], strict=True))
     assert all(0.48 < jaccard(*pair) <= 0.5 for pair in zip(originals[1000::10], far[::10], strict=True))
-    found = found_in(originals + close + far, tmp_path)
-    print(f"caught {len(found)} of {len(close)}")
-    assert len(found) >= 990
-    assert all(duplicate.original == duplicate.number - 1500 < 1000 for duplicate in found)
+    duplicates = duplicates_in(originals + close + far, tmp_path)
+    print(f"caught {len(duplicates)} of {len(close)}")
+    assert len(duplicates) >= 990
+    assert all(duplicate.original == duplicate.number - 1500 < 1000 for duplicate in duplicates)
 
 
 def test_every_candidate_is_verified_exactly(tmp_path):
     """With one hash a band, nearly every pair is a candidate, so the verdict is the threshold's alone."""
     pairs = [(prose(seed), edited(prose(seed), 1 + seed % 12, seed)) for seed in range(60)]
-    found = found_in([text for pair in pairs for text in pair], tmp_path, MinHash(rows=1))
+    duplicates = duplicates_in([text for pair in pairs for text in pair], tmp_path, MinHash(rows=1))
     expected = {2 * index + 1: jaccard(*pair) for index, pair in enumerate(pairs) if jaccard(*pair) >= 0.8}
     assert 5 < len(expected) < 55
-    assert {duplicate.number: duplicate.similarity for duplicate in found} == pytest.approx(expected)
+    assert {duplicate.number: duplicate.similarity for duplicate in duplicates} == pytest.approx(expected)
 
 
 def test_a_document_is_not_dropped_for_resembling_a_dropped_one(tmp_path):
     first = prose(0, 300)
-    second, third = first[170:] + prose(1)[:170], first[340:] + prose(1)[:340]
+    second = first[170:] + prose(1)[:170]
+    third = first[340:] + prose(1)[:340]
     assert jaccard(first, second) > 0.8 < jaccard(second, third) and jaccard(first, third) < 0.8
-    assert [d.number for d in found_in([first, second, third], tmp_path, MinHash(rows=1))] == [1]
+    assert [d.number for d in duplicates_in([first, second, third], tmp_path, MinHash(rows=1))] == [1]
 
 
-@pytest.mark.parametrize(("edits", "most_each"), [(1, 1), (6, 8)])
-def test_comparisons_grow_with_the_documents_not_their_square(tmp_path, monkeypatch, edits, most_each):
+@pytest.mark.parametrize("stop", [1, 25, 70])
+def test_stored_duplicates_hold_when_more_documents_follow(tmp_path, stop):
+    texts = [edited(prose(seed % 10), seed % 7, seed) for seed in range(100)]
+    stored = duplicates_in(texts[:stop], tmp_path)
+    finder = finder_for(texts, tmp_path, MinHash())
+    finder.restore(range(stop), stored)
+    unbroken = duplicates_in(texts, tmp_path)
+    assert 20 < len(unbroken) < 90
+    assert sorted(stored + finder.find(range(stop, 100))) == sorted(unbroken)
+
+
+@pytest.mark.parametrize(("edits", "max_per_text"), [(1, 1), (6, 8)])
+def test_comparisons_grow_with_the_documents_not_their_square(tmp_path, monkeypatch, edits, max_per_text):
     compared = []
     measure = minhash_module._jaccard
     monkeypatch.setattr(minhash_module, "_jaccard", lambda *pair: compared.append(1) or measure(*pair))
     texts = [prose(0, 200)] + [edited(prose(0, 200), edits, seed) for seed in range(1000)]
-    found_in(texts, tmp_path)
-    assert 500 < len(compared) <= most_each * len(texts)
+    duplicates_in(texts, tmp_path)
+    assert 500 < len(compared) <= max_per_text * len(texts)
 
 
 def test_the_first_of_several_copies_stays(tmp_path):

@@ -33,7 +33,8 @@ def as_json_lines(texts):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        path, files = unquote(urlsplit(self.path).path), self.server.files
+        path = unquote(urlsplit(self.path).path)
+        files = self.server.files
         entries = [
             {"type": "file", "path": name, "size": len(body), "oid": "0" * 40} for name, body in files.items()
         ]
@@ -85,7 +86,9 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.withheld, server.read = {}, set(), set()
+        server.files = {}
+        server.withheld = set()
+        server.read = set()
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
 
         def curate(*options, dataset="lab/pages", status=0):
@@ -105,7 +108,8 @@ def test_parquet_is_streamed_and_resumes_by_shard(hub, tmp_path):
     hub.files = {f"train-{n}.parquet": as_parquet(texts) for n, texts in enumerate(SHARDS)}
     hub.withheld = {"train-2.parquet"}
     assert "Finished shards are kept" in hub.curate("--workers", 1, status=1).stderr
-    hub.withheld, hub.read = set(), set()
+    hub.withheld = set()
+    hub.read = set()
     sheet = json.loads(hub.curate("--workers", 2).stdout)
     assert hub.read == {"train-2.parquet"}
     rows = rows_of(tmp_path / "out")

@@ -97,9 +97,9 @@ def test_a_member_cannot_leave_the_archive_s_folder(tmp_path):
 
 def test_each_cell_of_the_named_rows_is_a_text(tmp_path):
     rows = [["", "q1", "q2"], ["ANSWER", prose(1), prose(2)], ["PAGE", "1", "2"], ["Analysis", "", prose(3)]]
-    for name, own in (("a.csv", rows), ("b.csv", rows[2:3])):
+    for name, file_rows in (("a.csv", rows), ("b.csv", rows[2:3])):
         with (tmp_path / name).open("w", newline="", encoding="utf-8-sig") as file:
-            csv.writer(file).writerows(own)
+            csv.writer(file).writerows(file_rows)
     sheet = curate(sorted(tmp_path.glob("*.csv")), tmp_path / "out", text_rows=["ANSWER", "ANALYSIS"])
     assert texts_of(tmp_path / "out") == [prose(1), prose(2), prose(3)]
     assert [skipped.file for skipped in sheet.skipped] == ["b.csv"]

@@ -57,7 +57,8 @@ def test_each_seed_is_asked_for_in_each_style_and_recorded(seeds, server, tmp_pa
     monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another-service")
     monkeypatch.delenv("VLLM_API_KEY", raising=False)
     synthesize(seeds, tmp_path / "out", server.url, seeds={"*news*": 1, "*": 3})
-    records, originals = journal_of(tmp_path / "out"), {row["id"]: row["text"] for row in rows_of(seeds)}
+    records = journal_of(tmp_path / "out")
+    originals = {row["id"]: row["text"] for row in rows_of(seeds)}
     assert {(r["seed_id"], r["style"]) for r in records} == {
         (r["seed_id"], s) for r in records for s in STYLES
     }
@@ -85,7 +86,12 @@ def test_each_seed_is_asked_for_in_each_style_and_recorded(seeds, server, tmp_pa
 
 def test_requests_are_concurrent(seeds, server, tmp_path):
     together = threading.Barrier(4, timeout=60)
-    server.answer = lambda request, attempt: (together.wait(), good_reply(request))[1]
+
+    def answer_four_at_once(request, attempt):
+        together.wait()
+        return good_reply(request)
+
+    server.answer = answer_four_at_once
     assert synthesize(seeds, tmp_path / "out", server.url, {"retries": 0}).documents == 12
 
 
@@ -103,9 +109,11 @@ def test_requests_are_concurrent(seeds, server, tmp_path):
 )
 def test_a_passing_fault_is_retried(seeds, server, tmp_path, fault):
     def answer(request, attempt):
-        if attempt > 2:
-            return good_reply(request)
-        return (server.released.wait(), good_reply(request))[1] if fault == "timeout" else fault
+        if attempt <= 2 and fault != "timeout":
+            return fault
+        if attempt <= 2:
+            server.released.wait()
+        return good_reply(request)
 
     server.answer = answer
     assert synthesize(seeds, tmp_path / "out", server.url, {"timeout_seconds": 0.5}, seeds=1).documents == 3
@@ -115,9 +123,10 @@ def test_a_passing_fault_is_retried(seeds, server, tmp_path, fault):
 def test_waits_double_and_obey_retry_after(server, monkeypatch):
     monkeypatch.setattr(client, "FIRST_WAIT_SECONDS", 1)
     server.answer = lambda request, attempt: (429, "", [("Retry-After", 30 if attempt == 4 else 0)])
-    chat, waits = client.ChatClient(server.url, Server(model="m", retries=4), Sampling()), []
+    chat = client.ChatClient(server.url, Server(model="m", retries=4), Sampling())
+    waits = []
     monkeypatch.setattr(chat.stopping, "wait", lambda timeout: waits.append(timeout))
-    with pytest.raises(client.Unanswered, match="status 429"):
+    with pytest.raises(client.NoReplyError, match="status 429"):
         chat.complete("", "", 0)
     assert waits == pytest.approx([1, 2, 4, 30], rel=0.25)
 
@@ -139,7 +148,8 @@ def test_a_server_that_stays_down_fails_the_step_and_loses_nothing(seeds, server
     with pytest.raises(StepError, match=r"55 of 60 requests got no reply .* status 500"):
         synthesize(seeds, tmp_path / "out", server.url, {"concurrency": 1, "retries": 1}, seeds=20)
     assert len(server.requests) < 30
-    server.answer, server.requests = good_reply, []
+    server.answer = good_reply
+    server.requests = []
     assert synthesize(seeds, tmp_path / "out", server.url, seeds=20).documents == 60
     assert len(server.requests) == 55
 
@@ -153,31 +163,26 @@ def test_a_refusal_is_not_retried(seeds, server, tmp_path):
 
 def test_after_a_kill_nothing_is_lost_or_doubled(seeds, server, tmp_path):
     synthesize(seeds, tmp_path / "whole", server.url)
-    places = threading.Semaphore(5)
-    server.answer = lambda request, _: (places.acquire(False) or server.released.wait(), good_reply(request))[
-        1
-    ]
+
+    def answer_five_and_hang(request, attempt):
+        if len(server.requests) > 5:
+            server.released.wait()
+        return good_reply(request)
+
+    server.answer = answer_five_and_hang
 
     def journals():
         return list(tmp_path.glob(".out.work/*/*/generations.jsonl"))
 
-    options = [
-        "--model",
-        "writer",
-        "--url",
-        server.url,
-        "--seeds",
-        4,
-        "--concurrency",
-        1,
-        "--no-decontaminate",
-    ]
+    options = ["--model", "writer", "--url", server.url, "--no-decontaminate"]
+    options += ["--seeds", 4, "--concurrency", 1]
     server.requests = []
     with killed_afterwards("synthesize", seeds, "--out", tmp_path / "out", *options):
         wait_until(lambda: len(server.requests) == 6)
     with journals()[0].open("a") as file:
         file.write('{"format":1,"id":"a line that the kill cut sho')
-    server.answer, server.requests = good_reply, []
+    server.answer = good_reply
+    server.requests = []
     synthesize(seeds, tmp_path / "out", server.url)
     assert len(server.requests) == 7
     assert bytes_of(tmp_path / "out") == bytes_of(tmp_path / "whole")

@@ -31,6 +31,9 @@ def test_the_soups_of_the_bundled_studies_keep_their_fingerprints(tmp_path):
     """A soup's fingerprint covers those of the base, the corpora and their pretraining."""
     paper = copy_study("paper", tmp_path)  # which read its web corpus in order, and generated in bf16
     text = paper.read_text().replace("    dataset:", "    sample_seed: null\n    dataset:")
+    text = text.replace("climate-authors", "climate").replace(
+        "rule: weighted", "rule: any"
+    )  # for any keyword
     paper.write_text(text.replace("model: Qwen/Qwen3.5-122B-A10B-GPTQ-Int4", "model: Qwen/Qwen3.5-122B-A10B"))
     recipe = tmp_path / "recipes/pretrain.yaml"  # and had no warm-up
     recipe.write_text(recipe.read_text().replace("warmup_share: 0.05", "warmup_share: 0"))

@@ -9,7 +9,7 @@ from hub_release.core.migrations import FORMER_DEFAULTS
 from hub_release.core.steps import Step, execute, is_done
 from hub_release.corpus.filters import chain
 from hub_release.corpus.settings import CorpusSettings
-from hub_release.corpus.steps import corpus_step
+from hub_release.corpus.steps import CorpusContext, corpus_step
 from hub_release.pretrain.settings import Recipe
 from hub_release.tasks.task import load_task
 from tests.study.legal import legal_study
@@ -27,8 +27,7 @@ from tests.study.legal import legal_study
 def test_a_corpus_that_was_read_in_order_stays_done_until_a_seed_is_asked_for(tmp_path, then, now, done):
     def step(keys):
         settings = CorpusSettings(kind="web", dataset="lab/pages", max_documents=9, **keys)
-        places = {"root": tmp_path, "base_dir": tmp_path, "data": None, "seeds": None}
-        return corpus_step("web", settings, tmp_path / "web", benchmarks=[], **places)
+        return corpus_step("web", settings, tmp_path / "web", CorpusContext())
 
     finished = step(then)
     finished.run = lambda work: {}
@@ -45,8 +44,7 @@ def test_a_corpus_stays_done_when_more_is_inferred_from_a_benchmarks_table(tmp_p
 
     def step(benchmark):
         settings = CorpusSettings(kind="web", dataset="lab/pages")
-        places = {"root": tmp_path, "base_dir": tmp_path, "data": None, "seeds": None}
-        return corpus_step("web", settings, tmp_path / "web", benchmarks=[benchmark], **places)
+        return corpus_step("web", settings, tmp_path / "web", CorpusContext(benchmarks=[benchmark]))
 
     finished = step(as_read_then)
     finished.run = lambda work: {}

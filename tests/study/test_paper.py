@@ -107,6 +107,15 @@ def test_a_corpus_that_the_former_generator_wrote_stays_done(data, tmp_path):
     assert Graph("paper", tmp_path / "new", data).corpora["s"].settings["server"]["model"] == INT4
 
 
+def test_a_web_corpus_that_was_filtered_by_any_keyword_stays_done(data, tmp_path):
+    study = edited_paper(tmp_path, "keywords: climate-authors", "keywords: climate")
+    study.write_text(study.read_text().replace("keyword_rule: weighted", "keyword_rule: any"))
+    former = Graph(study, tmp_path / "run", data).corpora["f"]
+    finish(former)
+    assert Graph("paper", tmp_path / "run", data).corpora["f"].fingerprint == former.fingerprint
+    assert Graph("paper", tmp_path / "new", data).corpora["f"].settings["keyword_rule"] == "weighted"
+
+
 def test_a_run_that_has_pretrained_without_a_warm_up_goes_on_without(data, tmp_path):
     study, recipe = copy_study("paper", tmp_path), tmp_path / "recipes/pretrain.yaml"
     recipe.write_text(recipe.read_text().replace("warmup_share: 0.05", "warmup_share: 0"))

@@ -28,9 +28,10 @@ corpora:
       arguments: [--tensor-parallel-size, "4", --max-model-len, "4096", --max-num-seqs, "64", --language-model-only]
   f:
     kind: web
-    description: FineWeb-Edu pages that hold a climate keyword
+    description: FineWeb-Edu pages that pass a filter of climate keywords
     dataset: HuggingFaceFW/fineweb-edu
-    keywords: climate
+    keywords: climate-authors      # with the next line, the rule of the authors' script
+    keyword_rule: weighted
     max_documents: 2590000
 expected_tokens: {a: 1.28e+9, f: 5.0e+9}   # as the paper reports them; only `plan` and the disk check use them
 expected_gb:          # rough sizes of the downloads, for `plan` and the checks of disk and GPU memory

@@ -8,13 +8,13 @@ from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.documents import Document, count_tokens
 from hub_release.corpus.filters.decontamination import BenchmarkIndex
 from hub_release.corpus.filters.keywords import KeywordFilter, Term
-from hub_release.corpus.filters.language import language_of, without_foreign_lines
+from hub_release.corpus.filters.language import identify_language, remove_foreign_lines
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.readers.repair import LINE_END_HYPHEN, dehyphenator, join_lines, repair
 
 MAX_CHARACTERS = 20_000_000  # hashing a document takes about 24 bytes a character
 _WRAPPED_WORD = re.compile(r"-\n(?<=[a-z]{2}-\n)(?=[a-z]{2})")
-_LONGEST_BOILERPLATE = 300
+_MAX_BOILERPLATE_CHARACTERS = 300
 _BOILERPLATE_START = re.compile(
     r"(?:©|copyright (?:©|\(c\)|\d{4})|advertisement\W*$|skip (?:to|advert)|click (?:here|to )|read more\b"
     r"|share (?:this|on)\b|follow (?:us|me)\b"
@@ -35,76 +35,103 @@ _BOILERPLATE_PHRASES = (
 
 @dataclass
 class FilterChain:
+    """The filters of one corpus, except deduplication, which needs all its documents."""
+
     settings: CorpusSettings
     terms: list[Term]
     benchmarks: BenchmarkIndex | None
 
     @property
     def names(self) -> list[str]:
+        """The filters that are in use, in the order in which they run."""
         in_use = {
             "keywords": self.terms,
             "cleaning": True,
             "language": self.settings.language,
             "benchmarks": self.benchmarks,
-            "length": self.settings.shortest,
+            "length": self.settings.effective_min_tokens,
         }
-        return [name for name, used in in_use.items() if used]
+        return [name for name, is_used in in_use.items() if is_used]
+
+    def apply(self, document: Document, tally: Tally) -> str | None:
+        """Return the document's cleaned text, or None if a filter drops it. Count all removals in `tally`."""
+        size = len(document.text)
+        if size > MAX_CHARACTERS:
+            cause = f"is too large: {size:,} characters, over the limit of {MAX_CHARACTERS:,}. Split it."
+            tally.skip(document.id, f"{document.id} {cause}")
+            return None
+        tally.count_read(document.text)
+        if not self._is_on_topic(document):
+            tally.drop("keywords", document.id, document.text)
+            return None
+        text = document.text
+        # Each returns the text that is left, which is empty if it drops the document.
+        for apply_filter in (self._clean, self._filter_language, self._decontaminate, self._filter_length):
+            text = apply_filter(document.id, text, tally)
+            if not text:
+                return None
+        return text
 
     @cached_property
-    def _keywords(self) -> KeywordFilter:
+    def _keyword_filter(self) -> KeywordFilter:
         # Built on first use, because it cannot be sent to a worker process.
         return KeywordFilter(self.terms, self.settings.keyword_rule)
 
-    def apply(self, document: Document, tally: Tally) -> str | None:
-        """The cleaned text, or None. `tally` counts what each filter took."""
-        settings, raw = self.settings, document.text
-        if len(raw) > MAX_CHARACTERS:
-            cause = f"is too large: {len(raw):,} characters, over the limit of {MAX_CHARACTERS:,}. Split it."
-            tally.skip(document.id, f"{document.id} {cause}")
-            return None
-        tally.read(raw)
-        # Journals and handbooks were chosen for their subject; a news archive was not.
-        unselected = document.from_table or settings.kind != "academic"
-        if self.terms and unselected and not self._keywords.accepts(raw):
-            tally.drop("keywords", document.id, raw)
-            return None
-        text = clean(raw)
-        if not text:
-            tally.drop("cleaning", document.id, raw, "no text is left")
-            return None
-        tally.trim("cleaning", raw, text)
-        if settings.language:
-            found = language_of(text)
-            native = without_foreign_lines(text, found) if found == settings.language else ""
-            if not native:
-                tally.drop("language", document.id, text, found)
-                return None
-            tally.trim("language", text, native)
-            text = native
-        if self.benchmarks and (overlap := self.benchmarks.overlap(text)):
-            extent = "the paragraph" if overlap.rest else "the document"
-            tally.sample("benchmarks", document.id, overlap.cut, f"{extent}, for text of {overlap.task}")
-            if not overlap.rest:
-                tally.count("benchmarks", text)
-                return None
-            tally.trim("benchmarks", text, overlap.rest)
-            text = overlap.rest
-        if count_tokens(text) < settings.shortest:
-            tally.drop("length", document.id, text, f"{count_tokens(text)} tokens")
-            return None
-        return text
+    def _is_on_topic(self, document: Document) -> bool:
+        # Journals and handbooks were chosen for their subject; a table of news was not.
+        is_preselected = self.settings.kind == "academic" and not document.from_table
+        return not self.terms or is_preselected or self._keyword_filter.accepts(document.text)
+
+    def _clean(self, document_id: str, text: str, tally: Tally) -> str:
+        cleaned = clean(text)
+        if cleaned:
+            tally.count_trimmed("cleaning", text, cleaned)
+        else:
+            tally.drop("cleaning", document_id, text, "no text is left")
+        return cleaned
+
+    def _filter_language(self, document_id: str, text: str, tally: Tally) -> str:
+        if not self.settings.language:
+            return text
+        language = identify_language(text)
+        remaining = remove_foreign_lines(text, language) if language == self.settings.language else ""
+        if remaining:
+            tally.count_trimmed("language", text, remaining)
+        else:
+            tally.drop("language", document_id, text, language)
+        return remaining
+
+    def _decontaminate(self, document_id: str, text: str, tally: Tally) -> str:
+        overlap = self.benchmarks.find_overlap(text) if self.benchmarks else None
+        if not overlap:
+            return text
+        extent = "the paragraph" if overlap.remaining else "the document"
+        tally.add_sample("benchmarks", document_id, overlap.removed, f"{extent}, for text of {overlap.task}")
+        if overlap.remaining:
+            tally.count_trimmed("benchmarks", text, overlap.remaining)
+        else:
+            tally.count_dropped("benchmarks", text)
+        return overlap.remaining
+
+    def _filter_length(self, document_id: str, text: str, tally: Tally) -> str:
+        if count_tokens(text) >= self.settings.effective_min_tokens:
+            return text
+        tally.drop("length", document_id, text, f"{count_tokens(text)} tokens")
+        return ""
 
 
 def clean(text: str) -> str:
+    """Repair a text's encoding and its hyphenated words, and remove lines of boilerplate."""
     text = repair(text)
     if "-\n" in text:
         marked = _WRAPPED_WORD.sub(LINE_END_HYPHEN, text)
-        text = dehyphenator(marked)(marked)
+        dehyphenate = dehyphenator(marked)  # it learns from the text which words keep their hyphen
+        text = dehyphenate(marked)
     return join_lines(line for line in text.split("\n") if not _is_boilerplate(line))
 
 
 def _is_boilerplate(line: str) -> bool:
-    if not line or len(line) > _LONGEST_BOILERPLATE:
+    if not line or len(line) > _MAX_BOILERPLATE_CHARACTERS:
         return False
     line = line.lower()
     if "@" in line and _EMAIL.search(line):

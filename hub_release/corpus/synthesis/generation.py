@@ -1,4 +1,4 @@
-"""Asks for every seed in every style. Each reply goes into a journal at once, so a kill loses none."""
+"""Ask for a text for each seed in each style. A reply goes into a journal at once, so a kill loses none."""
 
 import os
 import threading
@@ -13,23 +13,28 @@ from typing import Any
 from hub_release.core.errors import StepError
 from hub_release.core.progress import Progress
 from hub_release.core.records import Stored
-from hub_release.corpus.curation import STAGE
 from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.documents import Document
 from hub_release.corpus.settings import CorpusSettings, Sampling
-from hub_release.corpus.synthesis.client import ChatClient, Unanswered
+from hub_release.corpus.staging import STAGE
+from hub_release.corpus.synthesis.client import ChatClient, NoReplyError
 from hub_release.corpus.synthesis.prompts import Prompts, Seed
 from hub_release.corpus.synthesis.server import serving
 
 JOURNAL = "generations.jsonl"
-EMPTY, CUT_OFF, REPETITIVE = "empty replies", "cut-off replies", "repetitive replies"
+
+# The filters' names in the data sheet.
+_EMPTY = "empty replies"
+_CUT_OFF = "cut-off replies"
+_REPETITIVE = "repetitive replies"
+
 _PHRASE_WORDS = 5
-_MOST_REPEATED_SHARE = 0.3
-_FAILURES_IN_A_ROW = 8  # then the server is taken to be down
+_MAX_REPEATED_PHRASE_SHARE = 0.3
+_MAX_CONSECUTIVE_FAILURES = 8  # then the server is taken to be down
 
 
 class Generation(Stored):
-    """A line of the journal."""
+    """A request to the generator. With its reply, it is a line of the journal."""
 
     id: str
     seed_id: str
@@ -44,86 +49,107 @@ class Generation(Stored):
 
 
 def generate(seeds: Sequence[Seed], prompts: Prompts, settings: CorpusSettings, work: Path) -> Path:
-    """The journal, complete and in the order of the seeds."""
-    assert settings.server is not None
-    journal, stage = work / JOURNAL, work / STAGE
-    stage.mkdir(exist_ok=True)
-    places = _places(journal)
-    requests = list(_requests(seeds, prompts, settings.server.model, settings.sampling))
-    if missing := [request for request in requests if request.id not in places]:
+    """Ask for the replies that the journal in `work` lacks. Return the journal, in the order of the seeds."""
+    server = settings.server
+    assert server is not None
+    journal = work / JOURNAL
+    (work / STAGE).mkdir(exist_ok=True)
+    requests = list(_build_requests(seeds, prompts, server.model, settings.sampling))
+    answered = _index_journal(journal)
+    missing = [request for request in requests if request.id not in answered]
+    if missing:
         progress = Progress("replies", len(requests), len(requests) - len(missing))
         with (
-            serving(settings.server, stage / "server.log") as url,
-            closing(ChatClient(url, settings.server, settings.sampling)) as client,
+            serving(server, work / STAGE / "server.log") as url,
+            closing(ChatClient(url, server, settings.sampling)) as client,
         ):
-            failure = _ask(missing, client, settings.server.concurrency, journal, progress)
+            failure = _send_requests(missing, client, server.concurrency, journal, progress)
         if failure:
             raise StepError(
                 f"{len(requests) - progress.done:,} of {len(requests):,} requests got no reply from {url}: "
                 f"{failure}. Check the server and run again: the other replies are kept."
             )
-        places = _places(journal)
-    ordered = stage / JOURNAL
-    with journal.open("rb") as source, ordered.open("wb") as target:
-        for request in requests:
-            source.seek(places[request.id])
-            target.write(source.readline())
-        target.flush()
-        os.fsync(target.fileno())
-    return ordered.replace(journal)
+    _sort_journal(journal, requests, scratch=work / STAGE / JOURNAL)
+    return journal
 
 
-def _requests(
+def read_usable_replies(journal: Path) -> tuple[Iterator[Document], Tally]:
+    """Return the replies that are worth curating, and a tally of the others."""
+    unusable = Tally(documents=Counter({_EMPTY: 0, _CUT_OFF: 0, _REPETITIVE: 0}))
+    for document, defect in _read_replies(journal):
+        if defect:
+            unusable.count_read(document.text)
+            unusable.drop(defect, document.id, document.text)
+    usable = (document for document, defect in _read_replies(journal) if not defect)
+    return usable, unusable
+
+
+def _build_requests(
     seeds: Sequence[Seed], prompts: Prompts, model: str, sampling: Sampling
 ) -> Iterator[Generation]:
     for seed in seeds:
         for style in prompts.styles:
-            id = f"{seed.id}/{style}"
-            own_seed = zlib.crc32(f"{sampling.seed}:{id}".encode()) >> 1
+            request_id = f"{seed.id}/{style}"
+            random_seed = zlib.crc32(f"{sampling.seed}:{request_id}".encode()) >> 1  # fits a signed int32
             yield Generation(
-                id=id,
+                id=request_id,
                 seed_id=seed.id,
                 seed_source=seed.source,
                 style=style,
                 model=model,
-                sampling=sampling.model_dump() | {"seed": own_seed},
+                sampling=sampling.model_dump() | {"seed": random_seed},
                 system=prompts.system.strip(),
                 prompt=prompts.render(style, seed.excerpt, seed.source),
             )
 
 
-def _places(journal: Path) -> dict[str, int]:
-    """Where each reply starts. A line that a kill left unfinished is cut away, and asked for again."""
-    places, start = {}, 0
+def _index_journal(journal: Path) -> dict[str, int]:
+    """Return the offset of each reply's line, by its id. Cut away a line that a kill left unfinished."""
+    offsets = {}
+    offset = 0
     with journal.open("a+b") as file:
         file.seek(0)
         for line in file:
             if not line.endswith(b"\n"):
-                file.truncate(start)
+                file.truncate(offset)
                 break
-            with suppress(ValueError):
-                places[Generation.model_validate_json(line).id] = start
-            start += len(line)
-    return places
+            with suppress(ValueError):  # a damaged line is asked for again
+                offsets[Generation.model_validate_json(line).id] = offset
+            offset += len(line)
+    return offsets
 
 
-def _ask(
+def _sort_journal(journal: Path, requests: Sequence[Generation], scratch: Path) -> None:
+    """Put the replies in the order of the requests, whatever the order in which they arrived."""
+    offsets = _index_journal(journal)
+    with journal.open("rb") as source, scratch.open("wb") as target:
+        for request in requests:
+            source.seek(offsets[request.id])
+            target.write(source.readline())
+        target.flush()
+        os.fsync(target.fileno())
+    scratch.replace(journal)
+
+
+def _send_requests(
     requests: Sequence[Generation], client: ChatClient, concurrency: int, journal: Path, progress: Progress
-) -> Unanswered | None:
-    """Returns the last failure, if any request is still without a reply."""
+) -> NoReplyError | None:
+    """Send the requests, and append each reply to the journal. Return the last failure, if any."""
     lock = threading.Lock()
-    failure, in_a_row = None, 0
+    last_failure = None
+    consecutive_failures = 0
 
-    def ask(request: Generation) -> None:
-        nonlocal failure, in_a_row
+    def send(request: Generation) -> None:
+        nonlocal last_failure, consecutive_failures
         if client.stopping.is_set():
             return
         try:
             reply = client.complete(request.system, request.prompt, request.sampling["seed"])
-        except Unanswered as error:
+        except NoReplyError as error:
             with lock:
-                failure, in_a_row = error, in_a_row + 1
-                if in_a_row >= _FAILURES_IN_A_ROW:
+                last_failure = error
+                consecutive_failures += 1
+                if consecutive_failures >= _MAX_CONSECUTIVE_FAILURES:
                     client.stopping.set()
             return
         except BaseException:
@@ -133,41 +159,34 @@ def _ask(
         with lock:
             file.write(answered.model_dump_json().encode() + b"\n")
             file.flush()
-            in_a_row = 0
+            consecutive_failures = 0
             progress.advance()
 
     with journal.open("ab") as file, ThreadPoolExecutor(concurrency) as pool:
         try:
-            list(pool.map(ask, requests))
+            list(pool.map(send, requests))
         finally:
             client.stopping.set()
-    return failure
+    return last_failure
 
 
-def usable_replies(journal: Path) -> tuple[Iterator[Document], Tally]:
-    """The replies that are worth curating, and the count of the others."""
-    tally = Tally(documents=Counter(dict.fromkeys((EMPTY, CUT_OFF, REPETITIVE), 0)))
-    for document, fault in _judged(journal):
-        if fault:
-            tally.read(document.text)
-            tally.drop(fault, document.id, document.text)
-    return (document for document, fault in _judged(journal) if not fault), tally
-
-
-def _judged(journal: Path) -> Iterator[tuple[Document, str | None]]:
+def _read_replies(journal: Path) -> Iterator[tuple[Document, str | None]]:
+    """Yield each reply with the name of the filter that drops it, if one does."""
     with journal.open("rb") as file:
         for line in file:
             generation = Generation.model_validate_json(line)
             # A server without a reasoning parser leaves a model's thoughts in front of its answer.
             text = generation.reply.rpartition("</think>")[2].strip()
-            yield Document(generation.id, text, generation.style), _fault(text, generation.finish_reason)
+            document = Document(generation.id, text, generation.style)
+            yield document, _find_defect(text, generation.finish_reason)
 
 
-def _fault(text: str, finish_reason: str) -> str | None:
+def _find_defect(text: str, finish_reason: str) -> str | None:
     if finish_reason != "stop":
-        return CUT_OFF
+        return _CUT_OFF
     if not text:
-        return EMPTY
+        return _EMPTY
     words = text.lower().split()
-    phrases = list(zip(*(words[start:] for start in range(_PHRASE_WORDS)), strict=False))
-    return REPETITIVE if len(set(phrases)) < (1 - _MOST_REPEATED_SHARE) * len(phrases) else None
+    phrases = [tuple(words[start : start + _PHRASE_WORDS]) for start in range(len(words) - _PHRASE_WORDS + 1)]
+    is_repetitive = len(set(phrases)) < (1 - _MAX_REPEATED_PHRASE_SHARE) * len(phrases)
+    return _REPETITIVE if is_repetitive else None

@@ -1,4 +1,4 @@
-"""Starts a model's server on loopback, and stops it however the run ends."""
+"""Start a model's server on loopback, and stop it however the run ends."""
 
 import http.client
 import socket
@@ -31,13 +31,13 @@ def fetch_weights(server: Server) -> None:
 
 @contextmanager
 def serving(server: Server, log: Path) -> Iterator[str]:
-    """The address of the server: the one that is given, or one that runs for as long as this block."""
+    """Yield the server's address. Unless the settings give one, run a server for as long as the block."""
     if server.url:
         yield server.url
         return
     fetch_weights(server)
-    with socket.create_server((_HOST, 0)) as free:
-        port = free.getsockname()[1]
+    with socket.create_server((_HOST, 0)) as probe:
+        port = probe.getsockname()[1]
     command = [
         word.replace("{model}", server.model).replace("{port}", str(port))
         for word in (*server.command, *server.arguments)
@@ -51,17 +51,21 @@ def serving(server: Server, log: Path) -> Iterator[str]:
             keeper, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
         ) as process,
     ):
-        deadline = time.monotonic() + server.start_seconds
-        while not _is_healthy(port):
-            if process.poll() is not None:
-                raise StepError(f"The server ended before it was ready. The end of {log}:\n{_tail(log)}")
-            if time.monotonic() > deadline:
-                raise StepError(
-                    f"The server was not ready after {server.start_seconds:g} s. Raise 'start_seconds'. "
-                    f"The end of {log}:\n{_tail(log)}"
-                )
-            time.sleep(0.25)
+        _wait_until_ready(process, port, server.start_seconds, log)
         yield f"http://{_HOST}:{port}/v1"
+
+
+def _wait_until_ready(process: subprocess.Popen[bytes], port: int, seconds: float, log: Path) -> None:
+    deadline = time.monotonic() + seconds
+    while not _is_healthy(port):
+        if process.poll() is not None:
+            raise StepError(f"The server ended before it was ready. The end of {log}:\n{_tail(log)}")
+        if time.monotonic() > deadline:
+            raise StepError(
+                f"The server was not ready after {seconds:g} s. Raise 'start_seconds'. "
+                f"The end of {log}:\n{_tail(log)}"
+            )
+        time.sleep(0.25)
 
 
 def _is_healthy(port: int) -> bool:
