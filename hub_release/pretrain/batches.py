@@ -1,11 +1,15 @@
-"""Masked batches. They depend only on the seed, the epoch and each example's index, so a resumed
-run, or one with more processes, sees exactly the same."""
+"""Masked batches.
+
+They depend only on the seed, the epoch and each example's index, so a resumed run, or one with more
+processes, sees exactly the same.
+"""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,105 +17,140 @@ from hub_release.encoder.tokens import Masked, Tokens
 from hub_release.pretrain.settings import PhaseSettings, check_batch_fits
 from hub_release.pretrain.tokenizing import Examples, TokenHeader
 
-_STREAMS = {"constant": 1, "1-sqrt": 2, "heldout": 3}
-_ORDER, _MASKS = 1, 2
+# These enter the random seeds, so that each use of randomness has an independent stream.
+_PHASE_STREAMS = {"constant": 1, "1-sqrt": 2, "heldout": 3}
+_ORDER_STREAM = 1
+_MASK_STREAM = 2
+
+_READER_THREADS = 8  # a shared file system answers each read late, but answers many at once
 
 
 @dataclass(frozen=True)
-class Share:
-    """One process's part of a batch, and the size of the whole batch."""
+class LocalBatch:
+    """One process's examples of a batch, and the size of the whole batch."""
 
     examples: list[Masked]
-    batch_tokens: int
-    batch_targets: int
+    global_tokens: int
+    global_targets: int
 
 
-def deal(lengths: Sequence[int], targets: Sequence[int], process: int, processes: int) -> list[int]:
-    """Return the places of a process's examples in a batch. Dealing them out by length evens the shares."""
-    with_targets = [place for place, count in enumerate(targets) if count]
-    return sorted(with_targets, key=lengths.__getitem__)[process::processes]
+class _UnreadExample(NamedTuple):
+    corpus: Examples
+    row: int
+    mask_seed: list[int]
 
 
-def _choose_positions(length: int, rate: float, random: np.random.Generator) -> np.ndarray:
-    return np.flatnonzero(random.random(length) < rate)
+def assign_examples(
+    lengths: Sequence[int], target_counts: Sequence[int], process: int, processes: int
+) -> list[int]:
+    """Return the indices of a batch's examples that one process takes. Those with no target go to none.
+
+    The examples are dealt out in order of length, so that the processes have about as many tokens.
+    """
+    with_targets = [index for index, count in enumerate(target_counts) if count]
+    return sorted(with_targets, key=lambda index: lengths[index])[process::processes]
 
 
-def mask(ids: np.ndarray, header: TokenHeader, rate: float, random: np.random.Generator) -> Masked:
-    """Of the chosen tokens, 80% become the mask, 10% a random token, and 10% stay."""
+def mask(ids: np.ndarray, header: TokenHeader, rate: float, rng: np.random.Generator) -> Masked:
+    """Add the special tokens to an example, and choose the share `rate` of the others as targets.
+
+    Of the targets, 80% become the mask token, 10% become a random token, and 10% stay.
+    """
     inputs = np.concatenate([header.prefix, ids, header.suffix]).astype(np.int64)
-    positions = _choose_positions(len(ids), rate, random) + len(header.prefix)
+    positions = _choose_positions(len(ids), rate, rng) + len(header.prefix)
     targets = inputs[positions]
-    fate = random.random(len(positions))
-    noise = random.integers(header.vocabulary, size=len(positions))
-    inputs[positions] = np.select([fate < 0.8, fate < 0.9], [header.mask_id, noise], targets)
+    draws = rng.random(len(positions))
+    random_ids = rng.integers(header.vocabulary, size=len(positions))
+    inputs[positions] = np.select([draws < 0.8, draws < 0.9], [header.mask_id, random_ids], targets)
     return Masked(Tokens(inputs), positions, targets)
 
 
+def heldout_batches(folder: Path, settings: PhaseSettings, size: int = 256) -> Iterator[list[Masked]]:
+    """Yield a corpus's held-out examples. Every model gets the same masks, so that their losses compare."""
+    examples = Examples(folder, "heldout")
+    for start in range(0, len(examples), size):
+        batch = []
+        with examples.open() as file:
+            for row in range(start, min(start + size, len(examples))):
+                rng = np.random.default_rng([settings.seed, _PHASE_STREAMS["heldout"], row])
+                batch.append(mask(examples.read(file, row), examples.header, settings.heldout_mask_rate, rng))
+        yield batch
+
+
 class Mixture:
-    """The shuffled union of some corpora."""
+    """The shuffled union of some corpora, as the batches of one phase of pretraining."""
 
     def __init__(self, folders: Mapping[str, Path], settings: PhaseSettings) -> None:
         self.corpora = {name: Examples(folder, "train") for name, folder in folders.items()}
-        self._parts, self._settings = list(self.corpora.values()), settings
-        self._starts = np.cumsum([0, *map(len, self._parts)])
-        self._epoch, self._order = -1, np.empty(0)
-        self._steps_per_epoch = int(self._starts[-1]) // settings.batch_size
-        check_batch_fits(list(folders), int(self._starts[-1]), settings.batch_size)
-        size = sum(corpus.tokens for corpus in self._parts)
-        self.tokens = settings.tokens or size * (settings.epochs or 1)
-        self.epochs = self.tokens / size
-        batches = settings.tokens and self.epochs * self._starts[-1] / settings.batch_size
-        self.steps = max(1, round(batches or self._steps_per_epoch * self.epochs))
+        self._settings = settings
+        self._corpus_starts = np.cumsum([0, *map(len, self.corpora.values())])
+        self._example_count = int(self._corpus_starts[-1])
+        check_batch_fits(list(folders), self._example_count, settings.batch_size)
+        self._steps_per_epoch = self._example_count // settings.batch_size
+        self._shuffled_epoch = -1
+        self._order: np.ndarray = np.empty(0, np.int64)
 
-    def shares(self, first_step: int, process: int, processes: int) -> Generator[Share, None, None]:
-        """Yield a process's share of each step. The next is read while the caller trains on this one."""
+        epoch_tokens = sum(corpus.tokens for corpus in self.corpora.values())
+        self.tokens = settings.tokens or epoch_tokens * (settings.epochs or 1)
+        self.epochs = self.tokens / epoch_tokens
+        if settings.tokens:
+            self.steps = max(1, round(self.epochs * self._example_count / settings.batch_size))
+        else:
+            self.steps = round(self._steps_per_epoch * self.epochs)
+
+    def batches(self, first_step: int, process: int, processes: int) -> Generator[LocalBatch, None, None]:
+        """Yield a process's examples for each step. The next are read while the caller trains on these."""
         with ThreadPoolExecutor(1) as loader:
-            upcoming = loader.submit(self.share, first_step, process, processes)
+            upcoming = loader.submit(self.read_batch, first_step, process, processes)
             for step in range(first_step, self.steps):
                 current = upcoming.result()
                 if step + 1 < self.steps:
-                    upcoming = loader.submit(self.share, step + 1, process, processes)
+                    upcoming = loader.submit(self.read_batch, step + 1, process, processes)
                 yield current
 
-    def share(self, step: int, process: int = 0, processes: int = 1) -> Share:
-        """Read and mask one process's examples. Of the others, only the lengths are needed."""
-        epoch, batch_number = divmod(step, self._steps_per_epoch)
-        key = [self._settings.seed, _STREAMS[self._settings.schedule], epoch]
-        if epoch != self._epoch:
-            self._epoch = epoch
-            self._order = np.random.default_rng([*key, _ORDER]).permutation(self._starts[-1])
-        size, rate = self._settings.batch_size, self._settings.mask_rate
-        indices = self._order[batch_number * size : (batch_number + 1) * size]
-        parts = np.searchsorted(self._starts, indices, side="right") - 1
-        corpora = [self._parts[part] for part in parts]
-        rows = indices - self._starts[parts]
-
-        def mask_random(place: int) -> np.random.Generator:
-            return np.random.default_rng([*key, _MASKS, indices[place]])
-
-        lengths = [corpus.length(row) for corpus, row in zip(corpora, rows, strict=True)]
-        targets = [len(_choose_positions(lengths[place], rate, mask_random(place))) for place in range(size)]
-        examples = []
-        with ExitStack() as stack:
-            files = {corpus: stack.enter_context(corpus.open()) for corpus in self._parts}
-            for place in deal(lengths, targets, process, processes):
-                corpus = corpora[place]
-                ids = corpus.read(files[corpus], rows[place])
-                examples.append(mask(ids, corpus.header, rate, mask_random(place)))
-        special_tokens = sum(corpus.special_tokens for corpus in corpora)
-        return Share(examples, sum(lengths) + special_tokens, sum(targets))
-
-
-def heldout_batches(folder: Path, settings: PhaseSettings, size: int = 256) -> Iterator[list[Masked]]:
-    """The same masks for every model, so that their losses compare."""
-    examples = Examples(folder, "heldout")
-    for start in range(0, len(examples), size):
-        yield [
-            mask(
-                examples[index],
-                examples.header,
-                settings.heldout_mask_rate,
-                np.random.default_rng([settings.seed, _STREAMS["heldout"], index]),
-            )
-            for index in range(start, min(start + size, len(examples)))
+    def read_batch(self, step: int, process: int = 0, processes: int = 1) -> LocalBatch:
+        """Read and mask one process's examples of a step. Of the others, only the lengths are needed."""
+        batch = self._choose_examples(step)
+        lengths = [example.corpus.length(example.row) for example in batch]
+        target_counts = [
+            len(_choose_positions(length, self._settings.mask_rate, np.random.default_rng(example.mask_seed)))
+            for example, length in zip(batch, lengths, strict=True)
         ]
+        indices = assign_examples(lengths, target_counts, process, processes)
+        chunks = [[batch[index] for index in chunk] for chunk in np.array_split(indices, _READER_THREADS)]
+        with ThreadPoolExecutor(_READER_THREADS) as readers:
+            examples = [example for chunk in readers.map(self._read_and_mask, chunks) for example in chunk]
+        special_tokens = sum(example.corpus.header.special_tokens for example in batch)
+        return LocalBatch(examples, sum(lengths) + special_tokens, sum(target_counts))
+
+    def _choose_examples(self, step: int) -> list[_UnreadExample]:
+        """Return the examples of a step, for all processes."""
+        settings = self._settings
+        epoch, step_in_epoch = divmod(step, self._steps_per_epoch)
+        epoch_seed = [settings.seed, _PHASE_STREAMS[settings.schedule], epoch]
+        if epoch != self._shuffled_epoch:
+            self._shuffled_epoch = epoch
+            self._order = np.random.default_rng([*epoch_seed, _ORDER_STREAM]).permutation(self._example_count)
+        start = step_in_epoch * settings.batch_size
+        corpora = list(self.corpora.values())
+        examples = []
+        for index in self._order[start : start + settings.batch_size]:
+            corpus_index = self._corpus_starts.searchsorted(index, side="right") - 1
+            row = index - self._corpus_starts[corpus_index]
+            examples.append(_UnreadExample(corpora[corpus_index], row, [*epoch_seed, _MASK_STREAM, index]))
+        return examples
+
+    def _read_and_mask(self, examples: Sequence[_UnreadExample]) -> list[Masked]:
+        masked = []
+        with ExitStack() as stack:
+            corpora = {example.corpus for example in examples}
+            files = {corpus: stack.enter_context(corpus.open()) for corpus in corpora}
+            for corpus, row, mask_seed in examples:
+                rng = np.random.default_rng(mask_seed)
+                ids = corpus.read(files[corpus], row)
+                masked.append(mask(ids, corpus.header, self._settings.mask_rate, rng))
+        return masked
+
+
+def _choose_positions(length: int, rate: float, rng: np.random.Generator) -> np.ndarray:
+    return np.flatnonzero(rng.random(length) < rate)

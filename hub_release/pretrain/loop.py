@@ -20,178 +20,196 @@ from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save_checkpoint
 from hub_release.encoder.engine import Engine
 from hub_release.pretrain import state
-from hub_release.pretrain.batches import Mixture, Share, heldout_batches
+from hub_release.pretrain.batches import LocalBatch, Mixture, heldout_batches
 from hub_release.pretrain.settings import PretrainConfig
 from hub_release.pretrain.tracking import Tracking
 from hub_release.pretrain.trainer import Trainer, learning_rate
 
-_MOST_USEFUL_EPOCHS = 4
+_MAX_EPOCHS_WITHOUT_WARNING = 4
 
 
-def train(job: PretrainConfig) -> Facts:
-    """Every process calls this. The main one writes the checkpoint and returns its facts."""
+def train(config: PretrainConfig) -> Facts:
+    """Train one phase. Every process calls this; the main one writes the checkpoint and returns its facts."""
     accelerator = Accelerator(
-        cpu=not (torch.cuda.is_available() and job.compute.device in ("auto", "cuda")),
+        cpu=not (torch.cuda.is_available() and config.compute.device in ("auto", "cuda")),
         mixed_precision="no",  # the engine chooses
-        log_with=list(job.compute.trackers) or None,
-        project_dir=job.state,
+        log_with=list(config.compute.trackers) or None,
+        project_dir=config.state,
     )
     with ExitStack() as stack:
         if accelerator.is_main_process:  # workers can outlive a killed launcher
-            refusal = f"Another process is still training {job.variant} in {job.state}. Stop it first."
-            stack.enter_context(exclusive(job.state / ".lock", refusal))
-        run = _Run(job, accelerator)
-        with closing(run.tracking):
-            run.train()
-            losses = run.heldout_losses()
-        return run.finish(losses) if accelerator.is_main_process else {}
+            refusal = f"Another process is still training {config.variant} in {config.state}. Stop it first."
+            stack.enter_context(exclusive(config.state / ".lock", refusal))
+        loop = _TrainingLoop(config, accelerator)
+        with closing(loop.tracking):
+            loop.run()
+            losses = loop.evaluate_heldout()
+        return loop.write_checkpoint(losses) if accelerator.is_main_process else {}
 
 
-class _Run:
-    def __init__(self, job: PretrainConfig, accelerator: Accelerator) -> None:
-        self.job, self.accelerator = job, accelerator
-        self.settings = job.recipe.phase(job.phase)
-        self.mixture = Mixture(job.tokens, self.settings)
-        self.model = load_masked_lm(job.start)
-        engine = Engine(self.model, job.compute.runtime, self.mixture.tokens // accelerator.num_processes)
+class _TrainingLoop:
+    """One process's model, optimiser and data, resumed from the newest saved state if there is one."""
+
+    def __init__(self, config: PretrainConfig, accelerator: Accelerator) -> None:
+        self.config = config
+        self.accelerator = accelerator
+        self.settings = config.recipe.phase(config.phase)
+        self.mixture = Mixture(config.tokens, self.settings)
+        self.model = load_masked_lm(config.start)
+        engine = Engine(self.model, config.compute.runtime, self.mixture.tokens // accelerator.num_processes)
         self.trainer = Trainer(engine, self.settings, accelerator)
         self.stop_signals: list[int] = []
 
-        if self.settings.tokens and self.mixture.epochs > _MOST_USEFUL_EPOCHS:
+        if self.settings.tokens and self.mixture.epochs > _MAX_EPOCHS_WITHOUT_WARNING:
             self._say(
                 f"  That is {self.mixture.epochs:.0f} epochs, which may overfit. More documents would help."
             )
 
         with accelerator.main_process_first():  # which clears damaged states
-            resumed = state.resume(job.state, job.out.name, self.model, self.trainer.optimizer)
-        self.position = resumed or state.Position(key=job.out.name)
-        self.tracking = Tracking(job, accelerator, resumed.step if resumed else None)
+            resumed = state.resume(config.state, config.out.name, self.model, self.trainer.optimizer)
+        self.position = resumed or state.Position(key=config.out.name)
+        self.tracking = Tracking(config, accelerator, resumed.step if resumed else None)
         if resumed:
             self._say(f"  resumed at step {resumed.step:,} of {self.mixture.steps:,}")
         else:
-            self._update(heldout_before=self._start())
+            self._update_position(heldout_before=self._begin_phase())
 
-    def _start(self) -> dict[str, float]:
-        """Take over from the phase before, if there is one. Returns the held-out losses."""
-        if not self.job.start_state:
-            return self.heldout_losses()
-        facts = Manifest.of(self.job.start).facts
-        state.load_final(self.job.start_state, facts["weights"], self.trainer.optimizer, self.job.start)
-        return self._logged({name: loss["after"] for name, loss in facts["heldout_loss"].items()})
-
-    def train(self) -> None:
-        recipe, steps = self.job.recipe, self.mixture.steps
-        progress = Progress(f"{self.job.variant} step", steps, self.position.step)
-        saved_at = time.monotonic()
+    def run(self) -> None:
+        """Train to the last step. On a stop signal, save the state and raise `Stopped`."""
         accelerator = self.accelerator
-        shares = self.mixture.shares(self.position.step, accelerator.process_index, accelerator.num_processes)
-        with on_stop(self._ask_to_stop), closing(shares):
-            while self.position.step < steps:
-                loss = self._step(shares)
-                step = self.position.step
-                if self.accelerator.is_main_process:
+        steps = self.mixture.steps
+        progress = Progress(f"{self.config.variant} step", steps, self.position.step)
+        saved_at = time.monotonic()
+        first_step = self.position.step
+        batches = self.mixture.batches(first_step, accelerator.process_index, accelerator.num_processes)
+        with on_stop(self._request_stop), closing(batches):
+            for step in range(first_step + 1, steps + 1):
+                loss = self._train_step(batches)
+                if accelerator.is_main_process:
                     progress.advance(note=f"loss {loss:.3f}")
-                if step % recipe.heldout_every_steps == 0 and step < steps:
-                    self.heldout_losses()
-                stop = self._agreed(max(self.stop_signals, default=0))
-                # The held-out pass and the export that follow the last step can be stopped too.
-                minutes = recipe.save_every_minutes if step < steps else 1
-                overdue = self._agreed(time.monotonic() - saved_at > 60 * minutes)
-                if stop or overdue or step % getattr(recipe, self.job.phase).save_every_steps == 0:
-                    if self.accelerator.is_main_process:
-                        state.save(self.job.state, self.position, self.model, self.trainer.optimizer)
-                    self.accelerator.wait_for_everyone()
+                if step % self.config.recipe.heldout_every_steps == 0 and step < steps:
+                    self.evaluate_heldout()
+                stop_signal = self._max_over_processes(max(self.stop_signals, default=0))
+                if self._is_save_due(time.monotonic() - saved_at) or stop_signal:
+                    self._save_state()
                     saved_at = time.monotonic()
-                if stop:
+                if stop_signal:
                     self._say(f"  saved at step {step:,} of {steps:,}")
-                    raise Stopped(stop)
-        if self.stop_signals and self.accelerator.num_processes == 1:
+                    raise Stopped(stop_signal)
+        if self.stop_signals and accelerator.num_processes == 1:  # it came after the last check
             signal.raise_signal(self.stop_signals[0])
 
-    def _step(self, shares: Iterator[Share]) -> float:
-        step, started = self.position.step, time.monotonic()
-        # Dropout follows from the step, so there is no random state to lose.
-        entropy = [self.settings.seed, step, self.accelerator.process_index, self.job.phase == "lrd"]
-        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
-        share = next(shares)
-        rate = learning_rate(self.settings, step, self.mixture.steps)
-        loss = self._finite(self.trainer.step(share.examples, rate, share.batch_targets), "loss")
-        tokens, seconds = share.batch_tokens, time.monotonic() - started
-        self._update(
-            step=step + 1,
-            tokens_seen=self.position.tokens_seen + tokens,
-            train_seconds=self.position.train_seconds + seconds,
-        )
-        self.tracking.record(
-            step + 1, {"loss": loss, "learning_rate": rate, "tokens_per_second": tokens / seconds}
-        )
-        return loss
+    def evaluate_heldout(self) -> dict[str, float]:
+        """Compute and log the held-out loss of each corpus."""
+        losses = {}
+        for name, folder in self.config.tokens.items():
+            losses[name] = self.trainer.loss(heldout_batches(folder, self.settings))
+            self._check_finite(losses[name], "held-out loss")
+        self._log_heldout(losses)
+        return losses
 
-    def heldout_losses(self) -> dict[str, float]:
-        return self._logged(
-            {
-                name: self._finite(self.trainer.loss(heldout_batches(folder, self.settings)), "held-out loss")
-                for name, folder in self.job.tokens.items()
-            }
-        )
-
-    def finish(self, losses: dict[str, float]) -> Facts:
-        job, position = self.job, self.position
-        save_checkpoint(self.model, load_tokenizer(job.start), job.out)
-        weights = weights_hash(job.out)
-        if job.phase == "cx":
-            state.save_final(job.state, weights, self.trainer.optimizer)
-        self.tracking.export(job.out)
-        changes = (
-            f"{name} {position.heldout_before[name]:.3f} → {loss:.3f}" for name, loss in losses.items()
-        )
-        say(f"  {job.variant}, held-out loss: {', '.join(changes)}")
+    def write_checkpoint(self, losses: dict[str, float]) -> Facts:
+        """Write the model and its log, and return the manifest's facts. `losses` are the held-out ones."""
+        config = self.config
+        losses_before = self.position.heldout_before
+        save_checkpoint(self.model, load_tokenizer(config.start), config.out)
+        weights = weights_hash(config.out)
+        if config.phase == "cx":
+            state.save_final(config.state, weights, self.trainer.optimizer)
+        self.tracking.export(config.out)
+        changes = [f"{name} {losses_before[name]:.3f} → {loss:.3f}" for name, loss in losses.items()]
+        say(f"  {config.variant}, held-out loss: {', '.join(changes)}")
         return {
             "weights": weights,
             "parameters": self.model.num_parameters(),
-            "phase": job.phase,
+            "phase": config.phase,
             "corpora": {
                 name: {"examples": len(corpus), "tokens": corpus.tokens}
                 for name, corpus in self.mixture.corpora.items()
             },
-            "steps": position.step,
-            "tokens_seen": position.tokens_seen,
+            "steps": self.position.step,
+            "tokens_seen": self.position.tokens_seen,
             "heldout_loss": {
-                name: {"before": position.heldout_before[name], "after": loss}
-                for name, loss in losses.items()
+                name: {"before": losses_before[name], "after": loss} for name, loss in losses.items()
             },
             "processes": self.accelerator.num_processes,
-            "train_seconds": round(position.train_seconds, 2),
+            "train_seconds": round(self.position.train_seconds, 2),
             **self.trainer.engine.description,
         }
 
-    def _logged(self, losses: dict[str, float]) -> dict[str, float]:
-        self.tracking.record(
-            self.position.step, {f"heldout_loss/{name}": loss for name, loss in losses.items()}
-        )
+    def _begin_phase(self) -> dict[str, float]:
+        """Load the optimiser of the phase before, if there is one, and return the first held-out losses."""
+        config = self.config
+        if not config.start_state:
+            return self.evaluate_heldout()
+        facts = Manifest.of(config.start).facts
+        state.load_final(config.start_state, facts["weights"], self.trainer.optimizer, config.start)
+        losses = {name: loss["after"] for name, loss in facts["heldout_loss"].items()}
+        self._log_heldout(losses)
         return losses
 
-    def _finite(self, value: float, what: str) -> float:
-        if not math.isfinite(value):
+    def _train_step(self, batches: Iterator[LocalBatch]) -> float:
+        """Train on the next batch, log the step, and return its loss."""
+        step = self.position.step
+        started = time.monotonic()
+        # Dropout follows from the step, so there is no random state to lose.
+        entropy = [self.settings.seed, step, self.accelerator.process_index, self.config.phase == "lrd"]
+        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+        batch = next(batches)
+        rate = learning_rate(self.settings, step, self.mixture.steps)
+        loss = self.trainer.step(batch.examples, rate, batch.global_targets)
+        self._check_finite(loss, "loss")
+        seconds = time.monotonic() - started
+        self._update_position(
+            step=step + 1,
+            tokens_seen=self.position.tokens_seen + batch.global_tokens,
+            train_seconds=self.position.train_seconds + seconds,
+        )
+        metrics = {"loss": loss, "learning_rate": rate, "tokens_per_second": batch.global_tokens / seconds}
+        self.tracking.record(step + 1, metrics)
+        return loss
+
+    def _is_save_due(self, seconds_since_save: float) -> bool:
+        """Return whether to save the state now. Every process must ask, and all get the same answer."""
+        recipe = self.config.recipe
+        step = self.position.step
+        # The held-out pass and the export that follow the last step can be stopped too.
+        minutes = recipe.save_every_minutes if step < self.mixture.steps else 1
+        is_overdue = self._max_over_processes(int(seconds_since_save > 60 * minutes))
+        return bool(is_overdue) or step % getattr(recipe, self.config.phase).save_every_steps == 0
+
+    def _save_state(self) -> None:
+        if self.accelerator.is_main_process:
+            state.save(self.config.state, self.position, self.model, self.trainer.optimizer)
+        self.accelerator.wait_for_everyone()
+
+    def _log_heldout(self, losses: dict[str, float]) -> None:
+        metrics = {f"heldout_loss/{name}": loss for name, loss in losses.items()}
+        self.tracking.record(self.position.step, metrics)
+
+    def _check_finite(self, loss: float, name: str) -> None:
+        if not math.isfinite(loss):
             raise StepError(
-                f"The {what} of {self.job.variant} is {value} after {self.position.step:,} steps. "
+                f"The {name} of {self.config.variant} is {loss} after {self.position.step:,} steps. "
                 "Lower the recipe's learning_rate, or add a warm-up."
             )
-        return value
 
-    def _ask_to_stop(self, number: int) -> None:
-        alone = self.accelerator.num_processes == 1  # a launcher repeats the signal that it gets
-        if alone and number == signal.SIGINT and number in self.stop_signals:
-            raise Stopped(number)
-        self.stop_signals.append(number)
+    def _request_stop(self, signal_number: int) -> None:
+        """Note a signal for the end of this step. A second Ctrl-C stops at once."""
+        is_alone = self.accelerator.num_processes == 1  # a launcher repeats the signal that it gets
+        if is_alone and signal_number == signal.SIGINT and signal_number in self.stop_signals:
+            raise Stopped(signal_number)
+        self.stop_signals.append(signal_number)
 
-    def _agreed(self, value: int) -> int:
-        """The largest of the processes' values, so that all act alike."""
-        return int(self.accelerator.gather(torch.tensor([int(value)], device=self.accelerator.device)).max())
+    def _max_over_processes(self, number: int) -> int:
+        """Return the largest of the processes' numbers, so that all of them act alike."""
+        numbers = self.accelerator.gather(torch.tensor([int(number)], device=self.accelerator.device))
+        return int(numbers.max())
 
-    def _update(self, **changes: object) -> None:
+    def _update_position(self, **changes: object) -> None:
         self.position = self.position.model_copy(update=changes)
 
     def _say(self, message: str) -> None:
+        """Print a message once, and not in every process."""
         if self.accelerator.is_main_process:
             say(message)

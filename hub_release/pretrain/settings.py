@@ -11,52 +11,59 @@ from hub_release.core.errors import InputError
 from hub_release.core.settings import Record, Settings, load
 from hub_release.encoder.runtime import Runtime
 
-Share = Annotated[float, Field(ge=0, lt=1)]
-Rate = Annotated[float, Field(gt=0, lt=1)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+PositiveFraction = Annotated[float, Field(gt=0, lt=1)]
+# The paper's names: context extension, at a constant rate, and then learning-rate decay.
 Phase = Literal["cx", "lrd"]
 
 
 class TokenSettings(Settings):
+    """How a corpus becomes training and held-out examples."""
+
     max_length: int = Field(ge=8)  # the most tokens of an example; longer documents are split
     max_tokens: PositiveInt | None = None  # trains on a sample of so many tokens from each corpus
-    heldout_share: Rate = 0.002  # how much of each corpus is held out
+    heldout_share: PositiveFraction = 0.002  # how much of each corpus is held out
     max_heldout_tokens: PositiveInt = 2_000_000  # how much of each corpus is held out
     hold_out: Literal["documents", "examples"] = "documents"  # `examples` suits a few long documents
 
 
 class Optimisation(Settings):
-    """What the two phases share."""
+    """The settings that the two phases share."""
 
     batch_size: PositiveInt  # the examples of one step, over all processes
     learning_rate: PositiveFloat  # the peak rate
-    mask_rate: Rate = 0.3  # the share of tokens that is masked
-    heldout_mask_rate: Rate = 0.15  # the share of tokens that is masked
-    betas: tuple[Share, Share] = (0.9, 0.98)  # for StableAdamW
+    mask_rate: PositiveFraction = 0.3  # the share of tokens that is masked
+    heldout_mask_rate: PositiveFraction = 0.15  # the share of tokens that is masked
+    betas: tuple[Fraction, Fraction] = (0.9, 0.98)  # for StableAdamW
     epsilon: PositiveFloat = 1e-6  # for StableAdamW
-    weight_decay: Share = 1e-5  # decoupled from the rate, and not applied to norms and biases
+    weight_decay: Fraction = 1e-5  # decoupled from the rate, and not applied to norms and biases
     seed: NonNegativeInt = 17  # sets order, masks and dropout
 
 
-class Length(Settings):
+class PhaseLength(Settings):
     """How long a phase is."""
 
     epochs: PositiveInt | None = None  # the phase's length; give one of them
     tokens: PositiveInt | None = None  # the phase's length; give one of them
 
     @model_validator(mode="after")
-    def _is_given_once(self) -> Self:
+    def _check_given_once(self) -> Self:
         if (self.epochs is None) == (self.tokens is None):
             raise ValueError("give exactly one of 'epochs' and 'tokens'")
         return self
 
 
-class Constant(Length):
-    warmup_share: Share = 0  # the share of steps that warm the rate up
+class ConstantPhase(PhaseLength):
+    """The phase CX, which trains at a constant learning rate."""
+
+    warmup_share: Fraction = 0  # the share of steps that warm the rate up
     save_every_steps: PositiveInt = 3_000  # how often state is saved
 
 
-class Decay(Length):
-    final_factor: Share = 1e-3  # the last rate, as a share of the peak
+class DecayPhase(PhaseLength):
+    """The phase LRD, which goes on from CX while the learning rate decays."""
+
+    final_factor: Fraction = 1e-3  # the last rate, as a share of the peak
     save_every_steps: PositiveInt = 1_000  # how often state is saved
 
 
@@ -66,21 +73,24 @@ class PhaseSettings(Optimisation):
     schedule: Literal["constant", "1-sqrt"]
     epochs: PositiveInt | None = None
     tokens: PositiveInt | None = None
-    warmup_share: Share = 0
+    warmup_share: Fraction = 0
     final_factor: float = 1
 
 
 class Recipe(Optimisation):
+    """A recipe file: the settings of tokenising and of both phases."""
+
     tokens: TokenSettings  # how a corpus becomes examples
-    cx: Constant  # the phase at a constant rate
-    lrd: Decay  # the phase of decay, also with `epochs` or `tokens`
+    cx: ConstantPhase  # the phase at a constant rate
+    lrd: DecayPhase  # the phase of decay, also with `epochs` or `tokens`
     save_every_minutes: PositiveFloat = 20  # state is also saved by the clock
     heldout_every_steps: PositiveInt = 500  # how often the held-out loss is logged
 
     def phase(self, phase: Phase) -> PhaseSettings:
+        """Return the settings that decide the weights of one phase."""
         shared = self.model_dump(include=set(Optimisation.model_fields))
-        own = getattr(self, phase).model_dump(exclude={"save_every_steps"})
-        return PhaseSettings(**shared, **own, schedule="constant" if phase == "cx" else "1-sqrt")
+        specific = getattr(self, phase).model_dump(exclude={"save_every_steps"})
+        return PhaseSettings(**shared, **specific, schedule="constant" if phase == "cx" else "1-sqrt")
 
 
 class Compute(Runtime):
@@ -92,6 +102,7 @@ class Compute(Runtime):
 
     @property
     def runtime(self) -> Runtime:
+        """The keys that say how one model is run."""
         return Runtime(**self.model_dump(include=set(Runtime.model_fields)))
 
 
@@ -104,12 +115,13 @@ class PretrainConfig(Record):
     compute: Compute
     start: Path  # the checkpoint that it starts from
     start_state: Path | None  # and that checkpoint's training state
-    tokens: dict[str, Path]
-    state: Path
+    tokens: dict[str, Path]  # the folder of each tokenised corpus
+    state: Path  # where the training state is saved
     out: Path  # named after the fingerprint, which ties saved state to these settings
 
 
 def check_batch_fits(corpora: Sequence[str], examples: int, batch_size: int) -> None:
+    """Refuse corpora that together have too few examples for one batch."""
     if examples < batch_size:
         raise InputError(
             f"The corpus {' + '.join(corpora)} gives {examples} training examples, fewer than one batch of "
@@ -118,4 +130,5 @@ def check_batch_fits(corpora: Sequence[str], examples: int, batch_size: int) -> 
 
 
 def load_recipe(name: str | Path, base_dir: Path = Path()) -> Recipe:
+    """Load a bundled recipe by its name, or a recipe file that is relative to `base_dir`."""
     return load(Recipe, find("pretraining recipe", name, "training/pretrain", base_dir))

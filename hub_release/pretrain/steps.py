@@ -27,24 +27,24 @@ from hub_release.pretrain.tracking import LOG, PLOT
 
 def recipe_of_run(name: str | Path, layout: Layout, base_dir: Path = Path()) -> Recipe:
     """Load a recipe. A run that began under a bundled recipe's former warm-up keeps it for all mixtures."""
-    recipe, former = load_recipe(name, base_dir), FORMER_WARMUPS.get(str(name))
-    if former is None:
+    recipe = load_recipe(name, base_dir)
+    if str(name) not in FORMER_WARMUPS:
         return recipe
-    earlier = recipe.model_copy(update={"cx": recipe.cx.model_copy(update={"warmup_share": former})})
-    finished = map(finished_settings, layout.checkpoint("*").parent.glob("*-cx"))
-    return earlier if earlier.phase("cx").identity() in finished else recipe
+    former_cx = recipe.cx.model_copy(update={"warmup_share": FORMER_WARMUPS[str(name)]})
+    former_recipe = recipe.model_copy(update={"cx": former_cx})
+    finished = [finished_settings(folder) for folder in layout.checkpoint("*").parent.glob("*-cx")]
+    return former_recipe if former_recipe.phase("cx").identity() in finished else recipe
 
 
 def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, layout: Layout) -> Step:
-    """`corpus` is the step that curates it, or a folder that was curated before."""
+    """Make the step that tokenises a corpus, which is given as its step or as a finished folder."""
     settings = recipe.tokens.as_finished(finished_settings(layout.tokens(name)))
 
     def run(out: Path) -> Facts:
         from hub_release.pretrain.tokenizing import tokenize_corpus
 
-        return tokenize_corpus(
-            corpus.folder if isinstance(corpus, Step) else corpus, base.folder, settings, out
-        )
+        corpus_folder = corpus.folder if isinstance(corpus, Step) else corpus
+        return tokenize_corpus(corpus_folder, base.folder, settings, out)
 
     return Step(
         name=f"tokenize:{name}",
@@ -52,15 +52,15 @@ def tokenize_step(name: str, corpus: Step | Path, base: Step, recipe: Recipe, la
         folder=layout.tokens(name),
         run=run,
         settings=settings.identity(),
+        resumable=True,
         ignore_content_changes=isinstance(corpus, Step) and corpus.ignore_content_changes,
-        check=partial(_check_length, base, recipe.tokens.max_length),
+        check=partial(_check_max_length, base, recipe.tokens.max_length),
         needs=[base, corpus] if isinstance(corpus, Step) else [base],
         inputs={} if isinstance(corpus, Step) else {file.name: file for file in corpus.glob("*.parquet")},
     )
 
 
 def pretrain_step(
-    phase: Phase,
     start: Step,
     tokens: Mapping[str, Step],
     recipe: Recipe,
@@ -68,10 +68,11 @@ def pretrain_step(
     layout: Layout,
     replicate: bool = False,
 ) -> Step:
-    """Make the step for one phase of one mixture. A replicate takes the seed after the recipe's.
+    """Make the step for a mixture's next phase: CX if `start` is the base, and LRD if it is the CX step.
 
-    `start` is the base for CX, and the CX step for LRD.
+    A replicate takes the seed after the recipe's.
     """
+    phase: Phase = "lrd" if start.kind == "pretrain" else "cx"
     variant = variant_name(list(tokens), phase, replicate)
     recipe = recipe.as_finished(finished_settings(layout.checkpoint(variant)))
     if replicate:
@@ -110,22 +111,22 @@ def pretrain_step(
         protected=True,
         untracked=(LOG, PLOT),
         check=check,
-        cleanup=partial(_prune, layout.state(variant)),
+        cleanup=partial(_delete_saved_steps, layout.state(variant)),
     )
 
 
 def variant_name(corpora: list[str], phase: Phase, replicate: bool = False) -> str:
+    """Return the name of a mixture's checkpoint after a phase, such as `a-s-lrd`."""
     name = "-".join([*corpora, phase])
     return f"{name}-replicate" if replicate else name
 
 
-def _check_length(base: Step, max_length: int) -> None:
+def _check_max_length(base: Step, max_length: int) -> None:
     if not is_done(base):
         return
-    tokenizer = read_config(base.folder, "tokenizer_config.json")
-    limit = min(
-        max_positions(read_config(base.folder)) or math.inf, tokenizer.get("model_max_length", math.inf)
-    )
+    model_limit = max_positions(read_config(base.folder)) or math.inf
+    tokenizer_limit = read_config(base.folder, "tokenizer_config.json").get("model_max_length", math.inf)
+    limit = min(model_limit, tokenizer_limit)
     if max_length > limit:
         raise InputError(
             f"The recipe's tokens.max_length is {max_length}, and the base model reads at most {limit} "
@@ -139,6 +140,7 @@ def _check_trackers(compute: Compute) -> None:
             raise InputError(f"The tracker {tracker} is not installed. Run `pip install {tracker}`.")
 
 
-def _prune(state: Path) -> None:
+def _delete_saved_steps(state: Path) -> None:
+    """Delete the states from which a finished phase would have resumed."""
     for saved in state.glob("step-*"):
         shutil.rmtree(saved)

@@ -11,84 +11,90 @@ from torch import Tensor
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.hardware import has_compiler, memory_errors
 from hub_release.encoder.tokens import Masked
-from hub_release.pretrain.batches import deal
+from hub_release.pretrain.batches import assign_examples
 from hub_release.pretrain.settings import Optimisation, PhaseSettings
 
 
-def learning_rate(settings: PhaseSettings, step: int, steps: int) -> float:
-    """`step` counts from 0."""
-    warmup = math.ceil(settings.warmup_share * steps)
-    if step < warmup:
-        return settings.learning_rate * (step + 1) / (warmup + 1)
+def learning_rate(settings: PhaseSettings, step: int, total_steps: int) -> float:
+    """Return the rate of a step, which counts from 0: a linear warm-up, and then the phase's schedule."""
+    warmup_steps = math.ceil(settings.warmup_share * total_steps)
+    if step < warmup_steps:
+        return settings.learning_rate * (step + 1) / (warmup_steps + 1)
     if settings.schedule == "constant":
         return settings.learning_rate
-    remaining = 1 - math.sqrt(step / steps)
-    return settings.learning_rate * (settings.final_factor + (1 - settings.final_factor) * remaining)
+    decay = 1 - math.sqrt(step / total_steps)
+    return settings.learning_rate * (settings.final_factor + (1 - settings.final_factor) * decay)
 
 
 class Trainer:
+    """A masked language model with its StableAdamW optimiser, in one of the training processes."""
+
     def __init__(self, engine: Engine, settings: Optimisation, accelerator: Any) -> None:
-        self.engine, self._settings, self._accelerator = engine, settings, accelerator
-        self._parameters = [p for p in engine.model.parameters() if p.requires_grad]
+        self.engine = engine
+        self._peak_rate = settings.learning_rate
+        self._accelerator = accelerator
+        self._parameters = [parameter for parameter in engine.model.parameters() if parameter.requires_grad]
+        matrices = [parameter for parameter in self._parameters if parameter.ndim > 1]
+        norms_and_biases = [parameter for parameter in self._parameters if parameter.ndim <= 1]
         # Triton builds its launchers with a C compiler, at the first step.
-        self._triton = None if engine.device.type == "cuda" and has_compiler(engine.device) else False
+        self._can_use_triton = engine.device.type == "cuda" and has_compiler(engine.device)
         self.optimizer = StableAdamW(
-            [
-                {"params": [p for p in self._parameters if p.ndim > 1]},
-                {"params": [p for p in self._parameters if p.ndim <= 1], "weight_decay": 0.0},
-            ],
+            [{"params": matrices}, {"params": norms_and_biases, "weight_decay": 0.0}],
             lr=settings.learning_rate,
             betas=settings.betas,
             eps=settings.epsilon,
             weight_decay=settings.weight_decay,
             decouple_lr=True,  # the decay is per step at the full rate, not multiplied by the rate
-            triton=self._triton,
+            triton=None if self._can_use_triton else False,  # None leaves the choice to optimi
         )
 
-    def step(self, share: Sequence[Masked], learning_rate: float, batch_targets: int | None = None) -> float:
-        """Train on this process's examples, and return the mean loss of the whole batch.
+    def step(self, examples: Sequence[Masked], rate: float, global_targets: int | None = None) -> float:
+        """Train on this process's examples at the learning rate `rate`, and return the batch's mean loss.
 
-        `batch_targets` counts the masked tokens of all processes. One process alone can leave it out.
+        `global_targets` counts the masked tokens of all processes. One process alone can leave it out.
         """
         self.engine.model.train()
-        count = max(1, batch_targets or sum(len(example.targets) for example in share))
-        total = self._summed_loss(share, lambda loss: self._accelerator.backward(loss / count))
+        target_count = max(1, global_targets or sum(len(example.targets) for example in examples))
+        loss_sum = self._sum_losses(examples, lambda loss: self._accelerator.backward(loss / target_count))
         if self._accelerator.num_processes > 1:
             # One sum a step, in place of DDP: processes run different numbers of micro-batches.
             for parameter in self._parameters:
-                own = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
-                parameter.grad = self._accelerator.reduce(own, "sum")
+                local_gradient = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+                parameter.grad = self._accelerator.reduce(local_gradient, "sum")
         for group in self.optimizer.param_groups:
             # A loaded state brings its own values of these.
-            group.update(lr=learning_rate, max_lr=self._settings.learning_rate)
-            if self._triton is False:
+            group.update(lr=rate, max_lr=self._peak_rate)
+            if not self._can_use_triton:
                 group["triton"] = False
         with memory_errors():
             self.optimizer.step()
         self.optimizer.zero_grad()
-        return self._accelerator.reduce(total, "sum").item() / count
+        return self._accelerator.reduce(loss_sum, "sum").item() / target_count
 
     @torch.no_grad()
     def loss(self, batches: Iterable[Sequence[Masked]]) -> float:
+        """Return the mean loss for each masked token. All processes get all batches, and share the work."""
+        accelerator = self._accelerator
         self.engine.model.eval()
-        total, count = torch.zeros((), device=self.engine.device), 0
+        loss_sum = torch.zeros((), device=self.engine.device)
+        target_count = 0
         for batch in batches:
             lengths = [len(example.tokens) for example in batch]
-            targets = [len(example.targets) for example in batch]
-            places = deal(lengths, targets, self._accelerator.process_index, self._accelerator.num_processes)
-            total += self._summed_loss([batch[place] for place in places], lambda _: None)
-            count += sum(targets)
-        return self._accelerator.reduce(total, "sum").item() / max(1, count)
+            counts = [len(example.targets) for example in batch]
+            indices = assign_examples(lengths, counts, accelerator.process_index, accelerator.num_processes)
+            loss_sum += self._sum_losses([batch[index] for index in indices], lambda loss: None)
+            target_count += sum(counts)
+        return accelerator.reduce(loss_sum, "sum").item() / max(1, target_count)
 
-    def _summed_loss(self, share: Sequence[Masked], use: Callable[[Tensor], object]) -> Tensor:
-        """Sum the loss of this process's examples. `use` is given each micro-batch's loss."""
+    def _sum_losses(self, examples: Sequence[Masked], on_loss: Callable[[Tensor], object]) -> Tensor:
+        """Sum the loss of this process's examples, and call `on_loss` with that of each micro-batch."""
 
-        def accumulate(batches: list[list[int]]) -> Tensor:
-            total = torch.zeros((), device=self.engine.device)
-            for indices in batches:
-                loss = self.engine.masked_loss([share[index] for index in indices])
-                use(loss)
-                total += loss.detach()
-            return total
+        def accumulate(micro_batches: list[list[int]]) -> Tensor:
+            loss_sum = torch.zeros((), device=self.engine.device)
+            for indices in micro_batches:
+                loss = self.engine.masked_loss([examples[index] for index in indices])
+                on_loss(loss)
+                loss_sum += loss.detach()
+            return loss_sum
 
-        return self.engine.within_memory([example.tokens for example in share], accumulate)
+        return self.engine.within_memory([example.tokens for example in examples], accumulate)

@@ -178,7 +178,7 @@ class Graph:
             if original:
                 self._require_variants([original], "'replicates'", self.models)
             start = self.models[parent]
-            step = pretrain_step(phase, start, tokens, self.recipe, self.study.compute, self.layout, replicate)
+            step = pretrain_step(start, tokens, self.recipe, self.study.compute, self.layout, replicate)
             name = variant_name(corpora, phase, replicate)
             self._add(
                 name, step, Variant(kind=phase, corpora=corpora, parents=[parent], replicate_of=original)

@@ -146,9 +146,9 @@ def pretrain_model(
             raise InputError(f"{folder} holds no parquet file. Give the --out of `hub-release curate`.")
     base = base_step(Base(model=str(model)), Path.cwd(), layout.checkpoint(BASE))
     tokens = {name: tokenize_step(name, folder, base, settings, layout) for name, folder in folders.items()}
-    steps = [base, *tokens.values(), pretrain_step("cx", base, tokens, settings, compute, layout)]
+    steps = [base, *tokens.values(), pretrain_step(base, tokens, settings, compute, layout)]
     if decay:
-        steps.append(pretrain_step("lrd", steps[-1], tokens, settings, compute, layout))
+        steps.append(pretrain_step(steps[-1], tokens, settings, compute, layout))
     with exclusive(layout.root / ".lock", f"Another run is using {layout.root}. Choose another --out."):
         for step in steps:
             check_folder(step)

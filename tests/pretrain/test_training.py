@@ -58,7 +58,8 @@ def log(checkpoint):
 
 
 def during_step(monkeypatch, number, action):
-    calls, step = iter(range(1, 10_000)), Trainer.step
+    calls = iter(range(1, 10_000))
+    step = Trainer.step
 
     def interrupted(*arguments):
         if next(calls) == number:
@@ -88,8 +89,9 @@ def test_loss_falls_and_is_logged_plotted_and_tracked(finished):
 
 def test_a_step_is_stable_adamw_on_the_stock_loss_of_the_whole_batch(finished, tiny_model, setting):
     settings = load_recipe(setting / "recipe.yaml").phase("cx").model_copy(update={"weight_decay": 0.01})
-    batch = Mixture({"c": finished.parents[1] / "tokens/c"}, settings).share(0).examples
-    ours, stock = load_masked_lm(tiny_model), load_masked_lm(tiny_model)
+    batch = Mixture({"c": finished.parents[1] / "tokens/c"}, settings).read_batch(0).examples
+    ours = load_masked_lm(tiny_model)
+    stock = load_masked_lm(tiny_model)
     runtime = Runtime(precision="fp32", micro_batch_tokens=40)
     loss = Trainer(Engine(ours, runtime), settings, Accelerator(cpu=not torch.cuda.is_available())).step(
         batch, 1e-3
@@ -138,8 +140,8 @@ def test_ctrl_c_saves_and_a_damaged_state_falls_back(finished, setting, tmp_path
         train(setting, tmp_path)
     (tmp_path / "state/c-cx/step-000000005/tensors.pt").write_bytes(b"cut short")
     assert weights(train(setting, tmp_path)) == weights(finished)
-    said = capsys.readouterr().err
-    assert "saved at step 5" in said and "is damaged" in said and "resumed at step 4" in said
+    printed = capsys.readouterr().err
+    assert "saved at step 5" in printed and "is damaged" in printed and "resumed at step 4" in printed
 
 
 def test_state_is_saved_by_time(setting, tmp_path, monkeypatch):

@@ -52,7 +52,7 @@ def test_one_document_and_no_task_run_to_a_release_within_the_budget(tiny_model,
 
 def test_a_corpus_of_sixty_examples_holds_out_enough_for_an_interval(tiny_model, tmp_path, monkeypatch):
     monkeypatch.setattr(adapting, "_tokens_a_second", lambda *_: 1000)
-    monkeypatch.setattr("hub_release.pretrain.tokenizing.piece_lengths", lambda *_: [10] * 60)
+    monkeypatch.setattr("hub_release.pretrain.tokenizing.example_lengths", lambda *_: [10] * 60)
     (corpus := tmp_path / "docs").mkdir()
     (corpus / "a.txt").write_text(prose(0, 600))
     file = adapting.write_adaptation(tmp_path / "mine", corpus, str(tiny_model), 0.01, [])
