@@ -39,7 +39,7 @@ test-gpu: .venv/.installed-dev
 	gpus=$${CUDA_VISIBLE_DEVICES-0}; CUDA_VISIBLE_DEVICES=$${gpus%%,*} $(BIN)/python -m benchmarks.gpu
 
 test-slurm: .venv/.installed-dev
-	tests/study/local-slurm.sh $(BIN)/pytest -m slow tests/study/test_slurm.py
+	tests/study/local-slurm.sh $(BIN)/pytest -m slow tests/study/test_slurm.py tests/study/test_rehearsal.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -62,6 +62,10 @@ def evaluate(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     micro_batch_tokens: options.MicroBatchTokens = None,
+    executor: Annotated[Literal["local", "slurm"], typer.Option(help="Where the fits run.")] = "local",
+    resources: Annotated[
+        Path | None, typer.Option(help="For slurm: a YAML file with the keys of a study's `slurm.default`.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Score encoders, rank them, and place them on the shipped board."""
@@ -86,6 +90,8 @@ def evaluate(
         suite=suite,
         errors=errors,
         max_length=max_length,
+        executor=executor,
+        resources=resources,
         **vars(table_options),
     )
 

@@ -20,8 +20,10 @@ from hub_release.classify.runs import Run
 from hub_release.core.errors import InputError
 from hub_release.core.files import exclusive, write_atomically
 from hub_release.core.progress import announce_cost, counted, say
+from hub_release.core.slurm import Executor, check_executor
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
+from hub_release.evaluation.cluster import load_resources, score_on_cluster
 from hub_release.evaluation.kept_classifiers import keep_classifiers
 from hub_release.evaluation.scoring import Scoring, refuse_seen_rows
 from hub_release.tasks.options import TableOptions
@@ -47,6 +49,8 @@ def evaluate_models(  # noqa: PLR0913
     baselines: bool = True,
     errors: bool = False,
     max_length: int | None = None,
+    executor: Executor = "local",
+    resources: str | Path | dict[str, Any] | None = None,
     **table_options: Any,
 ) -> list[Result]:
     """Score each model on each task with each seed. Results are stored under `out`, and reused from there.
@@ -68,6 +72,8 @@ def evaluate_models(  # noqa: PLR0913
         baselines: Also score the baselines that `models` lacks. They are kept apart, and come last.
         errors: Write each model's wrong rows to `out/errors/<model>/errors.csv`.
         max_length: The tokens of a text that are read, in place of the protocol's.
+        executor: `slurm` fits the encoders in Slurm jobs, and waits for them.
+        resources: What each of those jobs asks for: the keys of a study's `slurm.default`, or a file of them.
         table_options: How to read and split a table, as on the command line: `text_column`, `label_column`,
             `multilabel`, `group_column`, `test`, `folds` and `fold_column`.
     """
@@ -77,6 +83,8 @@ def evaluate_models(  # noqa: PLR0913
     chosen_protocol = with_options(load_protocol(protocol), epochs, max_length)
     chosen_seeds = seed_list(chosen_protocol, seeds)
     _check_probe_options(chosen_protocol, seeds, save_model)
+    _check_executor_options(executor, resources is not None, save_model)
+    job_resources = load_resources(resources, runtime) if executor == "slurm" else None
     chosen_tasks = requested_tasks(tasks, options)
     if suite or not chosen_tasks:
         chosen_tasks = load_tasks([*suite_tasks(suite or chosen_protocol.default_suite), *chosen_tasks])
@@ -98,8 +106,11 @@ def evaluate_models(  # noqa: PLR0913
         if save_model:  # this stores the runs' results too, so that scoring has only to read them
             runs = [run for model in chosen_models for run in plan_runs(model) if run.finetunes]
             keep_classifiers(runs, layout, yes)
+        if job_resources:  # and so do the jobs
+            encoders = [model for model in chosen_models if not isinstance(model, Baseline)]
+            score_on_cluster([run for model in encoders for run in plan_runs(model)], layout, job_resources)
         scorings = [Scoring(plan_runs(model), layout.results) for model in chosen_models]
-        if not save_model:
+        if not (save_model or job_resources):
             _announce_runs(scorings, yes)
         if baselines:
             # These need no lock, since every run that shares `out` writes the same predictions, atomically.
@@ -138,6 +149,14 @@ def _check_probe_options(protocol: Protocol, seeds: int | None, save_model: bool
         raise InputError(f"The protocol '{protocol.name}' fine-tunes no classifier. Leave out --save-model.")
     if protocol.deterministic and seeds not in (None, 1):
         say(f"The protocol '{protocol.name}' is deterministic, so it runs once and not {seeds} times.")
+
+
+def _check_executor_options(executor: Executor, has_resources: bool, save_model: bool) -> None:
+    check_executor(executor)
+    if executor == "slurm" and save_model:
+        raise InputError("--save-model does not work with --executor slurm. Run `train` for a classifier.")
+    if executor != "slurm" and has_resources:
+        raise InputError("--resources has no effect without --executor slurm. Add that, or leave it out.")
 
 
 def _refuse_variant_name(model: Model, layout: Layout) -> None:

@@ -3,17 +3,15 @@
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Literal
 
 from hub_release.artifacts.verdicts import Claim, Verdict, claims_in, verdicts_in
 from hub_release.classify.baselines import find_model
 from hub_release.classify.data import load_task_data
 from hub_release.core.bundled import bundled_names
-from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import exclusive, parsing_once
 from hub_release.core.progress import say
+from hub_release.core.slurm import Executor, check_executor, job_notes, refuse_if_queued
 from hub_release.corpus.synthesis.server import fetch_weights
-from hub_release.study import slurm
 from hub_release.study.base import fetch_composer, located
 from hub_release.study.downloads import Sizes, cache_needed, check_generators_fit, downloads_by_step
 from hub_release.study.durations import gpus_of, longest_chain, step_seconds
@@ -22,10 +20,9 @@ from hub_release.study.graph import Graph
 from hub_release.study.local import run_locally
 from hub_release.study.preflight import costs, disk_needed, pending_steps
 from hub_release.study.revisions import say_moved_models
+from hub_release.study.slurm import run_on_cluster
 from hub_release.tasks.sources import fetch_pinned
 from hub_release.tasks.task import load_task, load_tasks, suite_tasks, suites
-
-_EXECUTORS = ("local", "slurm")
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ def plan_study(
         extras: Add the merges listed under `extras`.
     """
     graph = Graph(study, _path(out), _path(data), extras)
-    found, estimates, jobs = statuses(graph.steps), costs(graph), slurm.job_notes(graph.layout)
+    found, estimates, jobs = statuses(graph.steps), costs(graph), job_notes(graph.layout.root)
     pending = [step for step, status in found.items() if status.state != "done"]
     check_generators_fit(graph, pending)
     downloads = {step: _total(sizes) for step, sizes in downloads_by_step(graph, pending).items()}
@@ -115,7 +112,7 @@ def run_study(
     until: str | None = None,
     extras: bool = False,
     redo: bool = False,
-    executor: Literal["local", "slurm"] = "local",
+    executor: Executor = "local",
 ) -> StudyRun:
     """Run the steps of a study that are not done.
 
@@ -128,21 +125,20 @@ def run_study(
         redo: Replace finished pretraining that is out of date.
         executor: Where the steps run.
     """
-    if executor not in _EXECUTORS:
-        raise InputError(f"There is no executor '{executor}'. {suggest(executor, _EXECUTORS)}")
+    check_executor(executor)
     with parsing_once():
         graph = Graph(study, _path(out), _path(data), extras)
     layout, steps = graph.layout, graph.until(until)
     refusal = f"Another run is using {layout.root}. Wait for it to end, or choose another --out."
     with exclusive(layout.root / ".lock", refusal):
-        slurm.refuse_if_queued(layout)
+        refuse_if_queued(layout.root)
         pending = pending_steps(graph, steps, redo, on_cluster=executor == "slurm")
         say_moved_models(step for step in steps if step not in pending)
         graph.record.write(layout.study_file)
         if graph.study.demo:
             say("This is a demo: its data is model-written, and its figures say nothing about real models.")
         if executor == "slurm" and pending:
-            slurm.run_on_cluster(graph, pending, redo)
+            run_on_cluster(graph, pending, redo)
             ran = [step.name for step in pending]
         else:
             ran = run_locally(graph, pending, redo)

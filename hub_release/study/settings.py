@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from hub_release.artifacts.study import Question, Release
 from hub_release.core.errors import suggest
 from hub_release.core.settings import Settings
+from hub_release.core.slurm import Resources
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.encoder.tiny import TinyModel
 from hub_release.pretrain.settings import Compute
@@ -48,21 +49,6 @@ class Evaluation(Settings):
     tasks: list[str] = []  # names or files
     seeds: PositiveInt | None = None  # how many to run, in place of the protocol's number
     seeds_for: dict[str, PositiveInt] = {}  # the same, by model
-
-
-class Resources(Settings):
-    hours: PositiveFloat = 4  # for each node
-    gpus: NonNegativeInt = 0  # for each node
-    gpu_memory_gb: PositiveFloat | None = None  # of one GPU; a generator that does not fit is refused
-    cpus: PositiveInt = 1  # for each node
-    memory_gb: PositiveFloat | None = None  # for each node
-    nodes: PositiveInt = 1  # more than one only for `pretrain`
-    partition: str | None = None  # as in `sbatch`
-    account: str | None = None  # as in `sbatch`
-    qos: str | None = None  # as in `sbatch`
-    constraint: str | None = None  # as in `sbatch`
-    warning_seconds: PositiveInt = 120  # the time left for one step and one save before the limit
-    setup: list[str] = []  # shell lines to run first, such as `module load cuda`
 
 
 class Slurm(Settings):

@@ -11,13 +11,13 @@ from hub_release.artifacts.results import CurrentWeights, Result
 from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import InputError
 from hub_release.core.records import Manifest
+from hub_release.core.slurm import SubmittedJobs
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.synthesis.generation import Generation
 from hub_release.predict.record import Prediction
 from hub_release.pretrain.state import Position
 from hub_release.pretrain.tokenizing import TokenHeader
 from hub_release.space.snapshot import Snapshot
-from hub_release.study.slurm import SubmittedJobs
 
 STORED = Path(__file__).with_name("stored")
 KINDS = {

@@ -6,10 +6,10 @@ import pytest
 
 from hub_release import StepError
 from hub_release.artifacts.models import resolve_model
-from hub_release.core import hub_errors
+from hub_release.core import hub_errors, slurm_job
 from hub_release.corpus import building
-from hub_release.study import slurm_job
 from hub_release.study.graph import Graph
+from hub_release.study.slurm import StudyWork
 from tests.corpus.samples import rows_of
 from tests.corpus.test_hub_dataset import SHARDS, as_parquet
 from tests.hub.conftest import hub as hub
@@ -23,6 +23,8 @@ def run_web_job(hub, tmp_path, monkeypatch):
     """Return a function that runs the job of a streamed corpus. `scontrol` only notes its arguments."""
     monkeypatch.setattr(datasets.config, "HF_ENDPOINT", hub.endpoint)
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", False)
+    for wait in ("OPEN", "READ", "READ_SERVER_UNAVAILABLE"):  # datasets has retries of its own
+        monkeypatch.setattr(datasets.config, f"STREAMING_{wait}_RETRY_INTERVAL", 0)
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
     hub.add(
         "dataset", "lab/pages", {f"train-{n}.parquet": as_parquet(texts) for n, texts in enumerate(SHARDS)}
@@ -37,7 +39,7 @@ def run_web_job(hub, tmp_path, monkeypatch):
     corpora = {"web": {"kind": "web", "dataset": "lab/pages"}}
     study = legal_study(tmp_path, corpora=corpora, merges=[], release={}, decontaminate_against=[])
     fingerprints = {"curate:web": Graph(study, tmp_path / "run").corpora["web"].fingerprint}
-    return lambda: slurm_job.run_job(study, tmp_path / "run", None, False, False, fingerprints)
+    return StudyWork(study, tmp_path / "run", None, False, False, fingerprints)
 
 
 @pytest.mark.parametrize("status", [None, 503])
@@ -46,8 +48,8 @@ def test_a_stream_outlasts_an_outage(hub, waits, run_web_job, tmp_path, monkeypa
 
     def end_the_outage_after_a_minute(seconds):
         waits.append(seconds)
-        if sum(waits) >= 60:
-            hub.faults.clear()
+        # From now on the dataset's list of files cannot be fetched either.
+        hub.faults = [Fault("", status, times=10_000)] if sum(waits) < 60 else []
 
     monkeypatch.setattr(hub_errors, "sleep", end_the_outage_after_a_minute)
     run_web_job()

@@ -1,54 +1,44 @@
-"""Studies on a real Slurm. `make test-slurm` starts one."""
+"""Jobs on Slurm. The slow tests need a real one, which `make test-slurm` starts."""
 
-import os
-import subprocess
-import sys
-import time
+import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hub_release import InputError, load_results, plan_study, run_study
-from hub_release.core.records import Manifest
-from hub_release.pretrain import launch
-from hub_release.study.copying import copy_study
-from hub_release.study.graph import Graph
-from hub_release.study.slurm import _submit
+from hub_release import InputError, Runtime, StepError, evaluate_models, plan_study, run_study
+from hub_release.core import slurm as core_slurm
+from hub_release.core.bundled import bundled
+from hub_release.pretrain.launch import launcher_command
+from tests.corpora import write_recipe
+from tests.study.cluster import (
+    log_of,
+    needs_slurm,
+    restart_once_requeued,
+    slurm,
+    wait_for_job,
+    wait_for_training,
+)
 from tests.study.legal import legal_study
-from tests.support import run_cli
+
+DEMO = bundled("training/demo")
 
 
-def on_slurm(test):
-    needed = pytest.mark.skipif(not os.environ.get("HUB_RELEASE_TEST_SLURM"), reason="run `make test-slurm`")
-    return pytest.mark.slow(needed(test))
+@pytest.fixture
+def fake_slurm(tmp_path, monkeypatch):
+    """Programs that take every job and number it, and that run none."""
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    counting = f"read id < {programs}/id; echo $((id + 1)) > {programs}/id; echo Submitted batch job $id"
+    (programs / "id").write_text("1\n")
+    for program, script in {"sbatch": counting, "srun": "", "sinfo": "echo gpu:a100:4"}.items():
+        (programs / program).write_text(f"#!/bin/sh\n{script}\n")
+        (programs / program).chmod(0o755)
+    monkeypatch.setenv("PATH", str(programs))
+    monkeypatch.setattr(core_slurm, "_MIN_POLL_SECONDS", 0)
 
 
-def slurm(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-
-
-def wait_for(condition, seconds=900):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
-
-
-def job_id(name):
-    return wait_for(lambda: time.sleep(0.5) or slurm("squeue", "--noheader", "--format=%i", f"--name={name}"))
-
-
-def submitted(study, out, *more):
-    command = [sys.executable, "-m", "hub_release", "run", study, "--out", out, "--executor", "slurm", *more]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-
-
-def warn_and_requeue(job, log):
-    """Send the time limit's warning in mid-training, and skip the delay that Slurm gives a requeued job."""
-    wait_for(lambda: log.is_file() and '"loss"' in log.read_text())
-    slurm("scancel", "--signal=USR2", job)
-    wait_for(lambda: time.sleep(1) or slurm("squeue", "--noheader", "--format=%T", "--job", job) == "PENDING")
-    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
+def submitted_steps(run):
+    return [job["steps"] for job in json.loads((run / "slurm/jobs.json").read_text())["jobs"]]
 
 
 def test_without_slurm_the_executor_says_so(tmp_path, monkeypatch):
@@ -57,58 +47,107 @@ def test_without_slurm_the_executor_says_so(tmp_path, monkeypatch):
         run_study(legal_study(tmp_path), out=tmp_path / "run", executor="slurm", until="curate")
 
 
-def test_every_srun_is_told_its_cores(tmp_path, monkeypatch):
-    for program in ("sbatch", "srun"):
-        (tmp_path / program).write_text("#!/bin/sh\necho Submitted batch job 7\n")
-        (tmp_path / program).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    graph = Graph(legal_study(tmp_path, slurm={"curate": {"cpus": 12}}), tmp_path / "run")
-    _submit(graph, [graph.corpora["cases"]], redo=False)
-    script = (tmp_path / "run/slurm/7_submission.sh").read_text()
+def test_every_srun_is_told_its_cores(fake_slurm, tmp_path, monkeypatch):
+    study = legal_study(tmp_path, slurm={"curate": {"cpus": 12}})
+    with pytest.raises(StepError, match=r"curate:cases \(job 1\) was cancelled before it started"):
+        run_study(study, out=tmp_path / "run", executor="slurm", until="curate:cases")
+    script = (tmp_path / "run/slurm/1_submission.sh").read_text()
     assert "--cpus-per-task=12" in next(line for line in script.splitlines() if line.startswith("srun"))
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "12")
-    assert "--cpus-per-task=12" in launch.command(tmp_path, processes=1, nodes=2, gpus=False)
+    assert "--cpus-per-task=12" in launcher_command(tmp_path, processes=1, nodes=2, use_gpus=False)
 
 
-@on_slurm
-def test_the_demo_completes_with_one_job_cancelled_and_one_requeued(tmp_path):
-    study, out = copy_study("demo", tmp_path), tmp_path / "run"
-    with submitted(study, out) as first:
-        cancelled, requeued = job_id("demo:pretrain:s-f-cx"), job_id("demo:pretrain:a-s-f-cx")
-        job_id("demo:report")
-        slurm("scancel", cancelled)
-        assert "queued" in {step.state for step in plan_study(study, out=out).steps}
-        assert "Another run" in run_cli("run", study, "--out", out, status=2).stderr
-        warn_and_requeue(requeued, out / "state/a-s-f-cx/log.jsonl")
-        said = first.stderr.read()
-    print(said)
-    assert first.returncode == 1 and f"Error: pretrain:s-f-cx (job {cancelled})" in said
-    assert "pretrain:s-f-lrd was cancelled, since a step before it" in said
-    log = (out / f"slurm/{requeued}_0_log.out").read_text()
-    assert "requeuing" in log and "resumed at step" in log
-
-    run_cli("run", study, "--out", out, "--executor", "slurm")
-    assert all(step.done for step in plan_study(study, out=out).steps)
-    assert len(load_results(out)) == 22 * 9
+def test_short_steps_share_a_job_that_waits_for_all_that_they_need(fake_slurm, tmp_path):
+    with pytest.raises(StepError):
+        run_study(legal_study(tmp_path), out=tmp_path / "run", executor="slurm")
+    jobs = submitted_steps(tmp_path / "run")
+    assert [steps[0].partition(":")[0] for steps in jobs if len(steps) > 1] == ["merge", "verdict", "report"]
+    job_ids = {step: job_id for job_id, steps in enumerate(jobs, 1) for step in steps}
+    needed = [job_ids[step] for step in ("base", "pretrain:cases-lrd", "pretrain:contracts-lrd")]
+    script = (tmp_path / f"run/slurm/{job_ids['merge:soup']}_submission.sh").read_text()
+    assert f"--dependency=afterok:{':'.join(map(str, needed))}\n" in script
 
 
-@on_slurm
+@pytest.mark.parametrize(
+    ("options", "line"),
+    [
+        ({}, "--gpus-per-node=1"),
+        ({"runtime": Runtime(device="cpu")}, None),
+        ({"resources": {"gpus": 0}}, None),
+        ({"resources": {"gpus": 4}}, "--gpus-per-node=4"),
+    ],
+)
+def test_evaluate_submits_a_job_for_each_encoder_and_task(fake_slurm, tiny_model, tmp_path, options, line):
+    models = [tiny_model, "majority"]
+    options = options | {"tasks": ["sentiment", "tcfd"], "data": DEMO, "seeds": 2, "executor": "slurm"}
+    with pytest.raises(StepError, match=r"evaluate:tiny:tcfd \(job 2\)"):
+        evaluate_models(models, tmp_path / "out", **options)
+    assert submitted_steps(tmp_path / "out") == [["evaluate:tiny:sentiment"], ["evaluate:tiny:tcfd"]]
+    script = (tmp_path / "out/slurm/1_submission.sh").read_text()
+    assert line in script if line else "--gpus" not in script
+    assert not list(tmp_path.glob("out/slurm/*.pkl"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"executor": "slrum"}, "Did you mean 'slurm'"),
+        ({"executor": "slurm", "save_model": True}, "--save-model does not work"),
+        ({"resources": {"gpus": 1}}, "no effect without --executor slurm"),
+        ({"executor": "slurm", "resources": {"gpu": 1}}, "Did you mean 'gpus'"),
+        ({"executor": "slurm", "resources": {"nodes": 2}}, "one node"),
+    ],
+)
+def test_evaluate_refuses_options_that_do_not_suit_its_executor(fake_slurm, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        evaluate_models(["majority"], tmp_path / "out", **options)
+
+
+@pytest.mark.slow
+@needs_slurm
+def test_evaluate_gives_the_same_scores_on_slurm_as_here(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    (tmp_path / "resources.yaml").write_text("cpus: 2")
+    options = {"tasks": ["sentiment", "tcfd"], "data": DEMO, "protocol": "paper", "seeds": 2, "epochs": 1}
+    on_slurm = {"executor": "slurm", "resources": tmp_path / "resources.yaml"}
+    remote = evaluate_models([tiny_model], tmp_path / "slurm", baselines=False, **options, **on_slurm)
+    local = evaluate_models([tiny_model], tmp_path / "local", baselines=False, **options)
+    assert len(remote) == 4 and len(submitted_steps(tmp_path / "slurm")) == 2
+    assert [result.score for result in remote] == [result.score for result in local]
+    evaluate_models([tiny_model], tmp_path / "slurm", baselines=False, **options, **on_slurm)
+    assert len(list(tmp_path.glob("slurm/slurm/*_log.out"))) == 2  # nothing was left to submit
+
+
+@pytest.mark.slow
+@needs_slurm
+def test_a_job_is_requeued_at_its_time_limit_and_a_cancelled_one_is_named(tmp_path):
+    study = legal_study(tmp_path, slurm={"default": {"cpus": 2}})
+    write_recipe(tmp_path / "recipes/pretrain.yaml", cx={"epochs": 10})
+    run = tmp_path / "run"
+    run_study(study, out=run, until="tokenize")
+    with ThreadPoolExecutor() as background:
+        running = background.submit(run_study, study, out=run, until="merge", executor="slurm")
+        requeued = wait_for_job("legal:pretrain:cases-cx")
+        wait_for_job("legal:merge")
+        cancelled = wait_for_job("legal:pretrain:contracts-cx")
+        slurm("scancel", cancelled, wait_for_job("legal:pretrain:cases-lrd"))
+        wait_for_training(run, "cases-cx")
+        slurm("scancel", "--signal=USR2", requeued)
+        assert {"queued", "running"} & {step.state for step in plan_study(study, out=run).steps}
+        restart_once_requeued(requeued)
+        with pytest.raises(StepError, match=rf"pretrain:contracts-cx \(job {cancelled}\)") as failure:
+            running.result()
+    assert "merge" not in str(failure.value)  # it was cancelled through another
+    assert "requeuing" in log_of(run, requeued) and "resumed at step" in log_of(run, requeued)
+    assert run_study(study, out=run, until="pretrain:cases-cx", executor="slurm").ran == []
+
+
+@pytest.mark.slow
+@needs_slurm
 def test_a_failed_job_names_its_log(tmp_path):
     study = legal_study(tmp_path)
     (tmp_path / "terms.txt").write_text("zebra\n")
-    with submitted(study, tmp_path / "run", "--until", "curate:contracts") as run:
-        said = run.stderr.read()
+    with pytest.raises(StepError) as failure:
+        run_study(study, out=tmp_path / "run", until="curate:contracts", executor="slurm")
     (log,) = tmp_path.glob("run/slurm/*_log.out")
-    assert run.returncode == 1 and str(log) in said and "keyword" in log.read_text()
-
-
-@on_slurm
-def test_pretraining_spans_nodes(tmp_path):
-    if slurm("sinfo", "--noheader", "--format=%D") == "1":
-        pytest.skip("needs two nodes")
-    study = legal_study(tmp_path, slurm={"pretrain": {"nodes": 2}})
-    run_study(study, out=tmp_path / "run", until="tokenize")
-    with submitted(study, tmp_path / "run", "--until", "pretrain:cases-cx") as run:
-        said = run.stderr.read()
-    assert run.returncode == 0, said + "".join(log.read_text() for log in tmp_path.glob("run/slurm/*.out"))
-    assert Manifest.of(tmp_path / "run/checkpoints/cases-cx").facts["processes"] == 2
+    assert str(log) in str(failure.value) and "keyword" in log.read_text()
