@@ -7,7 +7,7 @@ subpackages is internal.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each is imported on first use, since most of them load torch.
 _HOMES = {
