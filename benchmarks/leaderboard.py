@@ -1,4 +1,4 @@
-"""The leaderboard with 220 models against 22, in Chromium: its first view, a filter, and the server's start.
+"""The leaderboard with 220 models against 22, in Chromium: the server's start, the first view, and a search.
 
 python -m benchmarks.leaderboard
 """
@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -17,62 +18,64 @@ from playwright.sync_api import sync_playwright
 from hub_release.tasks.task import suite_tasks
 from tests.analysis.made_up import result, store
 
-# Each ends when the browser has drawn the rows on screen. Those further down follow.
-PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
-FILTER = f"""async text => {{
-    const box = document.querySelector("[name=q]"), started = performance.now();
+# Both scripts return the milliseconds until the browser has drawn the table.
+TIME_TO_PAINT = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
+TIME_TO_SEARCH = f"""async text => {{
+    const box = document.querySelector("[name=q]");
+    const started = performance.now();
     box.value = text;
-    box.dispatchEvent(new Event("input"));
-    return await {PAINTED} - started;
+    box.dispatchEvent(new Event("input", {{ bubbles: true }}));
+    return await {TIME_TO_PAINT} - started;
 }}"""
-ALL_ROWS = f"""async () => {{
-    while (document.querySelector("tbody").ariaBusy === "true") await {PAINTED};
-    return {PAINTED};
-}}"""
-FILTERS = {"a filter that keeps half": "even", "a filter that keeps all": "model"}
+SEARCHES = {"a search that keeps half": "even", "a search that keeps all": "model"}
 
 
-def measure(browser, folder, models, protocol, repeats):
-    names = [f"model-{number}-{'odd' if number % 2 else 'even'}" for number in range(models)]
-    runs = [
-        result(name, task, seed, protocol=protocol, rows=320, skill=0.6 + 0.3 * place / models)
-        for place, name in enumerate(names)
-        for task in suite_tasks()
-        for seed in ((1,) if protocol == "probe" else (1, 2, 3))
-    ]
-    command = [sys.executable, "-m", "hub_release", "serve", store(folder, runs)]
+def store_board(folder, model_count, protocol):
+    """Write the results of made-up models on the paper's tasks."""
+    seeds = (1,) if protocol == "probe" else (1, 2, 3)
+    for index in range(model_count):
+        name = f"model-{index}-{'odd' if index % 2 else 'even'}"
+        settings = {"protocol": protocol, "rows": 320, "skill": 0.6 + 0.3 * index / model_count}
+        store(folder, [result(name, task, seed, **settings) for task in suite_tasks() for seed in seeds])
+
+
+def measure(browser, folder, repeats):
+    """Serve a folder, and return the median milliseconds of each step of a visit."""
+    milliseconds = defaultdict(list)
+    command = [sys.executable, "-m", "hub_release", "serve", folder]
     started = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = server.stdout.readline().split()[-1]
-            times = {"start of serve": [1000 * (time.monotonic() - started)], "first view": []}
+            milliseconds["start of serve"].append(1000 * (time.monotonic() - started))
             for _ in range(repeats):
                 page = browser.new_page(viewport={"width": 1280, "height": 900})
                 page.goto(address)
-                times["first view"].append(page.evaluate(PAINTED))
-                times.setdefault("the last row", []).append(page.evaluate(ALL_ROWS))
-                for name, text in FILTERS.items():
-                    times.setdefault(name, []).append(page.evaluate(FILTER, text))
-                    page.evaluate(ALL_ROWS)
+                milliseconds["first view"].append(page.evaluate(TIME_TO_PAINT))
+                for step, text in SEARCHES.items():
+                    milliseconds[step].append(page.evaluate(TIME_TO_SEARCH, text))
                 page.close()
         finally:
             server.terminate()
-    return {name: median(each) for name, each in times.items()}
+    return {step: median(times) for step, times in milliseconds.items()}
 
 
 def main():
+    """Print each step's time with 220 models, as a multiple of its time with 22."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--protocol", choices=["paper", "probe"], default="paper")
     parser.add_argument("--repeats", type=int, default=9)
     arguments = parser.parse_args()
+    times = {}
     with sync_playwright() as playwright, TemporaryDirectory() as scratch:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        few, many = (
-            measure(browser, Path(scratch, str(models)), models, arguments.protocol, arguments.repeats)
-            for models in (22, 220)
-        )
-    for name in few:
-        print(f"{name}: {many[name] / few[name]:.1f}× ({many[name]:.0f} ms against {few[name]:.0f} ms)")
+        for model_count in (22, 220):
+            folder = Path(scratch, str(model_count))
+            store_board(folder, model_count, arguments.protocol)
+            times[model_count] = measure(browser, folder, arguments.repeats)
+    for step, few in times[22].items():
+        many = times[220][step]
+        print(f"{step}: {many / few:.1f}× ({many:.0f} ms against {few:.0f} ms)")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ models:
   a-s-cx:
     repo_id: CMB-ClimateModernBERT/A_S_CX
     description: academic + synthetic
-    note: The released weights may not be those that the paper scored.
+    note: The released checkpoint may not hold the weights that were scored.
   a-s-lrd: {repo_id: CMB-ClimateModernBERT/A_S_CX_LRD, description: "academic + synthetic, decayed"}
   a-f-cx: {repo_id: CMB-ClimateModernBERT/A_F_CX, description: academic + web}
   a-f-lrd: {repo_id: CMB-ClimateModernBERT/A_F_CX_LRD, description: "academic + web, decayed"}
@@ -29,7 +29,7 @@ models:
   soup:
     repo_id: CMB-ClimateModernBERT/Merge_Soup_LRD
     description: mean of the three decayed models
-    note: The released weights may not be those that the paper scored.
+    note: The released checkpoint may not hold the weights that were scored.
   ta-0.5:
     repo_id: CMB-ClimateModernBERT/Merge_TA_L05_LRD
     description: task arithmetic, λ = 0.5

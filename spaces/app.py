@@ -1,3 +1,5 @@
+"""The Gradio Space's entry point. `publish` writes `snapshot.json` beside it."""
+
 from pathlib import Path
 
 from hub_release.space.app import launch

@@ -94,6 +94,12 @@ def evaluate(
         resources=resources,
         **vars(table_options),
     )
+    if task or epochs or max_length:  # the results alone would not tell the page how to repeat these
+        from hub_release.space.commands import remember_options
+
+        task_options = {"task": task, **vars(table_options), "max_length": max_length, "data": data}
+        scoring = {"suite": suite, "protocol": protocol, "seeds": seeds, "epochs": epochs, "splits": splits}
+        remember_options(out, results, task_options, scoring)
 
     from hub_release.classify.mistakes import class_scores
     from hub_release.cli.score_tables import print_evaluation, standings_as_json

@@ -20,7 +20,7 @@ from hub_release.hub.remarks import for_readers
 from hub_release.hub.templates import render
 from hub_release.public.configs import public_config
 from hub_release.public.records import PRIVATE_DATA, public_layout
-from hub_release.space.guide import submission_commands
+from hub_release.space.commands import submission_commands
 
 _PIPELINES = {"masked-lm": "fill-mask", "classifier": "text-classification", "encoder": "feature-extraction"}
 

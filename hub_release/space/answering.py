@@ -31,6 +31,8 @@ _TOY = "This classifier is a toy: its labels mean nothing."
 
 @dataclass(frozen=True)
 class WrittenReport:
+    """The outputs of `predict`, and what it skipped."""
+
     files: list[Path]
     warnings: list[str]
 
@@ -41,7 +43,7 @@ def label_text(choice: ClassifierChoice, data: Path | None, text: str) -> dict[s
     if not paragraphs:
         raise RefusedInput("Paste a text to label.")
     with stage("Loading the classifier", 0, 0.9):
-        classifier = _load(choice, data)
+        classifier = _load_choice(choice, data)
     with stage("Labelling", 0.9, 1):
         predictions = classifier.predict(paragraphs)
     language = next((task.language for task in classifier.tasks if task.language), None)
@@ -70,15 +72,17 @@ def write_report(
     with stage("Counting the pages", 0, 0.05):
         _check_length(paths, choice.max_pages)
     try:
-        asked = all_questions([line for line in questions if line.strip()], None)
+        parsed_questions = all_questions([line for line in questions if line.strip()], None)
     except InputError as error:
         raise RefusedInput(str(error)) from error
     with stage("Loading the classifier", 0.05, 0.5):
-        _load(choice, data)
+        _load_choice(choice, data)
     out = report_page(folder).parent
     try:
         with stage("Reading the documents", 0.5, 1):
-            prediction = predict_documents(choice.model, [inbox], out, data=data, ask=asked, link_pages=False)
+            prediction = predict_documents(
+                choice.model, [inbox], out, data=data, ask=parsed_questions, link_pages=False
+            )
     except UnusableInput as error:
         raise RefusedInput(str(error)) from error
     warnings = [f"Skipped: {cause}" for cause in prediction.skipped.values()]
@@ -86,6 +90,7 @@ def write_report(
 
 
 def report_page(folder: Path) -> Path:
+    """Return the path of the report in a request's folder."""
     return folder / "out" / "report.html"
 
 
@@ -111,7 +116,7 @@ def fill_masks(choices: Sequence[MaskChoice], sentence: str) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=_CLASSIFIERS_IN_MEMORY)
-def _load(choice: ClassifierChoice, data: Path | None) -> Classifier:
+def _load_choice(choice: ClassifierChoice, data: Path | None) -> Classifier:
     # A stored classifier that cannot be found is a failure. Training its encoder instead could take hours.
     return load_or_train(choice.model, data=data) if choice.needs_training else load_classifier(choice.model)
 

@@ -23,7 +23,7 @@ from hub_release.core.progress import say
 from hub_release.core.signals import on_stop
 from hub_release.space.boards import boards_of
 from hub_release.space.demo import MAX_MB, Demo
-from hub_release.space.page import app_page, comparison
+from hub_release.space.page import app_page, comparison_json
 from hub_release.space.snapshot import Snapshot
 from hub_release.space.submissions import newest_commit, with_submissions
 
@@ -31,35 +31,41 @@ REFRESH_SECONDS = 600
 
 
 class Leaderboard:
-    """The page is made once, and again whenever the release's dataset changes."""
+    """The page, which is rendered once, and again whenever the release's dataset changes."""
 
-    def __init__(self, snapshot: Snapshot, demo: dict[str, Any] | None) -> None:
-        self.snapshot, self.demo = snapshot, demo
-        self._show(snapshot)
-
-    def _show(self, snapshot: Snapshot) -> None:
-        boards = boards_of(snapshot)
-        self._html, self._boards = app_page(snapshot, boards, self.demo), {each.key: each for each in boards}
+    def __init__(self, snapshot: Snapshot, demo_form: dict[str, Any] | None) -> None:
+        self._snapshot = snapshot
+        self._demo_form = demo_form
+        self._render(snapshot)
 
     def page(self) -> HTMLResponse:
+        """Serve the page."""
         return HTMLResponse(self._html)
 
     def compare(self, board: str, a: str, b: str) -> dict[str, Any]:
+        """Serve the comparison of two models of a board."""
         if board not in self._boards:
-            raise InputError("This board has changed. Load the page again.")
-        return comparison(self._boards[board], a, b)
+            return {"notes": ["This board has changed. Load the page again."]}
+        return comparison_json(self._boards[board], a, b)
 
-    def follow(self, dataset: str) -> None:
-        shown = None
+    def follow_submissions(self, dataset: str) -> None:
+        """Add the submissions that are merged into a dataset, for as long as the server runs."""
+        shown_commit = None
         while True:
             try:
-                if (commit := newest_commit(dataset)) != shown:
-                    results = with_submissions(self.snapshot.results, dataset, commit)
-                    self._show(self.snapshot.model_copy(update={"results": results}))
-                    shown = commit
+                commit = newest_commit(dataset)
+                if commit != shown_commit:
+                    results = with_submissions(self._snapshot.results, dataset, commit)
+                    self._render(self._snapshot.model_copy(update={"results": results}))
+                    shown_commit = commit
             except Exception as error:  # whatever the Hub does, the page stays as it was
                 say(f"The submissions in {dataset} could not be read: {first_line(error)}.")
             time.sleep(REFRESH_SECONDS)
+
+    def _render(self, snapshot: Snapshot) -> None:
+        boards = boards_of(snapshot)
+        self._html = app_page(snapshot, boards, self._demo_form)
+        self._boards = {board.key: board for board in boards}
 
 
 def build_app(snapshot: Snapshot, demo: Demo) -> gr.Server:
@@ -70,25 +76,19 @@ def build_app(snapshot: Snapshot, demo: Demo) -> gr.Server:
     server.get("/compare")(leaderboard.compare)
     if not demo.is_empty:
         demo.start(server)
-    server.add_exception_handler(InputError, lambda _, error: _refusal(str(error)))
     server.middleware("http")(_refuse_large)
     if snapshot.dataset:
-        Thread(target=leaderboard.follow, args=[snapshot.dataset], daemon=True).start()
+        Thread(target=leaderboard.follow_submissions, args=[snapshot.dataset], daemon=True).start()
     return server
 
 
-def _refusal(message: str) -> Response:
-    return JSONResponse({"state": "failed", "message": message}, 400)
-
-
-async def _refuse_large(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+async def _refuse_large(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
     """Refuse a body that is too large, or of unstated length, before any of it is stored."""
-    if (
-        "transfer-encoding" in request.headers
-        or int(request.headers.get("content-length", 0)) > (MAX_MB + 1) * 10**6
-    ):
-        return _refusal(f"An upload must state its size, and may have up to {MAX_MB} MB.")
-    return await answer(request)
+    is_chunked = "transfer-encoding" in request.headers
+    if is_chunked or int(request.headers.get("content-length", 0)) > (MAX_MB + 1) * 10**6:
+        message = f"An upload must state its size, and may have up to {MAX_MB} MB."
+        return JSONResponse({"state": "failed", "message": message}, 400)
+    return await call_next(request)
 
 
 def launch(
@@ -96,7 +96,7 @@ def launch(
     host: str | None = None,
     port: int | None = None,
     data: Path | None = None,
-    own: Mapping[str, str] = {},
+    own_models: Mapping[str, str] = {},
 ) -> None:
     """Serve until stopped. Without `host` Gradio binds to loopback, or to the address that a Space sets."""
     signals: list[int] = []  # only noted, so that a second one cannot cut the deletion of uploads short
@@ -104,7 +104,11 @@ def launch(
         signal.signal(signal.SIGHUP, lambda number, _: signals.append(number))
     uploads = TemporaryDirectory(prefix="hub-release-demo-", ignore_cleanup_errors=True)
     os.environ["GRADIO_TEMP_DIR"] = uploads.name
-    with on_stop(signals.append), uploads, closing(Demo(snapshot, own, data, Path(uploads.name))) as demo:
+    with (
+        on_stop(signals.append),
+        uploads,
+        closing(Demo(snapshot, own_models, data, Path(uploads.name))) as demo,
+    ):
         server = build_app(snapshot, demo)
         try:
             _, address, _ = server.launch(

@@ -14,13 +14,13 @@ from hub_release.space.page import static_page
 from hub_release.space.snapshot import Snapshot
 
 # The app imports none of these, and a commit to the Hub should have few files.
-_UNUSED = ("cli", "study", "hub", "corpus", "pretrain", "merge", "_bundled", "__main__.py")
+_UNUSED_MODULES = ("cli", "study", "hub", "corpus", "pretrain", "merge", "_bundled", "__main__.py")
 _UNUSED_LIBRARIES = (
     "ahocorasick-rs", "matplotlib", "mergekit", "onnx", "openai", "peft", "pylatexenc", "rensa", "submitit",
     "torch-optimi",
 )  # fmt: skip
 _CPU_TORCH = "https://download.pytorch.org/whl/cpu"  # the default build brings gigabytes of CUDA
-_CODE = (".py", ".html", ".css", ".js")
+_CODE_SUFFIXES = (".py", ".html", ".css", ".js")
 
 
 def write_space(
@@ -57,20 +57,16 @@ def _readme(snapshot: Snapshot, static: bool) -> str:
 
 
 def _requirements() -> str:
-    """The package's own ranges, and no pins: the Hub resolves them in one call with Gradio and its extras."""
-    declared = map(Requirement, metadata.requires("hub-release") or ())
-    needed = [
-        each for each in declared if not each.marker and each.name not in ("gradio", *_UNUSED_LIBRARIES)
-    ]
-    return "\n".join([f"--extra-index-url {_CPU_TORCH}", *map(str, needed), ""])
+    """List the package's own ranges, and no pins: the Hub resolves them together with Gradio's extras."""
+    declared = [Requirement(line) for line in metadata.requires("hub-release") or ()]
+    left_out = ("gradio", *_UNUSED_LIBRARIES)
+    lines = [str(library) for library in declared if not library.marker and library.name not in left_out]
+    return "\n".join([f"--extra-index-url {_CPU_TORCH}", *lines, ""])
 
 
 def _package_files() -> dict[Path, Path]:
-    """Code, and the settings under `eval/`. All bundled text is under `training/`, which stays behind."""
-    code = {file.relative_to(PACKAGE): file for file in files_under(PACKAGE) if file.suffix in _CODE}
-    settings = {
-        "_bundled" / file.relative_to(bundled("")): file
-        for file in files_under(bundled("eval"))
-        if file.suffix == ".yaml"
-    }
-    return {name: file for name, file in code.items() if name.parts[0] not in _UNUSED} | settings
+    """Return the code and the settings under `eval/`, by their paths in the Space's package."""
+    code = {file.relative_to(PACKAGE): file for file in files_under(PACKAGE) if file.suffix in _CODE_SUFFIXES}
+    # All bundled text is under `training/`, which stays behind.
+    settings = {"_bundled" / file.relative_to(bundled("")): file for file in bundled("eval").rglob("*.yaml")}
+    return {name: file for name, file in code.items() if name.parts[0] not in _UNUSED_MODULES} | settings

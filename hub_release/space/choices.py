@@ -26,6 +26,8 @@ _TOY = "Toy: its labels mean nothing."
 
 @dataclass(frozen=True)
 class ClassifierChoice:
+    """A model that can label texts, as the demo describes it."""
+
     name: str
     model: str  # the MODEL that is loaded, which the page never shows
     cost: str
@@ -36,6 +38,8 @@ class ClassifierChoice:
 
 @dataclass(frozen=True)
 class MaskChoice:
+    """A model that can fill a mask, as the demo describes it."""
+
     name: str
     model: str
     description: str  # what it is, and what it costs
@@ -65,9 +69,9 @@ def mask_choices(snapshot: Snapshot) -> list[MaskChoice]:
     for name in snapshot.mask_models:
         model = snapshot.models[name]
         if model in registry.models:
-            description = f"{registry.models[model].description}; {_download(registry.parameters)}"
+            description = f"{registry.models[model].description}; {_download_text(registry.parameters)}"
         else:
-            description = _download(parameters.get(name)) if hub_id(model) else "on this machine"
+            description = _download_text(parameters.get(name)) if hub_id(model) else "on this machine"
         choices.append(MaskChoice(name, model, description))
     return choices
 
@@ -75,7 +79,7 @@ def mask_choices(snapshot: Snapshot) -> list[MaskChoice]:
 def _local_choice(name: str, model: str) -> ClassifierChoice:
     classifier = load_classifier(model)
     scores = [task.record.score for task in classifier.tasks if task.record]
-    quality = _TOY if classifier.is_toy else _quality(fmean(scores) if scores else None)
+    quality = _TOY if classifier.is_toy else _quality_text(fmean(scores) if scores else None)
     return ClassifierChoice(name, model, _READY, quality, _max_pages(classifier.parameters))
 
 
@@ -85,18 +89,17 @@ def _study_choice(name: str, snapshot: Snapshot) -> ClassifierChoice:
     cost = _READY
     if hub_id(model):
         # The encoder is fetched too, to check that the classifier was made from it.
-        cost = f"A paragraph takes seconds, after {_download(parameters and 2 * parameters)}."
+        cost = f"A paragraph takes seconds, after {_download_text(parameters and 2 * parameters)}."
     is_toy = snapshot.study is not None and snapshot.study.demo
-    quality = _TOY if is_toy else _quality(snapshot.classifier_scores.get(name))
+    quality = _TOY if is_toy else _quality_text(snapshot.classifier_scores.get(name))
     return ClassifierChoice(name, model, cost, quality, _max_pages(parameters))
 
 
 def _quick_encoders(snapshot: Snapshot) -> Iterator[ClassifierChoice]:
-    """Yield the board's encoders that learnt `train`'s default tasks quickly, the best first."""
+    """Yield the board's encoders that learnt `train`'s default tasks quickly."""
     tasks = [task.name for task in load_tasks(predict_defaults().tasks)]
-    for model in snapshot.shipped.encoders.values():
-        if not model.tasks.keys() >= set(tasks):
-            continue
+    encoders = [model for model in snapshot.shipped.encoders.values() if model.tasks.keys() >= set(tasks)]
+    for model in encoders:
         scores = [model.tasks[task] for task in tasks]
         seconds = fitting_seconds(scores)
         if seconds is None or seconds > MAX_TRAINING_SECONDS:
@@ -109,8 +112,9 @@ def _quick_encoders(snapshot: Snapshot) -> Iterator[ClassifierChoice]:
         average = fmean(score.mean for score in scores)
         quality = f"On the leaderboard, its tasks score {average:.0f} of 100 (F1) on average."
         max_pages = _max_pages(parameters_of(model))
-        source = snapshot.models[model.model]
-        yield ClassifierChoice(model.model, source, cost, quality, max_pages, needs_training=True)
+        yield ClassifierChoice(
+            model.model, snapshot.models[model.model], cost, quality, max_pages, needs_training=True
+        )
 
 
 def _max_pages(parameters: int | None) -> int:
@@ -118,12 +122,12 @@ def _max_pages(parameters: int | None) -> int:
     return min(_MAX_PAGES, max(10, pages // 10 * 10))
 
 
-def _quality(score: float | None) -> str:
+def _quality_text(score: float | None) -> str:
     if score is None:
         return "Untested: no score is known."
     return f"{grade_score(score)}: its tasks score {score:.0f} of 100 (F1) on average."
 
 
-def _download(parameters: int | None) -> str:
+def _download_text(parameters: int | None) -> str:
     amount = f" of {size(parameters * _BYTES_PER_PARAMETER)}" if parameters else ""
     return f"one download{amount}"

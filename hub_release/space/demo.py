@@ -40,10 +40,12 @@ Choice = TypeVar("Choice", ClassifierChoice, MaskChoice)
 
 
 class Demo:
+    """The models that visitors can try, and the workers that run them."""
+
     def __init__(
         self, snapshot: Snapshot, own_models: Mapping[str, str], data: Path | None, uploads: Path
     ) -> None:
-        """`own_models` are the classifiers of `serve --model`, by name. `uploads` is Gradio's cache."""
+        """Offer the snapshot's models after those of `serve --model`. `uploads` is Gradio's cache."""
         self._classifiers = classifier_choices(snapshot, own_models)
         self._mask_models = mask_choices(snapshot)
         self._recommended = snapshot.release.recommended
@@ -55,6 +57,7 @@ class Demo:
 
     @property
     def is_empty(self) -> bool:
+        """Whether there is no model to offer."""
         return not (self._classifiers or self._mask_models)
 
     @property
@@ -93,12 +96,7 @@ class Demo:
         _check_text(text, "text", MAX_TEXT_CHARACTERS)
         return await self._run(partial(answering.label_text, choice, self._data, text))
 
-    async def report(
-        self,
-        files: list[gr.FileData],
-        model: str = "",
-        questions: str = "",
-    ) -> dict:
+    async def report(self, files: list[gr.FileData], model: str = "", questions: str = "") -> dict:
         """Write predict's report on some documents. Questions are given one on each line."""
         choice = _choose(model, self._classifiers)
         _check_text(questions, "questions", MAX_SENTENCE_CHARACTERS)
@@ -107,16 +105,16 @@ class Demo:
         folder = self._uploads / f"{_REPORT_PREFIX}{token}"
         work = partial(answering.write_report, choice, self._data, documents, questions.splitlines(), folder)
         try:
-            written = await self._run(work)
+            report = await self._run(work)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         return {
             "model": choice.name,
             "documents": list(documents),
-            "warnings": written.warnings,
+            "warnings": report.warnings,
             "report": f"reports/{token}",
-            "files": {path.name: gr.FileData(path=str(path)).model_dump() for path in written.files},
+            "files": {path.name: gr.FileData(path=str(path)).model_dump() for path in report.files},
         }
 
     async def fill_mask(self, sentence: str, first: str = "", second: str = "") -> dict:
@@ -159,14 +157,14 @@ class Demo:
             path = Path(str(file.get("path")) if isinstance(file, dict) else "").resolve()
             if not (path.is_relative_to(self._uploads) and path.is_file()):
                 raise _refusal("A document was not uploaded, or has been deleted. Upload it again.")
-            plain = Path(re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", path.name).lstrip("._~$"))
-            if plain.suffix.lower() not in _SUFFIXES:
+            safe_name = Path(re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", path.name).lstrip("._~$"))
+            if safe_name.suffix.lower() not in _SUFFIXES:
                 raise _refusal(
-                    f"{plain} is not one of the files that the demo reads: {', '.join(_SUFFIXES)}."
+                    f"{safe_name} is not one of the files that the demo reads: {', '.join(_SUFFIXES)}."
                 )
-            if plain.name.casefold() in map(str.casefold, documents):
-                raise _refusal(f"Two files are called {plain}. Rename one.")
-            documents[plain.name] = path
+            if safe_name.name.casefold() in map(str.casefold, documents):
+                raise _refusal(f"Two files are called {safe_name}. Rename one.")
+            documents[safe_name.name] = path
         if sum(path.stat().st_size for path in documents.values()) > MAX_MB * 10**6:
             raise _refusal(f"These files are over the limit of {MAX_MB} MB. {USE_PREDICT}")
         return documents

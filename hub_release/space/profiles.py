@@ -1,4 +1,4 @@
-"""What a leaderboard's row says of its model: what it is, where to get it, and how to run it."""
+"""What a board's row says of its model: what it is, where to get it, and how to run it."""
 
 import re
 from collections.abc import Sequence
@@ -9,157 +9,148 @@ from hub_release.analysis.scores import ModelScores
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.registry import Reported, load_registry
 from hub_release.artifacts.release import hub_id
-from hub_release.artifacts.snippets import labelling_snippet
+from hub_release.artifacts.snippets import labelling_snippet, snippet
 from hub_release.artifacts.study import StudyRecord
-from hub_release.space.guide import command, load_guide
+from hub_release.space.commands import command
+from hub_release.space.costs import parameters_of
+from hub_release.space.guide import load_guide
 from hub_release.space.snapshot import Snapshot
-
-KINDS = {
-    "base": "Base",
-    "cx": "CX",
-    "lrd": "CX + LRD",
-    "merge": "Merge",
-    "outside": "Given",
-    "other": "Encoder",
-    "baseline": "Baseline",
-    "self-reported": "Self-reported",
-}
 
 
 @dataclass
 class Profile:
-    kind: str
-    description: str
-    corpora: list[str] = field(default_factory=list)
+    """A model, apart from its scores."""
+
+    kind: str  # a variant's kind, or else other, baseline or self-reported
+    description: str = ""
+    label: str | None = None  # a well-known model's short name
+    tagline: str | None = None  # a few words under its name
     parents: list[str] = field(default_factory=list)
     repo_id: str | None = None
-    absence: str | None = None  # why there is no Hub link
+    absence: str | None = None  # why there is no link to the Hub
     license: str | None = None
     parameters: int | None = None
     recommended: bool = False
     cautions: list[str] = field(default_factory=list)
-
-    # How to label texts with it. A model without published weights keeps these defaults.
-    classifier: str | None = None  # a finished one, as a MODEL
-    commands: list[str] = field(default_factory=list)  # or those that make one
-    advice: str = "Its weights are not published, so it cannot label your texts."
-    snippet: str | None = None
     download: str | None = None  # the command that fetches a released checkpoint
+    loading_snippet: str | None = None  # loads that checkpoint with transformers
+    classifier: str | None = None  # a finished one, as a MODEL
+    train: str | None = None  # or the command that makes one
+    snippet: str | None = None  # labels a text with that classifier
 
-    @property
-    def needs_pretraining(self) -> bool:
-        """Whether a command must make its weights before `train` can take them."""
-        return len(self.commands) > 1
-
-    def locate(self, source: str | None, tasks: Sequence[str] = ()) -> None:
-        """`source` is a Hub id with an optional `@revision`, or a folder. `train` is given `tasks`."""
+    def set_source(self, source: str | None, train_options: Sequence[str] = ()) -> None:
+        """Say where the weights are, a Hub id or a folder, and how to train them."""
+        if not source:
+            self.absence = "not on the Hub"
+            return
         self.repo_id = hub_id(source)
-        self.absence = None if self.repo_id else "on this machine" if source else "not on the Hub"
-        if known := load_guide().encoders.get(self.repo_id or ""):
-            own = self.description if self.kind != "other" else ""
-            self.description, self.license = f"{known.description} {own}".strip(), known.license
-        if source:
-            out = re.sub(r"\W+", "-", f"classifier {Path(self.repo_id or source).name}".lower())
-            options = [part for task in tasks for part in ("--task", task)]
-            self.commands = [command("train", source, *options, "--out", out, "--yes")]
-            is_own = any(Path(task).suffix for task in tasks)
-            case = "Without this board's own task files" if is_own else "For other labels"
-            self.advice = f"Fine-tune it with train. {case}, give --task a table of your labelled texts."
-            self.snippet = labelling_snippet(out)
+        self.absence = None if self.repo_id else "on this machine"
+        if known_model := load_guide().models.get(self.repo_id or ""):
+            self.description = f"{known_model.description} {self.description}".strip()
+            self.license = known_model.license
+        out = re.sub(r"\W+", "-", f"classifier {Path(self.repo_id or source).name}".lower())
+        self.train = command("train", source, *train_options, "--out", out, "--yes")
+        self.snippet = labelling_snippet(out)
 
-    def offer(self, classifier: str) -> None:
-        self.classifier, self.commands, self.snippet = classifier, [], labelling_snippet(classifier)
-        self.advice = "Its classifier is ready, and needs no training."
+    def set_classifier(self, classifier: str) -> None:
+        """Offer a finished classifier in place of the command that would train one."""
+        self.classifier = classifier
+        self.train = None
+        self.snippet = labelling_snippet(classifier)
 
 
-def measured_profile(model: ModelScores, snapshot: Snapshot, tasks: Sequence[str]) -> Profile:
-    name, study = model.model, snapshot.study
-    if model.is_baseline:
-        return Profile("baseline", load_guide().terms[name], advice="A baseline keeps no classifier.")
+def measured_profile(model: ModelScores, snapshot: Snapshot, train_options: Sequence[str]) -> Profile:
+    """Describe a model that hub-release scored. Its `train` command is given `train_options`."""
+    name = model.model
+    study = snapshot.study
+    known_model = load_guide().models.get(name)
+    if model.is_baseline and known_model:
+        return Profile("baseline", known_model.description, known_model.label, tagline="baseline")
     if model.self_reported:
         profile = Profile("self-reported", "Its scores were sent in by others, and were not measured again.")
-        profile.locate(model.source if hub_id(model.source) else None, tasks)
+        profile.set_source(model.source if hub_id(model.source) else None, train_options)
     elif name in snapshot.shipped.variants:
-        origin, variant = snapshot.shipped.variants[name]
-        profile = _of_shipped(variant, origin, tasks)
+        profile = _shipped_variant_profile(*snapshot.shipped.variants[name], train_options)
     elif study and name in study.variants:
-        profile = _of_variant(name, study)
-        profile.parameters = snapshot.parameters.get(name)
+        profile = _variant_profile(name, study)
         profile.license = None if profile.kind in ("base", "outside") else study.release.license
-        profile.locate(snapshot.models.get(name), tasks)
+        profile.set_source(snapshot.models.get(name), train_options)
         if name in snapshot.classifiers:
-            profile.offer(_classifier(snapshot.models[name], study.heads.get(name, ())))
+            profile.set_classifier(_classifier_of(snapshot.models[name], study.heads.get(name, ())))
     else:
-        profile = Profile("other", "An encoder from outside any study.")
-        profile.locate(model.source or (snapshot.folder and snapshot.paths.get(name, f"./{name}")), tasks)
+        profile = Profile("other", label=known_model.label if known_model else None)
+        local_path = snapshot.paths.get(name, f"./{name}") if snapshot.folder else None
+        profile.set_source(model.source or local_path, train_options)
         if snapshot.folder and name == snapshot.trained:
-            profile.offer(str(Path(snapshot.folder).resolve()))
-    counts = (result.details.get("parameters") for score in model.tasks.values() for result in score.results)
-    profile.parameters = profile.parameters or min(
-        (count for count in counts if isinstance(count, int) and count > 0), default=None
-    )
-    return profile
-
-
-def _classifier(variant: str, heads: Sequence[str]) -> str:
-    """Where a study keeps or publishes a variant's classifier. The variant itself stands for several."""
-    if len(heads) != 1:
-        return variant
-    if repo := hub_id(variant):
-        return f"{repo}-{heads[0]}{variant.removeprefix(repo)}"
-    return str(Layout(Path(variant).parents[1]).heads(Path(variant).name) / heads[0])
-
-
-def _of_shipped(name: str, study: StudyRecord, tasks: Sequence[str]) -> Profile:
-    """The profile of a shipped study's variant. No weights ship, so its commands make them again."""
-    profile = _of_variant(name, study)
-    profile.description += f" From the study '{study.title}'."
-    profile.corpora = [f"{corpus} ({study.name})" for corpus in profile.corpora]
-    profile.parents = list(map(study.row_of, profile.parents))
-    if profile.kind == "base":
-        profile.locate(study.base, tasks)
-        return profile
-    profile.locate(Layout(Path("runs", study.name)).checkpoint(name).as_posix(), tasks)
-    step = f"{'merge' if profile.kind == 'merge' else 'pretrain'}:{name}"
-    extras = ["--extras"] if study.variants[name].extra else []
-    profile.commands.insert(0, command("run", study.name, *extras, "--until", step))
-    profile.absence = "not on the Hub"
-    profile.advice = f"Its weights are not published, so make them again with run. {profile.advice}"
+            profile.set_classifier(str(Path(snapshot.folder).resolve()))
+    profile.parameters = snapshot.parameters.get(name) or parameters_of(model)
     return profile
 
 
 def reported_profile(name: str, reported: Reported) -> Profile:
+    """Describe a model of the paper's tables."""
     registry = load_registry()
-    if entry := registry.models.get(name):
-        profile = _of_variant(name, reported.study)
-        profile.parameters = registry.parameters
-        profile.locate(entry.repo_id)
-        profile.absence = None if entry.repo_id else "never released"
-        profile.download = command("download", name) if entry.repo_id else None
-    else:
-        profile = Profile("baseline", "The paper scores it as a baseline.")
-        repos = {known.reported_as: repo for repo, known in load_guide().encoders.items()}
-        profile.locate(repos.get(name))
-    printed = reported.models[name].cautions
-    # The registry's doubt about a checkpoint's weights is among the printed cautions, in other words.
-    profile.cautions = printed + (
-        [entry.note] if entry and entry.note and not any("weights" in each for each in printed) else []
+    cautions = reported.models[name].cautions
+    if name not in registry.models:
+        profile = Profile("baseline", tagline="baseline", cautions=cautions)
+        for repo_id, known_model in load_guide().models.items():
+            if known_model.reported_as == name:
+                profile.label = known_model.label
+                profile.set_source(repo_id)
+        return profile
+    checkpoint = registry.models[name]
+    profile = _variant_profile(name, reported.study)
+    profile.tagline = checkpoint.description
+    profile.parameters = registry.parameters
+    profile.cautions = (
+        [*cautions, checkpoint.note] if checkpoint.note and checkpoint.note not in cautions else cautions
     )
+    if checkpoint.repo_id:
+        profile.set_source(checkpoint.repo_id)
+        profile.download = command("download", name)
+        profile.loading_snippet = snippet(
+            "masked-lm", checkpoint.repo_id, None, reported.study.release.example
+        )
+    else:
+        profile.absence = "never released"
     return profile
 
 
-def _of_variant(name: str, study: StudyRecord) -> Profile:
-    variant, terms = study.variants[name], load_guide().terms
-    text = " and ".join(study.corpora[corpus].kind for corpus in variant.corpora if corpus in study.corpora)
+def _classifier_of(source: str, heads: Sequence[str]) -> str:
+    """Return the MODEL of a variant's classifier. The variant's own source stands for several."""
+    if len(heads) != 1:
+        return source
+    if repo_id := hub_id(source):
+        return f"{repo_id}-{heads[0]}{source.removeprefix(repo_id)}"  # the revision stays at the end
+    checkpoint = Path(source)
+    return str(Layout(checkpoint.parents[1]).heads(checkpoint.name) / heads[0])
+
+
+def _shipped_variant_profile(name: str, study: StudyRecord, train_options: Sequence[str]) -> Profile:
+    """Describe a shipped study's variant, whose weights do not ship."""
+    profile = _variant_profile(name, study)
+    profile.parents = [study.row_of(parent) for parent in profile.parents]
+    if profile.kind == "base":
+        profile.set_source(study.base, train_options)
+    else:
+        run = command("run", study.name, *(["--extras"] if study.variants[name].extra else []))
+        profile.description += f" It is no checkpoint of the paper. To make it, use {run}."
+    return profile
+
+
+def _variant_profile(name: str, study: StudyRecord) -> Profile:
+    """Describe a variant by how its study made it."""
+    variant = study.variants[name]
+    terms = load_guide().terms
+    kinds = " and ".join(study.corpora[corpus].kind for corpus in variant.corpora if corpus in study.corpora)
     description = {
         "base": terms["base"],
-        "cx": f"The base, pretrained further on {text} text at a constant learning rate (CX).",
-        "lrd": f"The base, pretrained further on {text} text (CX), then at a decaying learning rate (LRD).",
+        "cx": f"The base, pretrained further on {kinds} text at a constant learning rate (CX).",
+        "lrd": f"The base, pretrained further on {kinds} text (CX), then at a decaying learning rate (LRD).",
         "merge": terms.get(name.partition("-")[0], "A merge of the weights of other models."),
         "outside": "A finished checkpoint that the study was given.",
     }[variant.kind]
-    earlier = {"cx": ["base"], "lrd": [f"{name.removesuffix('lrd')}cx"]}.get(variant.kind, [])
-    recommended = name == study.release.recommended
-    return Profile(
-        variant.kind, description, variant.corpora, variant.parents or earlier, recommended=recommended
-    )
+    if variant.replicate_of:
+        description += f" It repeats {variant.replicate_of} under another pretraining seed."
+    is_recommended = name == study.release.recommended
+    return Profile(variant.kind, description, parents=variant.parents, recommended=is_recommended)

@@ -35,6 +35,7 @@ from hub_release.core.records import Stored
 from hub_release.public.study import PublicStudy
 from hub_release.space.guide import load_guide
 
+# The details of a result that the page needs. A Space carries no others.
 _SHOWN_DETAILS = (
     "parameters",
     "cpu_seconds",
@@ -49,6 +50,8 @@ _SHOWN_DETAILS = (
 
 @dataclass(frozen=True)
 class ShippedStudy:
+    """A study whose scores ship with the package, without its weights."""
+
     record: StudyRecord
     ranking: Ranking  # its variants are named by `record.row_of`
     claims: Claims | None
@@ -56,45 +59,37 @@ class ShippedStudy:
 
 @dataclass(frozen=True)
 class Shipped:
-    """The package's results: public encoders on whole suites, and studies, whose weights do not ship."""
+    """The package's results: public encoders on whole suites, and studies."""
 
     rankings: Sequence[Ranking] = ()  # the suite with the most tasks first
     studies: Sequence[ShippedStudy] = ()
 
     @classmethod
-    def load(cls, own: list[Result] | None = None) -> Self:
-        """Load all shipped rankings or, given the user's `own` results, only those that they can join."""
-        home = bundled(SHIPPED)
-
-        def joinable(results: list[Result], tasks: Sequence[str] = ()) -> list[Ranking]:
-            if own and not {result.data.hash for result in own} & {result.data.hash for result in results}:
-                return []
-            rankings = [ranking for ranking in summarize(results, tasks) if ranking.is_whole_suite]
-            return [ranking for ranking in rankings if not own or any(map(ranking.takes, own))]
-
-        rankings = sorted(joinable(load_results(home)), key=lambda ranking: -len(ranking.averaged))
+    def load(cls) -> Self:
+        """Load all shipped rankings and studies."""
         studies = []
-        for layout in studies_in(home):
+        for layout in studies_in(bundled(SHIPPED)):
             record = layout.study()
-            for ranking in joinable(study_results(layout), record.tasks)[:1]:
-                studies.append(ShippedStudy(record, ranking, claims_in(layout.report)))
-        return cls(rankings, studies)
+            ranking = protocol_first(summarize(study_results(layout), record.tasks), record.protocol)[0]
+            studies.append(ShippedStudy(record, ranking, claims_in(layout.report)))
+        return cls(_suite_rankings(), studies)
+
+    @classmethod
+    def joinable_by(cls, results: list[Result]) -> Self:
+        """Load the shipped rankings that have the protocol and the rows of one of these results."""
+        return cls([ranking for ranking in _suite_rankings() if any(map(ranking.takes, results))])
 
     @property
-    def variants(self) -> dict[str, tuple[StudyRecord, str]]:
-        """The study and the name of each variant, by its row."""
+    def variants(self) -> dict[str, tuple[str, StudyRecord]]:
+        """The name and the study of each variant, by the name of its row."""
         records = [study.record for study in self.studies]
-        return {record.row_of(name): (record, name) for record in records for name in record.variants}
+        return {record.row_of(name): (name, record) for record in records for name in record.variants}
 
     @property
     def encoders(self) -> dict[str, ModelScores]:
         """The models from the Hub, by name, each with its scores on the fullest suite that it has."""
-        encoders: dict[str, ModelScores] = {}
-        for ranking in self.rankings:
-            for name, model in ranking.models.items():
-                if model.source:
-                    encoders.setdefault(name, model)
-        return encoders
+        models = [model for ranking in reversed(self.rankings) for model in ranking.models.values()]
+        return {model.model: model for model in models if model.source}
 
     @property
     def sources(self) -> dict[str, str]:
@@ -103,6 +98,8 @@ class Shipped:
 
 
 class Snapshot(Stored):
+    """The results that a page shows, and the models that its demo offers."""
+
     FORMAT: ClassVar[int] = 4  # 2 added `parameters` and `dataset`, 3 `claims`, and 4 changed them
 
     study: StudyRecord | None  # a folder of `evaluate` has none
@@ -124,35 +121,38 @@ class Snapshot(Stored):
 
     @classmethod
     def migrated(cls, content: dict[str, Any], version: int) -> dict[str, Any]:
+        """Bring the content of format `version` to the next format."""
         content = {"classifiers" if key == "analysts" else key: value for key, value in content.items()}
         if version == 3:  # until then, every model was offered for filling a mask
             content.setdefault("mask_models", list(content.get("models", ())))
         if version == 3 and content.get("claims"):
             # They were a table of text, by another method, so they are made again from the stored results.
             study = StudyRecord.model_validate(content["study"])
-            content["claims"] = _claims(study, list(map(Result.model_validate, content["results"])), None)
+            results = [Result.model_validate(result) for result in content["results"]]
+            content["claims"] = _claims(study, results, None)
         return content
 
     @property
     def title(self) -> str:
+        """The page's heading."""
         return self.study.title if self.study else "Leaderboard"
 
     @property
     def release(self) -> Release:
+        """What the study says to its readers."""
         return self.study.release if self.study else Release()
 
     @classmethod
     def of_release(cls) -> Self:
-        """The paper's released checkpoints, and the measured results that ship with the package."""
-        shipped, study = Shipped.load(), load_reported().study
+        """Gather the paper's released checkpoints, and the measured results that ship with the package."""
+        shipped = Shipped.load()
+        study = load_reported().study
         released = {name: name for name, entry in load_registry().models.items() if entry.repo_id}
-        models = shipped.sources | released
         release = study.release.model_copy(update=load_guide().heading)
-        study = study.model_copy(update={"release": release})
         return cls(
-            study=study,
+            study=study.model_copy(update={"release": release}),
             results=[],
-            models=models,
+            models=shipped.sources | released,
             classifiers=[],
             mask_models=[*_mask_models(shipped.sources), *released],
             shipped=shipped,
@@ -160,37 +160,40 @@ class Snapshot(Stored):
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:
+        """Gather the --out of `run`, `evaluate` or `train`."""
         results, damaged = read_results(folder)
         for note in damaged:
             say(f"Left out: {note}")
         if not results:
             raise InputError(f"{folder} holds no results. Give the --out of `run` or `evaluate`.")
+        results = with_baselines(results, folder)
         layout = Layout(folder.resolve())
         study = layout.study() if layout.study_file.is_file() else None
-        checkpoints = {name: layout.checkpoint(name) for name in (study.variants if study else ())}
-        own = {name: str(path) for name, path in checkpoints.items() if path.is_dir()}
-        classifiers = [name for name in own if head_folders(layout.heads(name))]
-        results = with_baselines(results, folder)
-        shipped = Shipped.load(results)
+        variants = [name for name in study.variants if layout.checkpoint(name).is_dir()] if study else []
+        classifiers = [name for name in variants if head_folders(layout.heads(name))]
+        # A study's models are ranked among themselves, and not among the public ones.
+        shipped = Shipped() if study else Shipped.joinable_by(results)
+        models = shipped.sources | _hub_sources(results)
+        models |= {name: str(layout.checkpoint(name)) for name in variants}
         # A user's scores of a shipped model get a row of their own.
-        names = {name: f"{name} (yours)" for name in [*shipped.sources, *shipped.variants]}
+        new_names = {name: f"{name} (yours)" for name in shipped.sources}
         trained = ClassifierRecord.of(folder).model if record_file(folder) else None
-        notes = {result.model: folder_note(layout, result.model) for result in results}
-        paths = {name: os.fsdecode(note.read_bytes()) for name, note in notes.items() if note.is_file()}
-        models = shipped.sources | _from_hub(results) | own
         return cls(
             study=study,
-            results=_renamed(results, names),
+            results=[
+                result.model_copy(update={"model": new_names.get(result.model, result.model)})
+                for result in results
+            ],
             models=models,
             classifiers=classifiers,
             classifier_scores=_classifier_scores(layout, classifiers),
             mask_models=_mask_models(models, layout),
-            parameters=_parameters(layout, own),
+            parameters=_parameters(layout, variants),
             claims=_claims(study, results, layout) if study else None,
             damaged=damaged,
             folder=str(folder),
-            paths={name: path for name, path in paths.items() if Path(path).is_dir()},
-            trained=trained and names.get(trained, trained),
+            paths=_local_paths(layout, {result.model for result in results}),
+            trained=trained and new_names.get(trained, trained),
             shipped=shipped,
         )
 
@@ -204,8 +207,8 @@ class Snapshot(Stored):
         submitted = [result for result in load_results(layout.root) if result.self_reported]  # from the Hub
         if not (public.results or submitted):
             raise InputError(f"{layout.root} holds no scores yet. Finish the study with `hub-release run`.")
-        results = list(map(_bare, [*public.results, *submitted, *public.baselines]))
-        models = _from_hub(results)
+        results = [_with_shown_details(result) for result in (*public.results, *submitted, *public.baselines)]
+        models = _hub_sources(results)
         if study.base and not study.base_converted:
             models |= {name: study.base for name, variant in study.variants.items() if variant.kind == "base"}
         models |= {name: f"{repo}@{revision}" if revision else repo for name, repo in repos.items()}
@@ -223,18 +226,27 @@ class Snapshot(Stored):
         )
 
 
-def _renamed(results: list[Result], names: dict[str, str]) -> list[Result]:
-    return [each.model_copy(update={"model": names.get(each.model, each.model)}) for each in results]
+def _suite_rankings() -> list[Ranking]:
+    """Rank the shipped results that cover a whole suite, the suite with the most tasks first."""
+    rankings = [ranking for ranking in summarize(load_results(bundled(SHIPPED))) if ranking.is_whole_suite]
+    return sorted(rankings, key=lambda ranking: -len(ranking.averaged))
 
 
-def _bare(result: Result) -> Result:
-    """The result with only the details that the page shows."""
+def _local_paths(layout: Layout, models: Iterable[str]) -> dict[str, str]:
+    """Return the folders of the local models that `evaluate` scored, if they are still there."""
+    notes = {name: folder_note(layout, name) for name in models}
+    paths = {name: os.fsdecode(note.read_bytes()) for name, note in notes.items() if note.is_file()}
+    return {name: path for name, path in paths.items() if Path(path).is_dir()}
+
+
+def _with_shown_details(result: Result) -> Result:
     details = {key: result.details[key] for key in _SHOWN_DETAILS if key in result.details}
     return result.model_copy(update={"details": details, "environment": {}})
 
 
 def _parameters(layout: Layout, variants: Iterable[str]) -> dict[str, int]:
-    return {name: count for name in variants if (count := parameter_count(layout.checkpoint(name)))}
+    counts = {name: parameter_count(layout.checkpoint(name)) for name in variants}
+    return {name: count for name, count in counts.items() if count}
 
 
 def _classifier_scores(layout: Layout, variants: Iterable[str]) -> dict[str, float]:
@@ -249,14 +261,13 @@ def _classifier_scores(layout: Layout, variants: Iterable[str]) -> dict[str, flo
 
 def _mask_models(models: Mapping[str, str], layout: Layout | None = None) -> list[str]:
     """Name the models that are known, without asking the Hub, to have a masked language model's head."""
-    encoders = load_guide().encoders
     names = []
     for name, model in models.items():
         if layout and (layout.checkpoint(name) / "config.json").is_file():
             fills_masks = model_kind(layout.checkpoint(name)) == "masked-lm"
         else:
-            encoder = encoders.get(model.partition("@")[0])
-            fills_masks = encoder is not None and encoder.fills_masks
+            known_model = load_guide().models.get(model.partition("@")[0])
+            fills_masks = known_model is not None and known_model.fills_masks
         if fills_masks:
             names.append(name)
     return names
@@ -268,6 +279,6 @@ def _claims(study: StudyRecord, results: list[Result], layout: Layout | None) ->
     return study_claims(study, ranking, layout)
 
 
-def _from_hub(results: list[Result]) -> dict[str, str]:
-    """A submission names a model that nobody has checked, so the demo never loads it."""
+def _hub_sources(results: list[Result]) -> dict[str, str]:
+    """Return each Hub model's source. Nobody has checked a submitted model, so the demo never loads one."""
     return {result.model: result.source for result in results if result.source and not result.self_reported}

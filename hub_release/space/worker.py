@@ -42,7 +42,7 @@ class Worker:
     """A process that serves one request after another, since torch takes seconds to import."""
 
     def __init__(self, uploads: Path) -> None:
-        """The process deletes the folder `uploads` if it outlives the server."""
+        """Start the process. It deletes the folder `uploads` if it outlives the server."""
         self._uploads = uploads
         self._is_closed = False
         self._start()
@@ -120,7 +120,8 @@ def _serve(connection: Any, uploads: Path) -> None:
 
 
 def _receive_until_server_ends(connection: Any, requests: SimpleQueue[Any], uploads: Path) -> None:
-    """The pipe closes however the server ends. One that was killed could not delete the uploads."""
+    """Queue the server's requests, and delete the uploads when its pipe closes."""
+    # The pipe closes however the server ends, and a server that was killed could not delete them itself.
     with suppress(EOFError, OSError):
         while True:
             requests.put(connection.recv())

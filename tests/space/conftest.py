@@ -46,10 +46,11 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a page, and fails in the end if it had an error or asked for anything from elsewhere."""
-    faults, pages = [], []
+    faults = []
+    pages = []
 
     def open_page(address, view="", width=1280):
-        page = browser.new_page(viewport={"width": width, "height": 900})
+        page = browser.new_page(viewport={"width": width, "height": 800})
         page.context.grant_permissions(["clipboard-read", "clipboard-write"])
         page.set_default_timeout(60_000)
         page.route(
@@ -67,17 +68,24 @@ def visit(browser):
     assert faults == []
 
 
+@pytest.fixture(scope="session")
+def made_up_package(tmp_path_factory):
+    return ship(tmp_path_factory.mktemp("package"))
+
+
 @pytest.fixture
-def shipped(tmp_path, monkeypatch):
+def shipped(made_up_package, monkeypatch):
     """Made-up results in the place of those in the package."""
-    monkeypatch.setattr("hub_release.space.snapshot.bundled", ship(tmp_path / "package").joinpath)
+    monkeypatch.setattr("hub_release.space.snapshot.bundled", made_up_package.joinpath)
+    return made_up_package / "eval/measured"
 
 
 @pytest.fixture(scope="module")
 def static_space(tmp_path_factory):
-    folder, layout = tmp_path_factory.mktemp("static"), scored_study(tmp_path_factory.mktemp("run"))
+    folder = tmp_path_factory.mktemp("static")
+    layout = scored_study(folder / "run")
     write_space(layout, folder, static=True, repos=REPOS, revision="v1.0", dataset=DATASET)
-    return (folder / "index.html").as_uri()
+    return SimpleNamespace(address=(folder / "index.html").as_uri(), run=layout.root)
 
 
 @pytest.fixture(scope="module")

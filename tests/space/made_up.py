@@ -20,6 +20,28 @@ COSTS = {
     for name, power in (("base", 6), ("soup", 8))
 }
 DISCLOSURE = suites()["disclosure"]
+CLIMATE = suites()["climate"]
+# Skills and CPU minutes. Seven of the points lie close together.
+ENCODERS = {
+    "FacebookAI/roberta-base": (0.8, 62),
+    "answerdotai/ModernBERT-base": (0.795, 70),
+    "google-bert/bert-base-uncased": (0.79, 60),
+    "distilbert/distilroberta-base": (0.79, 52),
+    "distilbert/distilbert-base-uncased": (0.785, 50),
+    "intfloat/e5-small-v2": (0.78, 55),
+    LONG: (0.78, 58),
+    "google/bert_uncased_L-2_H-128_A-2": (0.68, 3),
+}
+QUESTIONS = [
+    {"ask": "Does adaptation help?", "model": "acts-blogs-lrd"},
+    {"ask": "Does it help on policy texts?", "model": "acts-blogs-lrd", "tasks": "policy"},
+    {
+        "ask": "Does the soup beat joint training?",
+        "model": "soup",
+        "against": "acts-blogs-lrd",
+        "reported": "In the paper, the soup is ahead.",
+    },
+]
 REPOS = {"soup": "lab/statutes-soup", "acts-lrd": "lab/statutes-gone"}
 
 
@@ -62,33 +84,47 @@ def fine_tuned(name, skill, minutes, tasks=DISCLOSURE, seeds=(1, 2, 3), **fields
     """One fit of all the tasks for each seed. Models of one skill give the same answers."""
     details = {"cpu_seconds": 60 * minutes / len(tasks), "fitted_together": list(tasks), "parameters": 10**6}
     runs = [result(str(skill), task, seed, skill=skill, protocol="fast") for task in tasks for seed in seeds]
-    own = {"model": name, "weights": BASELINES.get(name, name), "details": details}
-    own["suite"] = "disclosure" if set(tasks) <= set(DISCLOSURE) else None
-    return [run.model_copy(update=own | fields) for run in runs]
+    changes = {"model": name, "weights": BASELINES.get(name, name), "details": details}
+    changes["suite"] = "disclosure" if set(tasks) <= set(DISCLOSURE) else None
+    return [run.model_copy(update=changes | fields) for run in runs]
 
 
-def tuned_study(root, models, tasks=("verdict", "court"), **fields):
-    """`models` maps variants to the arguments of `fine_tuned`."""
+def on_climate(name, skill, minutes, **fields):
+    """One seed on the suite climate, in two folds. A slower model is a larger one."""
+    details = {
+        "cpu_seconds": 60 * minutes / len(CLIMATE),
+        "parameters": int(minutes * 10**6),
+        "folds": 2,
+        "fold_of_row": [0, 1] * 60,
+    }
+    if name in BASELINES:
+        fields["weights"] = BASELINES[name]
+    fields |= {"skill": skill, "protocol": "fast", "suite": "climate", "details": details}
+    return [result(name, task, **fields) for task in CLIMATE]
+
+
+def tuned_study(root, models, tasks=("verdict", "court"), make_runs=fine_tuned, **fields):
+    """`models` maps variants to the arguments of `make_runs`."""
     layout = Layout(root)
     study({"acts": "academic", "blogs": "web"}, tasks, protocol="fast", **fields).write(layout.study_file)
     for name, arguments in models.items():
-        store(root, fine_tuned(name, *arguments))
+        store(root, make_runs(name, *arguments))
         evaluation(layout, name)
     return layout
 
 
 def ship(root):
-    """As eval/measured: two encoders and a baseline on a suite, a lone check, and a study without weights."""
-    runs = fine_tuned("maker/large", 0.9, 13, source="maker/large@abc") + fine_tuned("tfidf", 0.3, 0.1)
-    runs += fine_tuned("maker/medium", 0.7, 5, source="maker/medium@abc")
-    runs += [result("maker/large", "sentiment", weights="maker/large", source="maker/large@abc", data="hub")]
+    """As eval/measured: encoders and a baseline on a suite, a lone check, and a study without weights."""
+    runs = on_climate("tfidf", 0.6, 0.2)
+    for name, (skill, minutes) in ENCODERS.items():
+        runs += on_climate(name, skill, minutes, source=f"{name}@abc")
+    runs.append(result("maker/checked", "sentiment", source="maker/checked@abc", data="hub"))
     home = root / "eval/measured"
     add_to_board(store(root / "runs", runs), home)
-    models = {"base": (0.4, 1), "acts-lrd": (0.41, 1), "soup": (0.6, 1)}
-    questions = [{"ask": "Does the soup help?", "model": "soup"}]
+    models = {"base": (0.4, 1), "acts-lrd": (0.41, 1), "acts-blogs-lrd": (0.58, 1), "soup": (0.6, 1)}
     small = tuned_study(
-        home / "small", models, DISCLOSURE, name="small", base="maker/tiny", questions=questions
+        home / "small", models, CLIMATE, on_climate, name="small", base="maker/tiny", questions=QUESTIONS
     )
-    [ranking] = summarize(load_results(small.root), DISCLOSURE)
+    [ranking] = summarize(load_results(small.root), CLIMATE)
     study_claims(small.study(), ranking, small).write(small.report / CLAIMS)
     return root

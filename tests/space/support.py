@@ -1,4 +1,4 @@
-"""What a visitor does on a page."""
+"""What a visitor does on a page, and in a terminal."""
 
 import csv
 import shlex
@@ -9,7 +9,7 @@ from hub_release.cli.main import app
 
 
 def control(page, name):
-    return page.locator(f"[name={name}]")
+    return page.locator(f"[name={name}]:visible")
 
 
 def press(page, name, role="button"):
@@ -22,8 +22,14 @@ def saved(page, name, role="button"):
     return list(csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines()))
 
 
+def run_cli(*arguments):
+    outcome = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert outcome.exit_code == 0, outcome.output
+    return outcome.stdout
+
+
 def run_line(line):
-    """A command as the page prints it."""
+    """Run a command as the page prints it."""
     program, *arguments = shlex.split(line)
-    done = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert (program, done.exit_code) == ("hub-release", 0), done.output
+    assert program == "hub-release"
+    return run_cli(*arguments)

@@ -69,7 +69,8 @@ def client(space, tmp_path):
 @pytest.fixture
 def hub_answers(space, monkeypatch):
     """While it is cleared the Hub is silent, so that requests stay at work."""
-    answers, answer = Event(), space.hub.answer
+    answers = Event()
+    answer = space.hub.answer
     monkeypatch.setattr(space.hub, "answer", lambda *request: answers.wait() and answer(*request))
     answers.set()
     yield answers
@@ -79,7 +80,7 @@ def hub_answers(space, monkeypatch):
 def test_the_page_and_the_client_label_every_paragraph_as_the_classifier_does(visit, space, client):
     paragraphs = [f"{MARKUP} {SENTENCE}", DISCLAIMER, GERMAN]
     text = "\n\n".join(paragraphs)
-    page = visit(space.address, "view=report")
+    page = visit(space.address, "view=demo")
     page.set_viewport_size(PHONE)
     expect(page.locator("#classifiers label").first).to_contain_text(re.compile(r"soup.*F1.*seconds", re.S))
     label(page, text)
@@ -101,7 +102,7 @@ def test_the_page_and_the_client_label_every_paragraph_as_the_classifier_does(vi
 
 
 def test_printing_gives_every_labelled_paragraph(visit, space):
-    page = visit(space.address, "view=report")
+    page = visit(space.address, "view=demo")
     label(page, "\n\n".join(f"{SENTENCE[:-1]}, in case {number}." for number in range(62)))
     expect(page.locator("#label article")).to_have_count(62, timeout=SLOW)
     printed = " ".join(sheet.get_textpage().get_text_bounded() for sheet in pypdfium2.PdfDocument(page.pdf()))
@@ -114,7 +115,7 @@ def test_the_page_and_the_client_get_predicts_report(visit, space, client, tmp_p
     predict_documents(space.head, [tmp_path / "ruling.pdf"], tmp_path / "out", ask_model="none")
     expected = (tmp_path / "out/paragraphs.csv").read_text(encoding="utf-8-sig")
 
-    page = visit(space.address, "view=report")
+    page = visit(space.address, "view=demo")
     control(page, "files").set_input_files([pdf("wrong.pdf", 1), document])
     press(page, "Remove wrong.pdf")
     press(page, "Analyse")
@@ -133,7 +134,7 @@ def test_the_page_and_the_client_get_predicts_report(visit, space, client, tmp_p
 
 
 def test_a_visitor_sees_nothing_of_anothers_documents(visit, space, client):
-    owner = visit(space.address, "view=report")
+    owner = visit(space.address, "view=demo")
     analyse(owner, pdf("layoffs.pdf", 1))
     report(owner)
     other = visit(space.address, owner.url.partition("#")[2])
@@ -144,7 +145,7 @@ def test_a_visitor_sees_nothing_of_anothers_documents(visit, space, client):
 
 
 def test_bad_input_is_refused_in_plain_words(visit, space, client):
-    page = visit(space.address, "view=report")
+    page = visit(space.address, "view=demo")
     other = {"mimeType": "application/pdf", "buffer": b"not a PDF"}
     for files, message in [
         ([pdf("a.pdf", 31), pdf("b.pdf", 30)], "With b.pdf there are 61 pages, over .* limit of 60"),
@@ -174,12 +175,13 @@ def test_masks_are_filled_as_by_transformers_and_only_a_fault_of_the_text_is_exp
 
     repo = space.hub.add("model", "lab/statutes-gone", contents(tiny_model) | {"tokenizer.json": b"{"})
     repo.tags["v1.0"] = repo.history[-1]
-    page = visit(space.address, "view=mask")
+    page = visit(space.address, "view=demo")
     press(page, "Fill the mask")
     sentence = "the court is [MASK]."
     expected = [guess["token_str"] for guess in pipeline("fill-mask", str(tiny_model))(sentence)]
-    damaged, found = (page.locator("#fill_mask article").nth(place) for place in (0, 1))
-    expect(found.locator(".bar span:first-child")).to_have_text(expected, timeout=SLOW)
+    damaged = page.locator("#fill_mask article").first
+    intact = page.locator("#fill_mask article").last
+    expect(intact.locator(".bar span:first-child")).to_have_text(expected, timeout=SLOW)
     expect(damaged).to_contain_text(re.compile("^acts-lrdThe model could not be run[^/`]*$"))
     [model] = client.predict(sentence, "soup", "soup", api_name="/fill_mask")["models"]
     assert [word for word, _ in model["words"]] == expected
@@ -189,13 +191,13 @@ def test_masks_are_filled_as_by_transformers_and_only_a_fault_of_the_text_is_exp
     expect(page.locator("#fill_mask-progress [role=alert]")).to_contain_text("[MASK]")
     control(page, "sentence").fill(f"{'1,' * 490}[MASK]")
     press(page, "Fill the mask")
-    expect(found).to_contain_text("Shorten", timeout=SLOW)
+    expect(intact).to_contain_text("Shorten", timeout=SLOW)
 
 
 # This comes last, since each cancelled request costs a worker that has imported torch.
 def test_cancelling_frees_a_worker_for_the_next_in_line(visit, space, client, hub_answers):
     def waiting_visitor():
-        page = visit(space.address, "view=report")
+        page = visit(space.address, "view=demo")
         page.get_by_role("radio", name="acts-lrd").check()
         label(page, SENTENCE)
         return page

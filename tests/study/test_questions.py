@@ -30,8 +30,8 @@ def test_a_gap_and_its_verdict_are_the_same_wherever_they_are_shown(demo_run, tm
     printed = cli("run", "demo", "--out", run)
     as_json = json.loads(cli("run", "demo", "--out", run, "--json"))
     claims = list(csv.DictReader((run / "report/claims.csv").read_text("utf-8-sig").splitlines()))
-    page = json.loads(re.search(r"const content = (.*);", static_page(Snapshot.of_folder(run)))[1])
-    [board] = page["boards"]
+    page = static_page(Snapshot.of_folder(run))
+    [board] = json.loads(re.search(r"const content = (.*);", page)[1])["boards"]
     rows = [row["name"] for row in board["rows"]]
 
     for number, a in enumerate(["base", "a-s-f-lrd"]):
@@ -42,7 +42,7 @@ def test_a_gap_and_its_verdict_are_the_same_wherever_they_are_shown(demo_run, tm
         assert escape(sentence) in (run / "report/README.md").read_text()
         assert escape(sentence) in (run / "cards/soup/README.md").read_text()
         assert as_json["questions"][number]["gap"] == gap
-        assert page["studies"][0]["questions"][number]["gap"] == gap
+        assert f'<p class="sentence">{sentence}' in page
         claim = claims[number]
         assert [float(claim[key]) for key in ("delta", "low", "high")] == [gap["delta"], *gap["interval"]]
         assert claim["verdict"] == gap["verdict"]

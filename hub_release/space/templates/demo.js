@@ -12,12 +12,13 @@ const openRequests = {}; // an AbortController, by endpoint
 function drawLabels({ model, warnings, tasks, paragraphs }) {
   const drawAnswer = ([name, { labels }]) => {
     const { title, grade, score, precision, recall } = tasks[name];
-    const measured = labels.filter((label) => label in precision);
+    const testedLabels = labels.filter((label) => label in precision);
+    const drawRates = (label) =>
+      html("small", {}, `In tests, “${label}” was right ${precision[label].toFixed(0)}% of the time, and found ${recall[label].toFixed(0)}% of such texts.`);
     return html("tr", {},
       html("th", { scope: "row" }, title),
       html("td", {}, html("b", {}, labels.join(", ") || "none")),
-      html("td", {}, score === null ? grade : `${grade} (F1 ${score.toFixed(0)})`,
-        measured.map((label) => html("small", {}, `In tests, “${label}” was right ${precision[label].toFixed(0)}% of the time, and found ${recall[label].toFixed(0)}% of such texts.`))));
+      html("td", {}, score === null ? grade : `${grade} (F1 ${score.toFixed(0)})`, testedLabels.map(drawRates)));
   };
   const drawParagraph = (paragraph) =>
     html("article", {},
@@ -57,13 +58,15 @@ async function upload(input) {
   const maxBytes = input.form.dataset.maxBytes;
   const body = new FormData();
   for (const file of input.files) body.append("files", file);
-  if ([...input.files].reduce((sum, file) => sum + file.size, 0) > maxBytes) {
+  const totalBytes = [...input.files].reduce((sum, file) => sum + file.size, 0);
+  if (totalBytes > maxBytes) {
     throw new Error(`These files are over the limit of ${maxBytes / 1e6} MB.`);
   }
   const paths = await post("upload", { body });
   return paths.map((path) => ({ path, meta: { _type: "gradio.FileData" } }));
 }
 
+// Sends a request through Gradio's queue, and resolves to its result.
 // Only this tab knows the request's session, so nobody else can read its result or cancel it.
 async function callQueue(endpoint, data, signal, showProgress) {
   signal.throwIfAborted();
@@ -90,7 +93,7 @@ async function callQueue(endpoint, data, signal, showProgress) {
   }).finally(() => events.close());
 }
 
-// An earlier result stays until a new one has come.
+// Sends a form, and shows its progress and then its result. An earlier result stays until a new one has come.
 async function submit(event) {
   event.preventDefault();
   const form = event.target;

@@ -1,108 +1,155 @@
-// Score against size or cost, on a logarithmic axis. Baselines that have neither are lines.
-const AXES = {
-  size: { name: "parameters", of: (row) => row.parameters, text: size },
-  cost: { name: "CPU time of fine-tuning", of: (row, column) => row.entries[column].seconds, text: minutes },
-};
+// Score against the CPU time of fine-tuning, on a logarithmic axis. Every point has its name.
+const MOST_POINTS = 16;
+const MOST_LABEL_CHARACTERS = 22;
+const MARGIN = { left: 30, right: 6, top: 24, bottom: 40 };
+const LABEL_HEIGHT = 15;
+const RADIUS = 4.5;
 
-function plot(board, state) {
-  const axis = AXES[state.x], column = state.sort, shown = rowsShown(board, state);
-  const rows = shown.filter((row) => row.entries[column]);
-  const points = rows.filter((row) => axis.of(row, column));
-  const lines = rows.filter((row) => isBaseline(row) && !points.includes(row));
-  const unscored = shown.filter((row) => !rows.includes(row)).map((row) => row.name);
-  const missing = rows.filter((row) => !points.includes(row) && !lines.includes(row)).map((row) => row.name);
-  return [
-    noMatch(board, state),
-    points.length ? chart(points, lines, axis, column) : warning(`No model in view has a known figure for ${axis.name}.`),
-    legend(board, `F1 in percent on ${column}, against ${axis.name}. `,
-      board.origin !== "reported" && "Bars are 95% intervals. ",
-      state.x === "cost" && "The time is that of one seed on the machine that scored the model, so other machines' times differ. ",
-      points.length && missing.length && `Not known, and so not drawn: ${missing.join(", ")}. `,
-      unscored.length && `Not drawn, having no score on ${column}: ${unscored.join(", ")}.`),
-    boardNotes(board),
-  ];
+function drawPlot(figure, board, state) {
+  const column = state.sort;
+  const rows = rowsInView(board, state).filter((row) => row.entries[column]);
+  const encoders = rows.filter((row) => !isBaseline(row));
+  const timed = encoders.filter((row) => row.entries[column].seconds);
+  const points = timed.slice(0, MOST_POINTS);
+  const untimed = encoders.filter((row) => !timed.includes(row)).map((row) => row.label);
+  const caption = html("figcaption", { class: "quiet" },
+    "Bars are 95% intervals. The time is one seed's, on the machine that scored the model, so other machines' times differ.",
+    timed.length > points.length && ` The best ${MOST_POINTS} are drawn.`,
+    untimed.length && ` Not drawn, having no time: ${untimed.join(", ")}.`);
+  replace(figure, points.length && [drawChart(board, points, rows.find(isBaseline), column, figure.clientWidth), caption]);
 }
 
-// Draws a text at the first of its places, [x, y, anchor], that is inside the chart and covers nothing.
-function labeller(width, taken) {
-  const pen = Object.assign(document.createElement("canvas").getContext("2d"), { font: "12px system-ui, sans-serif" });
-  return (words, ...places) => {
-    const length = pen.measureText(words).width + 2;
-    for (const [x, y, anchor] of places) {
-      const start = x - length * { start: 0, middle: 0.5, end: 1 }[anchor], end = start + length;
-      if (start < 0 || end > width || taken.some(([from, to, level]) => Math.abs(level - y) < 16 && to > start && from < end)) continue;
-      taken.push([start, end, y]);
-      return svg("text", { x, y: y + 4, "text-anchor": anchor }, words);
+// Returns the ticks of both axes, and the functions that turn a time and a score into pixels.
+function makeAxes(seconds, scores, width, height) {
+  const lowScore = Math.min(...scores) - 0.8;
+  const highScore = Math.max(...scores) + 0.5;
+  const lowLog = Math.log10(Math.min(...seconds)) - 0.2;
+  const highLog = Math.log10(Math.max(...seconds)) + 0.4; // the best models crowd here, and need room for their names
+  const plotWidth = width - MARGIN.left - MARGIN.right;
+  const plotHeight = height - MARGIN.top - MARGIN.bottom;
+  const x = (time) => MARGIN.left + (plotWidth * (Math.log10(time) - lowLog)) / (highLog - lowLog);
+  const y = (score) => MARGIN.top + (plotHeight * (highScore - score)) / (highScore - lowScore);
+
+  const scoreStep = [1, 2, 5, 10].find((step) => highScore - lowScore <= 8 * step) ?? 20;
+  const scoreTicks = [];
+  for (let score = Math.ceil(lowScore / scoreStep) * scoreStep; score <= highScore; score += scoreStep) scoreTicks.push(score);
+
+  const leadingDigits = highLog - lowLog > 2.5 ? [1] : [1, 2, 5];
+  const minuteTicks = [];
+  for (let power = -4; power <= 6; power++) minuteTicks.push(...leadingDigits.map((digit) => Number(`${digit}e${power}`)));
+  const isInside = (minutes) => x(60 * minutes) > MARGIN.left + 8 && x(60 * minutes) < width - 16;
+  return { x, y, scoreTicks, minuteTicks: minuteTicks.filter(isInside) };
+}
+
+const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+const boxAround = (x, y, halfWidth, halfHeight) => ({ left: x - halfWidth, right: x + halfWidth, top: y - halfHeight, bottom: y + halfHeight });
+
+function textWidth(text) {
+  const context = document.createElement("canvas").getContext("2d");
+  context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+  return context.measureText(text).width + 4;
+}
+
+// Returns the point of a label's box at which a line from `point` ends.
+function lineEnd(point, box) {
+  return { x: Math.max(box.left, Math.min(box.right, point.x)), y: Math.max(box.top + 5, Math.min(box.bottom - 5, point.y)) };
+}
+
+// Returns a row of small boxes along the line from a point to its label.
+function boxesAlongLine(point, box) {
+  const end = lineEnd(point, box);
+  const steps = Math.ceil(Math.hypot(end.x - point.x, end.y - point.y) / 4);
+  const boxAt = (share) => boxAround(point.x + share * (end.x - point.x), point.y + share * (end.y - point.y), 1, 1);
+  return Array.from({ length: steps }, (_, step) => boxAt(step / steps));
+}
+
+// Returns the box nearest to a point that lies inside `frame`, covers no obstacle, and whose line crosses no label.
+function findLabelBox(point, width, obstacles, labelBoxes, frame) {
+  let bestBox = boxAround(point.x, point.y, width / 2, LABEL_HEIGHT / 2);
+  let bestDistance = Infinity;
+  for (let top = frame.top; top + LABEL_HEIGHT <= frame.bottom; top += 2) {
+    for (let left = frame.left; left + width <= frame.right; left += 2) {
+      // A label is read most easily level with its point, so a step up or down counts double.
+      const across = Math.min(Math.abs(left - point.x), Math.abs(left + width - point.x));
+      const down = 2 * (top + LABEL_HEIGHT / 2 - point.y);
+      const distance = across * across + down * down;
+      if (distance >= bestDistance) continue;
+      const box = { left, right: left + width, top, bottom: top + LABEL_HEIGHT };
+      if (obstacles.some((obstacle) => overlap(box, obstacle))) continue;
+      if (boxesAlongLine(point, box).some((part) => labelBoxes.some((label) => overlap(part, label)))) continue;
+      bestBox = box;
+      bestDistance = distance;
     }
-  };
+  }
+  return bestBox;
 }
 
-function chart(points, lines, axis, column) {
-  const width = document.getElementById("shown").clientWidth, height = 460, [left, top, bottom] = [40, 14, height - 44];
-  const mean = (row) => row.entries[column].mean;
-  const ends = (row) => row.entries[column].interval?.split(" to ").map(Number) ?? [mean(row), mean(row)];
-  // A baseline far below every model would flatten the plot, so it is named at the lower edge.
-  const floor = Math.min(...points.flatMap(ends)) - 15;
-  const scores = [...points.flatMap(ends), ...lines.map(mean).filter((score) => score > floor)];
-  const [low, high] = [Math.min(...scores) - 1.5, Math.max(...scores) + 0.5];
-  const logs = points.map((row) => Math.log10(axis.of(row, column)));
-  const [from, to] = [Math.min(...logs) - 0.2, Math.max(...logs) + 0.2];
-  const x = (value) => left + ((Math.log10(value) - from) / (to - from)) * (width - left - 10);
-  const y = (score) => bottom - ((score - low) / (high - low)) * (bottom - top);
-  // A study's checkpoints all have one size, and would hide each other.
-  const areAlike = points.length > 1 && Math.max(...logs) - Math.min(...logs) < 0.005;
-  const place = (row) => (areAlike ? left + ((points.indexOf(row) + 0.5) / points.length) * (width - left - 10) : x(axis.of(row, column)));
-  const title = areAlike ? `by rank, since all have about ${axis.text(axis.of(points[0], column))}` : "logarithmic";
-  const rule = (score, kind) => svg("line", { class: kind, x1: left, x2: width, y1: y(score), y2: y(score) });
-
-  const step = [1, 2, 5, 10, 20].find((each) => (high - low) / each <= 9) ?? 20;
-  const levels = Array.from({ length: 101 }, (_, score) => score).filter((score) => score % step === 0 && score >= low && score <= high);
-  const unit = axis === AXES.cost ? 60 : 1;
-  const ticks = Array.from({ length: 16 }, (_, power) => (to - from > 1.5 ? [1, 3] : [1, 2, 5]).map((lead) => unit * lead * 10 ** (power - 4)))
-    .flat().filter((value) => !areAlike && x(value) > left + 10 && x(value) < width - 20);
-
-  // Earlier texts win a place: the axes', the baselines', and then the models' by rank.
-  const label = labeller(width, points.map((row) => [place(row) - 5, place(row) + 5, y(mean(row))]));
-  const point = (row) => {
-    const [px, py] = [place(row), y(mean(row))], about = `${row.name}: ${row.entries[column].text}, ${axis.text(axis.of(row, column))}`;
-    const [lower, upper] = ends(row).map(y), beside = [0, -10, 10].flatMap((rise) => [[px + 9, py + rise, "start"], [px - 9, py + rise, "end"]]);
-    const places = areAlike ? [[px, upper - 17, "middle"], [px, lower + 17, "middle"]].filter(([, level]) => level > 6 && level < bottom) : beside;
-    return link({ model: row.name }, { svg: true, id: `row ${row.name}`, "aria-label": about }, svg("title", {}, about),
-      svg("line", { x1: px, x2: px, y1: lower, y2: upper }),
-      svg("circle", { cx: px, cy: py, r: 5 }),
-      label(row.name.split("/").at(-1), ...places));
-  };
-  const baseline = (row) => {
-    const isIn = mean(row) > floor, level = isIn ? y(mean(row)) : bottom;
-    const places = [-9, 9, -26, -43].flatMap((rise) => [[width - 4, level + rise, "end"], [left + 4, level + rise, "start"]]);
-    return [isIn && rule(mean(row), "level"), label(`${isIn ? "" : "↓ "}${row.name} ${row.entries[column].text}`, ...places.filter(([, at]) => at < bottom))];
-  };
-  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": `${column} against ${axis.name}` },
-    levels.map((score) => [rule(score, "grid"), label(String(score), [left - 8, y(score), "end"])]),
-    ticks.map((value) => [svg("line", { class: "grid", x1: x(value), x2: x(value), y1: top, y2: bottom }), label(axis.text(value), [x(value), bottom + 14, "middle"])]),
-    label(`${axis.name}: ${title}`, [width / 2, height - 10, "middle"]) ?? label(axis.name, [width / 2, height - 10, "middle"]),
-    lines.map(baseline), points.map(point));
+function shortLabel(row) {
+  const name = row.label.split("/").at(-1);
+  return name.length > MOST_LABEL_CHARACTERS ? `${name.slice(0, MOST_LABEL_CHARACTERS - 1)}…` : name;
 }
 
-// The report's figure of a study's claims: each model's gap to the base, with its interval.
-function gapsChart(gaps) {
-  const rows = Object.entries(gaps).map(([name, { delta: gap, interval, verdict }]) => ({ name, gap, ends: interval ?? [gap, gap], verdict })).sort((a, b) => b.gap - a.gap);
-  const width = Math.min(document.getElementById("shown").clientWidth, 760), bottom = 20 * rows.length + 8;
-  const left = Math.min(width / 2, 16 + 7 * Math.max(...rows.map(({ name }) => name.length))), right = width - 120;
-  const [low, high] = [Math.min, Math.max].map((end) => end(0, ...rows.flatMap(({ ends }) => ends)));
-  const x = (gap) => left + ((gap - low) / (high - low || 1)) * (right - left);
-  const line = ({ name, gap, ends, verdict }, place) =>
-    svg("g", { class: verdict, transform: `translate(0 ${20 * place + 12})` },
-      svg("text", { y: 4 }, name), svg("line", { x1: x(ends[0]), x2: x(ends[1]) }), svg("circle", { cx: x(gap), r: 4 }),
-      svg("text", { x: right + 8, y: 4 }, `${signed(gap)} ${verdict === "untested" ? "no verdict" : verdict ?? ""}`.trim()));
-  const step = [0.5, 1, 2, 5, 10, 20].find((size) => x(size) - x(0) >= 36) ?? 50;
-  const ticks = Array.from({ length: 401 }, (_, index) => (index - 200) * step).filter((gap) => gap >= low && gap <= high);
-  const tick = (gap) => [
-    svg("line", { class: gap ? "grid" : "level", x1: x(gap), x2: x(gap), y2: bottom }),
-    svg("text", { x: x(gap), y: bottom + 14, "text-anchor": "middle" }, gap ? signed(gap) : "base"),
+function drawChart(board, rows, baseline, column, width) {
+  const height = Math.max(400, 32 * rows.length);
+  const entries = rows.map((row) => row.entries[column]);
+  const intervals = entries.map((entry) => entry.interval.split(" to ").map(Number));
+  // A baseline far below every model would flatten the plot, and stays in the table.
+  const baselineScore = baseline?.entries[column].mean;
+  const showsBaseline = baselineScore > Math.min(...intervals.flat()) - 15;
+  const scores = showsBaseline ? [...intervals.flat(), baselineScore] : intervals.flat();
+  const { x, y, scoreTicks, minuteTicks } = makeAxes(entries.map((entry) => entry.seconds), scores, width, height);
+  const frame = { left: MARGIN.left, right: width - MARGIN.right, top: MARGIN.top, bottom: height - MARGIN.bottom };
+
+  const drawLevel = (score, kind) => svg("line", { class: kind, x1: frame.left, x2: frame.right, y1: y(score), y2: y(score) });
+  const drawScoreTick = (score) => [drawLevel(score, "grid"), svg("text", { x: frame.left - 6, y: y(score) + 4, "text-anchor": "end" }, String(score))];
+  const drawMinuteTick = (minutes) => [
+    svg("line", { class: "grid", x1: x(60 * minutes), x2: x(60 * minutes), y1: frame.top, y2: frame.bottom }),
+    svg("text", { x: x(60 * minutes), y: frame.bottom + 16, "text-anchor": "middle" }, String(minutes)),
   ];
-  return html("figure", { style: `max-width: ${width}px` },
-    svg("svg", { viewBox: `0 0 ${width} ${bottom + 18}`, role: "img", "aria-label": "Each model against the base" },
-      ticks.map(tick), rows.map(line)),
-    html("figcaption", { class: "quiet" }, "Average F1 minus the base's, in points, with its 95% interval. Only a pre-specified question has a verdict."));
+
+  const points = entries.map((entry, index) => {
+    const [low, high] = intervals[index];
+    return { x: x(entry.seconds), y: y(entry.mean), top: y(high), bottom: y(low) };
+  });
+  const obstacles = points.flatMap((point) => [
+    boxAround(point.x, point.y, RADIUS + 1, RADIUS + 1),
+    { left: point.x - 1, right: point.x + 1, top: point.top, bottom: point.bottom },
+  ]);
+  const labelBoxes = [];
+  // Returns a label, with a line to its point if it had to stand apart from it.
+  const drawLabel = (text, point) => {
+    // A label keeps its distance from other points, so that it is not taken for theirs.
+    const neighbours = points.filter((other) => other !== point).map((other) => boxAround(other.x, other.y, 16, 9));
+    const box = findLabelBox(point, textWidth(text), [...obstacles, ...neighbours], labelBoxes, frame);
+    labelBoxes.push(box);
+    obstacles.push(box, ...boxesAlongLine(point, box));
+    const end = lineEnd(point, box);
+    const isApart = Math.hypot(end.x - point.x, end.y - point.y) > 2 * RADIUS;
+    return [
+      isApart && svg("line", { class: "leader", x1: point.x, y1: point.y, x2: end.x, y2: end.y }),
+      svg("text", { class: "label", x: box.left + 2, y: box.bottom - 3.5 }, text),
+    ];
+  };
+  const drawPoint = (row, index) => {
+    const point = points[index];
+    const title = `${row.name}: ${entries[index].text}, ${entries[index].time}`;
+    return svg("a", { ...modelLink(board, row.name), "aria-label": title },
+      svg("title", {}, title),
+      svg("line", { class: "interval", x1: point.x, x2: point.x, y1: point.top, y2: point.bottom }),
+      drawLabel(shortLabel(row), point),
+      svg("circle", { cx: point.x, cy: point.y, r: RADIUS }));
+  };
+  const drawBaseline = () => {
+    obstacles.push({ ...frame, top: y(baselineScore) - 1, bottom: y(baselineScore) + 1 });
+    const label = drawLabel(`${baseline.label} ${baseline.entries[column].text}`, { x: frame.right, y: y(baselineScore) });
+    return [drawLevel(baselineScore, "baseline"), label];
+  };
+
+  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": `F1 on ${column}, against CPU time` },
+    svg("text", { y: 12 }, `F1 on ${column}`),
+    svg("text", { x: width / 2, y: height - 5, "text-anchor": "middle" }, "CPU minutes of fine-tuning, on a log scale"),
+    scoreTicks.map(drawScoreTick),
+    minuteTicks.map(drawMinuteTick),
+    showsBaseline && drawBaseline(),
+    rows.map(drawPoint));
 }
