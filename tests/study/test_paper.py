@@ -54,9 +54,9 @@ def test_with_only_the_academic_corpus_each_step_has_a_time_gpus_downloads_and_d
     assert [steps[name].gpus for name in ("curate:f", "pretrain:f-cx", "evaluate:soup")] == [0, 4, 1]
     # 15B tokens of a model of 150M weights, on four GPUs of 60 TFLOP/s.
     assert steps["pretrain:f-cx"].seconds == pytest.approx(15e9 * 6 * 150e6 / 240e12, rel=0.01)
-    assert (steps["synthesize:s"].download, steps["curate:f"].download) == (75 * GB, 55 * GB)
+    assert (steps["synthesize:s"].download, steps["curate:f"].download) == (75 * GB, 80 * GB)
     assert steps["evaluate:answerdotai/ModernBERT-base"].download == 0  # the base has fetched it
-    assert plan.cache_needed == sum(step.download for step in plan.steps) - 55 * GB
+    assert plan.cache_needed == sum(step.download for step in plan.steps) - 80 * GB
     both_phases = steps["pretrain:a-s-f-cx"].seconds + steps["pretrain:a-s-f-lrd"].seconds
     assert both_phases < plan.seconds_on_cluster < sum(step.seconds for step in plan.steps) / 2
     assert not hub.log and not (tmp_path / "run").exists()

@@ -40,7 +40,7 @@ expected_gb:          # rough sizes of the downloads, for `plan` and the checks 
   climatebert/distilroberta-base-climate-f: 0.33
   Qwen/Qwen3.5-122B-A10B-GPTQ-Int4: 75
   Qwen/Qwen3.5-122B-A10B: 244
-  HuggingFaceFW/fineweb-edu: 55   # the part that is streamed; none of it is stored
+  HuggingFaceFW/fineweb-edu: 80   # the part that is streamed; none of it is stored
   retrieval: 0.08
 
 # Tasks are bundled names or YAML files. This list is its own: adding a task must not redo training.
