@@ -60,7 +60,8 @@ bench-study: .venv/.installed
 	$(BIN)/python -m benchmarks.study $(BENCH_DATA)
 
 bench-curation: .venv/.installed-bench
-	$(BIN)/python benchmarks/curation.py $(BENCH_DATA)
+	$(BIN)/python -m benchmarks.curation $(BENCH_DATA)
+	$(BIN)/python -m benchmarks.pretraining_data $(BENCH_DATA)
 
 bench-predict: .venv/.installed-bench
 	$(BIN)/python -m benchmarks.reading $(BENCH_DATA)
