@@ -1,4 +1,4 @@
-"""BERT, RoBERTa, XLM-R and DistilBERT without padding. They share one layer under different names."""
+"""The padding-free forward pass of BERT, RoBERTa, XLM-R and DistilBERT, which have the same layer."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,128 +9,152 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hub_release.encoder.attention import attend_unprojected
-from hub_release.encoder.kernels import dropped
-from hub_release.encoder.packed import PackedBatch, PackedForward
+from hub_release.encoder.kernels import apply_dropout
+from hub_release.encoder.packed import PackedBatch, PackedForward, Positions
 from hub_release.encoder.tokens import Tokens
 
 
 class _Layer(NamedTuple):
-    """The stock modules of one post-norm layer."""
+    """The stock modules of one post-norm layer, which each family names differently."""
 
-    projections: tuple[Any, Any, Any]  # query, key and value
+    qkv: tuple[Any, Any, Any]
     attention_dropout: Any
-    output: Any
-    output_dropout: Any | None
-    output_norm: Any
-    up: Any
+    out_proj: Any
+    out_dropout: Any | None
+    attention_norm: Any
+    up_proj: Any
     activation: Any
-    down: Any
-    down_dropout: Any
-    final_norm: Any
+    down_proj: Any
+    mlp_dropout: Any
+    mlp_norm: Any
 
 
 class BertForward(PackedForward):
-    def embed(self, batch: PackedBatch) -> Tensor:
-        parts = self.encoder.embeddings
-        summed = batch.looked_up(parts.word_embeddings)
-        if hasattr(parts, "token_type_embeddings"):
-            types = [np.zeros(len(doc)) if doc.types is None else doc.types for doc in batch.documents]
-            summed = summed + parts.token_type_embeddings(batch.joined(types))
-        return dropped(
-            parts.LayerNorm(summed + parts.position_embeddings(self.positions(batch))), parts.dropout
-        )
+    """BERT: post-norm layers with absolute positions and global attention."""
 
-    def positions(self, batch: PackedBatch) -> Tensor:
-        return batch.positions
+    def embed_tokens(self, batch: PackedBatch) -> Tensor:
+        """Return the normalised sum of the token, token type and position embeddings."""
+        embeddings = self.encoder.embeddings
+        hidden_states = batch.token_embeddings(embeddings.word_embeddings)
+        if hasattr(embeddings, "token_type_embeddings"):
+            type_ids = batch.pack([document.type_ids_or_zeros for document in batch.documents])
+            hidden_states = hidden_states + embeddings.token_type_embeddings(type_ids)
+        hidden_states = hidden_states + embeddings.position_embeddings(self._position_ids(batch))
+        return apply_dropout(embeddings.LayerNorm(hidden_states), embeddings.dropout)
+
+    def _position_ids(self, batch: PackedBatch) -> Tensor:
+        return batch.position_ids
 
     def layers(self) -> Sequence[_Layer]:
+        """List each layer's modules under the names that `run_layer` uses."""
         return [
             _Layer(
-                (layer.attention.self.query, layer.attention.self.key, layer.attention.self.value),
-                layer.attention.self.dropout,
-                layer.attention.output.dense,
-                layer.attention.output.dropout,
-                layer.attention.output.LayerNorm,
-                layer.intermediate.dense,
-                layer.intermediate.intermediate_act_fn,
-                layer.output.dense,
-                layer.output.dropout,
-                layer.output.LayerNorm,
+                qkv=(layer.attention.self.query, layer.attention.self.key, layer.attention.self.value),
+                attention_dropout=layer.attention.self.dropout,
+                out_proj=layer.attention.output.dense,
+                out_dropout=layer.attention.output.dropout,
+                attention_norm=layer.attention.output.LayerNorm,
+                up_proj=layer.intermediate.dense,
+                activation=layer.intermediate.intermediate_act_fn,
+                down_proj=layer.output.dense,
+                mlp_dropout=layer.output.dropout,
+                mlp_norm=layer.output.LayerNorm,
             )
             for layer in self.encoder.encoder.layer
         ]
 
     def run_layer(
-        self, layer: _Layer, hidden: Tensor, batch: PackedBatch, wanted: Sequence[np.ndarray] | None
+        self, layer: _Layer, hidden_states: Tensor, batch: PackedBatch, positions: Positions | None
     ) -> Tensor:
-        linear = self.linear
-        attended = linear(self._attention(layer, hidden, batch, wanted).flatten(1), layer.output)
-        if layer.output_dropout:
-            attended = dropped(attended, layer.output_dropout)
-        hidden = layer.output_norm(attended + (hidden if wanted is None else hidden[batch.rows(wanted)]))
-        inner = layer.activation(linear(hidden, layer.up))
-        return layer.final_norm(dropped(linear(inner, layer.down), layer.down_dropout) + hidden)
+        """Return one layer's output, for all tokens or only for `positions`."""
+        attention_output = self._self_attention(layer, hidden_states, batch, positions)
+        attention_output = self.linear(attention_output.flatten(1), layer.out_proj)
+        if layer.out_dropout:
+            attention_output = apply_dropout(attention_output, layer.out_dropout)
+        if positions is not None:
+            hidden_states = hidden_states[batch.rows(positions)]
+        hidden_states = layer.attention_norm(attention_output + hidden_states)
 
-    def _attention(
-        self, layer: _Layer, hidden: Tensor, batch: PackedBatch, wanted: Sequence[np.ndarray] | None
+        intermediate = layer.activation(self.linear(hidden_states, layer.up_proj))
+        mlp_output = apply_dropout(self.linear(intermediate, layer.down_proj), layer.mlp_dropout)
+        return layer.mlp_norm(mlp_output + hidden_states)
+
+    def _self_attention(
+        self, layer: _Layer, hidden_states: Tensor, batch: PackedBatch, positions: Positions | None
     ) -> Tensor:
-        heads, device = self.encoder.config.num_attention_heads, hidden.device.type
-        dropout = layer.attention_dropout.p * layer.attention_dropout.training
-        if torch.is_autocast_enabled(device):  # rounded once for the three projections, and not by each
-            hidden = hidden.to(torch.get_autocast_dtype(device))
-        elif device == "cpu" and wanted and all(len(own) == 1 for own in wanted):
-            query = layer.projections[0](hidden[batch.rows(wanted)]).unflatten(1, (heads, -1))
-            return attend_unprojected(query, hidden, layer.projections[1:], batch.lengths, dropout)
+        """Return (tokens, heads, head_dim), before the output projection."""
+        head_shape = (self.encoder.config.num_attention_heads, -1)
+        device_type = hidden_states.device.type
+        dropout = layer.attention_dropout.p if layer.attention_dropout.training else 0.0
+        if torch.is_autocast_enabled(device_type):
+            # Cast once here, or autocast would do so for each of the three projections.
+            hidden_states = hidden_states.to(torch.get_autocast_dtype(device_type))
+        elif device_type == "cpu" and positions and all(len(offsets) == 1 for offsets in positions):
+            # A classifier's last layer has one query a document, and can skip the keys and values.
+            query_layer, key_layer, value_layer = layer.qkv
+            query = query_layer(hidden_states[batch.rows(positions)]).unflatten(1, head_shape)
+            return attend_unprojected(query, hidden_states, key_layer, value_layer, batch.lengths, dropout)
         query, key, value = (
-            self.linear(hidden, part).unflatten(1, (heads, -1)) for part in layer.projections
+            self.linear(hidden_states, projection).unflatten(1, head_shape) for projection in layer.qkv
         )
-        return batch.attend((query, key, value), None, dropout, wanted)
+        return batch.attend((query, key, value), None, dropout, positions)
 
     def class_logits(self, documents: Sequence[Tokens]) -> Tensor:
-        pooled = self.encoder.pooler(self.first_states(documents)[:, None])
+        """Classify the first token, through the pooler."""
+        pooled = self.encoder.pooler(self.cls_states(documents)[:, None])
         return self.model.classifier(self.model.dropout(pooled))
 
-    def masked_states(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
-        return self.model.cls.predictions.transform(self.states(documents, positions))
+    def mlm_head_states(self, documents: Sequence[Tokens], positions: Positions) -> Tensor:
+        """Apply the MLM head, up to its decoder."""
+        return self.model.cls.predictions.transform(self.final_states(documents, positions))
 
 
 class RobertaForward(BertForward):
-    def positions(self, batch: PackedBatch) -> Tensor:
-        """They count from the padding id on, and skip any padding token that a text spells out."""
-        pad = self.encoder.embeddings.padding_idx
-        return batch.joined([np.cumsum(doc.ids != pad) * (doc.ids != pad) + pad for doc in batch.documents])
+    """RoBERTa, XLM-R and CamemBERT: BERT with other position ids and other heads."""
+
+    def _position_ids(self, batch: PackedBatch) -> Tensor:
+        """Count from the padding id on, and skip any padding token that a text spells out, as stock does."""
+        pad_id = self.encoder.embeddings.padding_idx
+        masks = [document.ids != pad_id for document in batch.documents]
+        return batch.pack([pad_id + np.where(mask, np.cumsum(mask), 0) for mask in masks])
 
     def class_logits(self, documents: Sequence[Tokens]) -> Tensor:
-        return self.model.classifier(self.first_states(documents)[:, None])
+        """Classify the first token."""
+        return self.model.classifier(self.cls_states(documents)[:, None])
 
-    def masked_states(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
+    def mlm_head_states(self, documents: Sequence[Tokens], positions: Positions) -> Tensor:
+        """Apply the MLM head, up to its decoder."""
         head = self.model.lm_head
-        return head.layer_norm(F.gelu(head.dense(self.states(documents, positions))))
+        return head.layer_norm(F.gelu(head.dense(self.final_states(documents, positions))))
 
 
 class DistilBertForward(BertForward):
+    """DistilBERT: BERT without token types, a pooler, or dropout after the attention's output."""
+
     def layers(self) -> Sequence[_Layer]:
+        """List each layer's modules under the names that `run_layer` uses."""
         return [
             _Layer(
-                (layer.attention.q_lin, layer.attention.k_lin, layer.attention.v_lin),
-                layer.attention.dropout,
-                layer.attention.out_lin,
-                None,
-                layer.sa_layer_norm,
-                layer.ffn.lin1,
-                layer.ffn.activation,
-                layer.ffn.lin2,
-                layer.ffn.dropout,
-                layer.output_layer_norm,
+                qkv=(layer.attention.q_lin, layer.attention.k_lin, layer.attention.v_lin),
+                attention_dropout=layer.attention.dropout,
+                out_proj=layer.attention.out_lin,
+                out_dropout=None,
+                attention_norm=layer.sa_layer_norm,
+                up_proj=layer.ffn.lin1,
+                activation=layer.ffn.activation,
+                down_proj=layer.ffn.lin2,
+                mlp_dropout=layer.ffn.dropout,
+                mlp_norm=layer.output_layer_norm,
             )
             for layer in self.encoder.transformer.layer
         ]
 
     def class_logits(self, documents: Sequence[Tokens]) -> Tensor:
-        pooled = self.model.pre_classifier(self.first_states(documents)).relu()
+        """Classify the first token."""
+        pooled = self.model.pre_classifier(self.cls_states(documents)).relu()
         return self.model.classifier(self.model.dropout(pooled))
 
-    def masked_states(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
-        model = self.model
-        transformed = model.activation(model.vocab_transform(self.states(documents, positions)))
-        return model.vocab_layer_norm(transformed)
+    def mlm_head_states(self, documents: Sequence[Tokens], positions: Positions) -> Tensor:
+        """Apply the MLM head, up to its decoder."""
+        hidden_states = self.model.vocab_transform(self.final_states(documents, positions))
+        return self.model.vocab_layer_norm(self.model.activation(hidden_states))

@@ -1,4 +1,4 @@
-"""Loads stock transformers checkpoints in fp32, and saves them, reading back what it saved."""
+"""Loads stock transformers checkpoints in fp32, and saves them. What is saved is read back and checked."""
 
 import json
 import os
@@ -18,12 +18,14 @@ from hub_release.core.progress import say_once
 from hub_release.encoder.adapters import without_adapter
 from hub_release.encoder.read_back import model_difference, tokenizer_difference
 
+_HEAD_NAMES = ("classifier", "classification_head", "score", "logits_proj")  # as the families name it
+
 transformers.logging.disable_progress_bar()
 
 
 @contextmanager
-def loading(folder: Path, what: str) -> Iterator[None]:
-    """Turn a library's failure to load `folder` into an InputError."""
+def loading(folder: Path, description: str) -> Iterator[None]:
+    """Turn a library's failure to load `folder` as, say, "a tokenizer" into an InputError."""
     try:
         yield
     except (HubReleaseError, MemoryError):
@@ -34,7 +36,7 @@ def loading(folder: Path, what: str) -> Iterator[None]:
                 f"{folder} needs to run its own code. If you trust it, pass --trust-remote-code."
             ) from error
         raise InputError(
-            f"{folder} cannot be loaded as {what}: {first_line(error)}. Save it again."
+            f"{folder} cannot be loaded as {description}: {first_line(error)}. Save it again."
         ) from error
 
 
@@ -50,59 +52,67 @@ def _without_load_report() -> Iterator[None]:
 
 
 def load_tokenizer(folder: Path, trust_remote_code: bool = False) -> Any:
-    home = folder if any(folder.glob("tokenizer*")) else base_folder(folder)
-    file = home / "tokenizer.json"
-    with loading(file if file.is_file() else home, "a tokenizer"):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(home, trust_remote_code=trust_remote_code)
+    """Load a checkpoint's tokenizer. An adapter without one gets that of its base model."""
+    source = folder if any(folder.glob("tokenizer*")) else base_folder(folder)
+    file = source / "tokenizer.json"
+    with loading(file if file.is_file() else source, "a tokenizer"):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=trust_remote_code)
     # Without tokenizer files, transformers makes one that knows only its special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"{folder} has no tokenizer files. Save the model's tokenizer beside its weights.")
     return tokenizer
 
 
-def _load(
-    auto_class: Any, folder: Path, what: str, trust_remote_code: bool, new_head: bool = False, **config: Any
+def _load_model(
+    auto_class: Any,
+    folder: Path,
+    description: str,
+    trust_remote_code: bool,
+    new_head: bool = False,
+    **config_overrides: Any,
 ) -> tuple[Any, set[str]]:
-    """Return the model, and the names of the weights that are new since the checkpoint lacks them.
+    """Return the model, and the names of the weights that were initialised because the checkpoint lacks them.
 
-    transformers fills any missing weight with noise. Here only a pooler or a `new_head` may be missing.
+    transformers initialises any missing weight at random. Here only a pooler or a `new_head` may be missing.
     """
-    with loading(folder, what), _without_load_report(), without_adapter(folder, trust_remote_code) as plain:
-        model, report = auto_class.from_pretrained(
-            plain,
+    with (
+        loading(folder, description),
+        _without_load_report(),
+        without_adapter(folder, trust_remote_code) as plain_folder,
+    ):
+        model, loading_info = auto_class.from_pretrained(
+            plain_folder,
             dtype=torch.float32,
             trust_remote_code=trust_remote_code,
             output_loading_info=True,
             ignore_mismatched_sizes=True,
-            **config,
+            **config_overrides,
         )
-    if any("distance_embedding" in key for key in report["unexpected_keys"]):
+    if any("distance_embedding" in key for key in loading_info["unexpected_keys"]):
         raise InputError(
             f"{folder} has relative position embeddings, which transformers 5 drops, so it would give other "
             "answers. Choose a model with absolute or rotary positions."
         )
-    new_weights = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
-    absent = new_weights
+
+    new_weights = {*loading_info["missing_keys"], *(key for key, *_ in loading_info["mismatched_keys"])}
+    missing = new_weights
     if new_head:
-        absent = {key for key in absent if key.startswith(f"{model.base_model_prefix}.")}
+        missing = {key for key in missing if key.startswith(f"{model.base_model_prefix}.")}
     if new_head or model.base_model is model:
-        absent = {key for key in absent if "pooler." not in key}
-    if absent:
+        missing = {key for key in missing if "pooler." not in key}
+    if missing:
         raise InputError(
-            f"{folder} cannot be loaded as {what}: {len(absent)} weights are missing or of another shape, "
-            f"such as {min(absent)}. Check that it is that kind of model, and complete."
+            f"{folder} cannot be loaded as {description}: {len(missing)} weights are missing or of another "
+            f"shape, such as {min(missing)}. Check that it is that kind of model, and complete."
         )
-    has_pooler = any("pooler." in key for key in report["unexpected_keys"])
-    if auto_class is transformers.AutoModelForMaskedLM and has_pooler:
-        _keep_pooler(model, load_encoder(folder, trust_remote_code))
+
+    dropped_pooler = any("pooler." in key for key in loading_info["unexpected_keys"])
+    if auto_class is transformers.AutoModelForMaskedLM and dropped_pooler:
+        # A masked language model has no use for the trained pooler, but a later classifier starts from it.
+        for name, module in load_encoder(folder, trust_remote_code).named_children():
+            if name.startswith("pooler"):
+                setattr(model.base_model, name, module.requires_grad_(False))
     return model, new_weights
-
-
-def _keep_pooler(model: Any, encoder: Any) -> None:
-    """Give a masked language model the encoder's trained pooler, from which a classifier starts."""
-    for name, module in encoder.named_children():
-        if name.startswith("pooler"):
-            setattr(model.base_model, name, module.requires_grad_(False))
 
 
 def _encoder_class(folder: Path) -> Any:
@@ -111,13 +121,14 @@ def _encoder_class(folder: Path) -> Any:
 
 
 def load_encoder(folder: Path, trust_remote_code: bool = False) -> Any:
-    model, _ = _load(_encoder_class(folder), folder, "an encoder", trust_remote_code)
-    return model
+    """Load a checkpoint's encoder, without any head."""
+    return _load_model(_encoder_class(folder), folder, "an encoder", trust_remote_code)[0]
 
 
 def load_masked_lm(folder: Path, trust_remote_code: bool = False) -> Any:
-    model, _ = _load(transformers.AutoModelForMaskedLM, folder, "a masked language model", trust_remote_code)
-    return model
+    """Load a masked language model, with its stored head."""
+    auto_class = transformers.AutoModelForMaskedLM
+    return _load_model(auto_class, folder, "a masked language model", trust_remote_code)[0]
 
 
 def load_for_pretraining(folder: Path) -> tuple[Any, Any]:
@@ -136,8 +147,12 @@ def load_for_pretraining(folder: Path) -> tuple[Any, Any]:
         )
     with torch.random.fork_rng(devices=[]), _without_load_report():
         torch.manual_seed(0)
-        model, new_weights = _load(
-            transformers.AutoModelForMaskedLM, folder, "a masked language model", False, new_head=True
+        model, new_weights = _load_model(
+            transformers.AutoModelForMaskedLM,
+            folder,
+            "a masked language model",
+            trust_remote_code=False,
+            new_head=True,
         )
         added_tokens = len(tokenizer) - model.config.vocab_size
         if added_tokens > 0:
@@ -152,15 +167,14 @@ def load_for_pretraining(folder: Path) -> tuple[Any, Any]:
     return model, tokenizer
 
 
-def _require_head(folder: Path, model_classes: Any, head: str, work: str) -> None:
+def _require_head(folder: Path, model_classes: Any, head: str, action: str) -> None:
     """Refuse a stock family that is not among `model_classes`, one of transformers' mappings."""
     config = read_config(folder)
     family = config.get("model_type")
-    if "auto_map" in config or family not in transformers.CONFIG_MAPPING:
-        return
-    if transformers.CONFIG_MAPPING[family] not in model_classes:
+    is_stock = "auto_map" not in config and family in transformers.CONFIG_MAPPING
+    if is_stock and transformers.CONFIG_MAPPING[family] not in model_classes:
         raise InputError(
-            f"{folder} cannot be {work}: transformers has no {head} of the family {family}. "
+            f"{folder} cannot be {action}: transformers has no {head} of the family {family}. "
             "Choose an encoder such as BERT, RoBERTa or ModernBERT."
         )
 
@@ -171,18 +185,20 @@ def load_classifier(
     problem_type: str = "single_label_classification",
     trust_remote_code: bool = False,
 ) -> Any:
-    """Load the stored classifier or, given `labels`, the encoder under a head from torch's random state."""
+    """Load the stored classifier or, given `labels`, the encoder under a new head for them.
+
+    The new head is drawn from torch's global random state.
+    """
     auto_class = transformers.AutoModelForSequenceClassification
     if labels is None:
-        model, _ = _load(auto_class, folder, "a sequence classifier", trust_remote_code)
-        return model
+        return _load_model(auto_class, folder, "a sequence classifier", trust_remote_code)[0]
     _require_head(folder, transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, "classifier", "fine-tuned")
     if any(name.endswith("T5EncoderModel") for name in read_config(folder).get("architectures") or ()):
         raise InputError(
             f"{folder} cannot be fine-tuned: it is T5's encoder alone, and T5's classifier also needs the "
             "decoder. Choose the whole T5, or score this one with `evaluate --protocol probe`."
         )
-    model, _ = _load(
+    model, _ = _load_model(
         auto_class,
         folder,
         "an encoder",
@@ -192,17 +208,14 @@ def load_classifier(
         label2id={label: index for index, label in enumerate(labels)},
         problem_type=problem_type,
     )
-    # A stored head of the same shape was loaded, and must not carry over to another task.
     if any("Classification" in name for name in model.config.architectures or ()):
-        for name, head in model.named_children():
-            if name.endswith(("classifier", "classification_head", "score", "logits_proj")):
-                _reset(model, head)
+        _reinitialize_head(model)  # a stored head of the same shape must not carry over to another task
     if getattr(model.config, "pad_token_id", None) is None:
-        model.config.pad_token_id = _pad_token_id(folder, trust_remote_code)
+        model.config.pad_token_id = _choose_pad_token_id(folder, trust_remote_code)
     return model
 
 
-def _pad_token_id(folder: Path, trust_remote_code: bool) -> int:
+def _choose_pad_token_id(folder: Path, trust_remote_code: bool) -> int:
     """Choose the token to pad with. A decoder's classifier needs it to find each text's last token."""
     tokenizer = load_tokenizer(folder, trust_remote_code)
     for token_id in (tokenizer.pad_token_id, tokenizer.eos_token_id):
@@ -214,14 +227,15 @@ def _pad_token_id(folder: Path, trust_remote_code: bool) -> int:
     )
 
 
-def _reset(model: Any, head: torch.nn.Module) -> None:
-    modernbert = model.config.model_type == "modernbert"
-    spread = (
-        model.config.hidden_size**-0.5 if modernbert else getattr(model.config, "initializer_range", 0.02)
-    )
-    for module in head.modules():
-        if isinstance(module, torch.nn.Linear):
-            torch.nn.init.normal_(module.weight, std=spread)
+def _reinitialize_head(model: Any) -> None:
+    """Draw the linear layers of a classifier's head again, with the family's own standard deviation."""
+    std = getattr(model.config, "initializer_range", 0.02)
+    if model.config.model_type == "modernbert":
+        std = model.config.hidden_size**-0.5
+    for name, module in model.named_modules():
+        is_in_head = name.partition(".")[0].endswith(_HEAD_NAMES)
+        if is_in_head and isinstance(module, torch.nn.Linear):
+            torch.nn.init.normal_(module.weight, std=std)
             if module.bias is not None:
                 torch.nn.init.zeros_(module.bias)
 
@@ -233,7 +247,7 @@ def load_as_saved(folder: Path, trust_remote_code: bool = False) -> Any:
 
 
 def load_stock(folder: Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
-    """Return the model, ready to be used, and its tokenizer."""
+    """Return the model as it was saved, in evaluation mode, and its tokenizer."""
     return load_as_saved(folder, trust_remote_code).eval(), load_tokenizer(folder, trust_remote_code)
 
 
@@ -248,9 +262,9 @@ def save_checkpoint(model: Any, tokenizer: Any, folder: Path) -> None:
         tokenizer.pad_token = tokenizer.convert_ids_to_tokens(pad_token_id)
     with disk_errors():
         model.save_pretrained(folder)
-    _rewrite(folder / "config.json", _config_for_transformers_4)
+    _rewrite_config_for_transformers_4(folder / "config.json")
     if difference := save_tokenizer(tokenizer, folder):
-        raise _not_saved(tokenizer, difference)
+        raise _read_back_error(tokenizer, difference)
 
     auto_classes = {
         "classifier": transformers.AutoModelForSequenceClassification,
@@ -258,14 +272,14 @@ def save_checkpoint(model: Any, tokenizer: Any, folder: Path) -> None:
     }
     auto_class = auto_classes.get(model_kind(folder), _encoder_class(folder))
     if difference := _read_back(auto_class, model, folder, model_difference):
-        raise _not_saved(model, difference)
+        raise _read_back_error(model, difference)
 
 
 def save_tokenizer(tokenizer: Any, folder: Path) -> str | None:
-    """Save a tokenizer beside its model's config.json. If it cannot be read back the same, say how."""
+    """Save a tokenizer beside its model's config.json. Return how it differs when read back, or None."""
     with disk_errors():
         tokenizer.save_pretrained(folder)
-    _rewrite(folder / "tokenizer_config.json", _tokenizer_for_transformers_4, tokenizer.model_input_names)
+    _rewrite_tokenizer_for_transformers_4(folder / "tokenizer_config.json", tokenizer.model_input_names)
     if _read_back(transformers.AutoTokenizer, tokenizer, folder, tokenizer_difference) is None:
         return None
     _copy_vocabulary(tokenizer, folder)  # some, such as BERTweet's, write files that they then misread
@@ -298,7 +312,7 @@ def _copy_vocabulary(tokenizer: Any, folder: Path) -> None:
             shutil.copyfile(source, folder / name)
 
 
-def _not_saved(original: Any, difference: str) -> StepError:
+def _read_back_error(original: Any, difference: str) -> StepError:
     return StepError(
         f"transformers does not read this {type(original).__name__} back as it was saved: {difference}. "
         "The saved model would give other answers, so it is not kept. Choose another model."
@@ -311,34 +325,33 @@ def disk_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if code := re.search(r"os error (\d+)", str(error)):
-            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        if match := re.search(r"os error (\d+)", str(error)):
+            raise OSError(int(match[1]), os.strerror(int(match[1]))) from error
         raise
 
 
-def _rewrite(path: Path, change: Any, *arguments: Any) -> None:
-    content = json.loads(path.read_text(encoding="utf-8"))
-    change(content, *arguments)
-    if "id2label" in content:  # as text, 10 would be sorted before 2
-        content["id2label"] = {int(index): label for index, label in content["id2label"].items()}
-    path.write_text(json.dumps(content, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+def _rewrite_config_for_transformers_4(path: Path) -> None:
+    """Add the keys without which 4.57 silently gives ModernBERT its default RoPE thetas and layer pattern."""
+    config = json.loads(path.read_text(encoding="utf-8"))
+    if config["model_type"] == "modernbert":
+        config["global_rope_theta"] = config["rope_parameters"]["full_attention"]["rope_theta"]
+        config["local_rope_theta"] = config["rope_parameters"]["sliding_attention"]["rope_theta"]
+        # The first layer is global, so the period is the index of the next global one.
+        layer_types = [*config["layer_types"], "full_attention"]
+        config["global_attn_every_n_layers"] = layer_types.index("full_attention", 1)
+    if "id2label" in config:  # as text, 10 would be sorted before 2
+        config["id2label"] = {int(index): label for index, label in config["id2label"].items()}
+    path.write_text(json.dumps(config, indent=2, sort_keys=True) + "\n", encoding="utf-8")
 
 
-def _config_for_transformers_4(config: dict[str, Any]) -> None:
-    """Add the keys without which 4.57 silently uses its default thetas and layer pattern."""
-    if config["model_type"] != "modernbert":
-        return
-    config["global_rope_theta"] = config["rope_parameters"]["full_attention"]["rope_theta"]
-    config["local_rope_theta"] = config["rope_parameters"]["sliding_attention"]["rope_theta"]
-    later_layers = [*config["layer_types"][1:], "full_attention"]
-    config["global_attn_every_n_layers"] = later_layers.index("full_attention") + 1
-
-
-def _tokenizer_for_transformers_4(config: dict[str, Any], input_names: list[str]) -> None:
+def _rewrite_tokenizer_for_transformers_4(path: Path, input_names: list[str]) -> None:
+    """Use the class and key names that 4.57 knows, and leave out the keys that describe this machine."""
+    config = json.loads(path.read_text(encoding="utf-8"))
     if config.get("tokenizer_class") == "TokenizersBackend":
         config["tokenizer_class"] = "PreTrainedTokenizerFast"
     config["model_input_names"] = input_names
     if isinstance(config.get("extra_special_tokens"), list):
         config["additional_special_tokens"] = config.pop("extra_special_tokens")
-    for about_this_machine in ("is_local", "local_files_only", "name_or_path"):
-        config.pop(about_this_machine, None)
+    for key in ("is_local", "local_files_only", "name_or_path"):
+        config.pop(key, None)
+    path.write_text(json.dumps(config, indent=2, sort_keys=True) + "\n", encoding="utf-8")

@@ -1,6 +1,7 @@
-"""The one way in which pretraining, fine-tuning, the probe and prediction run a model."""
+"""The engine, through which pretraining, fine-tuning, the probe and prediction all run a model."""
 
 import gc
+import math
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -16,18 +17,20 @@ from transformers.pytorch_utils import Conv1D
 from hub_release.core.errors import InputError, StepError, first_line
 from hub_release.core.progress import Progress, say, say_once
 from hub_release.encoder import hardware
-from hub_release.encoder.attention import SdpaAttention, best_attention
+from hub_release.encoder.attention import SdpaAttention, choose_attention
 from hub_release.encoder.bert import BertForward, DistilBertForward, RobertaForward
-from hub_release.encoder.kernels import chunked_cross_entropy, onednn_linear, plain_linear
+from hub_release.encoder.kernels import ChunkedCrossEntropy, onednn_linear, stock_linear
 from hub_release.encoder.modernbert import ModernBertForward
-from hub_release.encoder.packed import PackedForward
+from hub_release.encoder.packed import PackedForward, Positions
 from hub_release.encoder.padded import PaddedForward
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Masked, Tokens, dummy_input, token_count
 
-Value = TypeVar("Value")
+T = TypeVar("T")
+MicroBatches = list[list[int]]  # each is a list of indices into the documents
+DocumentForward = Callable[[Sequence[Tokens]], Tensor]  # returns a row for each document
 
-_PADDING_FREE: dict[str, type[PackedForward]] = {
+_PACKED_FORWARDS: dict[str, type[PackedForward]] = {
     "modernbert": ModernBertForward,
     "bert": BertForward,
     "roberta": RobertaForward,
@@ -35,262 +38,319 @@ _PADDING_FREE: dict[str, type[PackedForward]] = {
     "camembert": RobertaForward,
     "distilbert": DistilBertForward,
 }
-_FROZEN_STATE_BYTES = 2**30  # 350,000 tokens at a width of 768
-_HALF_MATMUL_WIDTH = 384  # a model this wide spends about half of a step in products, and a narrower one less
+_MAX_FROZEN_STATE_BYTES = 2**30  # 350,000 tokens at a hidden size of 768
+_HALF_MATMUL_WIDTH = 384  # a model this wide spends about half of a step in matrix products
 
 
 class Engine:
-    """Runs a model on its device, in micro-batches that fit into memory.
+    """Runs a stock model on a device, in micro-batches that fit into its memory.
 
-    `expected_tokens` is how many the caller will train on, which decides what is worth setting up.
+    `expected_tokens` is how many tokens the caller will train on. It decides whether compiling pays.
     """
 
     def __init__(self, model: Any, runtime: Runtime = Runtime(), expected_tokens: int = 0) -> None:  # noqa: B008
-        self.model, self.device = model, hardware.choose_device(runtime.device)
-        if self.device.type != "cpu" and (fault := device_fault(model, self.device)):
-            if runtime.device.startswith("cuda") or "WORLD_SIZE" in os.environ:  # one of several processes
-                raise InputError(f"The GPU is of no use here: {fault}. Choose the device `cpu`.")
-            say_once(f"The GPU is not used, and the slower CPU is: {fault}.")
-            self.device = torch.device("cpu")
+        self.model = model
+        self.device = _choose_working_device(model, runtime.device)
         with hardware.memory_errors():
             model.to(self.device)
-        if self.device.type == "cuda":  # cuDNN plans each new shape of attention, for about a second
+
+        is_narrow = hardware.is_narrow(getattr(model.config, "hidden_size", None))
+        if self.device.type == "cuda":
+            # cuDNN's attention takes about a second to plan each new shape, and here shapes keep changing.
             torch.backends.cuda.enable_cudnn_sdp(False)
-        wide = not hardware.is_narrow(getattr(model.config, "hidden_size", None))
         if self.device.type == "cpu":
-            hardware.use_one_thread(not wide)
+            hardware.use_one_thread(is_narrow)
             if expected_tokens:
                 hardware.reuse_freed_memory()
-        bf16_pays = wide and hardware.has_fast_bf16(self.device)
-        bf16 = bf16_pays if runtime.precision == "auto" else runtime.precision == "bf16"
-        self.dtype = torch.bfloat16 if bf16 else torch.float32
+
+        precision = runtime.precision
+        if precision == "auto":
+            precision = "bf16" if not is_narrow and hardware.has_fast_bf16(self.device) else "fp32"
+        self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         self.micro_batch_tokens = runtime.micro_batch_tokens or hardware.micro_batch_tokens(
             model, self.device, self.dtype
         )
 
-        self._forward: PackedForward | PaddedForward
-        if family := _family(model):
-            onednn = wide and runtime.compile is not True and hardware.prefers_onednn(self.device, self.dtype)
-            compiled = family.can_compile and not onednn and self._compiles(runtime, expected_tokens)
-            head_size = model.config.hidden_size // model.config.num_attention_heads
-            attention = best_attention(self.device, self.dtype, head_size)
-            self._forward = family(model, attention, onednn_linear if onednn else plain_linear, compiled)
-        else:
-            self._forward = PaddedForward(model)
-        self._checkpointing = runtime.gradient_checkpointing
-        if self._checkpointing:
-            self._forward.use_checkpointing()
+        self._forward = self._build_forward(runtime, expected_tokens)
+        self._gradient_checkpointing = runtime.gradient_checkpointing
+        if self._gradient_checkpointing:
+            self._forward.enable_gradient_checkpointing()
         self.description = {
             "device": hardware.device_name(self.device),
-            "precision": "bf16" if bf16 else "fp32",
+            "precision": precision,
             "engine": self._forward.description,
         }
 
-    def _compiles(self, runtime: Runtime, expected_tokens: int) -> bool:
+    def _build_forward(self, runtime: Runtime, expected_tokens: int) -> PackedForward | PaddedForward:
+        """Choose the forward pass, with its attention kernel and its linear layers."""
+        forward_class = _packed_forward_class(self.model)
+        if forward_class is None:
+            return PaddedForward(self.model)
+        config = self.model.config
+        use_onednn = (
+            not hardware.is_narrow(config.hidden_size)
+            and runtime.compile is not True
+            and hardware.prefers_onednn(self.device, self.dtype)
+        )
+        compiled = (
+            forward_class.can_compile and not use_onednn and self._should_compile(runtime, expected_tokens)
+        )
+        head_dim = config.hidden_size // config.num_attention_heads
+        attention_class = choose_attention(self.device, self.dtype, head_dim)
+        return forward_class(
+            self.model, attention_class, onednn_linear if use_onednn else stock_linear, compiled
+        )
+
+    def _should_compile(self, runtime: Runtime, expected_tokens: int) -> bool:
         if runtime.compile == "auto":
-            operations = expected_tokens * self.flops_per_token(training=True)
-            return hardware.compiling_repays(self.device, self.dtype, operations)
+            flops = expected_tokens * self.flops_per_token(training=True)
+            return hardware.compiling_pays(self.device, self.dtype, flops)
         if runtime.compile and not hardware.has_compiler(self.device):
             raise InputError("`compile: true` needs g++ and Python's headers. Install them, or set `auto`.")
         return runtime.compile
 
-    def micro_batches(self, documents: Sequence[Tokens]) -> list[list[int]]:
-        """Indices, longest first, in groups of similar cost. A longer document goes alone."""
+    def micro_batches(self, documents: Sequence[Tokens]) -> MicroBatches:
+        """Group the documents, longest first, into micro-batches of at most `micro_batch_tokens`.
+
+        A document that is longer than that gets a micro-batch of its own.
+        """
         lengths = [len(document) for document in documents]
-        total = sum(lengths)
-        parts = -(-total // self.micro_batch_tokens)
-        batches: list[list[int]] = []
-        held: list[int] = []
+        total_tokens = sum(lengths)
+        min_count = math.ceil(total_tokens / self.micro_batch_tokens)
+        micro_batches: MicroBatches = []
+        batch_lengths: list[int] = []  # in the micro-batch that is being filled
         for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-            # Even parts avoid a last one so small that its products run slowly.
-            full = not held or sum(held) * parts >= total
-            if full or self._forward.cost([*held, lengths[index]]) > self.micro_batch_tokens:
-                batches.append([])
-                held = []
-            batches[-1].append(index)
-            held.append(lengths[index])
-        return batches
+            # Equal shares avoid a last micro-batch so small that its matrix products run slowly.
+            has_its_share = sum(batch_lengths) * min_count >= total_tokens
+            if (
+                not batch_lengths
+                or has_its_share
+                or self._forward.batch_tokens([*batch_lengths, lengths[index]]) > self.micro_batch_tokens
+            ):
+                micro_batches.append([])
+                batch_lengths = []
+            micro_batches[-1].append(index)
+            batch_lengths.append(lengths[index])
+        return micro_batches
 
-    def within_memory(self, documents: Sequence[Tokens], work: Callable[[list[list[int]]], Value]) -> Value:
-        """Call `work` with the micro-batches. If memory runs out, it starts again with smaller ones.
+    def within_memory(self, documents: Sequence[Tokens], work: Callable[[MicroBatches], T]) -> T:
+        """Call `work` with the documents' micro-batches, and again with smaller ones if memory runs out.
 
-        A backward pass may have been cut short, so all gradients are dropped first.
+        A backward pass may have been cut short, so all gradients are zeroed before the next attempt.
         """
         while True:
-            batches = self.micro_batches(documents)
+            micro_batches = self.micro_batches(documents)
             with hardware.memory_errors():
                 try:
-                    return work(batches)
+                    return work(micro_batches)
                 except (RuntimeError, MemoryError) as error:
-                    if not (hardware.is_out_of_memory(error) and self._use_less_memory(documents, batches)):
+                    if not hardware.is_out_of_memory(error) or not self._save_memory(
+                        documents, micro_batches
+                    ):
                         raise
             self.model.zero_grad(set_to_none=False)
-            gc.collect()  # the failed pass's tensors are free only now, with its traceback
+            gc.collect()  # the traceback held the failed pass's tensors until now
             if self.device.type != "cpu":
                 torch.get_device_module(self.device).empty_cache()
 
-    def _use_less_memory(self, documents: Sequence[Tokens], batches: list[list[int]]) -> bool:
-        """Halve the micro-batches until each is one document, and then turn to gradient checkpointing."""
-        divisible = [[len(documents[index]) for index in batch] for batch in batches if len(batch) > 1]
-        if largest := int(max(map(self._forward.cost, divisible), default=0)):
+    def _save_memory(self, documents: Sequence[Tokens], micro_batches: MicroBatches) -> bool:
+        """Halve the micro-batches or, once each is a single document, turn on gradient checkpointing.
+
+        Return False if neither is possible any more.
+        """
+        divisible_sizes = [
+            self._forward.batch_tokens([len(documents[index]) for index in indices])
+            for indices in micro_batches
+            if len(indices) > 1
+        ]
+        if largest := int(max(divisible_sizes, default=0)):
             self.micro_batch_tokens = max(1, largest // 2)
             say(f"  Out of memory. Going on with micro-batches of {self.micro_batch_tokens:,} tokens.")
-        elif self.model.training and not self._checkpointing:
-            self._checkpointing = True
-            self._forward.use_checkpointing()
+        elif self.model.training and not self._gradient_checkpointing:
+            self._gradient_checkpointing = True
+            self._forward.enable_gradient_checkpointing()
             say("  Out of memory. Going on with gradient checkpointing.")
         else:
             return False
         return True
 
     def class_logits(self, documents: Sequence[Tokens]) -> Tensor:
-        """One micro-batch: a row for each document."""
-        with self._precision():
-            return self._over_windows(self._forward.class_logits, documents).float()
+        """Return the classifier's logits for one micro-batch, as (documents, labels) in fp32."""
+        with self._autocast():
+            return self._mean_over_windows(self._forward.class_logits, documents).float()
+
+    def masked_logits(self, documents: Sequence[Tokens], positions: Positions) -> Tensor:
+        """Return the MLM head's logits for one micro-batch, as (positions, vocab_size) in fp32."""
+        with self._autocast():
+            return self._forward.masked_logits(documents, positions).float()
+
+    def masked_loss(self, examples: Sequence[Masked]) -> Tensor:
+        """Return the cross-entropy of one micro-batch, summed over its masked tokens."""
+        documents = [example.tokens for example in examples]
+        positions = [example.positions for example in examples]
+        targets = torch.from_numpy(np.concatenate([example.targets for example in examples])).to(self.device)
+        forward = self._forward
+        chunking_pays = torch.is_grad_enabled() and self.device.type == "cpu" and self.dtype == torch.float32
+        if chunking_pays and isinstance(forward, PackedForward) and forward.linear is stock_linear:
+            states = forward.mlm_head_states(documents, positions)
+            decoder = self.model.get_output_embeddings()
+            return ChunkedCrossEntropy.apply(states, decoder.weight, decoder.bias, targets)
+        return F.cross_entropy(self.masked_logits(documents, positions), targets, reduction="sum")
+
+    def classify(self, documents: Sequence[Tokens]) -> np.ndarray:
+        """Return the logits of any number of documents, as (documents, labels)."""
+        return self._infer(self._forward.class_logits, documents, "logits")
+
+    def embed(self, documents: Sequence[Tokens]) -> np.ndarray:
+        """Return the mean of each document's final states, as (documents, hidden_size)."""
+        return self._infer(self._forward.mean_pooled, documents, "embeddings")
 
     def keep_frozen_states(self, documents: Sequence[Tokens], layers: int) -> None:
-        """Run the lowest `layers` once on the documents, in place of once an epoch, if their states fit.
+        """Cache the output of the lowest `layers`, if it fits, so that they need not run in every epoch.
 
         Those layers and the embeddings must be frozen, and have no dropout.
         """
         forward = self._forward
-        whole = [document for document in dict.fromkeys(documents) if not document.starts]
-        if not (layers and isinstance(forward, PackedForward)):
+        if not layers or not isinstance(forward, PackedForward):
             return
-        if 4 * token_count(whole) * self.model.config.hidden_size > _FROZEN_STATE_BYTES:
+        cacheable = [document for document in dict.fromkeys(documents) if not document.window_starts]
+        cache_bytes = token_count(cacheable) * self.model.config.hidden_size * torch.float32.itemsize
+        if cache_bytes > _MAX_FROZEN_STATE_BYTES:
             return
 
-        def run(batches: list[list[int]]) -> None:
-            with self._precision():
-                for indices in batches:
-                    forward.keep_frozen_states([whole[index] for index in indices])
+        def fill_cache(micro_batches: MicroBatches) -> None:
+            with self._autocast():
+                for indices in micro_batches:
+                    forward.cache_frozen_states([cacheable[index] for index in indices])
 
-        forward.frozen_layers = layers
+        forward.frozen_layer_count = layers
         self.model.eval()
-        self.within_memory(whole, run)
+        self.within_memory(cacheable, fill_cache)
 
     def forget_frozen_states(self) -> None:
+        """Free the cache that `keep_frozen_states` filled."""
         if isinstance(self._forward, PackedForward):
             self._forward.frozen_states.clear()
 
-    def masked_logits(self, documents: Sequence[Tokens], positions: Sequence[np.ndarray]) -> Tensor:
-        """One micro-batch: a row for each of each document's `positions`."""
-        with self._precision():
-            return self._forward.masked_logits(documents, positions).float()
-
-    def masked_loss(self, examples: Sequence[Masked]) -> Tensor:
-        """One micro-batch: the cross-entropy, summed over its masked tokens."""
-        documents, positions = [each.tokens for each in examples], [each.positions for each in examples]
-        targets = torch.from_numpy(np.concatenate([each.targets for each in examples])).to(self.device)
-        forward = self._forward
-        chunks_pay = torch.is_grad_enabled() and (self.device.type, self.dtype) == ("cpu", torch.float32)
-        if chunks_pay and isinstance(forward, PackedForward) and forward.linear is plain_linear:
-            states = forward.masked_states(documents, positions)
-            return chunked_cross_entropy(states, self.model.get_output_embeddings(), targets)
-        return F.cross_entropy(self.masked_logits(documents, positions), targets, reduction="sum")
-
-    def classify(self, documents: Sequence[Tokens]) -> np.ndarray:
-        return self._infer(self._forward.class_logits, documents, "logits")
-
-    def embed(self, documents: Sequence[Tokens]) -> np.ndarray:
-        """The mean of each document's final states."""
-        return self._infer(self._forward.pooled, documents, "embeddings")
-
     def flops_per_token(self, training: bool) -> int:
-        """In the linear layers, which is nearly all of the work on short texts."""
-        kinds = (torch.nn.Linear, Conv1D)  # the latter is GPT-2's linear layer
-        linear = [module for module in self.model.base_model.modules() if isinstance(module, kinds)]
+        """Count the operations of the linear layers, which are nearly all of the work on short texts."""
+        # A weight costs a multiplication and an addition, and twice that again in the backward pass.
         return sum(
-            (6 if training and part.weight.requires_grad else 2) * part.weight.numel() for part in linear
+            (6 if training and module.weight.requires_grad else 2) * module.weight.numel()
+            for module in self.model.base_model.modules()
+            if isinstance(module, torch.nn.Linear | Conv1D)  # Conv1D is GPT-2's linear layer
         )
 
     def seconds_per_token(self, training: bool) -> float:
-        """An estimate, from a moment of matrix multiplication or of the stock model itself."""
+        """Estimate the engine's speed, from a brief timing of matrix products or of the model itself."""
         if isinstance(self._forward, PaddedForward):
-            with self._precision():
-                return (3 if training else 1) * self._forward.inference_seconds(self.micro_batch_tokens // 4)
+            # An unknown family may share its layers, so their sizes do not tell its cost.
+            with self._autocast():
+                seconds = self._forward.time_inference(self.micro_batch_tokens // 4)
+            return 3 * seconds if training else seconds
         width = self.model.config.hidden_size
         rate = hardware.matmul_rate(self.device, self.dtype, width) * width / (width + _HALF_MATMUL_WIDTH)
         return self.flops_per_token(training) / rate
 
-    def _infer(
-        self, forward: Callable[[Sequence[Tokens]], Tensor], documents: Sequence[Tokens], what: str
-    ) -> np.ndarray:
-        def run(batches: list[list[int]]) -> np.ndarray:
-            rows, progress = np.empty(0, np.float32), Progress(f"{what}, tokens", token_count(documents))
-            # One autocast block for all batches converts each weight once.
-            with torch.no_grad(), self._precision():
-                for indices in batches:
-                    batch = [documents[index] for index in indices]
-                    output = require_finite(self._over_windows(forward, batch), what).float().cpu().numpy()
-                    rows = rows if rows.size else np.empty((len(documents), output.shape[1]), np.float32)
-                    rows[indices] = output
-                    progress.advance(token_count(batch))
-            return rows
+    def _infer(self, forward: DocumentForward, documents: Sequence[Tokens], output_name: str) -> np.ndarray:
+        """Run `forward` on all documents in inference mode, and return its rows in their order."""
+
+        def run(micro_batches: MicroBatches) -> np.ndarray:
+            outputs = np.empty(0, np.float32)
+            progress = Progress(f"{output_name}, tokens", token_count(documents))
+            # With one autocast block around all micro-batches, each weight is cast only once.
+            with torch.no_grad(), self._autocast():
+                for indices in micro_batches:
+                    micro_batch = [documents[index] for index in indices]
+                    output = require_finite(self._mean_over_windows(forward, micro_batch), output_name)
+                    if not outputs.size:
+                        outputs = np.empty((len(documents), output.shape[1]), np.float32)
+                    outputs[indices] = output.float().cpu().numpy()
+                    progress.advance(token_count(micro_batch))
+            return outputs
 
         was_training = self.model.training
         self.model.eval()
-        rows = self.within_memory(documents, run)
+        outputs = self.within_memory(documents, run)
         self.model.train(was_training)
-        return rows
+        return outputs
 
-    def _over_windows(
-        self, forward: Callable[[Sequence[Tokens]], Tensor], documents: Sequence[Tokens]
-    ) -> Tensor:
-        """Each document's output, which for a long one is the mean of its windows' outputs."""
-        if not any(document.starts for document in documents):
+    def _mean_over_windows(self, forward: DocumentForward, documents: Sequence[Tokens]) -> Tensor:
+        """Return each document's output, which for a long document is the mean of its windows' outputs."""
+        if not any(document.window_starts for document in documents):
             return forward(documents)
         windows = [window for document in documents for window in document.windows]
-        batches = self.micro_batches(windows)
-        if len(batches) > 1 and torch.is_grad_enabled():  # or memory would grow with the document
+        micro_batches = self.micro_batches(windows)
+        if len(micro_batches) > 1 and torch.is_grad_enabled():  # or memory would grow with the document
             forward = partial(checkpoint, forward, use_reentrant=False)
-        outputs = torch.cat([forward([windows[index] for index in batch]) for batch in batches])
-        in_order = outputs[np.argsort(np.concatenate(batches))].float()
-        return torch.stack(
-            [own.mean(0) for own in in_order.split([len(doc.starts) + 1 for doc in documents])]
-        )
+        outputs = torch.cat([forward([windows[index] for index in indices]) for indices in micro_batches])
+        outputs = outputs[np.argsort(np.concatenate(micro_batches))].float()  # back in the windows' order
+        window_counts = [len(document.window_starts) + 1 for document in documents]
+        return torch.stack([window_outputs.mean(0) for window_outputs in outputs.split(window_counts)])
 
-    def _precision(self) -> torch.autocast:
+    def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
 
 
-def _family(model: Any) -> type[PackedForward] | None:
-    """A model that brings its own code may take a stock family's name, and compute something else."""
+def _packed_forward_class(model: Any) -> type[PackedForward] | None:
+    """Return the model's padding-free forward pass, or None if it has none."""
+    # A model that brings its own code may take a stock family's name, and compute something else.
     is_stock = type(model).__module__.startswith("transformers.models.")
     is_causal = any(getattr(model.config, key, False) for key in ("is_decoder", "is_causal"))
-    return _PADDING_FREE.get(model.config.model_type) if is_stock and not is_causal else None
+    return _PACKED_FORWARDS.get(model.config.model_type) if is_stock and not is_causal else None
+
+
+def _choose_working_device(model: Any, name: str) -> torch.device:
+    """Return the device that `name` asks for, or the CPU if that is a GPU which fails on this model."""
+    device = hardware.choose_device(name)
+    fault = None if device.type == "cpu" else device_fault(model, device)
+    if fault is None:
+        return device
+    if name.startswith("cuda") or "WORLD_SIZE" in os.environ:  # asked for, or one of several processes
+        raise InputError(f"The GPU cannot be used, because {fault}. Choose the device `cpu`.")
+    say_once(f"The GPU is not used, because {fault}. The slower CPU is used instead.")
+    return torch.device("cpu")
 
 
 def device_fault(model: Any, device: torch.device) -> str | None:
-    """Why a device cannot be trusted with this model, after a training step and a comparison with the CPU.
+    """Compare a device with the CPU on this model, and try a training step. Return what is wrong, or None.
 
-    The step has the model's own frozen layers and dropout, and changes neither it nor the random state.
+    The step has the model's own frozen layers and dropout. It changes neither the model nor the random state.
     """
-    family, was_training = _family(model), model.training
-    forward = family(model, SdpaAttention, plain_linear, False) if family else PaddedForward(model)
+    was_training = model.training
+    forward_class = _packed_forward_class(model)
+    forward = (
+        forward_class(model, SdpaAttention, stock_linear, compiled=False)
+        if forward_class
+        else PaddedForward(model)
+    )
     documents = [dummy_input(model.config, length) for length in (300, 70, 9)]
-    weights = [each for each in model.base_model.parameters() if each.ndim == 1 and each.requires_grad][:1]
+    # The gradient of the lowest trainable norm or bias is small, and passes through every layer above it.
+    vectors = (weight for weight in model.base_model.parameters() if weight.ndim == 1)
+    probed_weight = next((weight for weight in vectors if weight.requires_grad), None)
 
     @torch.enable_grad()
     @hardware.without_tf32()  # its rounding alone would exceed the tolerance
-    def outcome(on: torch.device, training: bool) -> list[Tensor]:
-        model.to(on).train(training)
-        pooled = forward.pooled(documents)
-        gradients = torch.autograd.grad(pooled.sin().sum(), weights) if weights else ()
-        for gradient in gradients:
-            copy = weights[0].detach().clone()
-            copy.grad = gradient
-            torch.optim.AdamW([copy]).step()
-        return [part.detach().cpu() for part in (pooled, *gradients)]
+    def output_and_gradient(step_device: torch.device, training: bool) -> list[Tensor]:
+        model.to(step_device).train(training)
+        pooled = forward.mean_pooled(documents)
+        if probed_weight is None:
+            return [pooled.detach().cpu()]
+        weight_copy = probed_weight.detach().clone()
+        [weight_copy.grad] = torch.autograd.grad(pooled.sin().sum(), probed_weight)
+        torch.optim.AdamW([weight_copy]).step()
+        return [pooled.detach().cpu(), weight_copy.grad.cpu()]
 
     try:
-        on_cpu = outcome(torch.device("cpu"), training=False)
-        for expected, found in zip(on_cpu, outcome(device, training=False), strict=True):
-            if not (found - expected).norm() <= 0.01 * expected.norm():
+        on_cpu = output_and_gradient(torch.device("cpu"), training=False)
+        on_device = output_and_gradient(device, training=False)
+        for actual, expected in zip(on_device, on_cpu, strict=True):
+            if not (actual - expected).norm() <= 0.01 * expected.norm():  # so that NaN fails too
                 return "its results differ from the CPU's"
         with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-            if not all(part.isfinite().all() for part in outcome(device, training=bool(weights))):
-                return "a training step on it gives NaN or infinity"
+            in_training = output_and_gradient(device, training=probed_weight is not None)
+        if not all(tensor.isfinite().all() for tensor in in_training):
+            return "a training step on it gives NaN or infinity"
     except (RuntimeError, TypeError) as error:
         return f"it cannot run this model ({first_line(error)})"
     finally:
@@ -298,9 +358,10 @@ def device_fault(model: Any, device: torch.device) -> str | None:
     return None
 
 
-def require_finite(values: Tensor, what: str) -> Tensor:
-    if not values.isfinite().all():
+def require_finite(outputs: Tensor, output_name: str) -> Tensor:
+    """Return a model's outputs, or raise a StepError if they hold NaN or infinity."""
+    if not outputs.isfinite().all():
         raise StepError(
-            f"The model's {what} hold NaN or infinity, so they give no answer. Check its weights."
+            f"The model's {output_name} hold NaN or infinity, so they give no answer. Check its weights."
         )
-    return values
+    return outputs

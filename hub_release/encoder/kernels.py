@@ -1,9 +1,12 @@
-"""Attention, dropout and linear layers by the quickest route on each device.
+"""Attention, dropout, linear layers and cross-entropy, each by the fastest route on its device.
 
-Attention's tensors are (batch, heads, tokens, head size). On a CPU, torch's fused kernel gains nothing
-from bf16 instructions and has no dropout, so plain products take its place.
+On a GPU these are torch's own kernels. On a CPU, torch's fused attention gains nothing from bf16
+instructions and has no dropout, so plain matrix products replace it in those two cases.
+
+Attention's tensors are (batch, heads, length, head_dim).
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,162 +14,187 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# Above this many keys, scores are made a block of queries at a time, and are not kept.
-_MANY_KEYS = 1_024
-_QUERY_BLOCK = 512
-_LOGIT_ROWS = 256
+_MAX_DENSE_KEYS = 1_024  # with more keys, the whole matrix of scores is never held in memory
+_QUERY_BLOCK_SIZE = 512
+_LOGIT_CHUNK_SIZE = 256
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
-    """`mask` is added to the scores."""
+    """Compute scaled dot-product attention. `mask` is added to the scores."""
     if query.device.type != "cpu" or not (dropout or query.dtype == torch.bfloat16):
         return F.scaled_dot_product_attention(query, key, value, attn_mask=mask, dropout_p=dropout)
-    if mask is None and not dropout and key.shape[2] > _MANY_KEYS:
-        flat = (part.flatten(0, 1) for part in (_scaled(query), key, value))
-        return _Blockwise.apply(*flat).view(query.shape)
-    scores = _scaled(query) @ key.mT
-    weights = (scores if mask is None else scores.add_(mask)).softmax(-1)
-    return (weights * _noise(weights, dropout) if dropout else weights) @ value
+    query = query * query.shape[-1] ** -0.5
+    if mask is None and not dropout and key.shape[2] > _MAX_DENSE_KEYS:
+        output = _BlockwiseAttention.apply(query.flatten(0, 1), key.flatten(0, 1), value.flatten(0, 1))
+        return output.view(query.shape)
+    scores = query @ key.mT
+    if mask is not None:
+        scores.add_(mask)
+    probabilities = scores.softmax(-1)
+    if dropout:
+        probabilities = probabilities * _dropout_mask(probabilities, dropout)
+    return probabilities @ value
 
 
 def attend_banded(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, block: int, dropout: float
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, block_size: int, dropout: float
 ) -> Tensor:
-    """Local attention: a block of queries attends to its own block of keys and the two beside it."""
+    """Compute sliding-window attention in time that is linear in the length.
+
+    Each block of queries attends to three blocks of keys: its own and the two beside it. `mask` has the
+    shape (blocks, 1, block_size, 3 * block_size), and hides the keys that lie outside the window.
+    """
     length = query.shape[2]
-    spare = -length % block
+    tail = -length % block_size  # pads the last block
+    key_padding = (0, 0, 0, 0, block_size, block_size + tail)
     outputs = []
-    for q, k, v in zip(*(part.transpose(1, 2) for part in (query, key, value)), strict=True):
-        blocks = F.pad(q, (0, 0, 0, 0, 0, spare)).unflatten(0, (-1, block))
-        keys, values = (
-            _Windows.apply(F.pad(part, (0, 0, 0, 0, block, block + spare)), block) for part in (k, v)
-        )
-        attended = attend(blocks.transpose(1, 2), keys.transpose(1, 2), values.transpose(1, 2), mask, dropout)
-        outputs.append(attended.transpose(0, 1).flatten(1, 2)[:, :length])
+    # One document at a time, as (length, heads, head_dim). Its blocks then act as the batch.
+    for q, k, v in zip(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2), strict=True):
+        q = F.pad(q, (0, 0, 0, 0, 0, tail)).unflatten(0, (-1, block_size))
+        k = _OverlappingBlocks.apply(F.pad(k, key_padding), block_size)
+        v = _OverlappingBlocks.apply(F.pad(v, key_padding), block_size)
+        output = attend(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), mask, dropout)
+        outputs.append(output.transpose(0, 1).flatten(1, 2)[:, :length])
     return torch.stack(outputs)
 
 
-def dropped(values: Tensor, module: Any) -> Tensor:
-    """What a `Dropout` module makes of `values`."""
-    if values.device.type != "cpu" or not (module.training and 0 < module.p < 1):
-        return module(values)
-    return values * _noise(values, module.p)
+def apply_dropout(hidden_states: Tensor, module: Any) -> Tensor:
+    """Apply a stock `Dropout` module, with a faster source of random bits on a CPU."""
+    if hidden_states.device.type != "cpu" or not (module.training and 0 < module.p < 1):
+        return module(hidden_states)
+    return hidden_states * _dropout_mask(hidden_states, module.p)
 
 
-def _noise(like: Tensor, dropout: float) -> Tensor:
-    """Dropout's factors, which follow from torch's seed. torch's own draws take a quarter of a CPU's step."""
-    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-like.numel() // 4))
-    kept = bits.view(np.uint16)[: like.numel()] >= round(dropout * 2**16)
-    return torch.from_numpy(kept.view(np.uint8)).view(like.shape).to(like.dtype).mul_(1 / (1 - dropout))
+def _dropout_mask(like: Tensor, dropout: float) -> Tensor:
+    """Draw a factor for each element of `like`: 0 where it is dropped, and 1 / (1 - dropout) elsewhere."""
+    # torch's own draws take a quarter of a CPU's step. NumPy's raw bits are far cheaper, and each 64-bit
+    # word serves four elements. They are seeded from torch, so checkpointing draws the same mask again.
+    generator = np.random.SFC64(int(torch.randint(2**62, ())))
+    draws = generator.random_raw(math.ceil(like.numel() / 4)).view(np.uint16)[: like.numel()]
+    is_kept = draws >= round(dropout * 2**16)
+    return torch.from_numpy(is_kept.view(np.uint8)).view(like.shape).to(like.dtype).mul_(1 / (1 - dropout))
 
 
-def chunked_cross_entropy(states: Tensor, decoder: Any, targets: Tensor) -> Tensor:
-    """The summed loss of the vocabulary's logits, for training in fp32 on a CPU."""
-    return _ChunkedCrossEntropy.apply(states, decoder.weight, decoder.bias, targets)
-
-
-class _ChunkedCrossEntropy(torch.autograd.Function):
-    """Each chunk's logits give their gradients at once. torch's `linear_cross_entropy` is a third slower."""
-
-    @staticmethod
-    def forward(context: Any, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:
-        # MKL is slow to write so wide a product.
-        project = _onednn if torch.backends.cpu.get_cpu_capability().startswith("AVX") else F.linear
-        loss, to_states = states.new_zeros(()), torch.empty_like(states)
-        to_weight, to_bias = torch.zeros_like(weight), weight.new_zeros(len(weight))
-        for rows, own, to_rows in zip(
-            *(each.split(_LOGIT_ROWS) for each in (states, targets, to_states)), strict=True
-        ):
-            logits, right = project(rows, weight, bias), (torch.arange(len(own)), own)
-            errors = torch.softmax(logits, -1, out=logits)
-            loss -= errors[right].clamp(min=torch.finfo().tiny).log().sum()
-            errors[right] -= 1
-            torch.mm(errors, weight, out=to_rows)
-            to_weight.addmm_(errors.T, rows)
-            to_bias += errors.sum(0)
-        context.save_for_backward(to_states, to_weight, None if bias is None else to_bias)
-        return loss
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        return *(None if part is None else part * gradient for part in context.saved_tensors), None
-
-
-def plain_linear(inputs: Tensor, layer: Any) -> Tensor:
+def stock_linear(inputs: Tensor, layer: Any) -> Tensor:
+    """Apply a linear layer to (tokens, features) by calling it."""
     return layer(inputs)
 
 
 def onednn_linear(inputs: Tensor, layer: Any) -> Tensor:
-    """For fp32 where `hardware.prefers_onednn`."""
+    """Apply a linear layer to (tokens, features) with oneDNN. See `hardware.prefers_onednn`."""
     return _OneDnnLinear.apply(inputs, layer.weight, layer.bias)
 
 
-class _OneDnnLinear(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        context.save_for_backward(inputs, weight)
-        return _onednn(inputs, weight, bias)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        inputs, weight = context.saved_tensors
-        to_bias = gradient.sum(0) if context.needs_input_grad[2] else None
-        return _onednn(gradient, weight.T), _onednn(gradient.T, inputs.T), to_bias
-
-
-def _onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def _onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Compute `F.linear` with oneDNN, outside autograd."""
     if not inputs.numel():
         return F.linear(inputs, weight, bias)
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
-def _scaled(query: Tensor) -> Tensor:
-    return query * query.shape[-1] ** -0.5
-
-
-class _Blockwise(torch.autograd.Function):
-    """softmax(q kᵀ) v on (heads, tokens, head size). The backward pass makes each block's scores again."""
+class _OneDnnLinear(torch.autograd.Function):
+    """A linear layer whose forward and backward products all run in oneDNN."""
 
     @staticmethod
-    def forward(context: Any, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        query, key, value = (part.contiguous() for part in (query, key, value))
-        context.save_for_backward(query, key, value)
-        blocks = [
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return _onednn_product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        inputs, weight = ctx.saved_tensors
+        grad_bias = grad_output.sum(0) if ctx.needs_input_grad[2] else None
+        return _onednn_product(grad_output, weight.T), _onednn_product(grad_output.T, inputs.T), grad_bias
+
+
+class ChunkedCrossEntropy(torch.autograd.Function):
+    """The projection onto the vocabulary and its summed cross-entropy, for training in fp32 on a CPU.
+
+    The logits of all tokens are never held at once: each chunk's are turned into gradients straight away.
+    torch's `linear_cross_entropy` is a third slower.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:
+        """Return the summed loss of `states` (tokens, hidden_size) under `weight` (vocab, hidden_size)."""
+        # MKL is slow to write so wide a product.
+        linear = _onednn_product if torch.backends.cpu.get_cpu_capability().startswith("AVX") else F.linear
+        loss = states.new_zeros(())
+        grad_states = torch.empty_like(states)
+        grad_weight = torch.zeros_like(weight)
+        grad_bias = weight.new_zeros(len(weight))
+        chunks = [tensor.split(_LOGIT_CHUNK_SIZE) for tensor in (states, targets, grad_states)]
+        for chunk, chunk_targets, grad_chunk in zip(*chunks, strict=True):
+            logits = linear(chunk, weight, bias)
+            at_targets = (torch.arange(len(chunk)), chunk_targets)
+            # One buffer holds the logits, then the probabilities, and then probabilities - one_hot(targets).
+            grad_logits = torch.softmax(logits, -1, out=logits)
+            loss -= grad_logits[at_targets].clamp(min=torch.finfo().tiny).log().sum()
+            grad_logits[at_targets] -= 1
+            torch.mm(grad_logits, weight, out=grad_chunk)
+            grad_weight.addmm_(grad_logits.T, chunk)
+            grad_bias += grad_logits.sum(0)
+        ctx.save_for_backward(grad_states, grad_weight, None if bias is None else grad_bias)
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, grad_loss: Tensor) -> tuple[Tensor | None, ...]:
+        """Scale the gradients that the forward pass computed."""
+        return *(None if gradient is None else gradient * grad_loss for gradient in ctx.saved_tensors), None
+
+
+class _BlockwiseAttention(torch.autograd.Function):
+    """softmax(q kᵀ) v on (batch * heads, length, head_dim), for one block of queries at a time.
+
+    The backward pass computes each block's scores again, so memory is linear in the length.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        query, key, value = (tensor.contiguous() for tensor in (query, key, value))
+        ctx.save_for_backward(query, key, value)
+        outputs = [
             (block @ k.T).softmax(-1) @ v
             for q, k, v in zip(query, key, value, strict=True)
-            for block in q.split(_QUERY_BLOCK)
+            for block in q.split(_QUERY_BLOCK_SIZE)
         ]
-        return torch.cat(blocks).view(query.shape)
+        return torch.cat(outputs).view(query.shape)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        query, key, value = context.saved_tensors
-        to_query = torch.empty_like(query)
-        # Sums over blocks, so they are kept in fp32.
-        to_key, to_value = (torch.zeros_like(part, dtype=torch.float32) for part in (key, value))
-        for head, (q, k, v, g) in enumerate(zip(query, key, value, gradient.contiguous(), strict=True)):
-            for start in range(0, len(q), _QUERY_BLOCK):
-                rows = slice(start, start + _QUERY_BLOCK)
-                weights = (q[rows] @ k.T).softmax(-1)
-                to_scores = torch.ops.aten._softmax_backward_data(g[rows] @ v.T, weights, -1, weights.dtype)
-                to_query[head, rows] = to_scores @ k
-                to_key[head] += to_scores.T @ q[rows]
-                to_value[head] += weights.T @ g[rows]
-        return to_query, to_key.to(key.dtype), to_value.to(value.dtype)
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        query, key, value = ctx.saved_tensors
+        grad_query = torch.empty_like(query)
+        # These two are sums over all blocks, so they are kept in fp32.
+        grad_key = torch.zeros_like(key, dtype=torch.float32)
+        grad_value = torch.zeros_like(value, dtype=torch.float32)
+        for head, (q, k, v, grad) in enumerate(zip(query, key, value, grad_output.contiguous(), strict=True)):
+            for start in range(0, len(q), _QUERY_BLOCK_SIZE):
+                block = slice(start, start + _QUERY_BLOCK_SIZE)
+                probabilities = (q[block] @ k.T).softmax(-1)
+                grad_scores = torch.ops.aten._softmax_backward_data(
+                    grad[block] @ v.T, probabilities, -1, probabilities.dtype
+                )
+                grad_query[head, block] = grad_scores @ k
+                grad_key[head] += grad_scores.T @ q[block]
+                grad_value[head] += probabilities.T @ grad[block]
+        return grad_query, grad_key.to(key.dtype), grad_value.to(value.dtype)
 
 
-class _Windows(torch.autograd.Function):
-    """Overlapping views of three blocks. `unfold`'s own gradient goes element by element."""
+class _OverlappingBlocks(torch.autograd.Function):
+    """A view of (length, heads, head_dim) as (blocks - 2, 3 * block_size, heads, head_dim).
+
+    It is `unfold` with a faster backward pass: `unfold`'s own goes element by element.
+    """
 
     @staticmethod
-    def forward(context: torch.autograd.function.FunctionCtx, tokens: Tensor, block: int) -> Tensor:
-        return tokens.unfold(0, 3 * block, block).movedim(-1, 1)
+    def forward(ctx: Any, states: Tensor, block_size: int) -> Tensor:
+        return states.unfold(0, 3 * block_size, block_size).movedim(-1, 1)
 
     @staticmethod
-    def backward(context: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:
-        thirds = gradient.chunk(3, dim=1)
-        windows = len(gradient)
-        total = gradient.new_zeros(windows + 2, *thirds[0].shape[1:])
+    def backward(ctx: Any, grad_output: Tensor) -> tuple[Tensor, None]:
+        thirds = grad_output.chunk(3, dim=1)  # of the previous, the middle and the next block
+        window_count = len(grad_output)
+        grad_blocks = grad_output.new_zeros(window_count + 2, *thirds[0].shape[1:])
         for shift, third in enumerate(thirds):
-            total[shift : shift + windows] += third
-        return total.flatten(0, 1), None
+            grad_blocks[shift : shift + window_count] += third
+        return grad_blocks.flatten(0, 1), None

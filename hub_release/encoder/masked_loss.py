@@ -7,48 +7,56 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from hub_release.encoder.engine import Engine
+from hub_release.encoder.engine import Engine, MicroBatches
 from hub_release.encoder.tokens import Masked, Tokens, tokenize
 
-MASK_RATE, MAX_LENGTH = 0.15, 256
+MASK_RATE = 0.15
+MAX_LENGTH = 256
 
 
 def fixed_masks(tokenizer: Any, texts: Sequence[str], max_tokens: float, max_length: int) -> list[Masked]:
-    """A sample of the texts, with masks that depend on nothing else, so that models' losses compare."""
-    random, examples, size = np.random.default_rng(0), [], 0
-    distinct = sorted(set(texts))
-    for place in random.permutation(len(distinct)):
-        [doc] = tokenize(tokenizer, [distinct[place]], None, min(MAX_LENGTH, max_length))
-        words = np.flatnonzero(~np.isin(doc.ids, tokenizer.all_special_ids))
-        if len(words):
-            positions = np.sort(random.choice(words, max(1, round(MASK_RATE * len(words))), replace=False))
-            ids = doc.ids.astype(np.int64)
-            targets, ids[positions] = ids[positions], tokenizer.mask_token_id
-            examples.append(Masked(Tokens(ids), positions, targets))
-        if (size := size + len(doc)) >= max_tokens:
+    """Mask a sample of about `max_tokens` of the texts, the same each time, so that losses are comparable."""
+    rng = np.random.default_rng(0)
+    distinct_texts = sorted(set(texts))
+    examples = []
+    sampled_tokens = 0
+    for index in rng.permutation(len(distinct_texts)):
+        [document] = tokenize(tokenizer, [distinct_texts[index]], max_length=min(MAX_LENGTH, max_length))
+        maskable = np.flatnonzero(~np.isin(document.ids, tokenizer.all_special_ids))
+        if len(maskable):
+            mask_count = max(1, round(MASK_RATE * len(maskable)))
+            positions = np.sort(rng.choice(maskable, mask_count, replace=False))
+            input_ids = document.ids.astype(np.int64)
+            targets = input_ids[positions]
+            input_ids[positions] = tokenizer.mask_token_id
+            examples.append(Masked(Tokens(input_ids), positions, targets))
+        sampled_tokens += len(document)
+        if sampled_tokens >= max_tokens:
             break
     return examples
 
 
 @torch.no_grad()
 def summed_losses(engine: Engine, examples: Sequence[Masked]) -> np.ndarray:
-    """The cross-entropy of each example, summed over its masked tokens."""
+    """Return each example's cross-entropy, summed over its masked tokens."""
     engine.model.eval()
 
-    def run(batches: list[list[int]]) -> np.ndarray:
+    def run(micro_batches: MicroBatches) -> np.ndarray:
         sums = np.zeros(len(examples))
-        for indices in batches:
-            own = [examples[index] for index in indices]
-            logits = engine.masked_logits([each.tokens for each in own], [each.positions for each in own])
-            targets = torch.from_numpy(np.concatenate([each.targets for each in own])).to(engine.device)
-            losses = F.cross_entropy(logits, targets, reduction="none").split(
-                [len(each.targets) for each in own]
+        for indices in micro_batches:
+            batch = [examples[index] for index in indices]
+            logits = engine.masked_logits(
+                [example.tokens for example in batch], [example.positions for example in batch]
             )
-            sums[indices] = [part.sum().item() for part in losses]
+            targets = torch.from_numpy(np.concatenate([example.targets for example in batch]))
+            token_losses = F.cross_entropy(logits, targets.to(engine.device), reduction="none")
+            losses_by_example = token_losses.split(target_counts(batch).tolist())
+            sums[indices] = [losses.sum().item() for losses in losses_by_example]
         return sums
 
-    return engine.within_memory([each.tokens for each in examples], run)
+    return engine.within_memory([example.tokens for example in examples], run)
 
 
 def target_counts(examples: Sequence[Masked]) -> np.ndarray:
-    return np.array([len(each.targets) for each in examples])
+    """Count each example's masked tokens."""
+    return np.array([len(example.targets) for example in examples])

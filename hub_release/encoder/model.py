@@ -1,7 +1,7 @@
-"""A model to run: its identity and its tokenizer. Importing this module does not import torch."""
+"""A checkpoint's hashes and its tokenizer. Importing this module does not import torch."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,91 +13,108 @@ from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Tokens, tokenize
 from hub_release.tasks.leakage import Input
 
-# These number their positions from the padding id on.
+# These families number their positions from the padding id on, so two position embeddings are never used.
 _TWO_RESERVED_POSITIONS = (
     "roberta", "camembert", "mpnet", "longformer", "data2vec-text", "luke", "ibert", "xmod", "esm",
 )  # fmt: skip
-_NO_LIMIT, _USUAL_WINDOW = 10**6, 512  # transformers gives a huge number where no limit was saved
+_NO_LIMIT = 10**6  # transformers gives a huge `model_max_length` where none was saved
+_DEFAULT_WINDOW = 512
 
 
 class Model:
-    """A checkpoint and how to run it. Each of its files is hashed once, or never if it is in `hashed`."""
+    """A local checkpoint, and the settings to run it with.
+
+    Each of its files is hashed once, or never if `hashed` already has its record.
+    """
 
     def __init__(
         self,
-        found: LocalModel,
+        local_model: LocalModel,
         runtime: Runtime | None = None,
         trust_remote_code: bool = False,
         hashed: Mapping[Path, FileRecord] | None = None,
     ) -> None:
-        self.name, self.folder, self.source = found.name, found.folder, found.source
-        self.runtime, self.trust_remote_code = runtime or Runtime(), trust_remote_code
-        self._hashed = dict(hashed or {})
+        self.name = local_model.name
+        self.folder = local_model.folder
+        self.source = local_model.source
+        self.runtime = runtime or Runtime()
+        self.trust_remote_code = trust_remote_code
+        self._file_records = dict(hashed or {})
         self._tokenizers: dict[int | None, ModelTokenizer] = {}
 
     @cached_property
     def weights_hash(self) -> str:
-        return weights_hash(self.folder, self._digest)
+        """One hash of the weights, as they were when it was first asked for."""
+        return weights_hash(self.folder, self._hash_file)
 
     @cached_property
     def definition_hash(self) -> str:
-        """One hash of the configuration and the tokenizer."""
-        return self._definition_now()
+        """One hash of the config and the tokenizer, as they were when it was first asked for."""
+        return self._hash_definition()
 
     def check_unchanged(self) -> None:
-        """After loading: a training job may have saved over the files since they were hashed."""
-        before = self.weights_hash, self.definition_hash
-        if before != (weights_hash(self.folder, self._digest), self._definition_now()):
+        """Raise a StepError if the files changed after they were hashed, as when training saves over them."""
+        earlier_hashes = (self.weights_hash, self.definition_hash)
+        if earlier_hashes != (weights_hash(self.folder, self._hash_file), self._hash_definition()):
             raise StepError(f"{self.folder} changed while it was being scored. Score a copy of it.")
 
     def tokenizer(self, max_length: int | None) -> "ModelTokenizer":
+        """Return the tokenizer that truncates at `max_length`. Callers share it, and so its cache."""
         if max_length not in self._tokenizers:
             self._tokenizers[max_length] = ModelTokenizer(self, max_length)
         return self._tokenizers[max_length]
 
     def forget_tokens(self) -> None:
+        """Free the tokenizers and their caches."""
         self._tokenizers.clear()
 
-    def _definition_now(self) -> str:
-        return hash_value({file.name: self._digest(file) for file in defining_files(self.folder)})
+    def _hash_definition(self) -> str:
+        return hash_value({file.name: self._hash_file(file) for file in defining_files(self.folder)})
 
-    def _digest(self, file: Path) -> str:
-        self._hashed[file] = FileRecord.of(file, self._hashed.get(file))
-        return self._hashed[file].sha256
+    def _hash_file(self, file: Path) -> str:
+        self._file_records[file] = FileRecord.of(file, self._file_records.get(file))
+        return self._file_records[file].sha256
 
 
 class ModelTokenizer:
-    """A model's stock tokenizer. It reads `max_length` tokens or all, in windows beyond the model's limit."""
+    """A model's stock tokenizer, with a cache.
+
+    It truncates at `max_length`, if there is one. A text beyond the model's own limit is split into windows.
+    """
 
     def __init__(self, model: Model, max_length: int | None) -> None:
         from hub_release.encoder.checkpoints import load_tokenizer
 
-        config = read_config(model.folder)
+        self._folder = model.folder
+        self._config = read_config(model.folder)
         self.stock = load_tokenizer(model.folder, model.trust_remote_code)
         self.max_length = max_length
-        limits = (self.stock.model_max_length, max_positions(config) or 0)
-        self.window = min((each for each in limits if 0 < each < _NO_LIMIT), default=_USUAL_WINDOW)
-        self.known: dict[Input, Tokens] = {}
-        self._folder, self._vocabulary = model.folder, config.get("vocab_size")
+        limits = (self.stock.model_max_length, max_positions(self._config) or 0)
+        self.window = min((limit for limit in limits if 0 < limit < _NO_LIMIT), default=_DEFAULT_WINDOW)
+        self.known: dict[Input, Tokens] = {}  # the cache
 
     def __call__(self, inputs: Sequence[Input]) -> list[Tokens]:
-        unseen = [row for row in dict.fromkeys(inputs) if row not in self.known]
-        singles, pairs = [row for row in unseen if not row[1]], [row for row in unseen if row[1]]
-        docs = tokenize(self.stock, [text for text, _ in singles], None, self.max_length, self.window)
-        firsts, seconds = [text for text, _ in pairs], [pair or "" for _, pair in pairs]
-        docs += tokenize(self.stock, firsts, seconds, self.max_length, self.window)
-        highest = max((doc.ids.max(initial=0) for doc in docs), default=0)
-        if self._vocabulary and highest >= self._vocabulary:
+        """Tokenise inputs, each of which is a text and the second text of its pair, if any."""
+        uncached = [row for row in dict.fromkeys(inputs) if row not in self.known]
+        singles = [(text, second) for text, second in uncached if not second]
+        pairs = [(text, second) for text, second in uncached if second]
+        encode = partial(tokenize, self.stock, max_length=self.max_length, window=self.window)
+        documents = encode([text for text, _ in singles])
+        documents += encode([text for text, _ in pairs], [second for _, second in pairs])
+
+        highest_id = max((document.ids.max(initial=0) for document in documents), default=0)
+        vocab_size = self._config.get("vocab_size")
+        if vocab_size and highest_id >= vocab_size:
             raise InputError(
-                f"The tokenizer in {self._folder} gives the token {highest}, but the model has only "
-                f"{self._vocabulary:,} embeddings. Save the model's own tokenizer, or resize its embeddings."
+                f"The tokenizer in {self._folder} gives the token {highest_id}, but the model has only "
+                f"{vocab_size:,} embeddings. Save the model's own tokenizer, or resize its embeddings."
             )
-        self.known.update(zip(singles + pairs, docs, strict=True))
+        self.known.update(zip([*singles, *pairs], documents, strict=True))
         return [self.known[row] for row in inputs]
 
 
 def max_positions(config: Mapping[str, Any]) -> int | None:
-    """The most tokens that a model takes. Many tokenizers are saved without that limit."""
+    """Return the most tokens that a model takes. Many tokenizers are saved without that limit."""
     positions = config.get("max_position_embeddings")
-    reserves = any(family in config.get("model_type", "") for family in _TWO_RESERVED_POSITIONS)
-    return positions - 2 if positions and reserves else positions
+    reserves_two = any(family in config.get("model_type", "") for family in _TWO_RESERVED_POSITIONS)
+    return positions - 2 if positions and reserves_two else positions

@@ -21,50 +21,60 @@ onnxruntime.disable_telemetry_events()  # for Windows, which ignores the variabl
 
 
 class OnnxEngine:
-    """Each core takes one text at a time: nothing is padded, and no text shifts another's int8 scales."""
+    """Runs an ONNX classifier, with one text at a time on each core.
+
+    So nothing is padded, and no text shifts the int8 scales of another.
+    """
 
     def __init__(self, file: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self.session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-        self._inputs = [each.name for each in self.session.get_inputs()]
+        self._input_names = [graph_input.name for graph_input in self.session.get_inputs()]
 
     def classify(self, documents: Sequence[Tokens]) -> np.ndarray:
-        asked, rows = os.environ.get("OMP_NUM_THREADS", ""), []
+        """Return the logits, as (documents, labels). A long document's are the mean over its windows."""
+        thread_setting = os.environ.get("OMP_NUM_THREADS", "")
+        threads = int(thread_setting) if thread_setting.isdecimal() else 0
         progress = Progress("logits, texts", len(documents))
-        with ThreadPoolExecutor((asked.isdecimal() and int(asked)) or cpu_count()) as pool:
-            for row in pool.map(self._logits, documents):
-                rows.append(row)
+        logits = []
+        with ThreadPoolExecutor(threads or cpu_count()) as pool:
+            for document_logits in pool.map(self._document_logits, documents):
+                logits.append(document_logits)
                 progress.advance(1)
-        logits = np.array(rows)
         if not np.isfinite(logits).all():
             raise StepError("The export's logits hold NaN or infinity, so they give no answer. Export again.")
-        return logits
+        return np.array(logits)
 
-    def _logits(self, document: Tokens) -> np.ndarray:
-        return np.mean([self._run(window) for window in document.windows], axis=0)
+    def _document_logits(self, document: Tokens) -> np.ndarray:
+        return np.mean([self._window_logits(window) for window in document.windows], axis=0)
 
-    def _run(self, window: Tokens) -> np.ndarray:
-        types = np.zeros_like(window.ids) if window.types is None else window.types
-        known = {"input_ids": window.ids, "attention_mask": np.ones_like(window.ids), "token_type_ids": types}
-        [logits] = self.session.run(None, {name: known[name][None].astype(np.int64) for name in self._inputs})
+    def _window_logits(self, window: Tokens) -> np.ndarray:
+        arrays = {
+            "input_ids": window.ids,
+            "attention_mask": np.ones_like(window.ids),
+            "token_type_ids": window.type_ids_or_zeros,
+        }
+        inputs = {name: arrays[name][None].astype(np.int64) for name in self._input_names}
+        [logits] = self.session.run(None, inputs)
         return logits[0]
 
 
 class FileTokenizer:
-    """A tokenizer.json, which answers the call that `tokens.tokenize` makes of a stock tokenizer."""
+    """A tokenizer.json that `tokens.tokenize` can call like a stock tokenizer, without transformers."""
 
     def __init__(self, file: Path) -> None:
         self._backend = Tokenizer.from_file(str(file))
-        self._side = (self._backend.truncation or {}).get("direction", "right")
+        self._truncation_side = (self._backend.truncation or {}).get("direction", "right")
 
     def __call__(self, texts: list[str], pairs: list[str] | None, max_length: int | None, **_: Any) -> dict:
+        """Tokenise texts or pairs, without padding."""
         self._backend.no_truncation()
         if max_length:
-            self._backend.enable_truncation(max_length, direction=self._side)
-        found = self._backend.encode_batch_fast(list(zip(texts, pairs, strict=True)) if pairs else texts)
+            self._backend.enable_truncation(max_length, direction=self._truncation_side)
+        encodings = self._backend.encode_batch_fast(list(zip(texts, pairs, strict=True)) if pairs else texts)
         return {
-            "input_ids": [each.ids for each in found],
-            "token_type_ids": [each.type_ids for each in found],
-            "special_tokens_mask": [each.special_tokens_mask for each in found],
+            "input_ids": [encoding.ids for encoding in encodings],
+            "token_type_ids": [encoding.type_ids for encoding in encodings],
+            "special_tokens_mask": [encoding.special_tokens_mask for encoding in encodings],
         }

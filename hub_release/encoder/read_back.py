@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from hub_release.core.errors import InputError, first_line
+from hub_release.encoder.padded import pad_inputs, trial_run
 from hub_release.encoder.tokens import dummy_input
 
 _TOLERANCE = 1e-4
@@ -54,22 +54,14 @@ def model_difference(original: Any, reloaded: Any) -> str | None:
             return f"its weight {name} differs"
     expected = _trial_output(original)
     actual = _trial_output(reloaded)
-    if actual.shape != expected.shape or not torch.allclose(actual, expected, _TOLERANCE, _TOLERANCE):
+    if actual.shape != expected.shape or not torch.allclose(
+        actual, expected, rtol=_TOLERANCE, atol=_TOLERANCE
+    ):
         return "its outputs differ"
     return None
 
 
-@torch.no_grad()
 def _trial_output(model: Any) -> torch.Tensor:
-    """Run the stock forward pass on a short input, leaving the model's mode and the random state alone."""
-    input_ids = torch.from_numpy(dummy_input(model.config, _TRIAL_LENGTH).ids).long()[None].to(model.device)
-    was_training = model.training
-    try:
-        with torch.random.fork_rng(devices=[]):  # some models draw random numbers even without dropout
-            return model.eval()(input_ids=input_ids, attention_mask=torch.ones_like(input_ids))[0]
-    except (ValueError, TypeError, AttributeError, IndexError) as error:
-        raise InputError(
-            f"{model.name_or_path} cannot be run as an encoder of text: {first_line(error)}."
-        ) from error
-    finally:
-        model.train(was_training)
+    """Return the stock forward pass's logits, or its hidden states, for a short input."""
+    with trial_run(model):
+        return model(**pad_inputs(model, [dummy_input(model.config, _TRIAL_LENGTH)]))[0]

@@ -1,4 +1,4 @@
-"""How to compute. These settings change speed, memory and rounding, so no fingerprint covers them."""
+"""The settings of how a model is run. They change only speed, memory and rounding, and no fingerprint."""
 
 import re
 import shutil
@@ -21,32 +21,31 @@ class Runtime(Settings):
 
     @field_validator("device")
     @classmethod
-    def _is_a_device(cls, device: str) -> str:
+    def _check_device(cls, device: str) -> str:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,2})?", device):
             raise ValueError(f"'{device}' is not one of auto, cpu, cuda, cuda:N and mps")
         return device
 
     def repeatable(self) -> "Runtime":
-        """In bf16, a document's neighbours in a batch can change its vector enough to change a prediction."""
+        """Return these settings with fp32 in place of `auto`, so that outputs do not depend on batching."""
+        # In bf16, a document's neighbours in a batch can change its embedding enough to flip a prediction.
         return self.model_copy(update={"precision": "fp32"}) if self.precision == "auto" else self
 
     def onnx_precision(self, has_int8: bool) -> Literal["fp32", "int8"] | None:
-        """The file of an export to run, or None where torch was asked for or is the faster.
-
-        torch is imported only on a machine that has NVIDIA's driver.
-        """
+        """Choose which file of an ONNX export to run. Return None if torch was asked for, or is faster."""
         if self.device not in ("auto", "cpu") or self.precision == "bf16":
             return None
-        if self.device == "auto" and shutil.which("nvidia-smi"):
+        if self.device == "auto" and shutil.which("nvidia-smi"):  # torch is slow to import, so ask only here
             from hub_release.encoder.hardware import choose_device
 
             if choose_device().type == "cuda":
                 return None
-        if self.precision == "fp32":
-            return "fp32"
-        return "int8" if has_int8 else None if _cpu_has_bf16() else "fp32"
+        if self.precision == "auto" and has_int8:
+            return "int8"
+        return None if self.precision == "auto" and _cpu_has_bf16() else "fp32"
 
 
 def _cpu_has_bf16() -> bool:
-    flags = Path("/proc/cpuinfo")
-    return flags.is_file() and bool(re.search("avx512_bf16|amx_bf16", flags.read_text()))
+    """Return whether the CPU has bf16 instructions, without importing torch."""
+    cpuinfo = Path("/proc/cpuinfo")
+    return cpuinfo.is_file() and bool(re.search("avx512_bf16|amx_bf16", cpuinfo.read_text()))

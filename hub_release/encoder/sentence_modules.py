@@ -13,7 +13,7 @@ from hub_release.core.errors import InputError, StepError, first_line
 from hub_release.core.files import files_under
 
 MODULES = "modules.json"
-_SETTINGS = "config_sentence_transformers.json"
+_CONFIG = "config_sentence_transformers.json"
 
 
 def module_folders(folder: Path) -> list[Path]:
@@ -21,34 +21,35 @@ def module_folders(folder: Path) -> list[Path]:
     if not (folder / MODULES).is_file():
         return []
     try:
-        entries = json.loads((folder / MODULES).read_bytes())
-        needed = [entry["path"] for entry in entries if not entry["type"].endswith("Normalize")]
-        subfolders = [folder / entry["path"] for entry in entries]
+        modules = json.loads((folder / MODULES).read_bytes())
+        required = [module["path"] for module in modules if not module["type"].endswith("Normalize")]
+        subfolders = [folder / module["path"] for module in modules]
     except (ValueError, TypeError, KeyError) as error:
         raise InputError(f"{folder / MODULES} is damaged. Save the model again.") from error
-    present = set(folder.glob("*/"))
-    for path in needed:
-        if path and folder / path not in present:
+    existing = set(folder.glob("*/"))
+    for path in required:
+        if path and folder / path not in existing:
             raise InputError(f"{folder} lacks the folder {path} of its {MODULES}. Save the model again.")
-    return [subfolder for subfolder in subfolders if subfolder in present]
+    return [subfolder for subfolder in subfolders if subfolder in existing]
 
 
 def module_files(folder: Path) -> dict[str, Path]:
     """Return sentence-transformers' files by their paths in the folder. A plain checkpoint has none."""
     if not (folder / MODULES).is_file():
         return {}
-    files = [folder / MODULES, *folder.glob(_SETTINGS), *sorted(folder.glob("sentence_*_config.json"))]
+    files = [folder / MODULES, *folder.glob(_CONFIG), *sorted(folder.glob("sentence_*_config.json"))]
     for subfolder in module_folders(folder):
         files += files_under(subfolder)
     return {file.relative_to(folder).as_posix(): file for file in files}
 
 
 def module_inputs(label: str, folder: Path) -> dict[str, Path]:
-    """Return the same files as the inputs of a step."""
+    """Return sentence-transformers' files as a step's inputs, under names that start with `label`."""
     return {f"{label}/{name}": file for name, file in module_files(folder).items()}
 
 
 def copy_modules(source: Path, out: Path) -> None:
+    """Copy sentence-transformers' files, if `source` has any."""
     for name, file in module_files(source).items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, out / name)
@@ -60,12 +61,9 @@ class SentenceModules:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         pipeline = _load_pipeline(folder)
-        entries = json.loads((folder / MODULES).read_bytes())
-        self._modules = {
-            entry["path"]: module.float()
-            for entry, module in zip(entries, pipeline, strict=True)
-            if entry["path"]
-        }
+        paths = [module["path"] for module in json.loads((folder / MODULES).read_bytes())]
+        # The encoder's path is empty.
+        self._modules = {path: module.float() for path, module in zip(paths, pipeline, strict=True) if path}
         self.settings = {
             "modules": [type(module).__name__ for module in pipeline],
             "prompts": {name: prompt for name, prompt in pipeline.prompts.items() if prompt},
@@ -101,12 +99,13 @@ class SentenceModules:
 
 
 def _load_pipeline(folder: Path) -> Any:
+    """Load the folder with sentence-transformers, in the class that saved it."""
     import sentence_transformers
 
-    module_folders(folder)  # which explains a missing one
-    settings = read_config(folder, _SETTINGS) if (folder / _SETTINGS).is_file() else {}
+    module_folders(folder)  # it has a clearer message for a missing folder
+    config = read_config(folder, _CONFIG) if (folder / _CONFIG).is_file() else {}
     try:
-        pipeline_class = getattr(sentence_transformers, settings.get("model_type", "SentenceTransformer"))
+        pipeline_class = getattr(sentence_transformers, config.get("model_type", "SentenceTransformer"))
         return pipeline_class(str(folder), device="cpu", local_files_only=True)
     except MemoryError:
         raise

@@ -10,11 +10,13 @@ from hub_release.core.bundled import bundled
 from hub_release.core.settings import Settings
 
 VOCABULARY = bundled("training/tiny-vocabulary.txt")
-_SPECIAL = {name: f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep", "mask")}
+_SPECIAL_TOKENS = {name: f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep", "mask")}
 _MAX_LENGTH = 1024
 
 
 class TinyModel(Settings):
+    """The size of an untrained ModernBERT, and the seed of its weights."""
+
     layers: PositiveInt = 4
     heads: PositiveInt = 2
     head_size: PositiveInt = 32
@@ -23,17 +25,18 @@ class TinyModel(Settings):
 
 
 def make_tiny_model(settings: TinyModel, folder: Path) -> None:
+    """Save an untrained masked language model and its tokenizer in `folder`."""
     import torch
     from transformers import ModernBertConfig, ModernBertForMaskedLM
 
     from hub_release.encoder.checkpoints import save_checkpoint
 
-    tokenizer = _tokenizer()
-    width = settings.heads * settings.head_size
+    tokenizer = _build_tokenizer()
+    hidden_size = settings.heads * settings.head_size
     config = ModernBertConfig(
         vocab_size=len(tokenizer),
-        hidden_size=width,
-        intermediate_size=width * 3 // 2,
+        hidden_size=hidden_size,
+        intermediate_size=hidden_size * 3 // 2,
         num_hidden_layers=settings.layers,
         num_attention_heads=settings.heads,
         local_attention=settings.window,
@@ -50,15 +53,20 @@ def make_tiny_model(settings: TinyModel, folder: Path) -> None:
         save_checkpoint(ModernBertForMaskedLM(config), tokenizer, folder)
 
 
-def _tokenizer() -> Any:
-    """Whole words from a fixed list, and letters for the rest: it depends on no corpus."""
+def _build_tokenizer() -> Any:
+    """Build a WordPiece tokenizer that needs no corpus: it has a fixed list of words, and spells the rest."""
     from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
     from transformers import PreTrainedTokenizerFast
 
     letters = string.ascii_lowercase + string.digits
-    pieces = [*_SPECIAL.values(), *letters, *string.punctuation, *(f"##{letter}" for letter in letters)]
-    pieces += VOCABULARY.read_text(encoding="utf-8").split()
-    vocabulary = {piece: index for index, piece in enumerate(dict.fromkeys(pieces))}
+    tokens = [
+        *_SPECIAL_TOKENS.values(),
+        *letters,
+        *string.punctuation,
+        *(f"##{letter}" for letter in letters),
+    ]
+    tokens += VOCABULARY.read_text(encoding="utf-8").split()
+    vocabulary = {token: index for index, token in enumerate(dict.fromkeys(tokens))}
     tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
     tokenizer.normalizer = normalizers.BertNormalizer()
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
@@ -72,5 +80,5 @@ def _tokenizer() -> Any:
         tokenizer_object=tokenizer,
         model_max_length=_MAX_LENGTH,
         model_input_names=["input_ids", "attention_mask"],
-        **{f"{name}_token": token for name, token in _SPECIAL.items()},
+        **{f"{name}_token": token for name, token in _SPECIAL_TOKENS.items()},
     )

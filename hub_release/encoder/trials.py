@@ -1,4 +1,4 @@
-"""A moment's trial of what long work will ask of a model, so that a misfit is refused before it starts."""
+"""Quick trials that refuse an unsuitable model before hours of training are spent on it."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ import torch
 from hub_release.artifacts.models import read_config
 from hub_release.core.errors import InputError, first_line
 from hub_release.encoder.checkpoints import load_classifier, load_tokenizer, save_tokenizer
-from hub_release.encoder.padded import PaddedForward
+from hub_release.encoder.padded import PaddedForward, pad_inputs
 from hub_release.encoder.tokens import dummy_input
 
 _LENGTH = 24
@@ -22,15 +22,14 @@ _TOLERANCE = 1e-3
 def try_pretraining(model: Any) -> None:
     """Refuse a masked language model whose head cannot be run on the masked tokens alone."""
     document = dummy_input(model.config, _LENGTH)
-    input_ids = torch.from_numpy(document.ids).long()[None]
     positions = np.arange(1, len(document), 3)
     refusal = f"{model.name_or_path} cannot be pretrained"
     try:
         with torch.random.fork_rng(devices=[]):
-            expected = model(input_ids=input_ids, attention_mask=torch.ones_like(input_ids)).logits
+            expected = model(**pad_inputs(model, [document])).logits
         with torch.random.fork_rng(devices=[]):
             actual = PaddedForward(model).masked_logits([document], [positions])
-        is_same = torch.allclose(actual, expected[0, positions], _TOLERANCE, _TOLERANCE)
+        is_same = torch.allclose(actual, expected[0, positions], rtol=_TOLERANCE, atol=_TOLERANCE)
     except (ValueError, TypeError, AttributeError, IndexError, RuntimeError) as error:
         raise InputError(f"{refusal}: {first_line(error)}. Choose another model.") from error
     if not is_same:
@@ -40,7 +39,7 @@ def try_pretraining(model: Any) -> None:
 def try_fine_tuning(folder: Path) -> None:
     """Refuse a checkpoint that cannot be given a classifier's head, or cannot be run under one."""
     with torch.random.fork_rng(devices=[]):
-        PaddedForward(load_classifier(folder, labels=["no", "yes"]))  # which runs it
+        PaddedForward(load_classifier(folder, labels=["no", "yes"]))  # building it runs the model once
 
 
 def try_saving_tokenizer(folder: Path, trust_remote_code: bool = False) -> None:

@@ -47,16 +47,17 @@ def composer_file(path, model, change=lambda weights: None, local_theta=-1):
     return path
 
 
-@pytest.mark.parametrize(("stored", "meant"), [(-1, 50_000.0), (700, 700.0)])
-def test_the_converted_model_is_the_one_described(tiny_model, tmp_path, stored, meant):
+@pytest.mark.parametrize(("stored_theta", "expected_theta"), [(-1, 50_000.0), (700, 700.0)])
+def test_the_converted_model_is_the_one_described(tiny_model, tmp_path, stored_theta, expected_theta):
     config = hf.AutoConfig.from_pretrained(tiny_model)
     config.rope_parameters["full_attention"]["rope_theta"] = 50_000.0
-    config.rope_parameters["sliding_attention"]["rope_theta"] = meant
-    config.local_attention, config.initializer_range = 8, 0.3
+    config.rope_parameters["sliding_attention"]["rope_theta"] = expected_theta
+    config.local_attention = 8
+    config.initializer_range = 0.3
     config.layer_types = ["full_attention", "sliding_attention"] * 2
     original = hf.ModernBertForMaskedLM(config).eval()
     convert_composer(
-        composer_file(tmp_path / "c.pt", original, local_theta=stored), tiny_model, tmp_path / "out"
+        composer_file(tmp_path / "c.pt", original, local_theta=stored_theta), tiny_model, tmp_path / "out"
     )
 
     converted, report = hf.AutoModelForMaskedLM.from_pretrained(tmp_path / "out", output_loading_info=True)
@@ -70,7 +71,7 @@ def test_the_converted_model_is_the_one_described(tiny_model, tmp_path, stored, 
     ("change", "message"),
     [
         (lambda w: w["model.bert.final_norm.weight"].fill_(torch.nan), "holds NaN"),
-        (lambda w: w.update({"model.bert.pooler.weight": torch.ones(1)}), "pooler.weight' has no place"),
+        (lambda w: w.update({"model.bert.pooler.weight": torch.ones(1)}), "pooler.weight' is not a weight"),
         (lambda w: w.pop("model.bert.encoder.layers.1.attn.Wo.weight"), "lacks 1 weights"),
         (lambda w: w["model.decoder.weight"].add_(1), "not tied"),
         (lambda w: w.update({"model.decoder.bias": torch.ones(3)}), "Set `like`"),

@@ -14,7 +14,7 @@ from hub_release.artifacts.results import load_results
 from hub_release.classify.finetune import FineTuner
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import InputError, StepError
-from hub_release.encoder import engine as engines
+from hub_release.encoder import engine as engine_module
 from hub_release.encoder import hardware
 from hub_release.encoder.checkpoints import load_encoder
 from hub_release.encoder.classifier import freeze
@@ -33,39 +33,44 @@ WHOLE = Runtime(device="cpu", precision="fp32", micro_batch_tokens=4096)
 
 
 def run_out_above(model, tokens):
-    """The error comes in the middle of the backward pass, when later layers already have gradients."""
+    """Fail in the middle of the backward pass, when later layers already have gradients."""
 
     def fail(*_):
         raise torch.OutOfMemoryError("CUDA out of memory.")
 
     def watch(module, inputs, output):
         if len(output) > tokens:
-            output.register_hook(fail) if output.requires_grad else fail()
+            if not output.requires_grad:
+                fail()
+            output.register_hook(fail)
 
     model.base_model.layers[1].mlp_norm.register_forward_hook(watch)
 
 
 def test_fine_tuning_halves_its_micro_batches_and_keeps_its_gradient(capsys):
     plain = build(hf.AutoModelForSequenceClassification, modernbert())
-    tight, labels = copy.deepcopy(plain), [0, 1] * 4
-    run_out_above(tight, 45)
+    short_of_memory = copy.deepcopy(plain)
+    labels = [0, 1] * 4
+    run_out_above(short_of_memory, 45)
     losses = [
         FineTuner(Engine(model, WHOLE), load_protocol("paper"), 1, unweighted(2)).backward(DOCS, labels)
-        for model in (plain, tight)
+        for model in (plain, short_of_memory)
     ]
     assert losses[1] == pytest.approx(losses[0])
-    torch.testing.assert_close(gradients(tight), gradients(plain), atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(gradients(short_of_memory), gradients(plain), atol=1e-5, rtol=1e-4)
     assert "Out of memory" in capsys.readouterr().err
 
 
 def test_pretraining_and_inference_recover_too():
     plain = build(hf.AutoModelForMaskedLM, modernbert())
-    tight = copy.deepcopy(plain)
-    run_out_above(tight, 45)
-    np.testing.assert_allclose(Engine(tight, WHOLE).embed(DOCS), Engine(plain, WHOLE).embed(DOCS), atol=1e-5)
+    short_of_memory = copy.deepcopy(plain)
+    run_out_above(short_of_memory, 45)
+    np.testing.assert_allclose(
+        Engine(short_of_memory, WHOLE).embed(DOCS), Engine(plain, WHOLE).embed(DOCS), atol=1e-5
+    )
     batch = [Masked(doc, np.array([1, 3]), doc.ids[[1, 3]]) for doc in DOCS]
     moments = []
-    for model in (plain, tight):
+    for model in (plain, short_of_memory):
         trainer = Trainer(Engine(model, WHOLE), load_recipe("demo"), Accelerator(cpu=True))
         trainer.step(batch, 1e-3)
         moments.append([state["exp_avg"] for state in map(trainer.optimizer.state.get, model.parameters())])
@@ -115,10 +120,10 @@ def test_an_apple_gpu_that_fails_gives_way_to_the_cpu(monkeypatch, capsys):
 )
 def test_the_first_use_of_a_device_notices_other_results(config):
     model = build(hf.AutoModel, config)
-    assert engines.device_fault(model, torch.device("cpu")) is None
+    assert engine_module.device_fault(model, torch.device("cpu")) is None
     norm = next(module for module in model.modules() if isinstance(module, torch.nn.LayerNorm))
     norm.register_forward_hook(lambda module, inputs, output: output + torch.randn_like(output))
-    assert "differ" in engines.device_fault(model, torch.device("cpu"))
+    assert "differ" in engine_module.device_fault(model, torch.device("cpu"))
 
 
 def test_tf32_is_off_while_a_device_is_tried_and_on_again_afterwards(request):
@@ -131,7 +136,7 @@ def test_tf32_is_off_while_a_device_is_tried_and_on_again_afterwards(request):
 
     model = build(hf.AutoModel, modernbert())
     model.embeddings.norm.register_forward_hook(inexact_under_tf32)
-    assert engines.device_fault(model, torch.device("cpu")) is None
+    assert engine_module.device_fault(model, torch.device("cpu")) is None
     assert matmul.allow_tf32 and matmul.fp32_precision == "tf32"
 
 
@@ -152,17 +157,19 @@ def test_a_device_that_refuses_dropout_below_frozen_layers_is_found_by_the_trial
             raise NotImplementedError("scaled_dot_product_attention for MPS does not support dropout.")
         return stock(query, *others, dropout_p=dropout_p, **options)
 
-    config, cpu = bert_like("electra"), torch.device("cpu")
+    config = bert_like("electra")
+    cpu = torch.device("cpu")
     config.embedding_size = config.hidden_size
     model = build(hf.AutoModelForSequenceClassification, config)
     monkeypatch.setattr(F, "scaled_dot_product_attention", like_mps)
-    weights, random_state = copy.deepcopy(model.state_dict()), torch.get_rng_state()
-    assert engines.device_fault(model, cpu) is None
+    weights = copy.deepcopy(model.state_dict())
+    random_state = torch.get_rng_state()
+    assert engine_module.device_fault(model, cpu) is None
     torch.testing.assert_close(model.state_dict(), weights, atol=0, rtol=0)
     assert torch.equal(torch.get_rng_state(), random_state) and not gradients(model) and not model.training
     freeze(model, True, 0.5)
-    assert "does not support dropout" in engines.device_fault(model, cpu)
-    assert engines.device_fault(model.requires_grad_(False), cpu) is None  # it is never trained
+    assert "does not support dropout" in engine_module.device_fault(model, cpu)
+    assert engine_module.device_fault(model.requires_grad_(False), cpu) is None  # it is never trained
 
 
 def with_a_card(monkeypatch, capability):
@@ -187,7 +194,7 @@ def test_a_card_that_torch_has_no_kernels_for_is_not_taken(monkeypatch, capsys):
 
 def test_a_card_whose_step_fails_gives_way_to_the_cpu_unless_it_was_asked_for(monkeypatch, capsys):
     with_a_card(monkeypatch, (8, 0))
-    monkeypatch.setattr(engines, "device_fault", lambda *_: "no kernel image is available")
+    monkeypatch.setattr(engine_module, "device_fault", lambda *_: "no kernel image is available")
     model = build(hf.AutoModel, modernbert())
     assert Engine(model).device.type == "cpu" and "no kernel image" in capsys.readouterr().err
     with pytest.raises(InputError, match="no kernel image"):
@@ -256,17 +263,20 @@ ON_A_GPU = [
 @pytest.mark.parametrize(("device", "precision"), ON_A_GPU)
 @pytest.mark.parametrize("config", [modernbert(), bert_like("roberta")], ids=lambda c: c.model_type)
 def test_a_gpu_gives_the_cpus_logits_and_gradients_and_trains(config, device, precision):
-    docs, found = documents([1, 16, 17, 33, 300]), []
+    docs = documents([1, 16, 17, 33, 300])
+    outputs = []
     for runtime in (WHOLE, Runtime(device=device, precision=precision)):
         model = build(hf.AutoModelForSequenceClassification, config)
         engine = Engine(model, runtime)
         logits = engine.class_logits(docs)
         logits.logsumexp(1).mean().backward()
-        found.append([logits.cpu(), torch.cat([grad.cpu().flatten() for grad in gradients(model).values()])])
+        outputs.append(
+            [logits.cpu(), torch.cat([grad.cpu().flatten() for grad in gradients(model).values()])]
+        )
     assert engine.device.type == device
     assert ("sdpa" in engine.description["engine"]) == (precision == "fp32")
-    for exact, other in zip(*found, strict=True):
-        assert (exact - other).norm() < (0.1 if precision == "bf16" else 1e-3) * exact.norm()
+    for on_cpu, on_gpu in zip(*outputs, strict=True):
+        assert (on_cpu - on_gpu).norm() < (0.1 if precision == "bf16" else 1e-3) * on_cpu.norm()
     assert np.isfinite(
         FineTuner(engine, load_protocol("paper"), 1, unweighted(2)).step(docs, [0, 1, 0, 1, 0])
     )

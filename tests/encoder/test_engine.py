@@ -17,12 +17,13 @@ from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Masked, Tokens, tokenize
 
 FP32 = Runtime(precision="fp32", compile=False, micro_batch_tokens=64)
-WINDOW, REACH = 16, 8
+WINDOW = 16
+HALF_WINDOW = 8
 LENGTHS = [
     [1],
-    [REACH, REACH + 1, REACH + 2],
+    [HALF_WINDOW, HALF_WINDOW + 1, HALF_WINDOW + 2],
     [WINDOW - 1, WINDOW, WINDOW + 1],
-    [4 * REACH - 1, 4 * REACH, 4 * REACH + 1],
+    [4 * HALF_WINDOW - 1, 4 * HALF_WINDOW, 4 * HALF_WINDOW + 1],
     [40, 40, 1, 1, 97],
     *(np.random.default_rng(seed).integers(1, 70, 6).tolist() for seed in range(3)),
 ]
@@ -31,7 +32,7 @@ SPECIAL = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")
 
 
 def build(auto_class, config):
-    """Large weights make attention sharp, so that a wrong mask shows."""
+    """Build a random model. Large weights make attention sharp, so that a wrong mask shows."""
     torch.manual_seed(0)
     model = auto_class.from_config(config).eval()
     for name, parameter in model.named_parameters():
@@ -56,9 +57,9 @@ def stock_inputs(model, docs):
 
 
 def gradients(model):
-    found = {name: p.grad.clone() for name, p in model.named_parameters() if p.grad is not None}
+    by_name = {name: p.grad.clone() for name, p in model.named_parameters() if p.grad is not None}
     model.zero_grad()
-    return found
+    return by_name
 
 
 def assert_close(ours, stock):
@@ -87,8 +88,8 @@ def check_masked_lm(model, docs, runtime=FP32):
     inputs = stock_inputs(model, docs)
     positions = [np.arange(index % 2, len(doc), 3) for index, doc in enumerate(docs)]
     labels = torch.full_like(inputs["input_ids"], -100)
-    for row, own in enumerate(positions):
-        labels[row, own] = inputs["input_ids"][row, own]
+    for row, columns in enumerate(positions):
+        labels[row, columns] = inputs["input_ids"][row, columns]
     stock = model(**inputs, labels=labels)
     stock.loss.backward()
     expected = gradients(model)
@@ -98,8 +99,8 @@ def check_masked_lm(model, docs, runtime=FP32):
     assert_close(logits, stock.logits[labels >= 0])
     assert_close(loss, stock.loss)
     assert_close(gradients(model), expected)
-    examples = [Masked(doc, own, doc.ids[own]) for doc, own in zip(docs, positions, strict=True)]
-    with mock.patch("hub_release.encoder.kernels._LOGIT_ROWS", 16):
+    examples = [Masked(doc, masked, doc.ids[masked]) for doc, masked in zip(docs, positions, strict=True)]
+    with mock.patch("hub_release.encoder.kernels._LOGIT_CHUNK_SIZE", 16):
         loss = engine.masked_loss(examples) / len(logits)
     loss.backward()
     assert_close(loss, stock.loss)
@@ -154,7 +155,7 @@ def test_a_pairs_halves_and_a_spelt_out_padding_token_are_read_as_by_stock(famil
     model = build(hf.AutoModel, bert_like(family))
     doc = Tokens(np.array([5, 6, model.config.pad_token_id, 7, 8]), np.array([0, 0, 0, 1, 1]))
     stock = model(
-        **stock_inputs(model, [doc]), token_type_ids=torch.tensor(doc.types, device=model.device)[None]
+        **stock_inputs(model, [doc]), token_type_ids=torch.tensor(doc.type_ids, device=model.device)[None]
     )
     assert_close(torch.from_numpy(Engine(model, FP32).embed([doc])), stock[0].mean(1).cpu())
 
@@ -169,7 +170,8 @@ def test_a_model_with_code_of_its_own_keeps_its_forward_pass():
 @pytest.mark.parametrize("key", ["hidden_dropout_prob", "attention_probs_dropout_prob"])
 def test_dropout_spreads_the_states_as_stocks_does(key):
     rates = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0, key: 0.3}
-    model, docs = build(hf.AutoModelForMaskedLM, bert_like("bert", **rates)).train(), documents([12]) * 1500
+    model = build(hf.AutoModelForMaskedLM, bert_like("bert", **rates)).train()
+    docs = documents([12]) * 1500
     with torch.no_grad():
         ours = Engine(model, FP32).masked_logits(docs, [np.array([4])] * len(docs))
         stock = model(**stock_inputs(model, docs)).logits[:, 4]
@@ -179,22 +181,25 @@ def test_dropout_spreads_the_states_as_stocks_does(key):
 
 def test_the_first_token_alone_gets_the_attention_dropout_that_it_gets_among_others():
     config = bert_like("bert", num_hidden_layers=1, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.3)
-    model, docs = build(hf.AutoModelForSequenceClassification, config).train(), documents([12]) * 1500
+    model = build(hf.AutoModelForSequenceClassification, config).train()
+    docs = documents([12]) * 1500
     with torch.no_grad():
-        ours, stock = Engine(model, FP32).class_logits(docs), model(**stock_inputs(model, docs)).logits
+        ours = Engine(model, FP32).class_logits(docs)
+        stock = model(**stock_inputs(model, docs)).logits
     assert (ours.mean(0) - stock.mean(0)).abs().max() < 0.2 * stock.std(0).max()
     assert ours.std(0).mean().item() == pytest.approx(stock.std(0).mean().item(), rel=0.1)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_checkpointing_draws_the_same_dropout_again(precision):
-    model, found = build(hf.AutoModelForSequenceClassification, bert_like("roberta")).train(), []
+    model = build(hf.AutoModelForSequenceClassification, bert_like("roberta")).train()
+    gradients_by_run = []
     for checkpointing in (False, True):
         torch.manual_seed(1)
         engine = Engine(model, Runtime(precision=precision, gradient_checkpointing=checkpointing))
         engine.class_logits(documents([30, 9])).sum().backward()
-        found.append(gradients(model))
-    torch.testing.assert_close(*found, atol=0.02 if precision == "bf16" else 1e-5, rtol=0.05)
+        gradients_by_run.append(gradients(model))
+    torch.testing.assert_close(*gradients_by_run, atol=0.02 if precision == "bf16" else 1e-5, rtol=0.05)
 
 
 @pytest.mark.parametrize("config", [modernbert(), bert_like("bert")], ids=["modernbert", "bert"])
@@ -285,10 +290,12 @@ def test_on_modernbert_base_banding_rounds_no_worse_than_stock_s_other_attention
     """Blocks add up in another order, and this model magnifies that beyond 1e-4, as it does stock's own."""
     monkeypatch.setattr(hardware, "prefers_onednn", lambda *_: False)
     folder, docs = real_model_and_documents(260)
-    model, positions = load_masked_lm(folder), np.arange(0, 260, 3)
-    engine, inputs = Engine(model, Runtime(precision="fp32")), stock_inputs(model, docs)
+    model = load_masked_lm(folder)
+    positions = np.arange(0, 260, 3)
+    engine = Engine(model, Runtime(precision="fp32"))
+    inputs = stock_inputs(model, docs)
 
-    def outcome(attention):
+    def logits_and_gradients(attention):
         if attention == "ours":
             logits = engine.masked_logits(docs, [positions])
         else:
@@ -297,5 +304,5 @@ def test_on_modernbert_base_banding_rounds_no_worse_than_stock_s_other_attention
         F.cross_entropy(logits, inputs["input_ids"][0, positions]).backward()
         return logits.detach(), torch.cat([gradient.flatten() for gradient in gradients(model).values()])
 
-    for sdpa, eager, ours in zip(*map(outcome, ("sdpa", "eager", "ours")), strict=True):
+    for sdpa, eager, ours in zip(*map(logits_and_gradients, ("sdpa", "eager", "ours")), strict=True):
         assert (ours - sdpa).norm() <= 3 * (eager - sdpa).norm()

@@ -18,8 +18,8 @@ def formula(query, key, value, mask):
 def test_output_and_gradients_follow_the_formula(batch, queries, keys, masked):
     torch.manual_seed(0)
     inputs = [torch.randn(batch, 2, n, 16).bfloat16().requires_grad_() for n in (queries, keys, keys)]
-    exact = [part.detach().double().requires_grad_() for part in inputs]
-    upstream = torch.randn(batch, 2, queries, 16).bfloat16()
+    exact = [tensor.detach().double().requires_grad_() for tensor in inputs]
+    grad_output = torch.randn(batch, 2, queries, 16).bfloat16()
     far = (torch.arange(queries)[:, None] - torch.arange(keys)).abs() > 8
     mask = torch.zeros(queries, keys).masked_fill(far & masked, -torch.inf)
 
@@ -28,7 +28,7 @@ def test_output_and_gradients_follow_the_formula(batch, queries, keys, masked):
     expected = formula(*exact, mask)
 
     assert ours.dtype == torch.bfloat16
-    found = [ours, *torch.autograd.grad(ours, inputs, upstream)]
-    wanted = [expected, *torch.autograd.grad(expected, exact, upstream.double())]
-    for one, other in zip(found, wanted, strict=True):
-        assert (one - other).norm() <= 0.015 * other.norm() + 1e-6
+    actual_tensors = [ours, *torch.autograd.grad(ours, inputs, grad_output)]
+    expected_tensors = [expected, *torch.autograd.grad(expected, exact, grad_output.double())]
+    for actual, reference in zip(actual_tensors, expected_tensors, strict=True):
+        assert (actual - reference).norm() <= 0.015 * reference.norm() + 1e-6

@@ -41,8 +41,8 @@ LABELS = ["no", "yes"]
 
 def texts(count, seed):
     """Texts of 3 to 40 words, the longest first: stock BigBird stays dense after its first short input."""
-    draw = random.Random(seed)
-    return [" ".join(draw.choices(WORDS, k=length)) for length in np.linspace(40, 3, count, dtype=int)]
+    rng = random.Random(seed)
+    return [" ".join(rng.choices(WORDS, k=length)) for length in np.linspace(40, 3, count, dtype=int)]
 
 
 TEST_TEXTS = texts(8, seed=1)
@@ -134,12 +134,12 @@ def test_export(trial):
     session = onnxruntime.InferenceSession(folder / "onnx/model.onnx")
     tokenizer = Tokenizer.from_file(str(folder / "onnx/tokenizer.json"))
     for tokens, expected in zip(tokenizer.encode_batch(TEST_TEXTS), trial.stock_logits, strict=True):
-        known = {
+        inputs = {
             "input_ids": tokens.ids,
             "attention_mask": tokens.attention_mask,
             "token_type_ids": tokens.type_ids,
         }
-        [logits] = session.run(None, {entry.name: [known[entry.name]] for entry in session.get_inputs()})
+        [logits] = session.run(None, {node.name: [inputs[node.name]] for node in session.get_inputs()})
         np.testing.assert_allclose(logits[0], expected, atol=1e-3, rtol=1e-3)
 
 

@@ -73,8 +73,8 @@ def _save_tokenizer(name, folder):
         tokens = [*_BYTE_LEVEL[name], *sorted(ByteLevel.alphabet()), *map("".join, merges)]
         options = {"vocab": {token: index for index, token in enumerate(tokens)}, "merges": merges}
     else:
-        pieces = [*_UNIGRAM[name], "▁", *(f"▁{word}" for word in WORDS), *_LETTERS]
-        options = {"vocab": [(piece, 0.0 if piece in _UNIGRAM[name] else -1.0) for piece in pieces]}
+        tokens = [*_UNIGRAM[name], "▁", *(f"▁{word}" for word in WORDS), *_LETTERS]
+        options = {"vocab": [(token, 0.0 if token in _UNIGRAM[name] else -1.0) for token in tokens]}
     tokenizer = getattr(hf, name)(**options)
     tokenizer.save_pretrained(folder)
     return tokenizer

@@ -27,7 +27,8 @@ from hub_release.pretrain.trainer import Trainer
 from tests.corpora import sentences, write_corpus, write_recipe
 from tests.encoder.test_attention import formula
 
-DEVICE, ON_GPU = gpu.DEVICE, gpu.DEVICE.type == "cuda"
+DEVICE = gpu.DEVICE
+ON_GPU = DEVICE.type == "cuda"
 HAS_FLASH_KERNELS = ON_GPU and has_fast_bf16(DEVICE)
 LENGTHS = [1, 63, 64, 65, 129, 300, 2100 if ON_GPU else 9]
 PRETRAIN = """
@@ -43,8 +44,8 @@ def exact_fp32():
         yield
 
 
-def relative_error(found, expected):
-    return ((found.double() - expected.double()).norm() / expected.double().norm()).item()
+def relative_error(actual, expected):
+    return ((actual.double() - expected.double()).norm() / expected.double().norm()).item()
 
 
 def flat_gradients(model):
@@ -64,13 +65,14 @@ def test_an_attention_kernel_gives_the_formulas_output_and_gradients(kernel, hal
     if kernel is FlashAttention and not importlib.util.find_spec("flash_attn"):
         pytest.skip("needs flash-attn")
     torch.manual_seed(0)
-    drawn = torch.randn(4, sum(LENGTHS), 12 if ON_GPU else 1, 64).bfloat16()
-    inputs, exact = drawn[:3].to(DEVICE).requires_grad_(), drawn[:3].float().requires_grad_()
-    found = kernel(LENGTHS, DEVICE)(*inputs, half_window, 0.0)
+    samples = torch.randn(4, sum(LENGTHS), 12 if ON_GPU else 1, 64).bfloat16()
+    inputs = samples[:3].to(DEVICE).requires_grad_()
+    exact = samples[:3].float().requires_grad_()
+    actual = kernel(LENGTHS, DEVICE)(*inputs, half_window, 0.0)
     expected = formula(*exact, LENGTHS, half_window)
-    found.backward(drawn[3].to(DEVICE))
-    expected.backward(drawn[3].float())
-    assert relative_error(found.cpu(), expected) < 0.02
+    actual.backward(samples[3].to(DEVICE))
+    expected.backward(samples[3].float())
+    assert relative_error(actual.cpu(), expected) < 0.02
     assert relative_error(inputs.grad.cpu(), exact.grad) < 0.02
 
 
@@ -78,20 +80,22 @@ def test_an_attention_kernel_gives_the_formulas_output_and_gradients(kernel, hal
 def test_a_precision_gives_the_stock_loss_and_gradients(precision, tolerance):
     if precision == "bf16" and ON_GPU and not has_fast_bf16(DEVICE):
         pytest.skip("needs a GPU with bf16")
-    ours, batch = gpu.random_model(), gpu.random_examples([9, 63, 64, 65, 129, 300])
+    ours = gpu.random_model()
+    batch = gpu.random_examples([9, 63, 64, 65, 129, 300])
     stock = copy.deepcopy(ours).to(DEVICE)
     expected = stock_loss(stock, batch)
     expected.backward()
     engine = Engine(ours, Runtime(device=DEVICE.type, precision=precision, compile=False))
-    found = engine.masked_loss(batch) / sum(len(example.targets) for example in batch)
-    found.backward()
-    assert relative_error(found, expected) < tolerance / 10
+    actual = engine.masked_loss(batch) / sum(len(example.targets) for example in batch)
+    actual.backward()
+    assert relative_error(actual, expected) < tolerance / 10
     assert relative_error(flat_gradients(ours), flat_gradients(stock)) < tolerance
 
 
 def test_the_optimiser_s_first_step_is_that_of_plain_adam():
     """StableAdamW clips no update at first. On a GPU it runs its Triton kernels."""
-    ours, batch = gpu.random_model(), gpu.random_examples([9, 65, 129])
+    ours = gpu.random_model()
+    batch = gpu.random_examples([9, 65, 129])
     stock = copy.deepcopy(ours).to(DEVICE)
     start = torch.nn.utils.parameters_to_vector(stock.parameters()).detach()
     recipe = load_recipe("paper")
@@ -99,13 +103,14 @@ def test_the_optimiser_s_first_step_is_that_of_plain_adam():
     Trainer(engine, recipe, Accelerator(cpu=not ON_GPU)).step(batch, recipe.learning_rate)
     stock_loss(stock, batch).backward()
     torch.optim.Adam(stock.parameters(), recipe.learning_rate, recipe.betas, recipe.epsilon).step()
-    found, expected = (torch.nn.utils.parameters_to_vector(model.parameters()) for model in (ours, stock))
-    assert relative_error(found - start, expected - start) < 0.02
+    actual, expected = (torch.nn.utils.parameters_to_vector(model.parameters()) for model in (ours, stock))
+    assert relative_error(actual - start, expected - start) < 0.02
 
 
 @pytest.mark.long
 def test_killed_pretraining_resumes_to_the_weights_of_an_unbroken_run(tmp_path, capsys):
-    model, killed = tmp_path / "model", tmp_path / "killed"
+    model = tmp_path / "model"
+    killed = tmp_path / "killed"
     make_tiny_model(TinyModel(layers=22, heads=12, head_size=64) if ON_GPU else TinyModel(), model)
     corpus = write_corpus(tmp_path / "c", sentences(0, 150))
     recipe = write_recipe(
@@ -126,7 +131,8 @@ def test_killed_pretraining_resumes_to_the_weights_of_an_unbroken_run(tmp_path, 
 
     resumed = trained_weights(killed)
     assert "resumed at step" in capsys.readouterr().err
-    start, unbroken = flat_weights(model), trained_weights(tmp_path / "unbroken")
+    start = flat_weights(model)
+    unbroken = trained_weights(tmp_path / "unbroken")
     # A GPU's sums have no fixed order.
     assert relative_error(resumed - start, unbroken - start) <= (0.05 if ON_GPU else 0)
 
