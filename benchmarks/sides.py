@@ -1,4 +1,7 @@
-"""Each side of the engine's benchmark. A side runs in a process of its own, so its peak memory is its own."""
+"""The sides that `benchmarks.engine` compares: stock transformers and this engine, on each workload.
+
+Each side is called in a new process, so that the peak memory of the process is that of the side.
+"""
 
 import json
 import os
@@ -10,15 +13,15 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
 import torch
 import transformers
 from accelerate import Accelerator
-from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks import workloads
 from hub_release import evaluate_models
@@ -30,6 +33,7 @@ from hub_release.encoder import hardware
 from hub_release.encoder.checkpoints import load_classifier, load_encoder, load_masked_lm, load_tokenizer
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.loss import TaskLoss
+from hub_release.encoder.padded import pad_inputs
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Masked, Tokens, token_count
 from hub_release.pretrain.settings import load_recipe
@@ -39,10 +43,13 @@ from hub_release.tasks.task import load_task
 PROTOCOL: Any = load_protocol("paper")
 DEVICE = hardware.choose_device()
 BF16 = hardware.has_fast_bf16(DEVICE)
+_IGNORED_LABEL = -100
 
 
 @dataclass(frozen=True)
 class Setup:
+    """What both sides of a comparison are given."""
+
     model: Path
     data: Path
     steps: int
@@ -51,94 +58,102 @@ class Setup:
     epochs: int = 1  # over the same steps; only the last is timed
 
 
-@dataclass(frozen=True)
-class Measured:
-    steps: int
-    tokens: int  # real ones, without padding
+class Timing(NamedTuple):
+    """The time and memory that a side took."""
+
     seconds: float
     warm_up_seconds: float  # with any compiling
     peak_bytes: int
-    path: str = "stock"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One side's result."""
+
+    steps: int
+    tokens: int  # without padding
+    timing: Timing
+    engine: str = "stock"
     remark: str = ""
 
     @property
     def speed(self) -> float:
-        return self.tokens / self.seconds
+        """Tokens per second."""
+        return self.tokens / self.timing.seconds
 
 
 def _now() -> float:
     if DEVICE.type == "cuda":
         torch.cuda.synchronize()
-    # On one core, CPU time leaves out what other programs take.
-    return (
-        time.process_time() if DEVICE.type == "cpu" and torch.get_num_threads() == 1 else time.perf_counter()
-    )
+    if DEVICE.type == "cpu" and torch.get_num_threads() == 1:
+        return time.process_time()  # which leaves out what other programs take
+    return time.perf_counter()
 
 
-def _peak() -> int:
+def _peak_bytes() -> int:
     if DEVICE.type == "cuda":
         return torch.cuda.max_memory_allocated()
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def _timed(
-    step: Callable[[Any], object], warm_up: Sequence[Any], steps: Sequence[Any]
-) -> tuple[float, float, int]:
-    ends = [_now()]
-    for batches in (warm_up, steps):
-        for batch in batches:
-            step(batch)
-        ends.append(_now())
-    return ends[2] - ends[1], ends[1] - ends[0], _peak()
+def _time_steps(run_step: Callable[[Any], object], warm_up: Sequence[Any], steps: Sequence[Any]) -> Timing:
+    started = _now()
+    for batch in warm_up:
+        run_step(batch)
+    warmed_up = _now()
+    for batch in steps:
+        run_step(batch)
+    return Timing(_now() - warmed_up, warmed_up - started, _peak_bytes())
 
 
-def _runtime(setup: Setup, **more: Any) -> Runtime:
-    return Runtime(precision="bf16" if setup.bf16 else "fp32", **more)
+def _runtime(setup: Setup, gradient_checkpointing: bool = False) -> Runtime:
+    return Runtime(precision="bf16" if setup.bf16 else "fp32", gradient_checkpointing=gradient_checkpointing)
 
 
-def _padded(docs: Sequence[Tokens], model: Any) -> dict[str, torch.Tensor]:
-    ids = pad_sequence([torch.tensor(doc.ids) for doc in docs], True, model.config.pad_token_id)
-    real = pad_sequence([torch.ones(len(doc), dtype=torch.long) for doc in docs], True)
-    return {"input_ids": ids.to(DEVICE), "attention_mask": real.to(DEVICE)}
+def _labelled_tokens(steps: Sequence[workloads.LabelledRows]) -> int:
+    return token_count(document for step in steps for document, _ in step)
 
 
-def _count(steps: Sequence[workloads.Labelled]) -> int:
-    return sum(len(doc) for step in steps for doc, _ in step)
+def _masked_tokens(steps: Sequence[Sequence[Masked]]) -> int:
+    return token_count(example.tokens for step in steps for example in step)
 
 
-def stock_finetuning(setup: Setup, grouped: bool) -> Measured:
+def stock_finetuning(setup: Setup, grouped: bool) -> Measurement:
+    """Fine-tune with the stock Trainer, on batches that are shuffled or `grouped` by length."""
     tokenizer = load_tokenizer(setup.model)
-    steps = workloads.task_steps(
-        workloads.task_rows(tokenizer, setup.data), setup.batch_size, setup.steps, grouped
-    )
+    rows = workloads.task_rows(tokenizer, setup.data)
+    steps = workloads.task_steps(rows, setup.batch_size, setup.steps, grouped)
     # Padded, a whole step of ModernBERT takes over a minute, so that side warms up on a short one.
-    warm_up = steps * (setup.epochs - 1) or [steps[0] if grouped else workloads.shortened(steps[0])]
-    rows = [
-        {"input_ids": doc.ids.tolist(), "labels": label} for step in warm_up + steps for doc, label in step
+    warm_up = steps * (setup.epochs - 1) or [steps[0] if grouped else workloads.shorten(steps[0])]
+    dataset = [
+        {"input_ids": document.ids.tolist(), "labels": label}
+        for step in warm_up + steps
+        for document, label in step
     ]
     model = load_classifier(setup.model, load_task(workloads.TASK).labels)
-    timing = _stock_trainer(setup, model, transformers.DataCollatorWithPadding(tokenizer), rows, len(warm_up))
-    return Measured(len(steps), _count(steps), *timing)
+    collator = transformers.DataCollatorWithPadding(tokenizer)
+    timing = _time_stock_trainer(setup, model, collator, dataset, len(warm_up))
+    return Measurement(len(steps), _labelled_tokens(steps), timing)
 
 
-def _stock_trainer(
-    setup: Setup, model: Any, collator: Any, rows: list[dict[str, Any]], warm_up: int
-) -> tuple[float, float, int]:
+def _time_stock_trainer(
+    setup: Setup, model: Any, collator: Any, dataset: list[dict[str, Any]], warm_up_steps: int
+) -> Timing:
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # stock keeps the defaults
         os.environ.pop(cache)
-    ends = []
+    times = []  # at the start, and after each step
 
     class Clock(transformers.TrainerCallback):
         def on_train_begin(self, *_: Any, **__: Any) -> None:
-            ends.append(_now())
+            times.append(_now())
 
         on_step_end = on_train_begin
 
     with tempfile.TemporaryDirectory() as out:
         arguments = transformers.TrainingArguments(
             out,
-            per_device_train_batch_size=min(setup.batch_size, workloads.STOCK_BATCH),
-            gradient_accumulation_steps=max(1, setup.batch_size // workloads.STOCK_BATCH),
+            per_device_train_batch_size=min(setup.batch_size, workloads.STOCK_MICRO_BATCH),
+            gradient_accumulation_steps=max(1, setup.batch_size // workloads.STOCK_MICRO_BATCH),
             learning_rate=PROTOCOL.learning_rate,
             weight_decay=PROTOCOL.weight_decay,
             num_train_epochs=1,
@@ -149,57 +164,60 @@ def _stock_trainer(
             disable_tqdm=True,
         )
         trainer = transformers.Trainer(
-            model, arguments, data_collator=collator, train_dataset=rows, callbacks=[Clock()]
+            model, arguments, data_collator=collator, train_dataset=dataset, callbacks=[Clock()]
         )
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.train()
-    return ends[-1] - ends[warm_up], ends[warm_up] - ends[0], _peak()
+    return Timing(times[-1] - times[warm_up_steps], times[warm_up_steps] - times[0], _peak_bytes())
 
 
-def our_finetuning(setup: Setup, **runtime: Any) -> Measured:
+def our_finetuning(setup: Setup) -> Measurement:
+    """Fine-tune with the engine, and compare its speed with the machine's best matrix multiplication."""
     rows = workloads.task_rows(load_tokenizer(setup.model), setup.data)
     steps = workloads.task_steps(rows, setup.batch_size, setup.steps)
     model = load_classifier(setup.model, load_task(workloads.TASK).labels)
-    engine = Engine(model, _runtime(setup, **runtime), expected_tokens=PROTOCOL.epochs * _count([rows]))
+    engine = Engine(model, _runtime(setup), expected_tokens=PROTOCOL.epochs * _labelled_tokens([rows]))
     trainer = FineTuner(engine, PROTOCOL, 1000, [TaskLoss(False, torch.ones(model.config.num_labels))])
-    before = hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2)
     warm_up = steps * (setup.epochs - 1) or steps[:1]
-    timing = _timed(lambda step: trainer.step(*zip(*step, strict=True)), warm_up, steps)
-    rate = max(before, hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2))
-    share = _count(steps) * engine.flops_per_token(training=True) / timing[0] / rate
-    remark = f"{share:.0%} of this machine's best matrix-multiplication rate, {rate / 1e9:.0f} GFLOP/s"
-    return Measured(len(steps), _count(steps), *timing, engine.description["engine"], remark)
+
+    rate_before = hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2)
+    timing = _time_steps(lambda step: trainer.step(*zip(*step, strict=True)), warm_up, steps)
+    rate_after = hardware.matmul_rate(DEVICE, engine.dtype, model.config.hidden_size, seconds=2)
+    best_rate = max(rate_before, rate_after)
+
+    tokens = _labelled_tokens(steps)
+    share = tokens * engine.flops_per_token(training=True) / timing.seconds / best_rate
+    remark = f"{share:.0%} of this machine's best matrix-multiplication rate, {best_rate / 1e9:.0f} GFLOP/s"
+    return Measurement(len(steps), tokens, timing, engine.description["engine"], remark)
 
 
-def memory_over_epochs(setup: Setup, epochs: int = 5) -> Measured:
-    """A whole `evaluate`, whose peak memory is noted after each epoch."""
-    peaks, tokens, train_epoch = [], [], finetune._train_epoch
+def memory_over_epochs(setup: Setup, epochs: int = 5) -> Measurement:
+    """Run a whole `evaluate`, and record its peak memory after each epoch."""
+    peaks = []
+    tokens_by_epoch = []
+    train_epoch = finetune._train_epoch
 
-    def noting(trainer: Any, docs: list[Tokens], *rest: Any) -> float:
-        loss = train_epoch(trainer, docs, *rest)
-        peaks.append(_peak())
-        tokens.append(token_count(docs))
+    def train_and_record(trainer: Any, documents: list[Tokens], *args: Any) -> float:
+        loss = train_epoch(trainer, documents, *args)
+        peaks.append(_peak_bytes())
+        tokens_by_epoch.append(token_count(documents))
         return loss
 
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(finetune, "_train_epoch", noting):
-        protocol = Path(folder, "sample.yaml")
+    with tempfile.TemporaryDirectory() as out, mock.patch.object(finetune, "_train_epoch", train_and_record):
+        protocol = Path(out, "sample.yaml")
         protocol.write_text(f"extends: paper\nepochs: {epochs}\nmax_train_rows: 256\nmax_test_rows: 24\n")
-        options = {
-            "tasks": [workloads.TASK],
-            "data": setup.data,
-            "protocol": protocol,
-            "seeds": 1,
-            "yes": True,
-        }
-        [result] = evaluate_models([setup.model], folder, **options)
+        [result] = evaluate_models(
+            [setup.model], out, tasks=[workloads.TASK], data=setup.data, protocol=protocol, seeds=1, yes=True
+        )
     by_epoch = ", ".join(f"{peak / 1e9:.2f}" for peak in peaks)
     remark = f"peak GB by epoch: {by_epoch}; the last is {peaks[-1] / peaks[0]:.3f}× the first"
     steps = epochs * 256 // PROTOCOL.batch_size
-    return Measured(steps, sum(tokens), result.seconds, 0, _peak(), result.environment["engine"], remark)
+    timing = Timing(result.seconds, 0, _peak_bytes())
+    return Measurement(steps, sum(tokens_by_epoch), timing, result.environment["engine"], remark)
 
 
-# It names only modules that both versions of the package have.
-_SMALL_MLM = """
+# This also runs at an earlier commit, so it imports only what both versions of the package have.
+_SMALL_MLM_SCRIPT = """
 import json, pickle, resource, sys, time
 from pathlib import Path
 from accelerate import Accelerator
@@ -209,70 +227,75 @@ from hub_release.encoder.engine import Engine
 from hub_release.pretrain.settings import load_recipe
 from hub_release.pretrain.trainer import Trainer
 engine = Engine(load_masked_lm(Path(sys.argv[1])), Runtime(device="cpu"), expected_tokens=10**6)
-trainer, times = Trainer(engine, load_recipe("paper"), Accelerator(cpu=True)), []
+trainer = Trainer(engine, load_recipe("paper"), Accelerator(cpu=True))
 steps = pickle.load(sys.stdin.buffer)
+seconds = []
 for batch in (steps[0], *steps):
     started = time.process_time()
     trainer.step(batch, 1e-4)
-    times.append(time.process_time() - started)
-tokens = sum(len(each.tokens) for batch in steps for each in batch)
-peak = resource.getrusage(0).ru_maxrss * 1024
-print(json.dumps([len(steps), tokens, sum(times[1:]), times[0], peak, engine.description["engine"]]))
+    seconds.append(time.process_time() - started)
+peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+timing = [sum(seconds[1:]), seconds[0], peak_bytes]
+print(json.dumps({"timing": timing, "engine": engine.description["engine"]}))
 """
 
 
-def _small_steps(setup: Setup) -> list[list[Masked]]:
-    recipe, texts = load_recipe("small"), workloads.documents(setup.data / "corpus/web")
-    examples = workloads.masked(
-        load_tokenizer(setup.model),
-        texts[: setup.steps * setup.batch_size],
-        recipe.tokens.max_length,
-        recipe.mask_rate,
-    )
+def _small_mlm_steps(setup: Setup) -> list[list[Masked]]:
+    recipe = load_recipe("small")
+    texts = workloads.web_texts(setup.data)[: setup.steps * setup.batch_size]
+    tokenizer = load_tokenizer(setup.model)
+    examples = workloads.mask_texts(tokenizer, texts, recipe.tokens.max_length, recipe.mask_rate)
     return [examples[start :: setup.steps] for start in range(setup.steps)]
 
 
-def small_mlm(setup: Setup, commit: str | None) -> Measured:
-    """The package as it is now, or as it was at a commit of this clone."""
+def our_small_mlm(setup: Setup, commit: str | None) -> Measurement:
+    """Pretrain a small model on one core, with the package as it is now or as it was at a commit."""
+    steps = _small_mlm_steps(setup)
     with tempfile.TemporaryDirectory() as folder:
         if commit:
             archive = subprocess.check_output(["git", "archive", commit, "hub_release", "training"], cwd=ROOT)
             subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
-        printed = subprocess.check_output(
-            [sys.executable, "-c", _SMALL_MLM, str(setup.model)],
-            input=pickle.dumps(_small_steps(setup)),
+        stdout = subprocess.check_output(
+            [sys.executable, "-c", _SMALL_MLM_SCRIPT, str(setup.model)],
+            input=pickle.dumps(steps),
             cwd=folder if commit else ROOT,
             env=os.environ | {"OMP_NUM_THREADS": "1"},
         )
-    return Measured(*json.loads(printed))
+    output = json.loads(stdout)
+    return Measurement(len(steps), _masked_tokens(steps), Timing(*output["timing"]), output["engine"])
 
 
-def stock_small_mlm(setup: Setup) -> Measured:
+def stock_small_mlm(setup: Setup) -> Measurement:
+    """Pretrain a small model on one core, with the stock Trainer."""
     torch.set_num_threads(1)
-    steps, rows = _small_steps(setup), []
-    for example in (example for batch in (steps[0], *steps) for example in batch):
-        labels = np.full(len(example.tokens), -100)
+    steps = _small_mlm_steps(setup)
+    dataset = []
+    for example in chain(steps[0], *steps):  # the first step is also the warm-up
+        labels = np.full(len(example.tokens), _IGNORED_LABEL)
         labels[example.positions] = example.targets
-        rows.append({"input_ids": example.tokens.ids.tolist(), "labels": labels.tolist()})
+        dataset.append({"input_ids": example.tokens.ids.tolist(), "labels": labels.tolist()})
     collator = transformers.DataCollatorForTokenClassification(load_tokenizer(setup.model))  # it only pads
-    timing = _stock_trainer(replace(setup, bf16=False), load_masked_lm(setup.model), collator, rows, 1)
-    return Measured(len(steps), sum(len(each.tokens) for batch in steps for each in batch), *timing)
+    model = load_masked_lm(setup.model)
+    timing = _time_stock_trainer(replace(setup, bf16=False), model, collator, dataset, warm_up_steps=1)
+    return Measurement(len(steps), _masked_tokens(steps), timing)
 
 
-def pretraining(setup: Setup, long: bool, stock: bool, checkpointing: bool = False) -> Measured:
-    """Both sides use StableAdamW, so the forward and backward passes are all that differs."""
-    tokenizer, model = load_tokenizer(setup.model), load_masked_lm(setup.model)
-    texts = workloads.documents(setup.data / "corpus/web")
+def pretraining(setup: Setup, long: bool, stock: bool, checkpointing: bool = False) -> Measurement:
+    """Pretrain on documents of up to 1,024 tokens, or on `long` ones of 8,192.
+
+    Both sides use StableAdamW, so only the forward and backward passes differ.
+    """
+    tokenizer = load_tokenizer(setup.model)
+    model = load_masked_lm(setup.model)
+    texts = workloads.web_texts(setup.data)
     steps = (workloads.long_steps if long else workloads.mixed_steps)(tokenizer, texts, setup.steps)
-    engine = Engine(
-        model, _runtime(setup, gradient_checkpointing=checkpointing), expected_tokens=0 if stock else 10**6
-    )
+    engine = Engine(model, _runtime(setup, checkpointing), expected_tokens=0 if stock else 10**6)
     recipe = load_recipe("paper")
     trainer = Pretrainer(engine, recipe, Accelerator(cpu=DEVICE.type == "cpu"))
 
     def stock_step(batch: list[Masked]) -> None:
-        inputs = _padded([example.tokens for example in batch], model.train())
-        labels = torch.full_like(inputs["input_ids"], -100)
+        inputs = pad_inputs(model.train(), [example.tokens for example in batch])
+        labels = torch.full_like(inputs["input_ids"], _IGNORED_LABEL)
         for row, example in enumerate(batch):
             labels[row, example.positions] = torch.tensor(example.targets, device=DEVICE)
         with torch.autocast(DEVICE.type, torch.bfloat16, enabled=setup.bf16):
@@ -281,28 +304,29 @@ def pretraining(setup: Setup, long: bool, stock: bool, checkpointing: bool = Fal
         trainer.optimizer.step()
         trainer.optimizer.zero_grad()
 
-    step = stock_step if stock else lambda batch: trainer.step(batch, recipe.learning_rate)
-    timing = _timed(step, [workloads.masked(tokenizer, [" ".join(texts[:20])] * 2, 1000)], steps)
-    tokens = sum(len(example.tokens) for batch in steps for example in batch)
-    return Measured(len(steps), tokens, *timing, "stock" if stock else engine.description["engine"])
+    run_step = stock_step if stock else lambda batch: trainer.step(batch, recipe.learning_rate)
+    warm_up = workloads.mask_texts(tokenizer, [" ".join(texts[:20])] * 2, max_length=1000)
+    timing = _time_steps(run_step, [warm_up], steps)
+    engine_name = "stock" if stock else engine.description["engine"]
+    return Measurement(len(steps), _masked_tokens(steps), timing, engine_name)
 
 
-def embedding(setup: Setup, stock: bool) -> Measured:
+def embedding(setup: Setup, stock: bool) -> Measurement:
+    """Embed a task's texts by the mean of their final states."""
     rows = workloads.task_rows(load_tokenizer(setup.model), setup.data)
-    steps = workloads.task_steps(rows, workloads.STOCK_BATCH, 2 * setup.steps)
+    steps = workloads.task_steps(rows, workloads.STOCK_MICRO_BATCH, 2 * setup.steps)
     model = load_encoder(setup.model)
     engine = Engine(model, _runtime(setup))
 
-    def stock_embed(docs: list[Tokens]) -> None:
-        for start in range(0, len(docs), workloads.STOCK_BATCH):
-            inputs = _padded(docs[start : start + workloads.STOCK_BATCH], model)
+    def stock_embed(documents: list[Tokens]) -> None:
+        for start in range(0, len(documents), workloads.STOCK_MICRO_BATCH):
+            inputs = pad_inputs(model, documents[start : start + workloads.STOCK_MICRO_BATCH])
             with torch.inference_mode(), torch.autocast(DEVICE.type, torch.bfloat16, enabled=setup.bf16):
-                real = inputs["attention_mask"][..., None]
-                ((model(**inputs).last_hidden_state * real).sum(1) / real.sum(1)).cpu()
+                mask = inputs["attention_mask"][..., None]
+                ((model(**inputs).last_hidden_state * mask).sum(1) / mask.sum(1)).cpu()
 
-    warm_up, docs = (
-        [doc for doc, _ in workloads.shortened(steps[0])],
-        [doc for step in steps for doc, _ in step],
-    )
-    timing = _timed(stock_embed if stock else engine.embed, [warm_up], [docs])
-    return Measured(len(steps), _count(steps), *timing, "stock" if stock else engine.description["engine"])
+    warm_up = [document for document, _ in workloads.shorten(steps[0])]
+    documents = [document for step in steps for document, _ in step]
+    timing = _time_steps(stock_embed if stock else engine.embed, [warm_up], [documents])
+    engine_name = "stock" if stock else engine.description["engine"]
+    return Measurement(len(steps), token_count(documents), timing, engine_name)

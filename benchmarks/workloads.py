@@ -17,57 +17,60 @@ from hub_release.readers.tables.table import text_column
 from hub_release.tasks.task import load_task
 
 TASK = "sentiment"
-STOCK_BATCH = 32
-Labelled = list[tuple[Tokens, int]]
+STOCK_MICRO_BATCH = 32  # the most documents that the stock side pads together
+LabelledRows = list[tuple[Tokens, int]]
 
 
-def typical(
-    steps: Sequence[list[int]], lengths: Sequence[int], padded_by: int, count: int
-) -> list[list[int]]:
-    """The `count` steps most like the whole epoch, in their share of padding and in their size."""
-
-    def sizes(step: list[int]) -> tuple[int, int]:
-        batches = [[lengths[i] for i in step[at : at + padded_by]] for at in range(0, len(step), padded_by)]
-        return sum(len(batch) * max(batch) for batch in batches), sum(map(sum, batches))
-
-    padded, real = np.array([sizes(step) for step in steps]).T
-    distance = abs(np.log(padded / real * real.sum() / padded.sum())) + abs(np.log(real / real.mean())) / 4
-    return [steps[index] for index in np.argsort(distance, kind="stable")[:count]]
+def _chunks(values: Sequence[int], size: int) -> list[Sequence[int]]:
+    return [values[start : start + size] for start in range(0, len(values), size)]
 
 
-def _cut(order: Sequence[int], size: int) -> list[list[int]]:
-    return [list(order[start : start + size]) for start in range(0, len(order) - size + 1, size)]
+def _typical_steps(
+    order: Sequence[int], lengths: Sequence[int], batch_size: int, count: int
+) -> list[Sequence[int]]:
+    """Cut an epoch into whole steps, and return the `count` that are most typical in padding and in size."""
+    steps = [step for step in _chunks(order, batch_size) if len(step) == batch_size]
+    step_lengths = [[lengths[index] for index in step] for step in steps]
+    real = np.array([sum(step) for step in step_lengths])
+    padded = np.array(
+        [sum(len(batch) * max(batch) for batch in _chunks(step, STOCK_MICRO_BATCH)) for step in step_lengths]
+    )
+    padding_distance = abs(np.log(padded / real * real.sum() / padded.sum()))
+    size_distance = abs(np.log(real / real.mean()))
+    ranking = np.argsort(padding_distance + size_distance / 4, kind="stable")
+    return [steps[index] for index in ranking[:count]]
 
 
-def task_rows(tokenizer: Any, data: Path | None) -> Labelled:
+def task_rows(tokenizer: Any, data: Path | None) -> LabelledRows:
+    """Return the task's tokenised training rows."""
     train = load_task_data(load_task(TASK), data).train
     return list(zip(tokenize(tokenizer, train.texts), train.labels, strict=True))
 
 
-def task_steps(rows: Labelled, size: int, count: int, grouped: bool = False) -> list[Labelled]:
-    """Steps of a shuffled epoch, or of one in the order of the stock Trainer's grouping by length."""
-    lengths, generator = [len(doc) for doc, _ in rows], torch.Generator().manual_seed(0)
+def task_steps(rows: LabelledRows, batch_size: int, count: int, grouped: bool = False) -> list[LabelledRows]:
+    """Return typical steps of a shuffled epoch, or of one that the stock Trainer has grouped by length."""
+    lengths = [len(document) for document, _ in rows]
+    generator = torch.Generator().manual_seed(0)
     if grouped:
-        order = get_length_grouped_indices(lengths, size, generator=generator)
+        order = get_length_grouped_indices(lengths, batch_size, generator=generator)
     else:
         order = torch.randperm(len(rows), generator=generator).tolist()
-    return [
-        [rows[index] for index in step]
-        for step in typical(_cut(order, size), lengths, min(size, STOCK_BATCH), count)
-    ]
+    return [[rows[index] for index in step] for step in _typical_steps(order, lengths, batch_size, count)]
 
 
-def shortened(rows: Labelled) -> Labelled:
-    """For warming up: the same calls, on about one micro-batch of tokens."""
-    return [(Tokens(doc.ids[:32]), label) for doc, label in rows]
+def shorten(rows: LabelledRows) -> LabelledRows:
+    """Cut each row to 32 tokens, for a warm-up that makes the same calls in little time."""
+    return [(Tokens(document.ids[:32]), label) for document, label in rows]
 
 
-def documents(folder: Path) -> list[str]:
-    tables = [open_table(path) for path in sorted(folder.glob("*.parquet"))]
+def web_texts(data: Path) -> list[str]:
+    """Read the texts of the web corpus under `data`."""
+    tables = [open_table(path) for path in sorted(data.glob("corpus/web/*.parquet"))]
     return [cells[text_column(table)] for table in tables for _, cells in table.rows()]
 
 
-def masked(tokenizer: Any, texts: Sequence[str], max_length: int, rate: float = 0.3) -> list[Masked]:
+def mask_texts(tokenizer: Any, texts: Sequence[str], max_length: int, rate: float = 0.3) -> list[Masked]:
+    """Tokenise and mask the texts as pretraining does."""
     header = TokenHeader(
         dtype="<u4",
         vocabulary=len(tokenizer),
@@ -75,22 +78,20 @@ def masked(tokenizer: Any, texts: Sequence[str], max_length: int, rate: float = 
         prefix=[tokenizer.cls_token_id],
         suffix=[tokenizer.sep_token_id],
     )
-    random = np.random.default_rng(0)
-    return [
-        mask(doc.ids[1:-1], header, rate, random) for doc in tokenize(tokenizer, texts, max_length=max_length)
-    ]
+    rng = np.random.default_rng(0)
+    documents = tokenize(tokenizer, texts, max_length=max_length)
+    return [mask(document.ids[1:-1], header, rate, rng) for document in documents]
 
 
 def mixed_steps(tokenizer: Any, texts: Sequence[str], count: int) -> list[list[Masked]]:
-    """Batches of four documents, each cut at 1,024 tokens."""
-    examples = masked(tokenizer, texts, 1024)
-    order, lengths = np.random.default_rng(0).permutation(len(texts)), [len(e.tokens) for e in examples]
-    return [
-        [examples[index] for index in step] for step in typical(_cut(order.tolist(), 4), lengths, 4, count)
-    ]
+    """Return typical steps of four documents, each cut at 1,024 tokens."""
+    examples = mask_texts(tokenizer, texts, 1024)
+    order = np.random.default_rng(0).permutation(len(texts)).tolist()
+    lengths = [len(example.tokens) for example in examples]
+    return [[examples[index] for index in step] for step in _typical_steps(order, lengths, 4, count)]
 
 
 def long_steps(tokenizer: Any, texts: Sequence[str], count: int) -> list[list[Masked]]:
-    """One document of 8,192 tokens a step, joined from shorter ones."""
-    joined = ["\n\n".join(texts[step::count])[:80_000] for step in range(count)]
-    return [[example] for example in masked(tokenizer, joined, 8192)]
+    """Return steps of one document of 8,192 tokens, which is joined from shorter ones."""
+    joined_texts = ["\n\n".join(texts[step::count])[:80_000] for step in range(count)]
+    return [[example] for example in mask_texts(tokenizer, joined_texts, 8192)]
