@@ -207,7 +207,14 @@ def memory_over_epochs(setup: Setup, epochs: int = 5) -> Measurement:
         protocol = Path(out, "sample.yaml")
         protocol.write_text(f"extends: paper\nepochs: {epochs}\nmax_train_rows: 256\nmax_test_rows: 24\n")
         [result] = evaluate_models(
-            [setup.model], out, tasks=[workloads.TASK], data=setup.data, protocol=protocol, seeds=1, yes=True
+            [setup.model],
+            out,
+            tasks=[workloads.TASK],
+            data=setup.data,
+            protocol=protocol,
+            seeds=1,
+            yes=True,
+            baselines=False,
         )
     by_epoch = ", ".join(f"{peak / 1e9:.2f}" for peak in peaks)
     remark = f"peak GB by epoch: {by_epoch}; the last is {peaks[-1] / peaks[0]:.3f}× the first"
