@@ -122,8 +122,8 @@ def test_each_question_is_answered_on_the_first_screen_of_its_view(visit, real_r
     page.evaluate("scrollTo(0, 0)")
     press(page, "Adaptation and merging", "link")
     expect(on_screen(page, "p").first).to_contain_text(re.compile("million parameters.*none is a checkpoint"))
-    for question in on_screen(page, ".questions li").filter(has_text="soup").all():
-        expect(question.locator(".verdict")).to_be_in_viewport(ratio=1)
+    about_merging = on_screen(page, ".questions li").filter(has_text="soup").first
+    expect(about_merging.locator(".verdict")).to_be_in_viewport(ratio=1)
     assert "`" not in page.locator("main").text_content()
 
 

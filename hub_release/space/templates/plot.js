@@ -4,6 +4,7 @@ const MOST_LABEL_CHARACTERS = 22;
 const MARGIN = { left: 30, right: 6, top: 24, bottom: 40 };
 const LABEL_HEIGHT = 15;
 const RADIUS = 4.5;
+const CROSSING_PENALTY = 100 ** 2; // a label goes up to 100 pixels further, so that its line passes no other point
 
 function drawPlot(figure, board, state) {
   const column = state.sort;
@@ -42,6 +43,7 @@ function makeAxes(seconds, scores, width, height) {
 }
 
 const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+const anyOverlap = (boxes, others) => boxes.some((box) => others.some((other) => overlap(box, other)));
 const boxAround = (x, y, halfWidth, halfHeight) => ({ left: x - halfWidth, right: x + halfWidth, top: y - halfHeight, bottom: y + halfHeight });
 
 function textWidth(text) {
@@ -64,21 +66,26 @@ function boxesAlongLine(point, box) {
 }
 
 // Returns the box nearest to a point that lies inside `frame`, covers no obstacle, and whose line crosses no label.
-function findLabelBox(point, width, obstacles, labelBoxes, frame) {
+function findLabelBox(point, width, { frame, obstacles, labelBoxes, otherPoints }) {
+  // A label keeps its distance from other points, so that it is not taken for theirs.
+  const blocked = [...obstacles, ...otherPoints.map((other) => boxAround(other.x, other.y, 16, 9))];
+  const dots = otherPoints.map((other) => boxAround(other.x, other.y, RADIUS - 2, RADIUS - 2));
   let bestBox = boxAround(point.x, point.y, width / 2, LABEL_HEIGHT / 2);
-  let bestDistance = Infinity;
+  let lowestCost = Infinity;
   for (let top = frame.top; top + LABEL_HEIGHT <= frame.bottom; top += 2) {
     for (let left = frame.left; left + width <= frame.right; left += 2) {
       // A label is read most easily level with its point, so a step up or down counts double.
       const across = Math.min(Math.abs(left - point.x), Math.abs(left + width - point.x));
       const down = 2 * (top + LABEL_HEIGHT / 2 - point.y);
       const distance = across * across + down * down;
-      if (distance >= bestDistance) continue;
+      if (distance >= lowestCost) continue;
       const box = { left, right: left + width, top, bottom: top + LABEL_HEIGHT };
-      if (obstacles.some((obstacle) => overlap(box, obstacle))) continue;
-      if (boxesAlongLine(point, box).some((part) => labelBoxes.some((label) => overlap(part, label)))) continue;
+      if (anyOverlap([box], blocked)) continue;
+      const line = boxesAlongLine(point, box);
+      const cost = anyOverlap(line, dots) ? distance + CROSSING_PENALTY : distance;
+      if (cost >= lowestCost || anyOverlap(line, labelBoxes)) continue;
       bestBox = box;
-      bestDistance = distance;
+      lowestCost = cost;
     }
   }
   return bestBox;
@@ -118,9 +125,8 @@ function drawChart(board, rows, baseline, column, width) {
   const labelBoxes = [];
   // Returns a label, with a line to its point if it had to stand apart from it.
   const drawLabel = (text, point) => {
-    // A label keeps its distance from other points, so that it is not taken for theirs.
-    const neighbours = points.filter((other) => other !== point).map((other) => boxAround(other.x, other.y, 16, 9));
-    const box = findLabelBox(point, textWidth(text), [...obstacles, ...neighbours], labelBoxes, frame);
+    const otherPoints = points.filter((other) => other !== point);
+    const box = findLabelBox(point, textWidth(text), { frame, obstacles, labelBoxes, otherPoints });
     labelBoxes.push(box);
     obstacles.push(box, ...boxesAlongLine(point, box));
     const end = lineEnd(point, box);
