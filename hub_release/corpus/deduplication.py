@@ -31,7 +31,12 @@ class Deduplicator:
         for part, span in self._spans():
             self._index[span.start : span.stop] = part.read_index()
 
-        finder = DuplicateFinder(self._index["signature"], self._read_text, settings.minhash, scratch)
+        finder = DuplicateFinder(
+            self._index["signature"],
+            lambda number: self._read_document(number).text,
+            settings.minhash,
+            scratch,
+        )
         self.unique_count = total
         progress = Progress("documents compared", total)
         for part, span in self._spans():
@@ -79,6 +84,3 @@ class Deduplicator:
         part = self._parts[bisect_right(self._starts, number) - 1]
         (document,) = part.read_documents(self._index[number : number + 1])
         return document
-
-    def _read_text(self, number: int) -> str:
-        return self._read_document(number).text

@@ -41,7 +41,7 @@ class StagedPart:
     """
 
     def __init__(self, stem: Path, minhash: MinHash) -> None:
-        self.texts_file = stem.with_suffix(".texts")
+        self._texts_file = stem.with_suffix(".texts")
         self._index_file = stem.with_suffix(".index")
         self._tally_file = stem.with_suffix(".json")
         self._duplicates_file = stem.with_suffix(".duplicates.json")
@@ -67,7 +67,7 @@ class StagedPart:
     def write(self, part: Part, chain: FilterChain) -> None:
         """Read and filter the documents of `part`, and store those that pass."""
         tally = Tally()
-        with self.texts_file.open("wb") as texts, self._index_file.open("wb") as index:
+        with self._texts_file.open("wb") as texts, self._index_file.open("wb") as index:
             for document in part(tally):
                 if text := chain.apply(document, tally):
                     start = texts.tell()
@@ -89,7 +89,7 @@ class StagedPart:
 
     def read_documents(self, index_rows: np.ndarray) -> Iterator[Document]:
         """Yield the documents that some rows of the index point to."""
-        with self.texts_file.open("rb") as file:
+        with self._texts_file.open("rb") as file:
             for start, size in index_rows[["start", "size"]].tolist():
                 file.seek(start)
                 document_id, source, text = file.read(size).decode().split(_SEPARATOR)
