@@ -9,8 +9,8 @@ from typing import Any
 
 __version__ = "0.2.0"
 
-# Each is imported on first use, since most of them load torch.
-_HOMES = {
+# Each name is imported from its module on first use, since most of these modules load torch.
+_MODULE_OF_NAME = {
     "list_models": "hub.catalog",
     "download": "hub.catalog",
     "load": "hub.catalog",
@@ -38,13 +38,13 @@ _HOMES = {
     "InputError": "core.errors",
     "StepError": "core.errors",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULE_OF_NAME)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF_NAME:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULE_OF_NAME[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -160,7 +160,7 @@ def init(
     if study == "adapt":
         if corpus is None:
             raise InputError("`init adapt` needs --corpus: the folder of documents.")
-        file = write_adaptation(folder, corpus, base, hours, task or (), table_options)
+        file = write_adaptation(folder, corpus, base, 1 if hours is None else hours, task or (), table_options)
         print(f"Wrote {file}. Now: hub-release run {shlex.quote(str(file))}")
     elif corpus or task or hours is not None or not table_options.is_default:
         raise InputError("--corpus, --hours, --task and the options for tables go with `init adapt`.")

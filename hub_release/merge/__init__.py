@@ -1,1 +1,1 @@
-"""Parameter-space merges, run by mergekit."""
+"""Merges the weights of several checkpoints into one, with mergekit's methods."""

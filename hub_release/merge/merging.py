@@ -1,4 +1,4 @@
-"""Merges checked models into a stock checkpoint."""
+"""Loads and checks the models of a recipe, merges them, and saves a stock transformers checkpoint."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,10 +12,10 @@ from hub_release.classify.data import TaskData
 from hub_release.core.errors import StepError
 from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import disk_errors, save_checkpoint
-from hub_release.merge.methods import merged_tensors
+from hub_release.merge.methods import merge_weights
 from hub_release.merge.recipes import BASE, MergeRecipe, formula
 from hub_release.merge.search import held_out_by_all, search_weights
-from hub_release.merge.sources import Source, check_finite, check_mergeable, delta_norm, model_conflict
+from hub_release.merge.sources import LoadedModel, check_mergeable, find_conflict, task_vector_norm
 
 RECIPE_FILE = "mergekit_config.yml"
 
@@ -23,83 +23,93 @@ RECIPE_FILE = "mergekit_config.yml"
 def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequence[TaskData] = ()) -> Facts:
     """Write the merged checkpoint to `out`, and return the facts for its manifest.
 
-    `paths` has a folder for each model that the recipe names, and for `base` if that is known.
+    Args:
+        recipe: A recipe whose `models` are filled in.
+        paths: The folder of each model that the recipe names, and of `base` if that is known.
+        out: The folder to write.
+        tasks: The tasks to search for weights on, if the recipe searches.
     """
-    sources = {entry.model: Source.load(entry.model, paths[entry.model]) for entry in recipe.models}
+    sources = {entry.model: LoadedModel.load(entry.model, paths[entry.model]) for entry in recipe.models}
     base = _load_base(recipe, paths, sources)
     models = sources | ({base.name: base} if base else {})
     check_mergeable(list(sources.values()), base)
-    for source in models.values():
-        check_finite(source)
+    for model in models.values():
+        model.check_finite()
 
-    # The merge takes its tokenizer, configuration and modules from this model.
-    first = next(
-        (source for source in sources.values() if source is not base), sources[recipe.models[0].model]
-    )
-    norms = {name: delta_norm(source, base) for name, source in sources.items()} if base else {}
-    search_facts = {}
-    if recipe.sources and recipe.sources.weights == "inverse-norm":
-        recipe = recipe.weighted(_inverse_norms(norms))
-    if recipe.searches:
-        held_out = [held_out_by_all(rows, [paths[name] for name in sources]) for rows in tasks]
-        search_facts["search"] = search_weights(list(sources.values()), base, paths[first.name], held_out)
-        recipe = recipe.weighted(dict(zip(sources, search_facts["search"]["weights"], strict=True)))
+    # The merged weights are written into this model, which so lends its tokenizer, config and modules.
+    target = next((model for model in sources.values() if model is not base), sources[recipe.models[0].model])
+    norms = {name: task_vector_norm(source, base) for name, source in sources.items()} if base else {}
+    search = None
+    if recipe.weighting == "inverse-norm":
+        recipe = recipe.with_weights(_inverse_norm_weights(norms))
+    elif recipe.weighting == "search":
+        held_out = [held_out_by_all(task_data, [paths[name] for name in sources]) for task_data in tasks]
+        search = search_weights(list(sources.values()), base, paths[target.name], held_out)
+        recipe = recipe.with_weights(dict(zip(sources, search["weights"], strict=True)))
 
-    _merge_into(first, recipe, models)
-    if first.is_classifier:
-        first.model.config.update({LAYOUT_KEY: LogitLayout.of(paths[first.name]).model_dump(mode="json")})
-    save_checkpoint(first.model, first.tokenizer, out)
-    if first.modules:
-        with disk_errors():
-            first.modules.save(out)
-    (out / RECIPE_FILE).write_text(yaml.safe_dump(recipe.for_mergekit(paths), sort_keys=False), "utf-8")
-    if seen := set[str]().union(*(training_hashes(paths[name]) or () for name in models)):
-        TrainingRows(hashes=sorted(seen)).write(out / ROWS, indent=None)
+    _merge_into(target, recipe, models)
+    _save(target, recipe, {name: paths[name] for name in models}, out)
     return {
         "weights": weights_hash(out),
-        "parameters": first.model.num_parameters(),
+        "parameters": target.model.num_parameters(),
         "method": recipe.merge_method,
         "formula": formula(recipe),
         "sources": list(sources),
         "recipe": recipe.for_mergekit(),
         "delta_norms": norms,
-    } | search_facts
+    } | ({"search": search} if search else {})
 
 
 def _load_base(
-    recipe: MergeRecipe, paths: Mapping[str, Path], sources: Mapping[str, Source]
-) -> Source | None:
-    """Load the base. If the recipe does not need it, it is kept only if task vectors can be measured."""
+    recipe: MergeRecipe, paths: Mapping[str, Path], sources: Mapping[str, LoadedModel]
+) -> LoadedModel | None:
+    """Load the base. Return None if the recipe needs none and no task vector can be measured against it."""
     name = recipe.base_model or BASE
     if name in sources:
         return sources[name]
     if recipe.needs_base:
-        return Source.load(name, paths[name])
+        return LoadedModel.load(name, paths[name])
     first = next(iter(sources.values()))
-    if name not in paths or has_adapter(paths[name]):
+    # The kinds differ if, for example, the sources are classifiers and the base is their encoder.
+    if (
+        name not in paths
+        or has_adapter(paths[name])
+        or model_kind(paths[name]) != model_kind(paths[first.name])
+    ):
         return None
-    if model_kind(paths[name]) != model_kind(paths[first.name]):  # such as the encoder below classifiers
-        return None
-    base = Source.load(name, paths[name])
-    return None if model_conflict(first, base) else base
+    base = LoadedModel.load(name, paths[name])
+    return None if find_conflict(first, base) else base
 
 
-def _inverse_norms(norms: Mapping[str, float]) -> dict[str, float]:
+def _inverse_norm_weights(norms: Mapping[str, float]) -> dict[str, float]:
+    """Weigh each model inversely to the norm of its task vector. The weights sum to 1."""
     if unchanged := [name for name, norm in norms.items() if norm == 0]:
         raise StepError(f"{unchanged[0]} equals the base, so it has no inverse norm. Leave it out.")
     total = sum(1 / norm for norm in norms.values())
     return {name: 1 / norm / total for name, norm in norms.items()}
 
 
-def _merge_into(target: Source, recipe: MergeRecipe, models: Mapping[str, Source]) -> None:
+def _merge_into(target: LoadedModel, recipe: MergeRecipe, models: Mapping[str, LoadedModel]) -> None:
     """Replace the weights of `target`, which is one of the models, with the merged ones."""
-    weights = {name: source.weights for name, source in models.items()}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
         try:
-            for name, merged in merged_tensors(recipe, weights):
+            for name, merged in merge_weights(recipe, {key: model.weights for key, model in models.items()}):
                 if not merged.isfinite().all():
                     raise StepError(f"The merge made NaN or infinity in {name}. Check the recipe's weights.")
                 target.weights[name].data = merged
         except (RuntimeError, ValueError) as error:
             raise StepError(f"mergekit could not run the recipe: {error}") from error
+
+
+def _save(merged: LoadedModel, recipe: MergeRecipe, paths: Mapping[str, Path], out: Path) -> None:
+    """Write the checkpoint, its recipe, and the hashes of all rows that the models in `paths` learnt from."""
+    if merged.is_classifier:
+        merged.model.config.update({LAYOUT_KEY: LogitLayout.of(paths[merged.name]).model_dump(mode="json")})
+    save_checkpoint(merged.model, merged.tokenizer, out)
+    if merged.modules:
+        with disk_errors():
+            merged.modules.save(out)
+    (out / RECIPE_FILE).write_text(yaml.safe_dump(recipe.for_mergekit(paths), sort_keys=False), "utf-8")
+    if row_hashes := {row_hash for folder in paths.values() for row_hash in training_hashes(folder) or ()}:
+        TrainingRows(hashes=sorted(row_hashes)).write(out / ROWS, indent=None)

@@ -21,19 +21,19 @@ from hub_release.encoder.engine import Engine
 from hub_release.encoder.masked_loss import MAX_LENGTH, fixed_masks, summed_losses, target_counts
 from hub_release.encoder.model import max_positions
 from hub_release.encoder.tokens import tokenize
-from hub_release.merge.sources import Source
+from hub_release.merge.sources import LoadedModel
 
 Weights = tuple[float, ...]
 Cost = tuple[float, ...]  # lower is better; a later entry breaks a tie
 _SAMPLE_TOKENS = 12_000
 _STEPS = (0.3, 0.15)
-_CANDIDATES_A_SOURCE = 8  # at most
-_FEWEST_ROWS = 10
+_MAX_CANDIDATES_PER_SOURCE = 8
+_MIN_ROWS = 10
 _NO_SEARCH = "Train the classifiers again on the same rows, with --test and no folds, or merge with `soup`."
 
 
 def search_weights(
-    sources: Sequence[Source], base: Source | None, folder: Path, tasks: Sequence[TaskData]
+    sources: Sequence[LoadedModel], base: LoadedModel | None, folder: Path, tasks: Sequence[TaskData]
 ) -> Facts:
     """Find the best weights. The facts also give each source's value alone, and the winner's without it.
 
@@ -45,24 +45,24 @@ def search_weights(
     engine = Engine(load_as_saved(folder).requires_grad_(False))
     tokenizer = load_tokenizer(folder)
     limit = max_positions(read_config(folder)) or MAX_LENGTH
-    judge = (
+    measure_cost = (
         _validation_score(engine, tokenizer, limit, tasks, folder)
         if kind == "classifier"
         else _training_loss(engine, tokenizer, limit, tasks)
     )
     states = [source.weights for source in sources]
-    known: dict[Weights, Cost] = {}
+    costs: dict[Weights, Cost] = {}
     progress = Progress("candidates")
 
     def cost(weights: Weights) -> Cost:
-        if weights not in known:
+        if weights not in costs:
             _mix(engine.model, states, weights)
-            known[weights] = judge()
+            costs[weights] = measure_cost()
             progress.advance()
-        return known[weights]
+        return costs[weights]
 
-    def value(found: Cost) -> float | None:
-        return abs(found[0]) if math.isfinite(found[0]) else None
+    def loss_or_score(cost: Cost) -> float | None:
+        return abs(cost[0]) if math.isfinite(cost[0]) else None
 
     count = len(sources)
     best = best_weights(cost, count)
@@ -70,52 +70,54 @@ def search_weights(
         "weights": list(best),
         "measure": "validation score" if kind == "classifier" else "loss on training text",
         "tasks": [rows.task.name for rows in tasks],
-        "best": value(cost(best)),
-        "soup": value(cost(_uniform(count))),
-        "alone": [value(cost(_alone(best, place))) for place in range(count)],
-        "without": [value(cost(_without(best, place))) for place in range(count)],
-        "candidates": len(known),
+        "best": loss_or_score(cost(best)),
+        "soup": loss_or_score(cost(_uniform(count))),
+        "alone": [loss_or_score(cost(_alone(best, index))) for index in range(count)],
+        "without": [loss_or_score(cost(_without(best, index))) for index in range(count)],
+        "candidates": len(costs),
     }
     if base:
         _mix(engine.model, [base.weights], (1.0,))
-    return facts | {"base": value(judge()) if base else None}
+    return facts | {"base": loss_or_score(measure_cost()) if base else None}
 
 
 def held_out_by_all(rows: TaskData, sources: Sequence[Path]) -> TaskData:
-    """The task with validation rows that none of these classifiers was trained on."""
-    known = {folder: training_hashes(folder) for folder in sources}
-    if unknown := [folder for folder, own in known.items() if own is None and record_file(folder)]:
+    """Return the task with validation rows that none of these classifiers was trained on."""
+    hashes = {folder: training_hashes(folder) for folder in sources}
+    if unknown := [folder for folder in sources if hashes[folder] is None and record_file(folder)]:
         raise InputError(f"{unknown[0]} does not say which rows it was trained on. {_NO_SEARCH}")
-    if not (seen := set[str]().union(*filter(None, known.values()))):
+    seen = {row for folder_hashes in hashes.values() for row in folder_hashes or ()}
+    if not seen:
         return rows
     # A classifier from elsewhere is trusted to have left out the validation split, and nothing else.
-    offered = Split.joined([rows.train, rows.validation] if all(known.values()) else [rows.validation])
+    offered = Split.joined([rows.train, rows.validation] if all(hashes.values()) else [rows.validation])
     learnt = [row for row in (*rows.train.inputs, *rows.validation.inputs) if row_hash(row) in seen]
     near = duplicates_of(learnt, offered.inputs)
-    held = offered.where(index not in near for index in range(len(offered)))
-    if len(held) < min(_FEWEST_ROWS, len(rows.validation)) or not rows.task.can_score(held.labels):
+    held_out = offered.where(index not in near for index in range(len(offered)))
+    if len(held_out) < min(_MIN_ROWS, len(rows.validation)) or not rows.task.can_score(held_out.labels):
         raise InputError(
-            f"Only {len(held)} rows of the task {rows.task.name}, besides its test rows, were held out by "
-            f"every classifier, which is too few to search by. {_NO_SEARCH}"
+            f"Only {len(held_out)} rows of the task {rows.task.name}, besides its test rows, were held out "
+            f"by every classifier, which is too few to search by. {_NO_SEARCH}"
         )
-    return replace(rows, validation=held)
+    return replace(rows, validation=held_out)
 
 
 def best_weights(cost: Callable[[Weights], Cost], count: int) -> Weights:
-    """A pattern search on the simplex, from the best of the soup, each source and each soup without one."""
+    """Search the simplex, from the best of the soup, each source and each leave-one-out soup."""
     soup = _uniform(count)
-    starts = [soup, *(move(soup, place) for move in (_without, _alone) for place in range(count))]
-    best, tried = min(starts, key=cost), set(starts)
+    starts = [soup, *(move(soup, index) for move in (_without, _alone) for index in range(count))]
+    best = min(starts, key=cost)
+    tried = set(starts)
     for step in _STEPS:
         start = None
         while start != best:
             start = best
-            for candidate in [_moved(start, place, step) for place in range(count)]:
-                if len(tried) < _CANDIDATES_A_SOURCE * count:
+            for candidate in [_moved(start, index, step) for index in range(count)]:
+                if len(tried) < _MAX_CANDIDATES_PER_SOURCE * count:
                     tried.add(candidate)
                     best = min(best, candidate, key=cost)
     # A source that adds nothing is dropped.
-    while (better := min(best, *(_without(best, place) for place in range(count)), key=cost)) != best:
+    while (better := min(best, *(_without(best, index) for index in range(count)), key=cost)) != best:
         best = better
     return best
 
@@ -124,17 +126,17 @@ def _uniform(count: int) -> Weights:
     return _normalised(np.ones(count))
 
 
-def _alone(weights: Weights, place: int) -> Weights:
-    return _moved(weights, place, 1)
+def _alone(weights: Weights, index: int) -> Weights:
+    return _moved(weights, index, 1)
 
 
-def _moved(weights: Weights, place: int, share: float) -> Weights:
-    """That share of the way to one source alone."""
-    return _normalised((1 - share) * np.array(weights) + share * np.eye(len(weights))[place])
+def _moved(weights: Weights, index: int, share: float) -> Weights:
+    """Move the weights by `share` of the way towards one source alone."""
+    return _normalised((1 - share) * np.array(weights) + share * np.eye(len(weights))[index])
 
 
-def _without(weights: Weights, place: int) -> Weights:
-    others = 1 - np.eye(len(weights))[place]
+def _without(weights: Weights, index: int) -> Weights:
+    others = 1 - np.eye(len(weights))[index]
     return _normalised(others * weights if (others * weights).any() else others)
 
 
@@ -156,7 +158,7 @@ def _mix(model: Any, states: Sequence[Mapping[str, torch.Tensor]], weights: Weig
 def _training_loss(
     engine: Engine, tokenizer: Any, limit: int, tasks: Sequence[TaskData]
 ) -> Callable[[], Cost]:
-    """The masked language modelling loss on a sample of training text, with equal shares by task."""
+    """Return a function that measures the masked-LM loss on training text, sampled equally by task."""
     examples = []
     for rows in tasks:
         texts = [text for row in rows.train.inputs for text in row if text]
@@ -172,7 +174,7 @@ def _training_loss(
 def _validation_score(
     engine: Engine, tokenizer: Any, limit: int, tasks: Sequence[TaskData], classifier: Path
 ) -> Callable[[], Cost]:
-    """The mean score. It moves in steps, so the squared error of the probabilities breaks its ties."""
+    """Return a function that measures the mean score. The squared error of the probabilities breaks ties."""
     labels = class_labels(read_config(classifier))
     max_length = LogitLayout.of(classifier).max_length
     prepared = []
@@ -186,7 +188,8 @@ def _validation_score(
         prepared.append((rows.task, docs, split.labels, _logit_columns(rows, labels)))
 
     def score() -> Cost:
-        scores, errors = [], []
+        scores = []
+        errors = []
         for task, docs, gold, columns in prepared:
             try:
                 logits = engine.classify(docs)[:, columns]
@@ -203,7 +206,7 @@ def _validation_score(
 
 def _logit_columns(rows: TaskData, labels: list[str]) -> list[int]:
     task = rows.task
-    unnamed = [f"LABEL_{place}" for place in range(len(labels))] if len(labels) == len(task.labels) else []
+    unnamed = [f"LABEL_{index}" for index in range(len(labels))] if len(labels) == len(task.labels) else []
     for names in ([f"{task.name}:{label}" for label in task.labels], task.labels, unnamed):
         if names and set(names) <= set(labels):
             return list(map(labels.index, names))

@@ -1,4 +1,4 @@
-"""The models that go into a merge, as transformers loads them, and the check that they are alike."""
+"""The models that go into a merge, as transformers loads them, and the check that they can be merged."""
 
 import math
 import re
@@ -20,11 +20,12 @@ from hub_release.encoder.sentence_modules import MODULES, SentenceModules
 _HARMLESS_SETTING = re.compile(
     "drop|initializer|init_std|_token_id|_index$|use_cache|compile|deterministic|sparse_pred|_weight$"
 )
+# These keys matter only to a classifier.
 _HEAD_SETTING = re.compile("classifier|pooler|summary")
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class LoadedModel:
     """One model of a merge. Weights in fp32 safetensors are mapped from their files, and not copied."""
 
     name: str
@@ -34,6 +35,7 @@ class Source:
 
     @classmethod
     def load(cls, name: str, folder: Path) -> Self:
+        """Load the model in `folder`, unless it is an adapter or has a head that cannot be merged."""
         if has_adapter(folder):
             raise InputError(
                 f"{folder} holds an adapter, which `merge` does not take. Merge it into its base."
@@ -63,10 +65,12 @@ class Source:
 
     @property
     def is_classifier(self) -> bool:
+        """Whether the model has a head for sequence classification."""
         return type(self.model).__name__.endswith("ForSequenceClassification")
 
     @property
     def labels(self) -> list[str]:
+        """A classifier's labels, in the order of its logits. Other models have none."""
         id2label = self.model.config.id2label if self.is_classifier else {}
         return [id2label[index] for index in sorted(id2label)]
 
@@ -83,20 +87,27 @@ class Source:
             and (self.is_classifier or not _HEAD_SETTING.match(key))
         }
 
+    def check_finite(self) -> None:
+        """Refuse a model with NaN or infinity in its weights."""
+        for name, weight in self.weights.items():
+            if not weight.sum().isfinite() and not weight.isfinite().all():  # the sum is far quicker
+                raise InputError(
+                    f"{self.name} cannot be merged: {name} holds NaN or infinity. Train it again."
+                )
 
-def check_mergeable(sources: Sequence[Source], base: Source | None = None) -> None:
-    """Refuse models whose merge would mean nothing. The base needs no pooling or prompts of its own."""
-    models = [source for source in sources if source is not base] + ([base] if base else [])
-    first = models[0]
-    for other in models[1:]:
-        conflict = model_conflict(first, other)
+
+def check_mergeable(sources: Sequence[LoadedModel], base: LoadedModel | None = None) -> None:
+    """Refuse models whose weights cannot be combined. The base need not have their pooling or prompts."""
+    first, *others = [source for source in sources if source is not base] + ([base] if base else [])
+    for other in others:
+        conflict = find_conflict(first, other)
         if not conflict and other is not base:
-            conflict = _module_conflict(first, other)
+            conflict = _find_module_conflict(first, other)
         if conflict:
             raise InputError(f"{first.name} and {other.name} cannot be merged: {conflict}")
 
 
-def model_conflict(first: Source, other: Source) -> str | None:
+def find_conflict(first: LoadedModel, other: LoadedModel) -> str | None:
     """Say why the weights of two models cannot be combined, with a remedy, or return None."""
     if type(first.model) is not type(other.model):
         return (
@@ -110,17 +121,18 @@ def model_conflict(first: Source, other: Source) -> str | None:
         )
     if first.tokenizer.get_vocab() != other.tokenizer.get_vocab():
         return "their vocabularies differ. Merge models that share a tokenizer."
-    if difference := _first_difference(_shapes(first), _shapes(other)):
+    if difference := _describe_difference(_shapes(first), _shapes(other)):
         return f"{difference}. Merge models that were trained from one base."
-    if difference := _first_difference(first.settings, other.settings):
+    if difference := _describe_difference(first.settings, other.settings):
         return f"in config.json, {difference}. Merge models that were trained under the same settings."
     return None
 
 
-def _module_conflict(first: Source, other: Source) -> str | None:
+def _find_module_conflict(first: LoadedModel, other: LoadedModel) -> str | None:
+    """Say how the sentence-transformers modules of two models differ, with a remedy, or return None."""
     first_settings = first.modules.settings if first.modules else {}
     other_settings = other.modules.settings if other.modules else {}
-    if difference := _first_difference(first_settings, other_settings):
+    if difference := _describe_difference(first_settings, other_settings):
         return (
             f"for sentence-transformers, {difference}. Merge models with the same modules and prompts, or "
             f"remove each {MODULES} to merge the encoders alone."
@@ -128,11 +140,12 @@ def _module_conflict(first: Source, other: Source) -> str | None:
     return None
 
 
-def _shapes(source: Source) -> dict[str, list[int]]:
-    return {name: list(weight.shape) for name, weight in source.weights.items()}
+def _shapes(model: LoadedModel) -> dict[str, list[int]]:
+    return {name: list(weight.shape) for name, weight in model.weights.items()}
 
 
-def _first_difference(first: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:
+def _describe_difference(first: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:
+    """Describe the first key in which two mappings differ, or return None."""
     for key in {**first, **other}:
         first_value = first.get(key, "missing")
         other_value = other.get(key, "missing")
@@ -141,17 +154,11 @@ def _first_difference(first: Mapping[str, Any], other: Mapping[str, Any]) -> str
     return None
 
 
-def check_finite(source: Source) -> None:
-    for name, weight in source.weights.items():
-        if not weight.sum().isfinite() and not weight.isfinite().all():  # the sum is far quicker
-            raise InputError(f"{source.name} cannot be merged: {name} holds NaN or infinity. Train it again.")
-
-
 @torch.no_grad()
-def delta_norm(source: Source, base: Source) -> float:
-    """Return the length of a model's task vector."""
+def task_vector_norm(model: LoadedModel, base: LoadedModel) -> float:
+    """Return the L2 norm of the difference between a model's weights and the base's."""
     squares = (
         (weight.double() - base.weights[name]).square().sum().item()
-        for name, weight in sorted(source.weights.items())
+        for name, weight in sorted(model.weights.items())
     )
     return math.sqrt(sum(squares))

@@ -1,1 +1,1 @@
-"""A study file, its graph of steps, and the executors that run it."""
+"""Reads a study file, expands it into a graph of steps, and runs them on this machine or on Slurm."""

@@ -1,4 +1,4 @@
-"""The steps that bring the base and other finished models into a run, as stock fp32 checkpoints."""
+"""The step that brings the base, or another finished model, into a run as a stock fp32 checkpoint."""
 
 from functools import partial
 from pathlib import Path
@@ -16,47 +16,57 @@ from hub_release.encoder.tiny import VOCABULARY, make_tiny_model
 from hub_release.study.settings import Base, Composer
 
 
-def located(model: str, base_dir: Path) -> str:
-    """A MODEL of a study file, in which a folder is relative to that file."""
+def locate_model(model: str, base_dir: Path) -> str:
+    """Turn a folder that a study file names into an absolute path. Released names and Hub ids are kept."""
     folder = base_dir / Path(model).expanduser()
     return str(folder.resolve()) if model not in load_registry().models and folder.is_dir() else model
 
 
+def local_folder(model: str, base_dir: Path) -> Path | None:
+    """Return the folder of a model that a study file names, or None if the model is on the Hub."""
+    path = Path(locate_model(model, base_dir))
+    return path if path.is_absolute() else None
+
+
 def base_repo(base: Base, base_dir: Path) -> str | None:
+    """Return the id of the Hub repository that a model comes from, if it has one."""
     if base.composer:
         return base.composer.repo
-    if base.model is None or Path(located(base.model, base_dir)).is_absolute():
+    if base.model is None or local_folder(base.model, base_dir):
         return None
     name = base.model.partition("@")[0]
     released = load_registry().models.get(name)
     return released.repo_id if released else name
 
 
-def hidden_width(model: Path) -> int:
-    """The hidden size, under any family's name for it. A model with none is taken to be of base size."""
+def hidden_size(model: Path) -> int:
+    """Return a model's hidden size, under any family's name for it. By default it is BERT-base's."""
     config = read_config(model)
     return next((config[key] for key in ("hidden_size", "dim", "d_model") if key in config), 768)
 
 
 def base_step(base: Base, base_dir: Path, folder: Path, name: str = "base", pretrains: bool = True) -> Step:
-    """Return the step that copies a model into a run, as a masked language model if it `pretrains`."""
-    # Files count by their content, and never by their path.
+    """Build the step that copies a model into `folder`, as a masked language model if the run `pretrains`."""
+    # Local files count by their content and never by their path, so they are inputs and not settings.
     settings = base.identity()
     inputs = {"vocabulary": VOCABULARY} if base.tiny else {}
-    if base.model and Path(model := located(base.model, base_dir)).is_absolute():
+    if base.model and (model := local_folder(base.model, base_dir)):
         settings["model"] = None
-        inputs = model_inputs("model", Path(model))
+        inputs |= model_inputs("model", model)
         if not pretrains:
-            inputs |= module_inputs("model", Path(model))
-    if base.composer and Path(like := located(base.composer.like, base_dir)).is_absolute():
-        settings["composer"]["like"], inputs = None, model_inputs("like", Path(like))
+            inputs |= module_inputs("model", model)
+    if base.composer and (like := local_folder(base.composer.like, base_dir)):
+        settings["composer"]["like"] = None
+        inputs |= model_inputs("like", like)
     if base.composer and not base.composer.repo:
-        settings["composer"]["file"], inputs["file"] = None, base_dir / base.composer.file
-    return Step(name, 1, folder, partial(_make, base, base_dir, pretrains), settings=settings, inputs=inputs)
+        settings["composer"]["file"] = None
+        inputs["file"] = base_dir / base.composer.file
+    run = partial(_write_checkpoint, base, base_dir, pretrains)
+    return Step(name=name, version=1, folder=folder, run=run, settings=settings, inputs=inputs)
 
 
-def load_given(folder: Path, pretrains: bool) -> tuple[Any, Any]:
-    """Return a given model and its tokenizer as a run will hold them."""
+def load_for_run(folder: Path, pretrains: bool) -> tuple[Any, Any]:
+    """Load a model and its tokenizer as a run will hold them. If the run `pretrains`, try that it can."""
     from hub_release.encoder.checkpoints import load_for_pretraining, load_stock
     from hub_release.encoder.trials import try_pretraining
 
@@ -68,21 +78,22 @@ def load_given(folder: Path, pretrains: bool) -> tuple[Any, Any]:
 
 
 def fetch_composer(composer: Composer, base_dir: Path) -> tuple[Path, str | None]:
-    """The file, and `owner/name@commit` if it came from the Hub."""
+    """Find or download a Composer checkpoint. Return its file and, if from the Hub, `owner/name@commit`."""
+    from huggingface_hub import hf_hub_download
+
     if not composer.repo:
         if not (base_dir / composer.file).is_file():
             raise InputError(f"The base's file {base_dir / composer.file} does not exist. Correct `file`.")
         return base_dir / composer.file, None
-    from huggingface_hub import hf_hub_download
-
     with hub_errors(f"the base model's file {composer.repo}/{composer.file}"):
-        fetch = partial(hf_hub_download, composer.repo, composer.file, revision=composer.revision)
-        file = Path(retry_download(fetch))
-    commit = file.parents[composer.file.count("/")].name
+        download = partial(hf_hub_download, composer.repo, composer.file, revision=composer.revision)
+        file = Path(retry_download(download))
+    commit = file.parents[composer.file.count("/")].name  # the cache keeps it at snapshots/<commit>/<file>
     return file, f"{composer.repo}@{commit}"
 
 
-def _make(base: Base, base_dir: Path, pretrains: bool, out: Path) -> Facts:
+def _write_checkpoint(base: Base, base_dir: Path, pretrains: bool, out: Path) -> Facts:
+    """Create, convert or copy the model into `out`, and return the facts for its manifest."""
     from hub_release.encoder.checkpoints import load_as_saved, save_checkpoint
     from hub_release.encoder.composer import convert_composer
 
@@ -92,17 +103,19 @@ def _make(base: Base, base_dir: Path, pretrains: bool, out: Path) -> Facts:
         make_tiny_model(base.tiny, out)
     elif base.composer:
         file, source = fetch_composer(base.composer, base_dir)
-        convert_composer(file, resolve_model(located(base.composer.like, base_dir)).folder, out)
+        convert_composer(file, resolve_model(locate_model(base.composer.like, base_dir)).folder, out)
     elif base.model:
-        given = resolve_model(located(base.model, base_dir))
-        model, tokenizer = load_given(given.folder, pretrains)
+        original = resolve_model(locate_model(base.model, base_dir))
+        model, tokenizer = load_for_run(original.folder, pretrains)
         save_checkpoint(model, tokenizer, out)
         if not pretrains:
-            copy_modules(given.folder, out)
-        elif (given.folder / MODULES).is_file():
-            say(f"  Pretraining changes what {given.name} embeds, so its pooling and prompts are left out.")
-        source = given.source
-        ancestors = [] if source else hub_ancestors(given.folder)
+            copy_modules(original.folder, out)
+        elif (original.folder / MODULES).is_file():
+            say(
+                f"  Pretraining changes what {original.name} embeds, so its pooling and prompts are left out."
+            )
+        source = original.source
+        ancestors = [] if source else hub_ancestors(original.folder)
     return {
         "weights": weights_hash(out),
         "parameters": load_as_saved(out).num_parameters(),

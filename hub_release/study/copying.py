@@ -1,4 +1,4 @@
-"""Copies a bundled study into a folder of the user's, to edit."""
+"""The work of `init`: copies a bundled study into a folder of the user's, to edit."""
 
 import json
 import re
@@ -11,65 +11,82 @@ from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import load
 from hub_release.pretrain.settings import load_recipe
-from hub_release.study.base import hidden_width
+from hub_release.study.base import hidden_size
 from hub_release.study.graph import STUDIES
 from hub_release.study.settings import Study
 
-RECIPE, _DATA, _STUDY = "recipes/pretrain.yaml", "data", "study.yaml"
+# Paths in the new study's folder.
+RECIPE = "recipes/pretrain.yaml"
+_STUDY_FILE = "study.yaml"
 
 
 def copy_study(name: str, folder: Path, base: str | None = None) -> Path:
-    """Returns the new study file. `base` is a MODEL in place of the study's own."""
+    """Copy a bundled study with its recipe and data, and return the new study file.
+
+    `base` is a released name, a Hub id or a folder, to start from in place of the study's own base.
+    """
     if name not in bundled_names(STUDIES):
         raise InputError(
             f"There is no bundled study '{name}'. {suggest(name, ['adapt', *bundled_names(STUDIES)])}"
         )
-    source = bundled(STUDIES) / f"{name}.yaml"
-    study, text = load(Study, source), source.read_text(encoding="utf-8")
-    recipe = bundled(f"training/pretrain/{study.pretrain}.yaml")
-    copies: dict[str, Path | str] = {RECIPE: recipe}
-    text = with_value(with_value(text, "name", f'"{study_name(folder)}"'), "pretrain", RECIPE)
+    study_file = bundled(STUDIES) / f"{name}.yaml"
+    study = load(Study, study_file)
+    recipe_file = bundled(f"training/pretrain/{study.pretrain}.yaml")
+    files: dict[str, Path | str] = {RECIPE: recipe_file}
+    changes = {"name": json.dumps(study_name(folder)), "pretrain": RECIPE}
     if study.data:
-        copies[_DATA] = source.parent / study.data
-        text = with_value(text, "data", _DATA)
+        files["data"] = study_file.parent / study.data
+        changes["data"] = "data"
     if base:
         if not study.base.model:
             raise InputError(f"--base cannot replace the base of '{name}'. Use `init small` or `init adapt`.")
-        own, model = resolve_model(study.base.model), resolve_model(base)
-        written = base if model.source else model.folder.resolve().as_posix()
-        text = with_value(text, "base", json.dumps(written, ensure_ascii=False))
-        # The rate that suits a narrow model would wreck a wide one.
-        rate = load_recipe(recipe).learning_rate * hidden_width(own.folder) / hidden_width(model.folder)
-        copies[RECIPE] = with_value(recipe.read_text(encoding="utf-8"), "learning_rate", f"{rate:.1e}")
-    return write_study(folder, text, copies)
+        old_base = resolve_model(study.base.model)
+        new_base = resolve_model(base)
+        base_name = base if new_base.source else new_base.folder.resolve().as_posix()
+        changes["base"] = json.dumps(base_name, ensure_ascii=False)
+        # The learning rate that suits a narrow model would wreck a wide one.
+        rate = (
+            load_recipe(recipe_file).learning_rate
+            * hidden_size(old_base.folder)
+            / hidden_size(new_base.folder)
+        )
+        files[RECIPE] = edit_yaml(recipe_file, {"learning_rate": f"{rate:.1e}"})
+    return write_study(folder, edit_yaml(study_file, changes), files)
 
 
 def study_name(folder: Path) -> str:
-    """A copy needs its own name, or it would run into the bundled study's folder and repositories."""
+    """Name a study after its folder, so that it does not share a bundled study's run and repositories."""
     return "-".join(re.findall("[A-Za-z0-9]+", folder.resolve().name))[:50].strip("-") or "study"
 
 
-def with_value(text: str, key: str, value: str) -> str:
-    """YAML with the first such key's value replaced, and its comments kept."""
-    return re.sub(rf"^( *{key}: )\S+", lambda found: found[1] + value, text, count=1, flags=re.MULTILINE)
+def edit_yaml(file: Path, changes: Mapping[str, str]) -> str:
+    """Return a YAML file's text, with its comments, and with new values for the first keys of these names."""
+    text = file.read_text(encoding="utf-8")
+    for key, new_value in changes.items():
+        if match := re.search(rf"^ *{key}: (\S+)", text, flags=re.MULTILINE):
+            text = text[: match.start(1)] + new_value + text[match.end(1) :]
+    return text
 
 
 def refuse_existing(folder: Path, names: Iterable[str]) -> None:
-    for name in (_STUDY, *names):
+    """Refuse a folder that already has a study file, or any of these files."""
+    for name in (_STUDY_FILE, *names):
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists and would be overwritten. Choose another folder.")
 
 
 def write_study(folder: Path, text: str, files: Mapping[str, Path | str]) -> Path:
-    """Each of `files` is a text to write, or a file or folder to copy."""
+    """Write a study file, and return its path. Each of `files` is a text, or a file or folder to copy."""
     refuse_existing(folder, files)
     try:
-        for name, content in {**files, _STUDY: text}.items():
+        for name, content in {**files, _STUDY_FILE: text}.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, str):
                 (folder / name).write_text(content, encoding="utf-8")
+            elif content.is_dir():
+                shutil.copytree(content, folder / name)
             else:
-                (shutil.copytree if content.is_dir() else shutil.copyfile)(content, folder / name)
+                shutil.copyfile(content, folder / name)
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from error
-    return folder / _STUDY
+    return folder / _STUDY_FILE

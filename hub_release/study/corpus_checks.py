@@ -1,4 +1,4 @@
-"""Reads just enough of a corpus to refuse at once what `run` would refuse only after curating it."""
+"""Reads just enough of a corpus for `init adapt` to refuse what `run` would refuse only after curating it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,97 +11,101 @@ from hub_release.corpus.building import filter_chain
 from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.shards import local_shards
-from hub_release.pretrain.settings import TokenSettings
+from hub_release.pretrain.settings import Recipe, TokenSettings
 from hub_release.readers.tables.formats import is_table, open_table
 from hub_release.readers.tables.table import name_key, text_column
 from hub_release.tasks.task import Task
 
-_AMPLE_CHARACTERS_A_TOKEN = 16  # four times the usual number
-_FEW_FILES = range(5, 30)  # of fewer, a larger share could take them all
-_SHARE_OF_FEW = 0.2  # so that they give the ten examples that an interval needs
+_MAX_CHARACTERS_PER_TOKEN = 16  # four times the usual number
+# A corpus of few files holds out a larger share, to get the ten examples that an interval needs.
+# Of under five files, that share could take them all.
+_FEW_FILES = range(5, 30)
+_LARGE_HELDOUT_SHARE = 0.2
 
 
-def corpus_text_columns(files: Sequence[Path], named: Sequence[str]) -> list[str]:
-    """Return the corpus's `text_columns`. They are empty unless one of its tables has a column of `named`."""
-    total_bytes = sum(file.stat().st_size for file in files)
-    chosen = []
-    unread: dict[Path, InputError] = {}
+def choose_text_columns(files: Sequence[Path], requested: Sequence[str]) -> list[str]:
+    """Return the corpus's `text_columns`. They are empty unless one of its tables has a requested column."""
+    columns = []
+    errors: dict[Path, InputError] = {}
     for path in filter(is_table, files):
         try:
-            table = open_table(path, named)
-            given = next(filter(table.has, named), None)
-            chosen.append(text_column(table, given))
+            table = open_table(path, requested)
+            requested_column = next(filter(table.has, requested), None)
+            columns.append(text_column(table, requested_column))
         except InputError as error:
-            unread[path] = error
-    # A small table, such as an index beside the documents, is no loss.
-    if 2 * sum(path.stat().st_size for path in unread) > total_bytes:
-        raise next(iter(unread.values()))
-    for cause in unread.values():
+            errors[path] = error
+    # Skip unreadable tables, such as an index beside the documents, unless they are most of the corpus.
+    if sum(path.stat().st_size for path in errors) > sum(file.stat().st_size for file in files) / 2:
+        raise next(iter(errors.values()))
+    for cause in errors.values():
         say(f"The study will skip a table. {cause}")
-    named_keys = set(map(name_key, named))
-    if named_keys.isdisjoint(map(name_key, chosen)):
+    requested_keys = set(map(name_key, requested))
+    if requested_keys.isdisjoint(map(name_key, columns)):
         return []
-    return sorted(dict.fromkeys(chosen), key=lambda name: name_key(name) not in named_keys)
+    # A table's text is in the first of these columns that it has, so the requested ones go first.
+    return sorted(dict.fromkeys(columns), key=lambda column: name_key(column) not in requested_keys)
 
 
 def choose_hold_out(
-    corpus: CorpusSettings,
-    files: Sequence[Path],
-    tasks: Sequence[Task],
-    model: Path,
-    tokens: TokenSettings,
-    batch_size: int,
+    corpus: CorpusSettings, files: Sequence[Path], tasks: Sequence[Task], model: Path, recipe: Recipe
 ) -> dict[str, Any]:
-    """Return the keys of `tokens` that say what is held out: whole documents, if a batch is then left."""
-    is_few = len(files) in _FEW_FILES and not any(map(is_table, files))
-    by_document = {"heldout_share": _SHARE_OF_FEW} if is_few else {}
-    by_example = {"heldout_share": _SHARE_OF_FEW, "hold_out": "examples"}
-    ample = batch_size * tokens.max_length * _AMPLE_CHARACTERS_A_TOKEN
+    """Return the keys of the recipe's `tokens` that say what is held out.
+
+    Whole documents are held out if that leaves a batch to train on, and otherwise a share of the examples.
+    A corpus that fills no batch either way is refused.
+    """
+    has_few_files = len(files) in _FEW_FILES and not any(map(is_table, files))
+    by_document = {"heldout_share": _LARGE_HELDOUT_SHARE} if has_few_files else {}
+    by_example = {"heldout_share": _LARGE_HELDOUT_SHARE, "hold_out": "examples"}
+    batch_characters = recipe.batch_size * recipe.tokens.max_length * _MAX_CHARACTERS_PER_TOKEN
+    tally = Tally()
     with TemporaryDirectory(prefix="hub-release-") as scratch:
-        tally = Tally()
-        texts = _texts_if_few(corpus, tasks, ample, tally, Path(scratch))
+        texts = _read_small_corpus(corpus, tasks, batch_characters, tally, Path(scratch))
         if texts is None:
             return by_document
-        for keys in (by_document, by_example):
-            examples = _training_examples(texts, model, tokens.model_copy(update=keys), Path(scratch))
-            if examples >= batch_size:
-                return keys
-    causes = [skipped.cause for skipped in tally.skipped[:1]]
+        for hold_out in (by_document, by_example):
+            settings = recipe.tokens.model_copy(update=hold_out)
+            example_count = _count_training_examples(texts, model, settings, Path(scratch))
+            if example_count >= recipe.batch_size:
+                return hold_out
+    sentences = [
+        f"{corpus.sources[0]} gives {counted(example_count, 'training example')} of up to "
+        f"{recipe.tokens.max_length} tokens, fewer than one batch of {recipe.batch_size}.",
+        *(skipped.cause for skipped in tally.skipped[:1]),
+    ]
     if tally.documents["benchmarks"]:
-        causes.append(
+        sentences.append(
             f"Left out, since a task scores their text: {tally.documents['benchmarks']:,} documents."
         )
-    shortfall = (
-        f"{corpus.sources[0]} gives {counted(examples, 'training example')} of up to {tokens.max_length} "
-        f"tokens, fewer than one batch of {batch_size}."
-    )
-    raise InputError(" ".join([shortfall, *causes, "Add documents to --corpus."]))
+    raise InputError(" ".join([*sentences, "Add documents to --corpus."]))
 
 
-def _texts_if_few(
-    corpus: CorpusSettings, tasks: Sequence[Task], ample: int, tally: Tally, scratch: Path
+def _read_small_corpus(
+    corpus: CorpusSettings, tasks: Sequence[Task], enough_characters: int, tally: Tally, scratch: Path
 ) -> list[str] | None:
-    """Return the distinct cleaned texts, or None once they have `ample` characters beside the longest."""
+    """Return the corpus's distinct cleaned texts, or None as soon as it has proved large enough.
+
+    The longest text does not count towards that, since it may be the one that is held out.
+    """
     sources = {Path(str(source)).name: Path(str(source)) for source in corpus.sources}
     filters = filter_chain(corpus, None, tasks, None, list(sources.values()))
-    parts = (part for shard in local_shards(sources, corpus, scratch / "unpacked") for part in shard())
+    shards = local_shards(sources, corpus, scratch / "unpacked")
     texts = set()
-    total = 0
-    longest = 0
-    for document in (document for part in parts for document in part(tally)):
+    total_length = 0
+    max_length = 0
+    for document in (document for shard in shards for part in shard() for document in part(tally)):
         text = filters.apply(document, tally)
         if text and text not in texts:
             texts.add(text)
-            total += len(text)
-            longest = max(longest, len(text))
-        if total - longest >= ample:
+            total_length += len(text)
+            max_length = max(max_length, len(text))
+        if total_length - max_length >= enough_characters:
             return None
     return sorted(texts)
 
 
-def _training_examples(texts: list[str], model: Path, tokens: TokenSettings, scratch: Path) -> int:
-    """Count the examples that the study's own tokenizing leaves for training."""
-    import pyarrow
+def _count_training_examples(texts: list[str], model: Path, settings: TokenSettings, scratch: Path) -> int:
+    """Tokenize the texts as the study will, and count the examples that are not held out."""
     import pyarrow.parquet
 
     from hub_release.pretrain.tokenizing import NothingToTrainOn, tokenize_corpus
@@ -109,6 +113,6 @@ def _training_examples(texts: list[str], model: Path, tokens: TokenSettings, scr
     table = pyarrow.table({"text": pyarrow.array(texts, pyarrow.string())})
     pyarrow.parquet.write_table(table, scratch / "texts.parquet")
     try:
-        return int(tokenize_corpus(scratch, model, tokens, scratch)["examples"])
+        return int(tokenize_corpus(scratch, model, settings, scratch)["examples"])
     except NothingToTrainOn:
         return 0

@@ -1,19 +1,26 @@
-"""Before a study starts: whether each step that is left supports the models that it will be given.
+"""Checks the models that a study starts from: that its steps support them, and that they have not changed.
 
-Pretraining and merging keep a model's family, so each variant is tried as the given model that it stems from.
+Pretraining and merging keep a model's family. So a variant that is yet to be made is tried through its
+origin: the base, or the entry of `checkpoints`, that it descends from.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hub_release.artifacts.models import resolve_model
+from hub_release.core.errors import HubReleaseError
+from hub_release.core.hub_errors import hub_errors
+from hub_release.core.progress import say
 from hub_release.core.steps import Step, is_done
 from hub_release.encoder.sentence_modules import MODULES, SentenceModules
 from hub_release.encoder.tiny import make_tiny_model
 from hub_release.merge.recipes import BASE
-from hub_release.study.base import load_given, located
+from hub_release.study.base import load_for_run, locate_model
 from hub_release.study.graph import Graph
+
+_HUB_TIMEOUT_SECONDS = 5
 
 
 def check_models(graph: Graph, pending: Sequence[Step]) -> None:
@@ -22,64 +29,87 @@ def check_models(graph: Graph, pending: Sequence[Step]) -> None:
         return
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if any(step.kind == "pretrain" for step in pending):
-            load_given(_given_folder(graph, BASE, Path(scratch)), pretrains=True)
-        for names, base in _pending_merges(graph, pending):
-            _try_merge(graph, names, base, Path(scratch))
-        for name in _to_fine_tune(graph, pending):
+            load_for_run(_origin_folder(graph, BASE, Path(scratch)), pretrains=True)
+        for origins, base in _origins_to_merge(graph, pending):
+            _try_merge(graph, origins, base, Path(scratch))
+        for origin in _origins_to_fine_tune(graph, pending):
             from hub_release.encoder.trials import try_fine_tuning
 
-            try_fine_tuning(_given_folder(graph, name, Path(scratch)))
+            try_fine_tuning(_origin_folder(graph, origin, Path(scratch)))
 
 
-def _origin(graph: Graph, variant: str) -> str:
-    """Return the base or the outside checkpoint that a variant stems from."""
+def _find_origin(graph: Graph, variant: str) -> str:
     parents = graph.variants[variant].parents
-    return _origin(graph, parents[0]) if parents else variant
+    return _find_origin(graph, parents[0]) if parents else variant
 
 
-def _given_folder(graph: Graph, name: str, scratch: Path) -> Path:
-    """Return the run's copy of a given model or, until there is one, a folder with the same kind of model."""
+def _origin_folder(graph: Graph, origin: str, scratch: Path) -> Path:
+    """Return the run's copy of an origin or, until there is one, a folder with the same kind of model."""
     base = graph.study.base
-    if is_done(graph.models[name]):
-        return graph.models[name].folder
-    if name != BASE:
-        model = graph.study.checkpoints[name]
+    if is_done(graph.models[origin]):
+        return graph.models[origin].folder
+    if origin != BASE:
+        model = graph.study.checkpoints[origin]
     elif base.tiny:
         if not (scratch / BASE).exists():
             make_tiny_model(base.tiny, scratch / BASE)
         return scratch / BASE
     else:
         model = base.composer.like if base.composer else str(base.model)
-    return resolve_model(located(model, graph.base_dir)).folder
+    return resolve_model(locate_model(model, graph.base_dir)).folder
 
 
-def _pending_merges(graph: Graph, pending: Sequence[Step]) -> list[tuple[tuple[str, ...], str | None]]:
-    """List each distinct set of given models that a merge will combine, with the base that it needs."""
+def _origins_to_merge(graph: Graph, pending: Sequence[Step]) -> list[tuple[tuple[str, ...], str | None]]:
+    """List each distinct set of origins that a pending merge combines, with the base if it needs one."""
     merges = []
-    for name, step in graph.models.items():
-        if step.kind == "merge" and step in pending:
-            recipe = graph.merge_recipes[name]
-            origins = dict.fromkeys(_origin(graph, entry.model) for entry in recipe.models)
-            base = _origin(graph, recipe.base_model or BASE) if recipe.needs_base else None
+    for name, recipe in graph.merge_recipes.items():
+        if graph.models[name] in pending:
+            origins = dict.fromkeys(_find_origin(graph, entry.model) for entry in recipe.models)
+            base = _find_origin(graph, recipe.base_model or BASE) if recipe.needs_base else None
             merges.append((tuple(origins), base))
     return list(dict.fromkeys(merges))
 
 
-def _try_merge(graph: Graph, names: Sequence[str], base: str | None, scratch: Path) -> None:
-    from hub_release.merge.sources import Source, check_mergeable
+def _try_merge(graph: Graph, origins: Sequence[str], base: str | None, scratch: Path) -> None:
+    from hub_release.merge.sources import LoadedModel, check_mergeable
 
-    sources = {}
-    for name in dict.fromkeys([*names, base] if base else names):
-        folder = _given_folder(graph, name, scratch)
+    models = {}
+    for name in dict.fromkeys([*origins, base] if base else origins):
+        folder = _origin_folder(graph, name, scratch)
         pretrains = name == BASE and bool(graph.study.corpora)
-        model, tokenizer = load_given(folder, pretrains)
+        model, tokenizer = load_for_run(folder, pretrains)
         has_modules = not pretrains and (folder / MODULES).is_file()
-        sources[name] = Source(name, model, tokenizer, SentenceModules(folder) if has_modules else None)
-    check_mergeable([sources[name] for name in names], sources[base] if base else None)
+        models[name] = LoadedModel(name, model, tokenizer, SentenceModules(folder) if has_modules else None)
+    check_mergeable([models[name] for name in origins], models[base] if base else None)
 
 
-def _to_fine_tune(graph: Graph, pending: Sequence[Step]) -> list[str]:
-    """List the given models whose variants will get a classifier's head."""
+def _origins_to_fine_tune(graph: Graph, pending: Sequence[Step]) -> list[str]:
+    """List the origins of the variants that a pending step gives a classification head."""
     kinds = {"heads"} if graph.protocol.deterministic else {"heads", "evaluate"}
-    needed = {need for step in pending if step.kind in kinds for need in step.needs}
-    return list(dict.fromkeys(_origin(graph, name) for name, step in graph.models.items() if step in needed))
+    fine_tuned = {need for step in pending if step.kind in kinds for need in step.needs}
+    origins = (_find_origin(graph, name) for name, step in graph.models.items() if step in fine_tuned)
+    return list(dict.fromkeys(origins))
+
+
+def report_changed_hub_models(finished_steps: Iterable[Step]) -> None:
+    """Name each Hub model whose id now means another commit than the one that a finished step used."""
+    for step in finished_steps:
+        model = step.settings.get("model")
+        manifest = step.manifest() if model else None
+        if not (model and manifest and manifest.facts.get("source")):
+            continue
+        repo_id, _, used_commit = manifest.facts["source"].partition("@")
+        revision = model.partition("@")[2]
+        if revision and used_commit.startswith(revision):  # a commit cannot move
+            continue
+        from huggingface_hub import HfApi
+
+        # Without an answer from the Hub, there is nothing to say.
+        with suppress(HubReleaseError), hub_errors(f"the model {repo_id}"):
+            commit = HfApi().model_info(repo_id, revision=revision or None, timeout=_HUB_TIMEOUT_SECONDS).sha
+            if commit and commit != used_commit:
+                say(
+                    f"{model} has changed on the Hub. The step {step.name} keeps what it made from the "
+                    f"commit {used_commit[:12]}. To use the new one, write {repo_id}@{commit} in the study's "
+                    "file."
+                )

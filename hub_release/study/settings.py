@@ -1,4 +1,4 @@
-"""The study file. `make docs` puts the keys' comments into docs/reference.md."""
+"""The keys of a study file. `make docs` puts their comments into docs/reference.md."""
 
 from typing import Annotated, Any, Self
 
@@ -14,11 +14,14 @@ from hub_release.pretrain.settings import Compute
 
 # A hyphen would make mixtures' names ambiguous: is a-s-cx of one corpus or two?
 CorpusName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,19}$")]
-MAX_CORPORA_IN_EVERY_MIXTURE = 6
-_RESOURCES_OF = {"card": "report", "checkpoint": "base", "verdict": "evaluate"}
+_MAX_CORPORA_FOR_ALL_MIXTURES = 6
+# These kinds of step have no key under `slurm`, and take another kind's resources.
+_SHARED_RESOURCES = {"card": "report", "checkpoint": "base", "verdict": "evaluate"}
 
 
 class Composer(Settings):
+    """A checkpoint that MosaicML's Composer wrote, to be converted for transformers."""
+
     file: str  # the Composer checkpoint, in `repo` or else on disk
     repo: str | None = None  # where it is on the Hub
     revision: str | None = None  # where it is on the Hub
@@ -29,30 +32,32 @@ class Base(Settings):
     """The model that pretraining starts from. `base: NAME` is short for `base: {model: NAME}`."""
 
     model: str | None = None  # the same as `base: NAME`
-    composer: Composer | None = None  # a checkpoint to convert
+    composer: Composer | None = None  # a MosaicML Composer checkpoint to convert
     tiny: TinyModel | None = None  # an untrained ModernBERT
 
     @model_validator(mode="before")
     @classmethod
-    def _from_name(cls, content: Any) -> Any:
+    def _expand_model_name(cls, content: Any) -> Any:
         return {"model": content} if isinstance(content, str) else content
 
     @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
+    def _check_one_origin(self) -> Self:
         if sum(origin is not None for origin in (self.model, self.composer, self.tiny)) != 1:
             raise ValueError("give a model's name, or exactly one of 'model', 'composer' and 'tiny'")
         return self
 
 
 class Evaluation(Settings):
+    """How every model of the study is scored."""
+
     protocol: str = "paper"  # a protocol's name or file
-    tasks: list[str] = []  # names or files
-    seeds: PositiveInt | None = None  # how many to run, in place of the protocol's number
-    seeds_for: dict[str, PositiveInt] = {}  # the same, by model
+    tasks: list[str] = []  # tasks' names or files
+    seeds: PositiveInt | None = None  # how many seeds to run, in place of the protocol's number
+    seeds_for: dict[str, PositiveInt] = {}  # the number of seeds for particular models
 
 
 class Slurm(Settings):
-    """Each kind of step takes its own keys over those of `default`. The cards share the report's job."""
+    """What the Slurm job of each kind of step asks for."""
 
     default: Resources = Resources()  # for every job
     base: Resources = Resources()  # what differs for that kind of step
@@ -66,17 +71,20 @@ class Slurm(Settings):
     report: Resources = Resources()  # what differs for that kind of step
 
     def resources(self, kind: str) -> Resources:
-        own: Resources = getattr(self, _RESOURCES_OF.get(kind, kind))
-        return self.default.model_copy(update=own.model_dump(exclude_unset=True))
+        """Return the resources of a kind of step: the keys that are set for it, over those of `default`."""
+        overrides: Resources = getattr(self, _SHARED_RESOURCES.get(kind, kind))
+        return self.default.model_copy(update=overrides.model_dump(exclude_unset=True))
 
     @model_validator(mode="after")
-    def _only_pretraining_spans_nodes(self) -> Self:
+    def _check_only_pretraining_spans_nodes(self) -> Self:
         if any(resources.nodes > 1 for kind, resources in self if kind != "pretrain"):
             raise ValueError("only 'pretrain' can use more than one node")
         return self
 
 
 class Study(Settings):
+    """A study file: the models to make from one base, and how to score and release them."""
+
     # Names the run's folder and the repositories.
     name: str = Field(pattern=r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$", max_length=50)
     demo: bool = False  # marks every figure as a demo
@@ -97,13 +105,13 @@ class Study(Settings):
     extras: list[str] = []  # further merges, made under `--extras`
     evaluate: Evaluation = Evaluation()  # how every model is scored
     questions: list[Question] = []  # the comparisons that get a verdict; write them before you see a score
-    heads: dict[str, list[str]] = {}  # by variant, the tasks for which a classifier is released
+    heads: dict[str, list[str]] = {}  # for a model of the study, the tasks of its released classifier
     release: Release = Release()  # what the cards and the leaderboard say
     compute: Compute = Compute()  # how models are run
     slurm: Slurm = Slurm()  # the resources of Slurm jobs
 
     @model_validator(mode="after")
-    def _has_corpora_or_checkpoints(self) -> Self:
+    def _check_corpora_or_checkpoints(self) -> Self:
         if bool(self.corpora) == bool(self.checkpoints):
             raise ValueError("give exactly one of 'corpora' and 'checkpoints'")
         if self.corpora and not self.pretrain:
@@ -113,25 +121,25 @@ class Study(Settings):
         return self
 
     @model_validator(mode="after")
-    def _names_known_corpora(self) -> Self:
-        named = {
+    def _check_corpus_names(self) -> Self:
+        names_by_key = {
             "expected_tokens": list(self.expected_tokens),
             "mixtures": [name for mixture in self.mixtures or () for name in mixture],
             "replicates": [name for mixture in self.replicates for name in mixture],
             "seeds_from": [corpus.seeds_from for corpus in self.corpora.values() if corpus.seeds_from],
         }
-        for key, names in named.items():
+        for key, names in names_by_key.items():
             for name in names:
                 if name not in self.corpora:
                     raise ValueError(
                         f"'{key}' names the unknown corpus '{name}'. {suggest(name, self.corpora)}"
                     )
-        for name in named["seeds_from"]:
+        for name in names_by_key["seeds_from"]:
             if self.corpora[name].seeds_from:
                 raise ValueError(
                     f"'seeds_from' names '{name}', which is itself generated. Name a curated corpus"
                 )
-        if self.mixtures is None and len(self.corpora) > MAX_CORPORA_IN_EVERY_MIXTURE:
+        if self.mixtures is None and len(self.corpora) > _MAX_CORPORA_FOR_ALL_MIXTURES:
             raise ValueError(
                 f"{len(self.corpora)} corpora have {2 ** len(self.corpora) - 1:,} mixtures. "
                 "List those that you want under 'mixtures'"

@@ -1,4 +1,4 @@
-"""A study's steps as Slurm jobs."""
+"""Runs a study's steps as Slurm jobs."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from hub_release.core.steps import Step, is_done, scratch_folder
 from hub_release.study.execution import Execution
 from hub_release.study.graph import Graph
 
-# Steps of these kinds take less time than a job waits in a queue, so they share the job of this name.
+# Steps of these kinds take less time than a job waits in a queue, so they share jobs, which have these names.
 _SHARED_JOBS = {"merge": "merge", "verdict": "verdict", "report": "report", "card": "report"}
 _RESUMED_SUFFIXES = (".json", ".jsonl", ".pt", ".parquet")  # and not logs, which every attempt writes
 
@@ -65,7 +65,7 @@ def _make_job(name: str, steps: list[Step], graph: Graph, redo: bool) -> Job:
 
 
 def _list_saved_files(steps: Sequence[Step], layout: Layout) -> Iterator[Path]:
-    """Yield the files from which another attempt at these steps would go on."""
+    """Yield the files from which another attempt at these steps would resume."""
     for step in steps:
         yield from step.folder.glob(MANIFEST)
         if step.kind == "pretrain":

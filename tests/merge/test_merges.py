@@ -42,7 +42,8 @@ def models(tiny_model, tmp_path_factory):
 
 
 def task_vectors(base, models):
-    start, ends = weights(base), [weights(model) for model in models]
+    start = weights(base)
+    ends = [weights(model) for model in models]
     return start, {key: torch.stack([end[key] - start[key] for end in ends]) for key in start}
 
 
@@ -87,13 +88,16 @@ def test_a_merge_is_its_formula(recipe, models, tiny_model, tmp_path):
 @pytest.mark.parametrize("dropped", [0.5, 0.7])
 def test_dare_drops_its_share_rescales_and_elects_a_sign(dropped, tiny_model, tmp_path):
     """Each task vector has one value, so every entry of the merge shows which of them were kept."""
-    values, key = torch.tensor([0.01, 0.03, -0.09]), "model.embeddings.tok_embeddings.weight"
-    start, folders = weights(tiny_model), []
+    values = torch.tensor([0.01, 0.03, -0.09])
+    key = "model.embeddings.tok_embeddings.weight"
+    start = weights(tiny_model)
+    folders = []
     for name, value in zip(SCALES, values, strict=True):
         folders.append(shutil.copytree(tiny_model, tmp_path / name))
         save_file({key: tensor + value for key, tensor in start.items()}, folders[-1] / "model.safetensors")
     merged = weights(merge_models(f"dare-{dropped}", folders, base=tiny_model, out=tmp_path / "out"))
-    delta, kept = merged[key] - start[key], 1 - dropped
+    delta = merged[key] - start[key]
+    kept = 1 - dropped
     a, s, f = values / kept / 3
     shares = {f: kept, a + s: dropped * kept**2, a: dropped**2 * kept, s: dropped**2 * kept, 0: dropped**3}
     for value, share in shares.items():
@@ -106,8 +110,8 @@ def test_dare_drops_its_share_rescales_and_elects_a_sign(dropped, tiny_model, tm
 def test_dare_gives_the_same_bytes_in_another_process_and_place(models, tiny_model, tmp_path):
     here = merge_models("dare-0.5", models, base=tiny_model, out=tmp_path / "here")
     moved = [
-        shutil.copytree(model, tmp_path / place / model.name)
-        for model, place in zip(models, "zyx", strict=True)
+        shutil.copytree(model, tmp_path / parent / model.name)
+        for model, parent in zip(models, "zyx", strict=True)
     ]
     run_cli("merge", "dare-0.5", *moved, "--base", tiny_model, "--out", tmp_path / "there")
     assert Manifest.of(here).facts["weights"] == Manifest.of(tmp_path / "there").facts["weights"]
@@ -169,7 +173,8 @@ def test_a_mergekit_recipe_may_list_its_base(models, tiny_model, tmp_path):
     ],
 )
 def test_damaged_models_are_refused(damage, message, models, tmp_path):
-    broken, tensors = shutil.copytree(models[0], tmp_path / "broken"), weights(models[0])
+    broken = shutil.copytree(models[0], tmp_path / "broken")
+    tensors = weights(models[0])
     damage(tensors)
     save_file(tensors, broken / "model.safetensors")
     with pytest.raises(InputError, match=message):

@@ -34,15 +34,17 @@ def with_noise(source, folder, scale, keep=1.0):
 def test_the_winner_is_never_worse_than_the_soup_or_a_source(seed):
     random = np.random.default_rng(seed)
     count = int(random.integers(2, 6))
-    ideal, tried = random.dirichlet(np.ones(count)), {}
+    ideal = random.dirichlet(np.ones(count))
+    tried = {}
     best = best_weights(lambda w: tried.setdefault(w, (np.square(w - ideal).sum(),)), count)
     plain = [np.full(count, 1 / count), *np.eye(count)]
-    assert tried[best][0] <= min(np.square(each - ideal).sum() for each in plain) + 1e-3
+    assert tried[best][0] <= min(np.square(candidate - ideal).sum() for candidate in plain) + 1e-3
     assert sum(best) == pytest.approx(1, abs=1e-3) and min(best) >= 0
 
 
 def test_a_source_of_noise_gets_no_weight_and_test_rows_change_nothing(demo_run, tmp_path):
-    checkpoints, data = demo_run / "checkpoints", shutil.copytree(bundled("training/demo"), tmp_path / "data")
+    checkpoints = demo_run / "checkpoints"
+    data = shutil.copytree(bundled("training/demo"), tmp_path / "data")
     models = [
         checkpoints / "a-lrd",
         with_noise(checkpoints / "s-lrd", tmp_path / "noise", 0.3, 0),
@@ -67,18 +69,21 @@ def test_a_source_of_noise_gets_no_weight_and_test_rows_change_nothing(demo_run,
             .stdout
         )
 
-    found = json.loads(search(tmp_path / "one", "--json"))
-    assert found["weights"][1] < 0.05 and found["best"] <= min(found["soup"], *found["alone"])
+    facts = json.loads(search(tmp_path / "one", "--json"))
+    assert facts["weights"][1] < 0.05 and facts["best"] <= min(facts["soup"], *facts["alone"])
     recipe = yaml.safe_load((tmp_path / "one/mergekit_config.yml").read_text())
-    assert [entry["parameters"]["weight"] for entry in recipe["models"]] == found["weights"]
+    assert [entry["parameters"]["weight"] for entry in recipe["models"]] == facts["weights"]
 
     # The loss that won is that of the saved merge, in stock transformers.
-    model, tokenizer = load_as_saved(tmp_path / "one"), load_tokenizer(tmp_path / "one")
+    model = load_as_saved(tmp_path / "one")
+    tokenizer = load_tokenizer(tmp_path / "one")
     examples = fixed_masks(tokenizer, load_task_data(load_task("sentiment"), data).train.texts, 12_000, 256)
-    logits = [model(torch.tensor(each.tokens.ids)[None]).logits[0, each.positions] for each in examples]
-    targets = torch.tensor(np.concatenate([each.targets for each in examples]))
+    logits = [
+        model(torch.tensor(example.tokens.ids)[None]).logits[0, example.positions] for example in examples
+    ]
+    targets = torch.tensor(np.concatenate([example.targets for example in examples]))
     assert torch.nn.functional.cross_entropy(torch.cat(logits), targets).item() == pytest.approx(
-        found["best"], abs=1e-3
+        facts["best"], abs=1e-3
     )
 
     rows = [["text", "label"], *([f"Quite another text, number {row}.", row % 3] for row in range(9))]
@@ -88,7 +93,8 @@ def test_a_source_of_noise_gets_no_weight_and_test_rows_change_nothing(demo_run,
 
 
 def test_classifiers_are_merged_by_their_validation_score(tiny_model, tmp_path):
-    task, first = write_task(tmp_path, "multiclass", train=150), tmp_path / "trained"
+    task = write_task(tmp_path, "multiclass", train=150)
+    first = tmp_path / "trained"
     train_classifier(tiny_model, first, tasks=[task], protocol=brief_finetuning(tmp_path, epochs=6))
     models = [
         first,
@@ -110,7 +116,8 @@ def test_classifiers_are_merged_by_their_validation_score(tiny_model, tmp_path):
 
 
 def test_bare_encoders_are_merged_even_from_a_pickle(tiny_model, tmp_path):
-    tokenizer, states = load_tokenizer(tiny_model), []
+    tokenizer = load_tokenizer(tiny_model)
+    states = []
     for name in "ab":
         model = hf.BertModel(
             hf.BertConfig(vocab_size=len(tokenizer), hidden_size=24, num_hidden_layers=1, intermediate_size=8)

@@ -19,7 +19,8 @@ def clause(draw, verb):
 
 
 def legal_study(folder, **changes):
-    file, draw = folder / "study.yaml", random.Random(0)
+    file = folder / "study.yaml"
+    draw = random.Random(0)
     (folder / "recipes").mkdir(parents=True, exist_ok=True)
     for name in ("cases", "contracts"):
         texts = [" ".join(clause(draw, "agreed to") for _ in range(4)) for _ in range(30)]

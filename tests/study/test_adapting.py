@@ -27,14 +27,16 @@ def command(*arguments):
 
 @pytest.mark.long
 def test_one_document_and_no_task_run_to_a_release_within_the_budget(tiny_model, tmp_path, monkeypatch):
-    assert adapting._tokens_a_second(tiny_model, 50) > 0
-    monkeypatch.setattr(adapting, "_tokens_a_second", lambda *_: 1000)
-    (corpus := tmp_path / "my: docs").mkdir()
+    assert adapting._measure_tokens_per_second(tiny_model, adapting._load_recipe_for(tiny_model)) > 0
+    monkeypatch.setattr(adapting, "_measure_tokens_per_second", lambda *_: 1000)
+    corpus = tmp_path / "my: docs"
+    corpus.mkdir()
     (corpus / "a.txt").write_text("\n\n".join(prose(seed, 20) for seed in range(200)))
     command("init", "adapt", tmp_path / "mine", "--corpus", corpus, "--base", tiny_model, "--hours", 0.01)
-    shown = command("run", tmp_path / "mine/study.yaml", "--out", out := tmp_path / "run")
+    out = tmp_path / "run"
+    printed = command("run", tmp_path / "mine/study.yaml", "--out", out)
     facts = [Manifest.of(out / "checkpoints" / name).facts for name in ("docs-cx", "docs-lrd")]
-    assert sum(each["tokens_seen"] for each in facts) == pytest.approx(36_000, rel=0.1)
+    assert sum(phase["tokens_seen"] for phase in facts) == pytest.approx(36_000, rel=0.1)
 
     verdict = run_study(tmp_path / "mine/study.yaml", out=out).verdicts[-1]
     [loss] = verdict.losses
@@ -42,7 +44,7 @@ def test_one_document_and_no_task_run_to_a_release_within_the_budget(tiny_model,
         (facts[0]["heldout_loss"]["docs"]["before"], facts[1]["heldout_loss"]["docs"]["after"]), abs=1e-4
     )
     for page in (
-        shown,
+        printed,
         (out / "report/README.md").read_text(),
         (out / "cards/docs-lrd/README.md").read_text(),
     ):
@@ -51,9 +53,10 @@ def test_one_document_and_no_task_run_to_a_release_within_the_budget(tiny_model,
 
 
 def test_a_corpus_of_sixty_examples_holds_out_enough_for_an_interval(tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(adapting, "_tokens_a_second", lambda *_: 1000)
+    monkeypatch.setattr(adapting, "_measure_tokens_per_second", lambda *_: 1000)
     monkeypatch.setattr("hub_release.pretrain.tokenizing.example_lengths", lambda *_: [10] * 60)
-    (corpus := tmp_path / "docs").mkdir()
+    corpus = tmp_path / "docs"
+    corpus.mkdir()
     (corpus / "a.txt").write_text(prose(0, 600))
     file = adapting.write_adaptation(tmp_path / "mine", corpus, str(tiny_model), 0.01, [])
     run_study(file, out=tmp_path / "run", until="tokenize")
@@ -61,8 +64,9 @@ def test_a_corpus_of_sixty_examples_holds_out_enough_for_an_interval(tiny_model,
 
 
 def test_adapting_keeps_a_bundled_tasks_name_and_finds_a_task_file(tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(adapting, "_tokens_a_second", lambda *_: 1000)
-    (corpus := tmp_path / "docs").mkdir()
+    monkeypatch.setattr(adapting, "_measure_tokens_per_second", lambda *_: 1000)
+    corpus = tmp_path / "docs"
+    corpus.mkdir()
     (corpus / "a.txt").write_text(prose(0, 3000))
     tasks = ["disclosure/sentiment", str(write_task(tmp_path, name="own"))]
     file = adapting.write_adaptation(tmp_path / "mine", corpus, str(tiny_model), 0.01, tasks)
@@ -72,7 +76,7 @@ def test_adapting_keeps_a_bundled_tasks_name_and_finds_a_task_file(tiny_model, t
 @pytest.fixture
 def init_adapt(tiny_model, tmp_path, monkeypatch):
     """Runs `init adapt` without its timing, and returns the study's graph."""
-    monkeypatch.setattr(adapting, "_tokens_a_second", lambda *_: 1000)
+    monkeypatch.setattr(adapting, "_measure_tokens_per_second", lambda *_: 1000)
 
     def init(corpus, *options):
         command("init", "adapt", tmp_path / "mine", "--corpus", corpus, "--base", tiny_model, *options)
@@ -89,7 +93,8 @@ def remarks_table(folder):
 
 @pytest.mark.parametrize(("documents", "hold_out"), [(1, "examples"), (2, "documents"), (6, "documents")])
 def test_whole_documents_are_held_out_where_there_are_two(init_adapt, tmp_path, documents, hold_out):
-    (corpus := tmp_path / "docs").mkdir()
+    corpus = tmp_path / "docs"
+    corpus.mkdir()
     for seed in range(documents):
         (corpus / f"{seed}.txt").write_text(prose(seed, 3000))
     graph = init_adapt(corpus)
@@ -114,7 +119,8 @@ def test_what_run_would_refuse_is_refused_before_a_study_is_written(init_adapt, 
 def test_every_row_of_a_table_is_scored_and_kept_from_the_corpus(init_adapt, tmp_path):
     table = remarks_table(tmp_path)
     remarks = list(pandas.read_csv(table).remark)
-    (corpus := tmp_path / "docs").mkdir()
+    corpus = tmp_path / "docs"
+    corpus.mkdir()
     for seed in range(3):
         (corpus / f"{seed}.txt").write_text(f"{prose(1000 + seed, 3000)}\n\n{remarks[seed][:150]}")
     graph = init_adapt(corpus, "--task", table, "--text-column", "remark", "--label-column", "verdict")
@@ -154,8 +160,8 @@ def test_a_verdict_averages_a_task_beside_a_whole_suite(tiny_model, tmp_path):
         checkpoints={"other": family(tiny_model, tmp_path)[0].name},
         evaluate={"protocol": "probe", "tasks": [*suite_tasks(), write_task(tmp_path, name="own").name]},
     )
-    done = run_study(study, out=tmp_path / "run", data=bundled("training/demo"), until="verdict:other")
-    *tasks, average = done.verdicts[0].scores
+    outcome = run_study(study, out=tmp_path / "run", data=bundled("training/demo"), until="verdict:other")
+    *tasks, average = outcome.verdicts[0].scores
     assert len(tasks) == 10 and average.own == pytest.approx(np.mean([task.own for task in tasks]))
 
 
@@ -170,10 +176,10 @@ def test_a_study_merges_scores_and_releases_finished_checkpoints(tiny_model, tmp
         evaluate={"protocol": "probe", "tasks": [write_task(tmp_path, noise=0.5).name]},
         release={"recommended": "soup"},
     )
-    done = run_study(study, out=tmp_path / "run", until="verdict:soup")
-    assert [(each.model, each.is_better, each.scores[0].tfidf > 0) for each in done.verdicts] == [
-        ("soup", False, True)
-    ]
+    outcome = run_study(study, out=tmp_path / "run", until="verdict:soup")
+    assert [
+        (verdict.model, verdict.is_better, verdict.scores[0].tfidf > 0) for verdict in outcome.verdicts
+    ] == [("soup", False, True)]
     assert "merge:search" in run_study(study, out=tmp_path / "run").ran
     assert "not shown to be better than the base" in (tmp_path / "run/cards/soup/README.md").read_text()
     assert "lab/given-soup" in [
@@ -182,18 +188,18 @@ def test_a_study_merges_scores_and_releases_finished_checkpoints(tiny_model, tmp
 
 
 @pytest.mark.parametrize(
-    ("skill", "seeds", "found"),
+    ("skill", "seeds", "expected"),
     [(0.9, 3, "better"), (0.1, 3, "worse"), (0.5, 3, "unclear"), (0.9, 1, "untested")],
 )
-def test_only_a_clear_gain_is_called_one(skill, seeds, found):
+def test_only_a_clear_gain_is_called_one(skill, seeds, expected):
     runs = [
-        result(name, task, seed, skill=own)
-        for name, own in (("base", 0.5), ("new", skill))
+        result(name, task, seed, skill=model_skill)
+        for name, model_skill in (("base", 0.5), ("new", skill))
         for task in "xy"
         for seed in range(seeds)
     ]
     verdict = judge("new", "", "base", {}, summarize(runs)[0])
-    assert (verdict.scores[-1].verdict, verdict.is_better) == (found, found == "better")
+    assert (verdict.scores[-1].verdict, verdict.is_better) == (expected, expected == "better")
     assert ("seed" in verdict.sentence) == (seeds == 1)
 
 
@@ -201,14 +207,14 @@ def test_the_interval_of_a_loss_is_scipys_paired_bootstrap():
     random = np.random.default_rng(0)
     counts = random.integers(5, 40, 200)
     base = counts * random.uniform(1, 4, 200)
-    own = base + counts * random.normal(-0.1, 0.3, 200)
+    adapted = base + counts * random.normal(-0.1, 0.3, 200)
     expected = stats.bootstrap(
-        (own - base, counts),
+        (adapted - base, counts),
         lambda gaps, sizes: gaps.sum() / sizes.sum(),
         paired=True,
         method="percentile",
         n_resamples=2000,
         rng=0,
     ).confidence_interval
-    verdict = judge("new", "", "base", {"a": Losses(base, own, counts)}, None)
+    verdict = judge("new", "", "base", {"a": Losses(base, adapted, counts)}, None)
     assert verdict.losses[0].interval == pytest.approx(tuple(expected), abs=0.005) and verdict.is_better

@@ -27,11 +27,13 @@ def test_21_different_checkpoints_and_the_base_have_nine_scores_and_a_card(demo_
     from mergekit.config import MergeConfiguration
     from transformers import AutoModelForMaskedLM
 
-    results, hashes = load_results(demo_run), set()
+    results = load_results(demo_run)
+    hashes = set()
     assert len(results) == 22 * 9 and all(result.demo for result in results)
     for variant in VARIANTS:
         checkpoint = demo_run / "checkpoints" / variant
-        hashes.add(weights := hash_file(checkpoint / "model.safetensors"))
+        weights = hash_file(checkpoint / "model.safetensors")
+        hashes.add(weights)
         assert len({r.task for r in results if (r.model, r.weights) == (variant, weights)}) == 9
         assert "> **Demo.**" in (demo_run / "cards" / variant / "README.md").read_text()
         _, report = AutoModelForMaskedLM.from_pretrained(checkpoint, output_loading_info=True)
@@ -107,7 +109,8 @@ def test_a_wider_base_gets_the_same_study_at_a_lower_rate(tiny_model, tmp_path, 
     wide = shutil.copytree(tiny_model, tmp_path / "my model: 2")
     config = json.loads((wide / "config.json").read_text())
     (wide / "config.json").write_text(json.dumps(config | {"hidden_size": 4 * config["hidden_size"]}))
-    resolve, small = copying.resolve_model, Graph("small", tmp_path / "run")
+    resolve = copying.resolve_model
+    small = Graph("small", tmp_path / "run")
     monkeypatch.setattr(
         copying,
         "resolve_model",
@@ -121,7 +124,8 @@ def test_a_wider_base_gets_the_same_study_at_a_lower_rate(tiny_model, tmp_path, 
 def test_in_the_small_study_every_corpus_has_the_same_budget(tmp_path):
     steps = plan_study("small", out=tmp_path).steps
     seen = {step.name.removeprefix("pretrain:"): step.tokens for step in steps if "pretrain:" in step.name}
-    assert len(seen) + sum("merge:" in step.name for step in steps) == 21
+    assert len([name for name in seen if not name.endswith("-replicate")]) == 2 * len(MIXTURES)
+    assert {f"merge:{name}" for name in MERGES} <= {step.name for step in steps}
     for phase in ("cx", "lrd"):
         assert {seen[f"{corpus}-{phase}"] for corpus in "asd"} == {seen[f"a-s-d-{phase}"] / 3}
 
@@ -139,7 +143,8 @@ def test_a_copied_study_is_named_after_its_folder(tmp_path):
     ids=["plan", "publish"],
 )
 def test_each_stored_file_is_parsed_once(demo_run, monkeypatch, command):
-    parsed, loads = Counter(), json.loads
+    parsed = Counter()
+    loads = json.loads
     monkeypatch.setattr(
         json, "loads", lambda text, **options: parsed.update([text]) or loads(text, **options)
     )

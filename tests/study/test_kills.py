@@ -22,17 +22,18 @@ OFFLINE = {"HF_HUB_OFFLINE": "1"}
 
 
 def moments(steps, count, seed):
-    """Each is a step's place in the run, and seconds into it. Every kind of step is as likely."""
-    draw, by_kind = random.Random(seed), {}
-    for place, step in enumerate(steps):
-        by_kind.setdefault(step.kind, []).append(place)
+    """Draw when to kill: a step's index in the run, and seconds into it. The kind of step is drawn first."""
+    draw = random.Random(seed)
+    by_kind = {}
+    for index, step in enumerate(steps):
+        by_kind.setdefault(step.kind, []).append(index)
     kinds = [kind for kind in by_kind if kind != "base"] + ["pretrain"] * 3
-    places = [draw.choice(by_kind[draw.choice(kinds)]) for _ in range(count)]
-    return sorted((place, draw.random() * Manifest.of(steps[place].folder).seconds) for place in places)
+    indices = [draw.choice(by_kind[draw.choice(kinds)]) for _ in range(count)]
+    return sorted((index, draw.random() * Manifest.of(steps[index].folder).seconds) for index in indices)
 
 
 def run_and_kill(arguments, names, delay):
-    """Kill the run `delay` after it starts one of the steps `names`. Returns that, unless the run ended."""
+    """Kill the run `delay` after it starts one of the steps `names`. Return that step, if it was killed."""
     command = [sys.executable, "-m", "hub_release", *map(str, arguments)]
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, env=os.environ | OFFLINE, start_new_session=True
@@ -48,8 +49,8 @@ def run_and_kill(arguments, names, delay):
 
 def products(run):
     files = [*run.glob("corpora/*/*.parquet"), *run.glob("checkpoints/*/model.safetensors")]
-    found = {str(file.relative_to(run)): hash_file(file) for file in files}
-    return found | {(r.model, r.task, r.fingerprint): (r.predictions, r.score) for r in load_results(run)}
+    hashes = {str(file.relative_to(run)): hash_file(file) for file in files}
+    return hashes | {(r.model, r.task, r.fingerprint): (r.predictions, r.score) for r in load_results(run)}
 
 
 @pytest.mark.parametrize(
@@ -59,12 +60,13 @@ def test_a_killed_demo_ends_byte_identical(demo_run, tmp_path, kills, until):
     steps = Graph("demo", demo_run).until(until)
     arguments = ["run", "demo", "--out", tmp_path, *(["--until", until] if until else [])]
     killed = [
-        run_and_kill(arguments, [step.name for step in steps[place:]], delay)
-        for place, delay in moments(steps, kills, seed=kills)
+        run_and_kill(arguments, [step.name for step in steps[index:]], delay)
+        for index, delay in moments(steps, kills, seed=kills)
     ]
     print(f"killed in: {killed}")
     assert sum(map(bool, killed)) >= kills - 1  # the last may come after the end
     run_cli(*arguments, env=OFFLINE)
-    found, expected = products(tmp_path), products(demo_run)
-    assert len(found) >= 3 + 8 + 9 and found == {key: expected[key] for key in found}
-    assert until or found.keys() == expected.keys()
+    actual = products(tmp_path)
+    expected = products(demo_run)
+    assert len(actual) >= 3 + 8 + 9 and actual == {key: expected[key] for key in actual}
+    assert until or actual.keys() == expected.keys()

@@ -79,7 +79,8 @@ def test_a_refusal_is_neither_retried_nor_requeued(hub, waits, run_web_job, tmp_
 def test_a_broken_xet_download_is_retried_and_ends_in_a_message(hub, waits, monkeypatch, fault):
     for name in ("lab/first", "lab/second"):
         hub.add("model", name, {"config.json": b"{}", "model.safetensors": b"0"})
-    http_get, failures = huggingface_hub.file_download.http_get, [fault("CAS error")] * 2
+    http_get = huggingface_hub.file_download.http_get
+    failures = [fault("CAS error")] * 2
 
     def xet_get(url, *arguments, **options):
         if url.endswith("safetensors") and failures:

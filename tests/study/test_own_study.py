@@ -35,8 +35,8 @@ def legal(tmp_path_factory):
 
 def test_another_domain_runs_to_a_dry_run_and_never_says_climate(legal, tmp_path):
     assert len(load_results(legal / "run")) == 1 + 6 + 2
-    done = run_cli("publish", legal / "run", "--namespace", "firm", "--dry-run", "--json")
-    assert "firm/legal-soup" in [repo["repo_id"] for repo in json.loads(done.stdout)["repos"]]
+    process = run_cli("publish", legal / "run", "--namespace", "firm", "--dry-run", "--json")
+    assert "firm/legal-soup" in [repo["repo_id"] for repo in json.loads(process.stdout)["repos"]]
     write_space(Layout(legal / "run"), tmp_path / "space", static=True, repos={}, revision=None)
     shown = [
         *legal.glob("run/cards/*/README.md"),
@@ -126,12 +126,13 @@ def test_a_trained_pooler_stays_through_pretraining_and_merging(tiny_model, tmp_
         torch.manual_seed(1)
         return hf.AutoModelForSequenceClassification.from_pretrained(folder).state_dict()
 
-    original, checkpoints = classifier(tmp_path / "hub"), tmp_path / "run/checkpoints"
+    original = classifier(tmp_path / "hub")
+    checkpoints = tmp_path / "run/checkpoints"
     torch.testing.assert_close(classifier(checkpoints / "base"), original, rtol=0, atol=0)
     for folder in checkpoints.iterdir():
-        own = classifier(folder)
+        state = classifier(folder)
         for key in (key for key in original if "pooler" in key):
-            torch.testing.assert_close(own[key], original[key])
+            torch.testing.assert_close(state[key], original[key])
     # Earlier runs' checkpoints have no pooler, and still merge with those that have one.
     mixed = merge_models("soup", [checkpoints / "base", tmp_path / "bare"], out=tmp_path / "mixed")
     assert hf.AutoModelForMaskedLM.from_pretrained(mixed)
@@ -204,8 +205,8 @@ def test_a_folder_of_the_user_s_own_is_not_taken_over(tmp_path):
 
 def test_a_second_run_on_a_folder_is_refused(legal):
     with exclusive(legal / "run/.lock", "held by the test"):
-        done = run_cli("run", legal / "study.yaml", "--out", legal / "run", status=2)
-    assert "Another run is using" in done.stderr
+        process = run_cli("run", legal / "study.yaml", "--out", legal / "run", status=2)
+    assert "Another run is using" in process.stderr
 
 
 def test_what_evaluation_would_refuse_is_refused_before_any_step(tiny_model, tmp_path):

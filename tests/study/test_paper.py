@@ -12,13 +12,15 @@ from hub_release.cli import studies
 from hub_release.core.steps import execute
 from hub_release.study.commands import prefetch_study
 from hub_release.study.copying import copy_study
+from hub_release.study.estimates import disk_needed
 from hub_release.study.graph import Graph
-from hub_release.study.preflight import check_disk, disk_needed
+from hub_release.study.preflight import check_disk
 from tests.hub.stand_in import StandIn
 from tests.hub.support import pointed_at
 from tests.study.legal import legal_study
 
-INT4, BF16 = "Qwen/Qwen3.5-122B-A10B-GPTQ-Int4", "Qwen/Qwen3.5-122B-A10B"
+INT4 = "Qwen/Qwen3.5-122B-A10B-GPTQ-Int4"
+BF16 = "Qwen/Qwen3.5-122B-A10B"
 GB = 1e9
 
 
@@ -43,7 +45,8 @@ def edited_paper(folder, old, new):
 
 
 def finish(step):
-    step.run, step.cleanup = lambda _: {"tokens": 1}, None
+    step.run = lambda _: {"tokens": 1}
+    step.cleanup = None
     execute(step, step.folder.parents[1] / "work")
 
 
@@ -117,7 +120,8 @@ def test_a_web_corpus_that_was_filtered_by_any_keyword_stays_done(data, tmp_path
 
 
 def test_a_run_that_has_pretrained_without_a_warm_up_goes_on_without(data, tmp_path):
-    study, recipe = copy_study("paper", tmp_path), tmp_path / "recipes/pretrain.yaml"
+    study = copy_study("paper", tmp_path)
+    recipe = tmp_path / "recipes/pretrain.yaml"
     recipe.write_text(recipe.read_text().replace("warmup_share: 0.05", "warmup_share: 0"))
     former = Graph(study, tmp_path / "run", data)
     finish(former.models["s-cx"])

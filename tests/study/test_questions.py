@@ -20,9 +20,9 @@ from hub_release.study.graph import Graph
 
 
 def cli(*arguments):
-    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done.stdout
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
 
 
 def test_a_gap_and_its_verdict_are_the_same_wherever_they_are_shown(demo_run, tmp_path):
@@ -36,7 +36,8 @@ def test_a_gap_and_its_verdict_are_the_same_wherever_they_are_shown(demo_run, tm
 
     for number, a in enumerate(["base", "a-s-f-lrd"]):
         comparison = json.loads(cli("compare", a, "soup", "--results", run, "--json"))
-        gap, sentence = comparison["average"], comparison["conclusion"]
+        gap = comparison["average"]
+        sentence = comparison["conclusion"]
         assert gap["verdict"] in ("better", "worse", "equivalent", "unclear")
         assert sentence in printed
         assert escape(sentence) in (run / "report/README.md").read_text()
@@ -98,7 +99,8 @@ def test_a_replicate_differs_from_its_model_only_by_the_pretraining_seed(tmp_pat
     )
     graph = Graph(file, tmp_path / "run")
     for name in ("a-s-cx", "a-s-lrd"):
-        original, replicate = graph.models[name].settings, graph.models[f"{name}-replicate"].settings
+        original = graph.models[name].settings
+        replicate = graph.models[f"{name}-replicate"].settings
         assert replicate == original | {"seed": original["seed"] + 1}
         assert graph.variants[f"{name}-replicate"].replicate_of == name
     assert graph.models["a-s-cx-replicate"] in graph.models["a-s-lrd-replicate"].needs

@@ -28,13 +28,15 @@ def step(folder, name, work, needs=()):
     return Step(name, 1, folder / name, lambda _: {"gave": work()}, needs=needs)
 
 
-def meeting(folder, own, other):
+def meeting(folder, name, other):
     """Work that can end only while the other is running."""
-    return lambda: (folder / own).touch() or wait_until((folder / other).exists)
+    return lambda: (folder / name).touch() or wait_until((folder / other).exists)
 
 
 def test_independent_steps_overlap_and_a_dependent_one_waits(tmp_path):
-    a, b = (step(tmp_path, own, meeting(tmp_path, f"{own}.on", f"{other}.on")) for own, other in ("ab", "ba"))
+    a, b = (
+        step(tmp_path, name, meeting(tmp_path, f"{name}.on", f"{other}.on")) for name, other in ("ab", "ba")
+    )
     last = step(tmp_path, "last", lambda: is_done(a) and is_done(b), [a, b])
     run(tmp_path, last, a, b)
     assert last.manifest().facts == {"gave": True}
