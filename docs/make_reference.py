@@ -49,105 +49,115 @@ _INTERNAL_KEYS = {"from_table"}
 
 
 def reference() -> str:
-    parts = [_INTRODUCTION, "## Commands", *_commands(), "## File keys", _ABOUT_FILES]
+    """Return the text of the page."""
+    paragraphs = [_INTRODUCTION, "## Commands", *_describe_commands(), "## File keys", _ABOUT_FILES]
     listed: set[tuple[type, str]] = set()
     for title, model in _FILES.items():
-        parts += [f"### {title}", "\n".join(_keys(model, listed))]
-    return "\n\n".join(filter(None, parts)) + "\n"
+        paragraphs += [f"### {title}", "\n".join(_describe_keys(model, listed))]
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph) + "\n"
 
 
-def _commands() -> Iterator[str]:
-    """An option that reads alike in several commands is explained once, at the end."""
+def _describe_commands() -> Iterator[str]:
+    """Yield each command's paragraphs. Options that commands share are explained once, at the end."""
     commands = sorted(typer.main.get_command(app).commands.items())
-    items = {each: _item(each, command) for _, command in commands for each in command.params}
-    common = _common_items({each: item for each, item in items.items() if _is_option(each)})
+    lines = {
+        param: _describe_parameter(param, command) for _, command in commands for param in command.params
+    }
+    shared_lines = _find_shared_lines({param: line for param, line in lines.items() if _is_option(param)})
     for name, command in commands:
-        shared = [each for each in command.params if items[each] in common]
-        arguments = [_argument(each) for each in command.params if not _is_option(each)]
+        shared = [param for param in command.params if lines[param] in shared_lines]
+        arguments = [_format_argument(param) for param in command.params if not _is_option(param)]
         yield f"### {' '.join([name, *arguments])}"
         yield command.help.partition("\n")[0]
-        yield "\n".join(items[each] for each in command.params if each not in shared)
+        yield "\n".join(lines[param] for param in command.params if param not in shared)
         if shared:
-            yield f"Shared: {_code(each.opts[0] for each in shared)}."
+            yield f"Shared: {_format_names(param.opts[0] for param in shared)}."
     yield "### Shared options"
-    yield "\n".join(sorted(common))
+    yield "\n".join(sorted(shared_lines))
 
 
-def _common_items(items: dict[Any, str]) -> set[str]:
-    """For each option's name, the wording that more commands use than any other."""
-    common = set()
-    for name in {each.opts[0] for each in items}:
-        (item, count), *others = Counter(items[each] for each in items if each.opts[0] == name).most_common()
-        if count > (others[0][1] if others else 1):
-            common.add(item)
-    return common
+def _find_shared_lines(lines: dict[Any, str]) -> set[str]:
+    """Return, for each option's name, the line that several commands have, and more than have any other."""
+    shared_lines = set()
+    for name in {option.opts[0] for option in lines}:
+        counts = Counter(line for option, line in lines.items() if option.opts[0] == name)
+        (line, count), *other_lines = counts.most_common()
+        if count > 1 and all(count > other_count for _, other_count in other_lines):
+            shared_lines.add(line)
+    return shared_lines
 
 
-def _is_option(parameter: Any) -> bool:
-    return parameter.param_type_name == "option"
+def _is_option(param: Any) -> bool:
+    return param.param_type_name == "option"
 
 
-def _argument(parameter: Any) -> str:
-    name = (parameter.metavar or parameter.name.upper()).strip("[].")
-    name += "..." if parameter.nargs == -1 else ""
-    return name if parameter.required else f"[{name}]"
+def _format_argument(param: Any) -> str:
+    name = (param.metavar or param.name.upper()).strip("[].") + ("..." if param.nargs == -1 else "")
+    return name if param.required else f"[{name}]"
 
 
-def _item(parameter: Any, command: Any) -> str:
-    if not _is_option(parameter):
-        return f"- `{_argument(parameter)}`: {parameter.help}"
-    name, default = "/".join(parameter.opts + parameter.secondary_opts), parameter.default
-    if parameter.is_flag:
-        default = parameter.opts[0] if default else None
-    elif value := parameter.metavar or "|".join(_choices(get_type_hints(command.callback)[parameter.name])):
-        name += f" {value}"
-    note = " (required)" if parameter.required else "" if default is None else f" (`{default}`)"
-    return f"- `{name}`{note}: {parameter.help}"
+def _describe_parameter(param: Any, command: Any) -> str:
+    """Return the list item of an argument or an option."""
+    if not _is_option(param):
+        return f"- `{_format_argument(param)}`: {param.help}"
+    usage = "/".join(param.opts + param.secondary_opts)
+    default = param.default
+    if param.is_flag:
+        default = param.opts[0] if default else None
+    elif placeholder := param.metavar or "|".join(
+        _find_choices(get_type_hints(command.callback)[param.name])
+    ):
+        usage += f" {placeholder}"
+    note = "" if default is None else f" (`{default}`)"
+    return f"- `{usage}`{' (required)' if param.required else note}: {param.help}"
 
 
-def _choices(annotation: Any) -> list[str]:
+def _find_choices(annotation: Any) -> list[str]:
+    """Return the values of the `Literal` in an annotation, at any depth."""
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
-    return [choice for part in get_args(annotation) for choice in _choices(part)]
+    return [choice for part in get_args(annotation) for choice in _find_choices(part)]
 
 
-def _keys(model: type[BaseModel], listed: set[tuple[type, str]], indent: str = "") -> Iterator[str]:
-    """Each key is listed once, and neighbours with one comment share an item."""
-    fields = [(_owner(model, key), key) for key in model.model_fields]
-    new = [field for field in fields if field not in listed and field[1] not in _INTERNAL_KEYS]
-    listed.update(new)
-    for comment, group in groupby(new, lambda field: _comments(field[0])[field[1]]):
-        keys = [key for _, key in group]
+def _describe_keys(model: type[BaseModel], listed: set[tuple[type, str]], indent: str = "") -> Iterator[str]:
+    """Yield a list item for each key that is not yet `listed`. Neighbours with one comment share an item."""
+    comments = {}
+    for key in model.model_fields:
+        owner = next(cls for cls in reversed(model.mro()) if key in inspect.get_annotations(cls))
+        if (owner, key) not in listed and key not in _INTERNAL_KEYS:
+            listed.add((owner, key))
+            comments[key] = _read_comments(owner)[key]
+    for comment, neighbours in groupby(comments, key=comments.get):
+        keys = list(neighbours)
         if not comment:
             raise ValueError(f"{model.__name__}.{keys[0]} needs a comment that says what it means.")
-        inner = model_in(model.model_fields[keys[-1]].annotation)
-        names = ", ".join(f"`{key}`{_default(model, key)}" for key in keys)
-        if inner and not any(_comments(inner).values()):
-            if len(keys) == 1:
-                comment += f". Its keys are {_code(inner.model_fields)}"
-            inner = None
+        nested = model_in(model.model_fields[keys[-1]].annotation)
+        has_comments = nested and any(_read_comments(nested).values())
+        if nested and not has_comments and len(keys) == 1:
+            comment += f". Its keys are {_format_names(nested.model_fields)}"
+        names = ", ".join(f"`{key}`{_format_default(model, key)}" for key in keys)
         yield f"{indent}- {names}: {comment}."
-        if inner and inner not in _FILES.values():
-            yield from _keys(inner, listed, indent + "  ")
-
-
-def _owner(model: type[BaseModel], key: str) -> type:
-    return next(each for each in reversed(model.mro()) if key in inspect.get_annotations(each))
+        if has_comments and nested not in _FILES.values():
+            yield from _describe_keys(nested, listed, indent + "  ")
 
 
 @cache
-def _comments(owner: type) -> dict[str, str]:
-    source = inspect.getsource(owner)
-    lines, comments = source.splitlines(), {}
+def _read_comments(cls: type) -> dict[str, str]:
+    """Return the comment on each field that a class declares, or an empty string."""
+    source = inspect.getsource(cls)
+    lines = source.splitlines()
+    comments = {}
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
-            above = lines[node.lineno - 2].strip()
-            above = above[2].lower() + above[3:].rstrip(".") if above.startswith("# ") else ""
-            comments[node.target.id] = lines[node.lineno - 1].partition("  # ")[2] or above
+            comment = lines[node.lineno - 1].partition("  # ")[2]
+            line_above = lines[node.lineno - 2].strip()
+            if not comment and line_above.startswith("# "):  # a sentence, which here follows a colon
+                comment = line_above[2].lower() + line_above[3:].rstrip(".")
+            comments[node.target.id] = comment
     return comments
 
 
-def _default(model: type[BaseModel], key: str) -> str:
+def _format_default(model: type[BaseModel], key: str) -> str:
     field = model.model_fields[key]
     if field.is_required():
         return " (required)"
@@ -156,7 +166,7 @@ def _default(model: type[BaseModel], key: str) -> str:
     return f" (`{field.default if isinstance(field.default, str) else json.dumps(field.default)}`)"
 
 
-def _code(names: Iterable[str]) -> str:
+def _format_names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 

@@ -1,1 +1,1 @@
-"""Commands: parse, call one function, print."""
+"""The command line. Each command parses its options, calls one function, and prints the result."""

@@ -1,4 +1,4 @@
-"""`audit`."""
+"""The command `audit`."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hub_release.cli import options
-from hub_release.cli.printing import print_json, print_table
+from hub_release.cli.printing import print_json, print_notes, print_table
 from hub_release.tasks.options import TableOptions
 
 if TYPE_CHECKING:
@@ -16,19 +16,21 @@ app = typer.Typer()
 
 
 @app.command(rich_help_panel="Scores")
-@options.with_table_options
-def audit(
+@options.with_option_groups
+def audit(  # noqa: PLR0913
     *,
     task: options.TaskNames = None,
-    table_options: TableOptions,
     data: options.Data = None,
-    splits: options.SplitChoice = "paper",
+    splits: options.Splits = "paper",
     tokenizer: Annotated[
         str | None,
-        typer.Option(metavar="MODEL", help="Whose tokens to count. Default: ModernBERT's."),
+        typer.Option(
+            metavar="MODEL", help="Count tokens with this model's tokenizer. Default: ModernBERT's."
+        ),
     ] = None,
     max_length: Annotated[int, typer.Option(min=1, help="Rows with more tokens count as truncated.")] = 512,
     as_json: options.Json = False,
+    table_options: TableOptions,
 ) -> None:
     """Count a task's leaked test rows, conflicting labels and long texts."""
     from hub_release.evaluation.audit import audit_tasks
@@ -51,11 +53,11 @@ def _print_leakage(audits: list["Audit"], max_length: int) -> None:
         [
             f"{task_audit.task} (demo)" if task_audit.demo else task_audit.task,
             task_audit.test_rows,
-            _share(task_audit.test_rows_in_train, task_audit.test_rows),
-            _share(task_audit.near_duplicates_in_train, task_audit.test_rows),
-            _share(task_audit.same_group_in_train, task_audit.test_rows),
+            _format_share(task_audit.test_rows_in_train, task_audit.test_rows),
+            _format_share(task_audit.near_duplicates_in_train, task_audit.test_rows),
+            _format_share(task_audit.same_group_in_train, task_audit.test_rows),
             task_audit.conflicting_texts,
-            _share(task_audit.truncation.rows if task_audit.truncation else None, task_audit.rows),
+            _format_share(task_audit.truncation.rows if task_audit.truncation else None, task_audit.rows),
         ]
         for task_audit in audits
     ]
@@ -68,10 +70,13 @@ def _print_leakage(audits: list["Audit"], max_length: int) -> None:
 
 def _print_balance(audits: list["Audit"]) -> None:
     rows = [
-        [task_audit.task, label]
-        + [
-            _share(counts[label], task_audit.data.rows[split])
-            for split, counts in task_audit.class_counts.items()
+        [
+            task_audit.task,
+            label,
+            *(
+                _format_share(counts[label], task_audit.data.rows[split])
+                for split, counts in task_audit.class_counts.items()
+            ),
         ]
         for task_audit in audits
         for label in task_audit.class_counts["test"]
@@ -80,8 +85,13 @@ def _print_balance(audits: list["Audit"]) -> None:
 
 
 def _print_script_overlap(audits: list["Audit"]) -> None:
+    """Print how many of the rows that the paper's scripts would score are also in their training rows."""
     rows = [
-        [task_audit.task, overlap.scored_rows, _share(overlap.scored_rows_in_train, overlap.scored_rows)]
+        [
+            task_audit.task,
+            overlap.scored_rows,
+            _format_share(overlap.scored_rows_in_train, overlap.scored_rows),
+        ]
         for task_audit in audits
         if (overlap := task_audit.authors_scripts)
     ]
@@ -95,20 +105,16 @@ def _print_script_overlap(audits: list["Audit"]) -> None:
 
 
 def _print_notes(audits: list["Audit"]) -> None:
-    tasks_by_note: dict[str, list[str]] = {}
+    notes = {task_audit.task: list(task_audit.data.notes) for task_audit in audits}
     for task_audit in audits:
-        notes = list(task_audit.data.notes)
         if dropped := task_audit.data.dropped_unlabelled:
-            notes.append(f"Rows dropped for an empty label or text: {dropped}.")
-        for note in notes:
-            tasks_by_note.setdefault(note, []).append(task_audit.task)
-    if tasks_by_note:
+            notes[task_audit.task].append(f"Rows dropped for an empty label or text: {dropped}.")
+    if any(notes.values()):
         print("\nNotes")
-    for note, tasks in tasks_by_note.items():
-        print(f"{', '.join(tasks)}: {note}")
+        print_notes(notes)
 
 
-def _share(count: int | None, total: int) -> str:
+def _format_share(count: int | None, total: int) -> str:
     if count is None:
         return "-"
     return f"{count} ({count / total:.1%})" if count else "0"

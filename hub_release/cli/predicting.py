@@ -1,4 +1,4 @@
-"""`predict`."""
+"""The command `predict`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,51 +9,60 @@ from hub_release.cli import options
 from hub_release.cli.printing import print_json
 
 app = typer.Typer()
-_LISTED = 10  # files
+_MAX_FILES_SHOWN = 10
 
 
 @app.command(rich_help_panel="Models")
-def predict(
+@options.with_option_groups
+def predict(  # noqa: PLR0913
     model: Annotated[
         str,
-        typer.Argument(metavar="MODEL", help="A classifier, a folder of them, or an encoder to train once."),
+        typer.Argument(
+            metavar="MODEL", help="A classifier, a folder of them, or an encoder to fine-tune first."
+        ),
     ],
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files and folders.")],
-    out: Annotated[Path, typer.Option(help="The report's folder.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Documents, tables, or folders of them.")
+    ],
+    *,
+    out: Annotated[Path, typer.Option(help="The folder to write the report to.")],
     ask: Annotated[
         list[str] | None,
-        typer.Option(metavar="QUESTION", help="Ask this besides the usual questions. Repeatable."),
+        typer.Option(metavar="QUESTION", help="Also search each document for an answer to this. Repeatable."),
     ] = None,
     questions: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="One on each line, or in a table's column `question`.")
+        Path | None,
+        typer.Option(metavar="FILE", help="More questions: one a line, or in a table's column `question`."),
     ] = None,
     ask_model: Annotated[
         str | None,
         typer.Option(
-            metavar="MODEL", help="Another reranker, an embedding model, or `none` for words alone."
+            metavar="MODEL", help="The reranker or embedding model that finds answers. `none` matches words."
         ),
     ] = None,
     findings: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="The shares, questions and targets to report."),
+        typer.Option(
+            metavar="FILE", help="A YAML file of the label shares, questions and targets to report."
+        ),
     ] = None,
     data: options.Data = None,
     task: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME|FILE", help="Apply only this task. Repeatable."),
+        typer.Option(metavar="NAME|FILE", help="Label for this task only. Repeatable."),
     ] = None,
     yes: options.Yes = False,
-    text_column: options.TextColumn = None,
+    text_column: Annotated[str | None, typer.Option(help="A table's column of texts.")] = None,
     trust_remote_code: options.TrustRemoteCode = False,
-    device: options.Device = "auto",
-    precision: options.Precision = "auto",
-    micro_batch_tokens: options.MicroBatchTokens = None,
     as_json: options.Json = False,
+    runtime: "options.Runtime",
 ) -> None:
     """Label documents' paragraphs, count the labels, and quote targets and answers."""
     from hub_release.predict.command import predict_documents
+    from hub_release.predict.comparison import TOY_WARNING, summarize_file
+    from hub_release.readers.repair import visible
 
-    done = predict_documents(
+    prediction = predict_documents(
         model,
         inputs,
         out,
@@ -62,26 +71,25 @@ def predict(
         yes=yes,
         text_column=text_column,
         trust_remote_code=trust_remote_code,
-        runtime=options.runtime(device, precision, micro_batch_tokens),
+        runtime=runtime,
         ask=ask or (),
         questions=questions,
         ask_model=ask_model,
         findings=findings,
     )
     if as_json:
-        print_json(done.model_dump(mode="json"))
+        print_json(prediction.model_dump(mode="json"))
         return
-    from hub_release.predict.comparison import TOY_WARNING, summarize_file
-    from hub_release.readers.repair import visible
-
-    print(*done.notes, *(f"Skipped: {cause}" for cause in done.skipped.values()), sep="\n")
-    for name in list(done.results)[:_LISTED]:
+    print(*prediction.notes, *(f"Skipped: {cause}" for cause in prediction.skipped.values()), sep="\n")
+    for name in list(prediction.results)[:_MAX_FILES_SHOWN]:
         print(f"\n{visible(name)}")
-        for title, text in summarize_file(done, name).items():
-            lines = list(map(visible, text.splitlines()))
+        for title, text in summarize_file(prediction, name).items():
+            lines = [visible(line) for line in text.splitlines()]
             print(f"  {title}:", *lines, sep="\n    " if len(lines) > 1 else " ")
-    if len(done.results) > _LISTED:
-        print(f"\nThese are the first {_LISTED} of {len(done.results):,} files.")
-    print(f"\nParagraphs: {done.paragraphs:,}, in {out / 'paragraphs.csv'}")
-    print(f"Documents: {done.documents:,}, in {out / 'summary.csv'}")
-    print(f"Open {out / 'report.html'}", *([TOY_WARNING] if done.is_toy else []), sep="\n\n")
+    if len(prediction.results) > _MAX_FILES_SHOWN:
+        print(f"\nThese are the first {_MAX_FILES_SHOWN} of {len(prediction.results):,} files.")
+    print(f"\nParagraphs: {prediction.paragraphs:,}, in {out / 'paragraphs.csv'}")
+    print(f"Documents: {prediction.documents:,}, in {out / 'summary.csv'}")
+    print(f"Open {out / 'report.html'}")
+    if prediction.is_toy:
+        print(f"\n{TOY_WARNING}")

@@ -1,7 +1,7 @@
-"""Results on standard output, as JSON or as tables."""
+"""Prints results on standard output, as JSON or as tables."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -9,11 +9,12 @@ if TYPE_CHECKING:
 
 
 def print_json(document: Any) -> None:
+    """Print strict JSON, in which NaN is an error."""
     print(json.dumps(document, indent=1, allow_nan=False))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
-    """Cells are plain text, and are never cut to fit."""
+    """Print a table. Its cells are never read as markup, and never cut to fit the terminal."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -28,14 +29,25 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
     Console(width=10_000).print(table)
 
 
-def print_classes(title: str, classes: "Sequence[ClassScore]") -> None:
-    """Each class's scores, with its row of the confusion matrix or else its commonest errors."""
-    extra = [f"as {each.label}" for each in classes if each.predicted_as]
-    rows: list[list[object]] = []
-    for each in classes:
-        errors = ", ".join(f"{label} ({count})" for label, count in each.mistaken_for.items())
-        scores = (f"{value:.1f}" for value in (each.precision, each.recall, each.f1))
-        rows.append([each.label, each.rows, *scores, *(each.predicted_as or filter(None, [errors]))])
-    if not extra and any(each.mistaken_for for each in classes):
-        extra = ["mistaken for"]
-    print_table([title, "rows", "precision", "recall", "F1", *extra], rows, " ")
+def print_notes(notes_by_name: Mapping[str, Sequence[str]]) -> None:
+    """Print each distinct note once, after the names of all the tasks or models that have it."""
+    for note in dict.fromkeys(note for notes in notes_by_name.values() for note in notes):
+        print(f"{', '.join(name for name, notes in notes_by_name.items() if note in notes)}: {note}")
+
+
+def print_class_scores(title: str, scores: "Sequence[ClassScore]") -> None:
+    """Print each class's scores, with its row of the confusion matrix or else its commonest errors."""
+    columns = [title, "rows", "precision", "recall", "F1"]
+    if any(score.predicted_as for score in scores):
+        columns += [f"as {score.label}" for score in scores]
+    elif any(score.mistaken_for for score in scores):
+        columns.append("mistaken for")
+    rows = []
+    for score in scores:
+        row = [score.label, score.rows, f"{score.precision:.1f}", f"{score.recall:.1f}", f"{score.f1:.1f}"]
+        if score.predicted_as:
+            row += score.predicted_as
+        elif score.mistaken_for:
+            row.append(", ".join(f"{label} ({count})" for label, count in score.mistaken_for.items()))
+        rows.append(row)
+    print_table(columns, rows, title=" ")  # an empty line above the table

@@ -1,8 +1,7 @@
-"""`export`, `publish`, `verify` and `submit`."""
+"""The commands `export`, `publish`, `verify` and `submit`."""
 
 import json
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,28 +13,22 @@ from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import size
 
 app = typer.Typer()
-command = partial(app.command, rich_help_panel="Releasing")
 
 RunFolder = Annotated[
     Path, typer.Argument(metavar="DIR", help="The --out of a finished `run`, or one model's folder.")
 ]
-Namespace = Annotated[str | None, typer.Option(help="For a study: its owner on the Hub.")]
+Namespace = Annotated[str | None, typer.Option(help="For a study: your user or organisation on the Hub.")]
 RepoName = Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="For one model: its repository.")]
-Tag = Annotated[str, typer.Option(help="The release's tag.")]
-Space = Annotated[Literal["gradio", "static", "none"], typer.Option(help="The kind of leaderboard.")]
+Tag = Annotated[str, typer.Option(help="The release's git tag.")]
+Space = Annotated[
+    Literal["gradio", "static", "none"],
+    typer.Option(help="The kind of Space that shows a study's leaderboard."),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show all that would be sent, and send nothing.")]
 
 
-def _check_target(folder: Path, namespace: str | None, repo: str | None) -> None:
-    if bool(namespace) == bool(repo):
-        raise InputError("Give --namespace for a study's folder, or --repo OWNER/NAME for one model's.")
-    if namespace and (folder / "config.json").is_file():
-        raise InputError(
-            f"{folder} is one model, and not a study. Give --repo OWNER/NAME in place of --namespace."
-        )
-
-
-@command("export")
-def export_command(
+@app.command(rich_help_panel="Releasing")
+def export(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="A classifier, such as the --out of `train`.")
     ],
@@ -54,8 +47,12 @@ def export_command(
     if as_json:
         print_json({"files": record.kept, "tasks": tasks})
         return
-    if scored := [task for task in tasks if task["fp32"] is not None]:
-        rows = [[name, *(f"{value:.1f}" for value in values)] for name, *values in map(dict.values, scored)]
+    rows = [
+        [task["task"], f"{task['fp32']:.1f}", f"{task['int8']:.1f}", f"{task['agreement']:.1f}"]
+        for task in tasks
+        if task["fp32"] is not None
+    ]
+    if rows:
         print_table(("task", "fp32", "int8", "same labels"), rows, "Measured, in percent")
         print(f"\nint8 scores {-(record.int8_loss or 0):+z.1f} points against fp32 on average.")
     for task in tasks:
@@ -72,15 +69,8 @@ def export_command(
         print(f"{precision}: {folder / name}, {size((folder.expanduser() / name).stat().st_size)}")
 
 
-def _print_contents(files: list[str], texts: list[str], heading: str) -> None:
-    print(f"==> {heading}: files <==", *files, "", sep="\n")
-    if texts:
-        print(f"==> {heading}: words in those records, where not shown above <==")
-        print(*(json.dumps(text, ensure_ascii=False) for text in texts), "", sep="\n")
-
-
-@command("publish")
-def publish_command(
+@app.command(rich_help_panel="Releasing")
+def publish(  # noqa: PLR0913
     folder: RunFolder,
     namespace: Namespace = None,
     repo: RepoName = None,
@@ -88,9 +78,12 @@ def publish_command(
     tag: Tag = "v1.0",
     space: Space = "gradio",
     results: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="For one model's card: the --out of `evaluate`.")
+        Path | None,
+        typer.Option(metavar="DIR", help="For one model's card: the --out of `evaluate`, with its scores."),
     ] = None,
-    license: Annotated[str | None, typer.Option(help="For one model's card, such as apache-2.0.")] = None,
+    license: Annotated[
+        str | None, typer.Option(help="For one model's card: its licence, such as apache-2.0.")
+    ] = None,
     base_model: Annotated[
         str | None, typer.Option(metavar="OWNER/NAME", help="For one model's card: what it was made from.")
     ] = None,
@@ -99,52 +92,58 @@ def publish_command(
     ] = None,
     groups: Annotated[
         str | None,
-        typer.Option(metavar="WORD", help="For a classifier's card: its groups, such as countries."),
+        typer.Option(
+            metavar="WORD", help="For a classifier's card: what --group-column held, such as countries."
+        ),
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show all that would be sent.")] = False,
+    dry_run: DryRun = False,
     as_json: options.Json = False,
 ) -> None:
     """Upload one model, or a study with its results and leaderboard, to the Hub."""
     from hub_release.hub.publish import publish_model, publish_study
 
-    _check_target(folder, namespace, repo)
-    for_card: dict[str, Any] = {
+    _check_destination(folder, namespace, repo)
+    card_options: dict[str, Any] = {
         "results": results,
         "license": license,
         "base_model": base_model,
         "dataset": dataset,
         "groups": groups,
     }
-    given = [name.replace("_", "-") for name, value in for_card.items() if value]
     if repo:
-        done = publish_model(folder, repo, public=public, tag=tag, dry_run=dry_run, **for_card)
-    elif given:
-        raise InputError(f"--{given[0]} goes with --repo. A study's cards come from its own file and scores.")
+        release = publish_model(folder, repo, public=public, tag=tag, dry_run=dry_run, **card_options)
+    elif flags := [f"--{name.replace('_', '-')}" for name, setting in card_options.items() if setting]:
+        raise InputError(f"{flags[0]} goes with --repo. A study's cards come from its own file and scores.")
     else:
-        done = publish_study(folder, namespace or "", public=public, tag=tag, space=space, dry_run=dry_run)
+        release = publish_study(folder, namespace or "", public=public, tag=tag, space=space, dry_run=dry_run)
     if as_json:
-        print_json(asdict(done))
+        print_json(asdict(release))
         return
-    shown: set[str] = set()
-    for planned in done.repos if dry_run else ():
-        print(f"==> {planned.repo_id}: README.md <==\n{planned.card}")
-        _print_contents(planned.files, [text for text in planned.texts if text not in shown], planned.repo_id)
-        shown.update(planned.texts)
+
+    if dry_run:
+        shown_texts: set[str] = set()
+        for upload in release.repos:
+            print(f"==> {upload.repo_id}: README.md <==\n{upload.card}")
+            _print_contents(
+                upload.repo_id, upload.files, [text for text in upload.texts if text not in shown_texts]
+            )
+            shown_texts.update(upload.texts)
     rows = [
-        (repo.repo_id, repo.repo_type, len(repo.files), size(repo.bytes), repo.status) for repo in done.repos
+        (upload.repo_id, upload.repo_type, len(upload.files), size(upload.bytes), upload.status)
+        for upload in release.repos
     ]
     print_table(("repository", "type", "files", "size", "status"), rows)
-    total = size(sum(repo.bytes for repo in done.repos))
-    count = (
-        f"{len(rows)} {'public' if public else 'private'} {'repositories' if len(rows) > 1 else 'repository'}"
-    )
-    print(f"\n{count}, {total}, with the tag {tag}.")
-    if dry_run or done.collection:
-        print("A dry run: nothing was uploaded." if dry_run else f"Collection: {done.collection}")
+    noun = "repositories" if len(rows) > 1 else "repository"
+    total = size(sum(upload.bytes for upload in release.repos))
+    print(f"\n{len(rows)} {'public' if public else 'private'} {noun}, {total}, with the tag {tag}.")
+    if dry_run:
+        print("A dry run: nothing was uploaded.")
+    elif release.collection:
+        print(f"Collection: {release.collection}")
 
 
-@command("verify")
-def verify_command(
+@app.command(rich_help_panel="Releasing")
+def verify(
     folder: RunFolder,
     namespace: Namespace = None,
     repo: RepoName = None,
@@ -152,41 +151,45 @@ def verify_command(
     space: Space = "gradio",
     as_json: options.Json = False,
 ) -> None:
-    """Download a release again, and check it against the local files."""
+    """Download what `publish` uploaded, and check it against the local files."""
     from hub_release.hub.verify import verify_model, verify_release
 
-    _check_target(folder, namespace, repo)
+    _check_destination(folder, namespace, repo)
     if repo:
-        repos = verify_model(folder, repo, tag=tag)
+        checks = verify_model(folder, repo, tag=tag)
     else:
-        repos = verify_release(folder, namespace or "", tag=tag, space=space)
-    failed = [repo for repo in repos if repo.problems]
+        checks = verify_release(folder, namespace or "", tag=tag, space=space)
+    failed = [check for check in checks if check.problems]
     if as_json:
-        print_json({"ok": not failed, "repos": [asdict(repo) for repo in repos]})
+        print_json({"ok": not failed, "repos": [asdict(check) for check in checks]})
     else:
         rows = [
-            (repo.repo_id, repo.repo_type, (repo.commit or "")[:12], problem)
-            for repo in repos
-            for problem in repo.problems or ["ok"]
+            (check.repo_id, check.repo_type, (check.commit or "")[:12], problem)
+            for check in checks
+            for problem in check.problems or ["ok"]
         ]
         print_table(("repository", "type", "commit", "result"), rows)
     if failed:
         raise StepError(
-            f"{len(failed)} of {len(repos)} repositories failed. In {failed[0].repo_id}, "
+            f"{len(failed)} of {len(checks)} repositories failed. In {failed[0].repo_id}, "
             f"{failed[0].problems[0]}. What is missing or wrong can be published again, under a new --tag."
         )
 
 
-@command("submit")
-def submit_command(
+@app.command(rich_help_panel="Releasing")
+def submit(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of `evaluate`.")],
-    to: Annotated[str, typer.Option(metavar="OWNER/DATASET", help="The results dataset of a release.")],
-    model: Annotated[list[str] | None, typer.Option(help="Only this model's results. Repeatable.")] = None,
+    to: Annotated[
+        str, typer.Option(metavar="OWNER/DATASET", help="The Hub dataset of a leaderboard's results.")
+    ],
+    model: Annotated[
+        list[str] | None, typer.Option(help="Send only this model's results. Repeatable.")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="The public name of a model from a folder.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show all that would be sent.")] = False,
+    dry_run: DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Offer your results to a release's dataset, in a pull request."""
+    """Offer your results to a published leaderboard, in a pull request."""
     from hub_release.hub.submit import submit_results
 
     submission = submit_results(folder, to, models=model or (), name=name, dry_run=dry_run)
@@ -194,13 +197,30 @@ def submit_command(
         print_json(asdict(submission))
         return
     if dry_run:
-        _print_contents(submission.files, submission.texts, to)
-    results = f"{submission.runs} results of {', '.join(submission.models)}"
+        _print_contents(to, submission.files, submission.texts)
+    subject = f"{submission.runs} results of {', '.join(submission.models)}"
     if submission.checked:
-        print(f"{results} are on the release's tasks, and pass its checks.")
+        print(f"{subject} are on the release's tasks, and pass its checks.")
     else:
-        print(f"{results} are on public tasks. They were not checked against the release.")
+        print(f"{subject} are on public tasks. They were not checked against the release.")
     if submission.pull_request:
         print(f"Pull request: {submission.pull_request}")
     else:
         print("A dry run: nothing was sent." if dry_run else f"{to} already has them.")
+
+
+def _check_destination(folder: Path, namespace: str | None, repo: str | None) -> None:
+    if bool(namespace) == bool(repo):
+        raise InputError("Give --namespace for a study's folder, or --repo OWNER/NAME for one model's.")
+    if namespace and (folder / "config.json").is_file():
+        raise InputError(
+            f"{folder} is one model, and not a study. Give --repo OWNER/NAME in place of --namespace."
+        )
+
+
+def _print_contents(repo_id: str, files: list[str], texts: list[str]) -> None:
+    """Print the files that would be sent and the words in them, so that a user can spot private ones."""
+    print(f"==> {repo_id}: files <==", *files, "", sep="\n")
+    if texts:
+        print(f"==> {repo_id}: words in those records, where not shown above <==")
+        print(*(json.dumps(text, ensure_ascii=False) for text in texts), "", sep="\n")

@@ -1,10 +1,9 @@
-"""What `evaluate` and `compare` print. Tables are laid out to fit a terminal of 80 columns."""
+"""Prints the results of `evaluate` and `compare`. Tables are laid out to fit a terminal of 80 columns."""
 
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import combinations
-from typing import Any
 
 from hub_release.analysis.compare import Comparison
 from hub_release.analysis.gaps import sentence
@@ -13,107 +12,130 @@ from hub_release.analysis.scores import Ranking, summarize
 from hub_release.analysis.standings import Standing, paper_table, standings, tie_legend, tie_marks
 from hub_release.analysis.tables import comparison_table, score_table
 from hub_release.artifacts.results import Result
-from hub_release.cli.printing import print_table
+from hub_release.classify.mistakes import class_scores
+from hub_release.cli.printing import print_class_scores, print_json, print_table
 
-_WIDTH = 80
-_COLUMN_GAP = 3  # as `print_table` leaves it
-_MOST_MODELS_IN_SENTENCES = 4  # their pairs grow with the square; the ranking marks every tie
+_TERMINAL_WIDTH = 80
+_COLUMN_SPACING = 3  # as `print_table` leaves it
+_MAX_MODELS_COMPARED_IN_PAIRS = 4  # more would have too many pairs, and the ranking marks every tie anyway
 
 
-def print_evaluation(results: Sequence[Result], asked: Collection[str]) -> None:
-    """Print each ranking among the results, and end with where each of the `asked` models stands."""
+def print_evaluation(results: Sequence[Result], requested: Sequence[Result], by_class: bool) -> None:
+    """Print each ranking among the results, and end it with the standing of each requested model.
+
+    Args:
+        results: All results, with those of the baselines.
+        requested: The results of the models that the user named.
+        by_class: First print each of those results' scores by class.
+    """
+    if by_class:
+        for result in requested:
+            seed = "" if result.protocol.deterministic else f", seed {result.seed}"
+            print_class_scores(f"{result.model} on {result.task}{seed}", class_scores(result))
+    requested_models = {result.model for result in requested}
     for ranking in summarize(results):
-        places = standings(ranking)
-        _print_tasks(ranking)
-        print("\nLaTeX:", latex_table(paper_table(ranking, places)), sep="\n")
-        _print_ranking(places)
-        asked_places = [standing for standing in places if standing.model in asked]
-        _print_pairs(asked_places)
-        for standing in asked_places:
+        all_standings = standings(ranking)
+        _print_task_scores(ranking)
+        print("\nLaTeX:", latex_table(paper_table(ranking, all_standings)), sep="\n")
+        if len(all_standings) > 1:
+            _print_ranking(all_standings)
+        requested_standings = [standing for standing in all_standings if standing.model in requested_models]
+        if 1 < len(requested_standings) <= _MAX_MODELS_COMPARED_IN_PAIRS:
+            print()
+            for higher, lower in combinations(requested_standings, 2):
+                print(sentence(lower.model, higher.model, higher.evaluated.gaps[lower.model]))
+        for standing in requested_standings:
             _print_standing(standing)
 
 
-def standings_as_json(results: Sequence[Result], asked: Collection[str]) -> list[dict[str, Any]]:
-    places = [standing for ranking in summarize(results) for standing in standings(ranking)]
-    return [asdict(standing) for standing in places if standing.model in asked]
+def print_evaluation_json(results: Sequence[Result], requested: Sequence[Result]) -> None:
+    """Print the scores and standings of the requested models, and the baselines' scores, as JSON."""
+    keys = {"model", "task", "seed", "score", "metric", "demo"}
+    requested_models = {result.model for result in requested}
+    all_standings = [standing for ranking in summarize(results) for standing in standings(ranking)]
+    print_json(
+        {
+            "results": [result.model_dump(include=keys) for result in requested],
+            "baselines": [result.model_dump(include=keys) for result in results if result.is_baseline],
+            "standings": [
+                asdict(standing) for standing in all_standings if standing.model in requested_models
+            ],
+        }
+    )
 
 
 def print_comparison(comparison: Comparison) -> None:
+    """Print the gaps between two models, with the notes that explain them."""
     table = comparison_table(f"A is {comparison.a}, B is {comparison.b}", [comparison])
     print_table(table.columns, table.rows, table.caption)
     print("", *table.notes, sep="\n")
 
 
-def _print_tasks(ranking: Ranking) -> None:
+def _print_task_scores(ranking: Ranking) -> None:
     """Print a row for each task and a column for each model, in as many tables as the width needs."""
-    table = score_table(ranking, "Scores", {"": list(ranking.models)})
-    labels = ["task", *table.columns[1:]]
+    table = score_table(ranking, "Scores", {"": list(ranking.models)})  # it has a row for each model
+    task_column = ["task", *table.columns[1:]]
     short_names = [name.rpartition("/")[2] for name in ranking.models]
-    headers = short_names if len(set(short_names)) == len(short_names) else list(ranking.models)
-    columns = [[header, *map(str, row[1:])] for header, row in zip(headers, table.rows, strict=True)]
+    names = short_names if len(set(short_names)) == len(short_names) else list(ranking.models)
+    model_columns = [[name, *map(str, row[1:])] for name, row in zip(names, table.rows, strict=True)]
     print(table.caption)
-    while columns:
-        shown = [labels, columns.pop(0)]
-        while columns and _width([*shown, columns[0]]) <= _WIDTH:
-            shown.append(columns.pop(0))
-        header, *rows = zip(*shown, strict=True)
+    while model_columns:
+        columns = [task_column, model_columns.pop(0)]
+        while model_columns and _table_width([*columns, model_columns[0]]) <= _TERMINAL_WIDTH:
+            columns.append(model_columns.pop(0))
+        header, *rows = zip(*columns, strict=True)
         print_table(header, rows)
         print()
     for note in table.notes:
         print(note)
 
 
-def _width(columns: Sequence[Sequence[str]]) -> int:
-    return sum(max(map(len, column)) for column in columns) + _COLUMN_GAP * (len(columns) - 1)
+def _table_width(columns: Sequence[Sequence[str]]) -> int:
+    return sum(max(map(len, column)) for column in columns) + _COLUMN_SPACING * (len(columns) - 1)
 
 
-def _print_ranking(places: Sequence[Standing]) -> None:
-    if len(places) < 2:
-        return
-    marks = tie_marks(places)
+def _print_ranking(all_standings: Sequence[Standing]) -> None:
+    marks = tie_marks(all_standings)
     rows = [
         [
-            f"{number}. {standing.model}",
+            f"{rank}. {standing.model}",
             f"{standing.average:.1f}",
             interval_text(standing.interval),
             marks[standing.model] or GAP,
         ]
-        for number, standing in enumerate(places, 1)
+        for rank, standing in enumerate(all_standings, 1)
     ]
     print_table(["model", "average", "95% interval", "ties with"], rows)
-    print(textwrap.fill(tie_legend(places), _WIDTH))
-
-
-def _print_pairs(places: Sequence[Standing]) -> None:
-    if not 1 < len(places) <= _MOST_MODELS_IN_SENTENCES:
-        return
-    print()
-    for higher, lower in combinations(places, 2):
-        print(sentence(lower.model, higher.model, higher.evaluated.gaps[lower.model]))
+    print(textwrap.fill(tie_legend(all_standings), _TERMINAL_WIDTH))
 
 
 def _print_standing(standing: Standing) -> None:
+    """Print a model's averages and, if it has one, its rank and rivals on the bundled leaderboard."""
     print(f"\n{standing.model}")
-    _print_item("average", f"{standing.average:.1f} (95% interval {interval_text(standing.interval)})")
+    _print_field("average", f"{standing.average:.1f} (95% interval {interval_text(standing.interval)})")
     for kind, score in standing.text_kinds.items():
-        _print_item(kind, f"{score:.1f}")
-    place = standing.board
-    if place is None:
+        _print_field(kind, f"{score:.1f}")
+    board = standing.board
+    if board is None:
         return
-    twin = f", where these weights are {standing.same_weights_as}" if standing.same_weights_as else ""
-    _print_item("place", f"{place.rank} of {place.of} on the shipped board{twin}")
-    groups = {"trails": place.trails, "ties": place.ties, "beats": place.beats, "no verdict": place.untested}
-    for label, names in groups.items():
+    alias = f", where these weights are {standing.same_weights_as}" if standing.same_weights_as else ""
+    _print_field("place", f"{board.rank} of {board.of} on the shipped board{alias}")
+    rivals = {"trails": board.trails, "ties": board.ties, "beats": board.beats, "no verdict": board.untested}
+    for label, names in rivals.items():
         for index, name in enumerate(names):
-            gap = place.gaps[name]
+            gap = board.gaps[name]
             kind_of_tie = f", {gap.verdict}" if label == "ties" else ""
-            _print_item("" if index else label, f"{name} ({gap.delta:+.1f}{kind_of_tie})")
+            _print_field(label if index == 0 else "", f"{name} ({gap.delta:+.1f}{kind_of_tie})")
 
 
-def _print_item(label: str, text: str) -> None:
-    lead = f"  {label:<11} "
+def _print_field(label: str, text: str) -> None:
+    indent = f"  {label:<11} "
     print(
         textwrap.fill(
-            text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
+            text,
+            _TERMINAL_WIDTH,
+            initial_indent=indent,
+            subsequent_indent=" " * len(indent),
+            break_on_hyphens=False,
         )
     )

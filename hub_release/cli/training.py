@@ -1,37 +1,38 @@
-"""`train`."""
+"""The command `train`."""
 
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hub_release.cli import options
-from hub_release.cli.printing import print_classes, print_json, print_table
+from hub_release.cli.printing import print_class_scores, print_json, print_notes, print_table
 from hub_release.tasks.options import TableOptions
 
+if TYPE_CHECKING:
+    from hub_release.artifacts.classifiers import TaskRecord
+
 app = typer.Typer()
-command = partial(app.command, rich_help_panel="Models")
 
 
-@command()
-@options.with_table_options
-def train(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A released name, a Hub id or a folder.")],
-    out: Annotated[Path, typer.Option(help="The classifier's folder.")],
-    task: options.TaskNames = None,
+@app.command(rich_help_panel="Models")
+@options.with_option_groups
+def train(  # noqa: PLR0913
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A name from `list`, a Hub id or a folder.")],
     *,
-    table_options: TableOptions,
+    out: Annotated[Path, typer.Option(help="The folder to write the classifier to.")],
+    task: options.TaskNames = None,
     max_length: options.MaxLength = None,
     data: options.Data = None,
-    protocol: Annotated[str, typer.Option(metavar="NAME|FILE", help="The training settings.")] = "fast",
-    seed: Annotated[int | None, typer.Option(help="Replaces the protocol's first seed.")] = None,
+    protocol: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="The fine-tuning settings: fast, paper or a file.")
+    ] = "fast",
+    seed: Annotated[int | None, typer.Option(help="The random seed. Default: the protocol's first.")] = None,
     yes: options.Yes = False,
     trust_remote_code: options.TrustRemoteCode = False,
-    device: options.Device = "auto",
-    precision: options.Precision = "auto",
-    micro_batch_tokens: options.MicroBatchTokens = None,
     as_json: options.Json = False,
+    table_options: TableOptions,
+    runtime: "options.Runtime",
 ) -> None:
     """Fine-tune one classifier on bundled tasks or on your own table."""
     from hub_release.classify.mistakes import errors_beside
@@ -47,38 +48,50 @@ def train(
         seed=seed,
         yes=yes,
         trust_remote_code=trust_remote_code,
-        runtime=options.runtime(device, precision, micro_batch_tokens),
+        runtime=runtime,
         **vars(table_options),
     )
     if as_json:
         keys = {"task", "score", "low", "high", "baseline", "metric", "demo", "warnings"}
-        print_json({"tasks": [each.model_dump(include=keys) for each in record.tasks]})
+        print_json({"tasks": [task_record.model_dump(include=keys) for task_record in record.tasks]})
         return
-    for each in record.tasks:
-        print_classes(each.task, each.classes)
-    rows = [
-        [
-            f"{each.task} (demo)" if each.demo else each.task,
-            each.metric.replace("f1", "F1"),
-            f"{each.score:.1f}",
-            f"{each.low:.1f} to {each.high:.1f}",
-            f"{each.baseline:.1f}",
-            f"{each.data.rows['test']:,}",
-        ]
-        for each in record.tasks
-    ]
-    print_table(["task", "metric", "score", "95% interval", "TF-IDF", "rows"], rows, "\nMeasured, in percent")
-    print()
-    for task_record in record.tasks:
-        if task_record.unseen_groups:
-            groups = f"{task_record.unseen_groups:,} values of '{task_record.group_column}'"
-            print(f"{task_record.task}: Scored on {groups}, each by a fit that had not seen it.")
-    warnings = [warning for each in record.tasks for warning in each.warnings]
-    for note in dict.fromkeys(note for each in record.tasks for note in each.data.notes):
-        if not any(warning.endswith(note[1:]) for warning in warnings):
-            print(f"{', '.join(each.task for each in record.tasks if note in each.data.notes)}: {note}")
-    for warning in warnings:
-        print(f"Warning: {warning}")
+    _print_scores(record.tasks)
     if errors_beside(out).is_file():
         print(f"Wrong rows, surest first: {errors_beside(out)}")
     print(f"The classifier, for `hub-release predict`: {out}")
+
+
+def _print_scores(records: "list[TaskRecord]") -> None:
+    """Print the scores by class and by task, and then what a reader of them must know."""
+    for record in records:
+        print_class_scores(record.task, record.classes)
+    rows = [
+        [
+            f"{record.task} (demo)" if record.demo else record.task,
+            record.metric.replace("f1", "F1"),
+            f"{record.score:.1f}",
+            f"{record.low:.1f} to {record.high:.1f}",
+            f"{record.baseline:.1f}",
+            f"{record.data.rows['test']:,}",
+        ]
+        for record in records
+    ]
+    print_table(["task", "metric", "score", "95% interval", "TF-IDF", "rows"], rows, "\nMeasured, in percent")
+    print()
+    for record in records:
+        if record.unseen_groups:
+            print(
+                f"{record.task}: Scored on {record.unseen_groups:,} values of '{record.group_column}', "
+                "each by a fit that had not seen it."
+            )
+    warnings = [warning for record in records for warning in record.warnings]
+
+    def is_warning(note: str) -> bool:
+        """Tell whether a note is also stored as a warning, after its task's name and in lower case."""
+        return any(warning.endswith(note[1:]) for warning in warnings)
+
+    print_notes(
+        {record.task: [note for note in record.data.notes if not is_warning(note)] for record in records}
+    )
+    for warning in warnings:
+        print(f"Warning: {warning}")

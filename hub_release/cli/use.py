@@ -1,9 +1,8 @@
-"""`list` and `download`."""
+"""The commands `list` and `download`."""
 
 import os
 from dataclasses import asdict
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
 from textwrap import fill
 from typing import Annotated
@@ -11,21 +10,21 @@ from typing import Annotated
 import typer
 
 from hub_release.cli import options
-from hub_release.cli.printing import print_json, print_table
+from hub_release.cli.printing import print_json, print_notes, print_table
 from hub_release.core.errors import InputError
 from hub_release.core.progress import say, size
 
 app = typer.Typer()
-command = partial(app.command, rich_help_panel="Models")
 
 
-@command("list")
+@app.command("list", rich_help_panel="Models")
 def list_command(as_json: options.Json = False) -> None:
-    """List the released checkpoints. It needs no network."""
+    """List the checkpoints that the paper's authors released. It needs no network."""
     from hub_release.artifacts.registry import load_reported
     from hub_release.hub.catalog import list_models
 
-    models, cautions = list_models(), load_reported().cautions
+    models = list_models()
+    cautions = load_reported().cautions
     if as_json:
         print_json({"models": [asdict(model) for model in models], "cautions": cautions})
         return
@@ -41,34 +40,30 @@ def list_command(as_json: options.Json = False) -> None:
     ]
     print_table(("name", "repository", "size", "reported F1", "what it is"), rows)
     print(f"\n* Recommended. Sizes are estimates: {models[0].parameters:,} parameters in fp32.")
-    for note in dict.fromkeys(model.note for model in models if model.note):
-        print(f"{', '.join(model.name for model in models if model.note == note)}: {note}")
+    print_notes({model.name: [model.note] for model in models if model.note})
     print("\nF1 is the average that the paper reports, not one measured here. About the paper's figures:")
     for caution in cautions:
         print(fill(caution, 110, initial_indent="- ", subsequent_indent="  "))
 
 
-@command("download")
+@app.command("download", rich_help_panel="Models")
 def download_command(
-    name: Annotated[
-        str,
-        typer.Argument(help="A released name, a Hub id, `benchmarks`, or a study."),
-    ],
+    name: Annotated[str, typer.Argument(help="A name from `list`, a Hub id, `benchmarks`, or a study.")],
     to: Annotated[
         Path | None,
-        typer.Option(help="A folder for a model's copy, or else to use as HF_HOME."),
+        typer.Option(help="Copy a model to this folder. Other downloads use it as their cache (HF_HOME)."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Download a model, the benchmarks, or all that a study needs.
 
-    It goes into the Hugging Face cache, where later commands find it under HF_HUB_OFFLINE=1.
+    The files go into the Hugging Face cache, where later commands find them under HF_HUB_OFFLINE=1.
     """
     from hub_release.core.bundled import bundled_names
 
     bundles = ["benchmarks", *bundled_names("training/studies")]
     if name in bundles or name.endswith((".yaml", ".yml")):
-        _fill_cache(name, to, as_json)
+        _download_bundle(name, to, as_json)
         return
     if "/" not in name and (nearest := get_close_matches(name.lower(), bundles, n=1, cutoff=0.75)):
         raise InputError(f"There is no '{name}' to download. Did you mean '{nearest[0]}'?")
@@ -83,8 +78,10 @@ def download_command(
         print(model.folder)
 
 
-def _fill_cache(name: str, to: Path | None, as_json: bool) -> None:
-    if to:  # the client reads these when it is first imported; HF_HOME itself would hide the token
+def _download_bundle(name: str, to: Path | None, as_json: bool) -> None:
+    """Download the benchmarks, or all that a study needs."""
+    if to:
+        # The Hub client reads these when it is first imported. Setting HF_HOME would hide the user's token.
         os.environ["HF_HUB_CACHE"] = str(to.resolve() / "hub")
         os.environ["HF_ASSETS_CACHE"] = str(to.resolve() / "assets")
     from hub_release.study.commands import download_benchmarks, prefetch_study
@@ -95,4 +92,4 @@ def _fill_cache(name: str, to: Path | None, as_json: bool) -> None:
     else:
         print("\n".join(fetched) or "Nothing needs downloading.")
     if fetched:
-        say(f"To work offline, set HF_HUB_OFFLINE=1{f' and HF_HOME={to.resolve()}' if to else ''}.")
+        say("To work offline, set HF_HUB_OFFLINE=1" + (f" and HF_HOME={to.resolve()}." if to else "."))
