@@ -40,9 +40,10 @@ def demo_run(tmp_path_factory):
     """The finished demo study. Don't write to it. HUB_RELEASE_TEST_DEMO names one to reuse."""
     if reused := os.environ.get("HUB_RELEASE_TEST_DEMO"):
         return Path(reused)
-    own = tmp_path_factory.getbasetemp()
-    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-    out, finished = shared / "demo" / "run", shared / "demo.finished"
+    base_temp = tmp_path_factory.getbasetemp()
+    shared = base_temp.parent if "PYTEST_XDIST_WORKER" in os.environ else base_temp
+    out = shared / "demo" / "run"
+    finished = shared / "demo.finished"
     with FileLock(shared / "demo.lock"):
         if not finished.exists():
             run_cli("run", "demo", "--out", out, env={"HF_HUB_OFFLINE": "1"})

@@ -5,16 +5,16 @@ import sys
 
 def run_cli(*arguments, status=0, env=None, cwd=None):
     """Run the real command, and check its exit status and that it shows no traceback."""
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, "-m", "hub_release", *map(str, arguments)],
         capture_output=True,
         text=True,
         env=os.environ | (env or {}),
         cwd=cwd,
     )
-    assert done.returncode == status, done.stderr
-    assert "Traceback" not in done.stderr, done.stderr
-    return done
+    assert process.returncode == status, process.stderr
+    assert "Traceback" not in process.stderr, process.stderr
+    return process
 
 
 def documents_in(path, **options):

@@ -44,9 +44,9 @@ def test_installed_outside_the_checkout_it_runs_the_demo(wheel, tmp_path, origin
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "HF_HUB_OFFLINE": "1"}
 
     def output(*command):
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        process = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert process.returncode == 0, process.stderr
+        return process.stdout
 
     where = output(sys.executable, "-c", "from hub_release.core.bundled import ROOT; print(ROOT)")
     assert where.startswith(str(tmp_path))

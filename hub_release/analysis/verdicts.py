@@ -87,7 +87,7 @@ def _loss_gap(corpus: str, losses: Losses) -> Gap:
         interval = interval_of(decrease, fold_dispersion([decrease]))
     return Gap(
         on=corpus,
-        own=adapted_loss,
+        adapted=adapted_loss,
         base=base_loss,
         interval=(-interval.high, -interval.low) if interval else None,
         verdict=verdict_of(interval, margin=0),  # the margin is in points of F1, so no loss is "equivalent"
@@ -116,7 +116,7 @@ def _score_gaps(ranking: Ranking, base: str, model: str, asked: Collection[str])
 def _to_gap(difference: Difference, tfidf: Score | None) -> Gap:
     return Gap(
         on=difference.task,
-        own=difference.b,
+        adapted=difference.b,
         base=difference.a,
         interval=difference.interval,
         tfidf=tfidf.mean if tfidf else None,
@@ -129,12 +129,12 @@ def _describe_loss(gap: Gap) -> str:
         f"fits held-out text {gap.verdict}" if gap.is_clear else "is not shown to fit held-out text better"
     )
     too_few = "" if gap.interval else f"; under {_FEWEST_EXAMPLES} held-out examples cannot show it"
-    return f"{finding} than the base (loss {gap.own:.3f} against {gap.base:.3f}{too_few})"
+    return f"{finding} than the base (loss {gap.adapted:.3f} against {gap.base:.3f}{too_few})"
 
 
 def _describe_score(gap: Gap) -> str:
-    figures = f"{gap.own - gap.base:+.1f} points, 95% interval {gap_interval_text(gap.interval)}"
-    caution = ", and is no better than TF-IDF" if gap.tfidf is not None and gap.own <= gap.tfidf else ""
+    figures = f"{gap.adapted - gap.base:+.1f} points, 95% interval {gap_interval_text(gap.interval)}"
+    caution = ", and is no better than TF-IDF" if gap.tfidf is not None and gap.adapted <= gap.tfidf else ""
     return f"{_SCORE_CLAUSES[gap.verdict]} ({figures}){caution}"
 
 
@@ -171,7 +171,7 @@ def _loss_record(model: str, gap: Gap, demo: bool) -> dict[str, object]:
         "model": model,
         "measure": "loss",
         "on": gap.on,
-        "own": gap.own,
+        "own": gap.adapted,
         "base": gap.base,
         "low": low,
         "high": high,
@@ -184,8 +184,8 @@ def _gap_cells(gap: Gap, digits: int) -> list[Cell]:
     """Make the cells of the base's figure, the model's, their gap and its interval."""
     return [
         Cell(f"{gap.base:.{digits}f}"),
-        Cell(f"{gap.own:.{digits}f}"),
-        Cell(f"{gap.own - gap.base:+.{digits}f}"),
+        Cell(f"{gap.adapted:.{digits}f}"),
+        Cell(f"{gap.adapted - gap.base:+.{digits}f}"),
         Cell(gap_interval_text(gap.interval, digits)),
     ]
 

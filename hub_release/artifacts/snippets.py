@@ -16,22 +16,19 @@ _TEXT = "Your paragraph goes here."
 _TEXT_PAIR = {"text": "Your question goes here?", "text_pair": "Your passage goes here."}
 
 
-def snippet(
+def encoder_snippet(
     kind: ModelKind,
     model: str,
     revision: str | None,
     example: str = "",
-    heads: Sequence[TaskLayout] = (),
     is_sentence_transformer: bool = False,
     model_type: str | None = None,
 ) -> str:
-    """Write code that runs a model without hub-release.
+    """Write code that runs an encoder without hub-release.
 
     `example` is a sentence with a mask token. Without one, a masked language model is used as an encoder.
     """
-    arguments = f"{_literal(model)}, revision={_literal(revision)}" if revision else _literal(model)
-    if kind == "classifier":
-        return _classifier_snippet(arguments, heads)
+    arguments = _loading_arguments(model, revision)
     if is_sentence_transformer:
         return f"""from sentence_transformers import SentenceTransformer
 
@@ -60,10 +57,11 @@ for task, answer in answers.items():
     print(task, answer.labels)"""
 
 
-def _classifier_snippet(arguments: str, tasks: Sequence[TaskLayout]) -> str:
+def classifier_snippet(model: str, revision: str | None, tasks: Sequence[TaskLayout]) -> str:
+    """Write code that runs a classifier without hub-release."""
     setup = f"""from transformers import pipeline
 
-classify = pipeline("text-classification", model={arguments})"""
+classify = pipeline("text-classification", model={_loading_arguments(model, revision)})"""
     if len(tasks) > 1:
         # The pipeline's softmax would run across all tasks, so the code decides each from its own logits.
         multilabel_flags = [(task.task, task.kind == "multilabel") for task in tasks]
@@ -81,6 +79,10 @@ for task, is_multilabel in {multilabel_flags!r}:
     return f"""{setup}
 text = {json.dumps(_TEXT_PAIR if reads_pairs else _TEXT)}
 print(classify(text, top_k=None, truncation=True))"""
+
+
+def _loading_arguments(model: str, revision: str | None) -> str:
+    return f"{_literal(model)}, revision={_literal(revision)}" if revision else _literal(model)
 
 
 def _literal(text: str) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ConfigDict, Field
+
 from hub_release.core.records import Stored
 from hub_release.core.settings import Record
 
@@ -66,10 +68,12 @@ class Claims(Stored):
 class Gap(Record):
     """A model beside its base, on one corpus, task or kind of text, or on all of them."""
 
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     on: str  # the corpus, task or kind of text
-    own: float  # the model's loss or score
+    adapted: float = Field(validation_alias="own", serialization_alias="own")  # the model's loss or score
     base: float
-    interval: tuple[float, float] | None  # of own minus base, paired, at 95%
+    interval: tuple[float, float] | None  # of adapted minus base, paired, at 95%
     tfidf: float | None = None
     verdict: VerdictLabel | None = None  # as that of a Difference
 

@@ -12,7 +12,7 @@ from hub_release.artifacts.exports import ExportRecord
 from hub_release.artifacts.models import class_labels, model_kind, read_config
 from hub_release.artifacts.release import Names, hub_id
 from hub_release.artifacts.results import Result
-from hub_release.artifacts.snippets import DESCRIPTIONS, snippet
+from hub_release.artifacts.snippets import DESCRIPTIONS, classifier_snippet, encoder_snippet
 from hub_release.artifacts.study import MASK, Release
 from hub_release.hub.model_files import is_sentence_transformer
 from hub_release.hub.model_release import ModelRelease, weights_of
@@ -36,6 +36,10 @@ def model_card(model: ModelRelease, export: ExportRecord | None = None) -> str:
     example = model.release.example.replace(MASK, _mask_token(model.folder)) if kind == "masked-lm" else ""
     # Before a study is published, its cards' snippets load the model from the study's folder.
     source = model.repo_id if model.tag else f"checkpoints/{model.checkpoint.name}"
+    if kind == "classifier":
+        snippet = classifier_snippet(source, model.tag, task_layouts)
+    else:
+        snippet = encoder_snippet(kind, source, model.tag, example, is_embedder, config.get("model_type"))
     return render(
         "model",
         _model_metadata(model, rankings, example),
@@ -56,9 +60,7 @@ def model_card(model: ModelRelease, export: ExportRecord | None = None) -> str:
         searched_tasks=_searched_tasks(model),
         export=export,
         rankings=rankings,
-        snippet=snippet(
-            kind, source, model.tag, example, task_layouts, is_embedder, config.get("model_type")
-        ),
+        snippet=snippet,
         weights_hash=weights_of(model.folder),
     )
 

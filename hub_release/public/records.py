@@ -38,7 +38,7 @@ _ENVIRONMENT_FIELDS = {
     "numpy", "device", "precision", "engine",
 }  # fmt: skip
 _EXPORT_FIELDS = {"model", "window", "files"}
-_GAP_FIELDS = {"own", "base", "interval", "tfidf", "verdict"}
+_GAP_FIELDS = {"adapted", "base", "interval", "tfidf", "verdict"}
 _VERDICT_FIELDS = {"model", "weights", "losses", "is_better", "sentence"}
 _PROTOCOL_TEXT_FIELDS = {"method", "keep_epoch"}  # its numbers are public too, and any other text is not
 

@@ -9,7 +9,7 @@ from hub_release.analysis.scores import ModelScores
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.registry import Reported, load_registry
 from hub_release.artifacts.release import hub_id
-from hub_release.artifacts.snippets import labelling_snippet, snippet
+from hub_release.artifacts.snippets import encoder_snippet, labelling_snippet
 from hub_release.artifacts.study import StudyRecord
 from hub_release.space.commands import command
 from hub_release.space.costs import parameters_of
@@ -108,7 +108,7 @@ def reported_profile(name: str, reported: Reported) -> Profile:
     if checkpoint.repo_id:
         profile.set_source(checkpoint.repo_id)
         profile.download = command("download", name)
-        profile.loading_snippet = snippet(
+        profile.loading_snippet = encoder_snippet(
             "masked-lm", checkpoint.repo_id, None, reported.study.release.example
         )
     else:

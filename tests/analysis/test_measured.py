@@ -56,7 +56,8 @@ def test_a_boards_rows_are_those_that_its_tasks_give_today(ranking, loader):
 
 def test_the_small_study_is_whole_and_its_scores_are_those_of_its_predictions():
     layout = Layout(bundled("eval/measured/small"))
-    study, results = layout.study(), load_results(layout.root)
+    study = layout.study()
+    results = load_results(layout.root)
     runs = Counter((result.model, result.task) for result in results)
     assert sum(not variant.extra for variant in study.variants.values()) == 22
     assert all(runs[name, task] >= 3 for name in study.variants for task in study.tasks)

@@ -97,8 +97,8 @@ def test_after_an_edit_is_undone_compare_answers_for_the_restored_table(tmp_path
     table = tmp_path / "mine.csv"
     rows = [f"{word} {number},{word}" for number in range(40) for word in ("water", "carbon")]
     scores = []
-    for kept in (rows, rows[::2] + rows[1:40:2], rows):
-        table.write_text("\n".join(["text,label", *kept]))
+    for scored_rows in (rows, rows[::2] + rows[1:40:2], rows):
+        table.write_text("\n".join(["text,label", *scored_rows]))
         evaluate_models(["majority", "tfidf"], tmp_path / "out", tasks=[table], folds=2)
         scores.append(compare_models("majority", "tfidf", tmp_path / "out").average.a)
     assert scores[2] == scores[0] != scores[1]

@@ -20,11 +20,11 @@ def test_a_packed_model_is_one_file_and_opens_as_it_was_stored(tmp_path):
 
 
 def test_packing_again_replaces_a_models_results_on_that_suite_alone(tmp_path):
-    kept = result("m", "x", suite="disclosure", data="own")
+    stored = result("m", "x", suite="disclosure", data="own")
     new = result("m", "x", 2)
-    add_to_board(store(tmp_path / "first", [kept, result("m", "x", 1)]), tmp_path / "board")
+    add_to_board(store(tmp_path / "first", [stored, result("m", "x", 1)]), tmp_path / "board")
     add_to_board(store(tmp_path / "second", [new]), tmp_path / "board")
-    assert load_results(tmp_path / "board") == [new, kept]
+    assert load_results(tmp_path / "board") == [new, stored]
 
 
 def test_a_packed_study_keeps_its_report_and_its_comparisons(tmp_path):

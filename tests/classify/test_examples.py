@@ -126,14 +126,14 @@ def test_no_copy_of_any_tasks_test_text_is_an_example(tmp_path, seed, folds):
         return [int("".join(filter(str.isdigit, text))) for text, _ in rows]
 
     loaded = rows_for(tasks, folds)
-    seen = []
+    fitted_numbers = []
     for name in ("train", "validation"):
         splits = [data.splits[name] for data in loaded]
         inputs, indices_by_task = pool_examples(splits)
         for split, indices in zip(splits, indices_by_task, strict=True):
             assert numbers_in(inputs[index] for index in indices) == numbers_in(split.inputs)
-        seen += numbers_in(inputs)
-    assert sorted(seen) == sorted(offered - tested)
+        fitted_numbers += numbers_in(inputs)
+    assert sorted(fitted_numbers) == sorted(offered - tested)
     assert bool(len(loaded[0].validation)) == (folds is None)
 
 

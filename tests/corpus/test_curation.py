@@ -244,6 +244,6 @@ def test_the_known_facts_of_real_news(real_data, tmp_path):
     settings = {"keywords": None, "workers": 1}
     assert dropped(curate(news / "bbc_news_test.csv", tmp_path / "bbc", **settings))["exact duplicates"] >= 13
     sheet = curate(sorted(news.glob("masakhanews_*")), tmp_path / "out", **settings)
-    kept = {name.split("_")[1]: share.documents for name, share in sheet.folders.items()}
-    assert kept["eng"] >= 470 and "fra" not in kept
-    assert kept.get("pcm", 0) <= 0.03 * 152  # Pidgin shares most of its words with English
+    documents_by_folder = {name.split("_")[1]: share.documents for name, share in sheet.folders.items()}
+    assert documents_by_folder["eng"] >= 470 and "fra" not in documents_by_folder
+    assert documents_by_folder.get("pcm", 0) <= 0.03 * 152  # Pidgin shares most of its words with English

@@ -82,7 +82,7 @@ def test_planted_passages_of_every_real_benchmark_are_removed(real_data, tmp_pat
     ]
     innocent = [prose(f"innocent {n}") for n in range(50)]
     curate(write_jsonl(tmp_path / "a.jsonl", hosts + innocent), tmp_path / "out", tasks=None, data=real_data)
-    kept = texts_of(tmp_path / "out")
-    everything = letters("".join(kept))
+    curated_texts = texts_of(tmp_path / "out")
+    everything = letters("".join(curated_texts))
     assert [passage for passage in planted if letters(passage) in everything] == []
-    assert kept[-50:] == innocent
+    assert curated_texts[-50:] == innocent

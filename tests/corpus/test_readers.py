@@ -37,7 +37,7 @@ def read_body(path):
 
 
 def texts(path):
-    return [piece.text for prose in read_prose(path) for piece in prose.pieces]
+    return [block.text for prose in read_prose(path) for block in prose.pieces]
 
 
 def test_jats_keeps_the_body_in_order_and_reads_no_other_file(tmp_path):
@@ -79,7 +79,7 @@ def test_a_pdf_loses_its_running_lines_and_references(tmp_path):
         "The ice on the lake has been getting thinner in every winter since records began, and the "
         "fishing season has shortened along with it."
     )
-    assert [(piece.page, piece.text) for piece in read_prose(path)[0].pieces[:2]] == [
+    assert [(block.page, block.text) for block in read_prose(path)[0].pieces[:2]] == [
         (1, whole),
         (2, "References"),
     ]

@@ -74,14 +74,14 @@ def test_a_bad_flag_names_its_file_without_the_password(tmp_path):
 def test_caps_draw_the_same_texts_in_any_order_of_rows(tmp_path, seed):
     draw = random.Random(seed)
     rows = [(f"text {number}", draw.choice("aaab")) for number in range(80)]
-    kept = []
+    kept_rows = []
     for name in ("first", "second"):
         draw.shuffle(rows)
-        kept.append(
+        kept_rows.append(
             prepared(tmp_path, ["a", "b"], files=[pinned(tmp_path, name, rows)], max_texts_per_class=9)
         )
-    assert kept[0] == kept[1] and Counter(kept[0][0].values()) == {0: 9, 1: 9}
-    assert "62 over the cap" in kept[0][1]
+    assert kept_rows[0] == kept_rows[1] and Counter(kept_rows[0][0].values()) == {0: 9, 1: 9}
+    assert "62 over the cap" in kept_rows[0][1]
 
 
 def test_a_class_that_the_task_lacks_is_refused(tmp_path):

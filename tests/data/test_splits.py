@@ -107,9 +107,11 @@ def test_a_group_stays_on_one_side_and_no_row_is_lost(tmp_path, seed):
 
 def test_given_splits_that_share_a_group_are_kept_with_a_note_unless_strict(tmp_path):
     task = make_task(tmp_path, {"train": grouped(range(40)), "test": grouped(range(9), 40)}, group="doc")
-    kept = load_task_data(task, None)
+    as_published = load_task_data(task, None)
     strict = load_task_data(task, None, "strict")
-    assert share_a_group(kept) and "of 9 test rows share a 'doc'" in " ".join(kept.record.notes)
+    assert share_a_group(as_published) and "of 9 test rows share a 'doc'" in " ".join(
+        as_published.record.notes
+    )
     assert not share_a_group(strict) and sum(strict.record.rows.values()) == 49
 
 

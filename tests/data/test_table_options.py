@@ -143,7 +143,7 @@ def test_a_word_among_ids_is_named(capsys):
 
 
 @pytest.mark.parametrize(
-    ("columns", "labels", "kept"),
+    ("columns", "labels", "row_count"),
     [
         ({"label": [0, 1, 2, -1]}, ["0", "1", "2"], 9),
         ({"label": [0, 1, -1], "label_text": ["a", "b", "unlabeled"]}, ["a", "b"], 8),
@@ -153,9 +153,9 @@ def test_a_word_among_ids_is_named(capsys):
         ({"stance": [-1, 0, 1, 2]}, ["-1", "0", "1", "2"], 12),
     ],
 )
-def test_minus_one_is_no_label_unless_it_may_end_a_scale(columns, labels, kept):
+def test_minus_one_is_no_label_unless_it_may_end_a_scale(columns, labels, row_count):
     task = task_of(frame(**columns))
-    assert (task.labels, len(labels_of(task))) == (labels, kept)
+    assert (task.labels, len(labels_of(task))) == (labels, row_count)
 
 
 def dataset(labels):

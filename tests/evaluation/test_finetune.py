@@ -138,21 +138,25 @@ def test_bert_learns_from_the_second_half_of_pairs(bert, tmp_path):
 
 def test_the_best_epoch_is_scored_and_patience_stops_early(bert, tmp_path, monkeypatch):
     scores = iter([10.0, 30.0, 30.0, 20.0, 30.0])
-    seen = []
+    head_weights = []
     classify = Engine.classify
     monkeypatch.setattr(Task, "score", lambda *_: next(scores))
     monkeypatch.setattr(Task, "can_score", lambda *_: True)
     monkeypatch.setattr(
         Engine,
         "classify",
-        lambda self, docs: seen.append(self.model.classifier.weight.detach().clone()) or classify(self, docs),
+        lambda self, docs: (
+            head_weights.append(self.model.classifier.weight.detach().clone()) or classify(self, docs)
+        ),
     )
     protocol = brief_finetuning(tmp_path, epochs=9, patience=2)
     result, *_ = evaluate_models([bert], tmp_path / "out", tasks=[write_task(tmp_path)], protocol=protocol)
 
     assert result.details["validation_scores"] == [10, 30, 30, 20]
     assert result.details["best_epoch"] == 2
-    assert torch.equal(seen[-1], seen[1]) and not torch.equal(seen[-1], seen[3])
+    assert torch.equal(head_weights[-1], head_weights[1]) and not torch.equal(
+        head_weights[-1], head_weights[3]
+    )
 
 
 def test_a_seed_decides_its_run_alone(bert, tmp_path):

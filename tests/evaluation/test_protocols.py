@@ -60,5 +60,5 @@ def test_a_bad_file_is_explained(tmp_path, content, message):
 def test_a_narrow_model_gets_more_epochs_unless_the_user_gives_their_number(tmp_path):
     fast = load_protocol("fast")
     assert [fast.epochs_for(2000, width) for width in (1024, 768, 384, 128)] == [3, 3, 5, 12]
-    given = load_protocol(write_yaml(tmp_path / "mine.yaml", extends="fast", epochs=5))
-    assert given.epochs_for(2000, 128) == 5 and with_options(fast, epochs=3).epochs_for(20, 128) == 3
+    explicit = load_protocol(write_yaml(tmp_path / "mine.yaml", extends="fast", epochs=5))
+    assert explicit.epochs_for(2000, 128) == 5 and with_options(fast, epochs=3).epochs_for(20, 128) == 3

@@ -48,8 +48,10 @@ def after_saving(monkeypatch, saved_class, damage):
 
 
 def lose_a_weight(folder):
-    kept = {name: weight for name, weight in weights(folder).items() if name != "cls.predictions.bias"}
-    save_file(kept, folder / "model.safetensors", {"format": "pt"})
+    without_bias = {
+        name: weight for name, weight in weights(folder).items() if name != "cls.predictions.bias"
+    }
+    save_file(without_bias, folder / "model.safetensors", {"format": "pt"})
 
 
 def lose_lower_casing(folder):

@@ -217,18 +217,18 @@ def commit(hub, request, repo, revision):
     parent = repo.commit_of(revision)
     if header["value"].get("parentCommit", parent) != parent:
         raise Refusal(412, "A commit has happened since")
-    kept = dict(repo.files(revision))
+    files = dict(repo.files(revision))
     added = {}
     for kind, file in ((operation["key"], operation["value"]) for operation in operations):
         if kind == "file":
             added[file["path"]] = base64.b64decode(file["content"])
         elif kind == "lfsFile":
             added[file["path"]] = hub.large_files[file["oid"]]
-        elif kept.pop(file["path"], None) is None:
+        elif files.pop(file["path"], None) is None:
             raise Refusal(404, "A file with this name doesn't exist", "EntryNotFound")
     if b"\nsdk: gradio" in added.get("README.md", b"") and not hub.paid:
         raise Refusal(402, "Gradio Spaces need a paid plan")
-    commit_id = repo.store(kept | added)
+    commit_id = repo.store(files | added)
     repo.commit_sizes.append(len(operations))
     reply = {"commitOid": commit_id, "commitUrl": f"{hub.endpoint}/{repo.page}/commit/{commit_id}"}
     if "create_pr" in request.query:

@@ -67,13 +67,14 @@ def test_a_merges_card_tells_how_it_was_made(demo_run):
 def test_a_card_counts_the_tokens_that_the_log_shows_and_not_the_corpus(demo_run, tmp_path):
     layout = Layout(demo_run)
     cx, lrd = (Manifest.of(layout.checkpoint(name)).facts for name in ("a-cx", "a-lrd"))
-    seen = cx["tokens_seen"] + lrd["tokens_seen"]
-    assert seen != lrd["corpora"]["a"]["tokens"]
-    assert f"saw {seen:,} tokens" in card_of(demo_run, "a-lrd") and "academic" not in card_of(
+    tokens_seen = cx["tokens_seen"] + lrd["tokens_seen"]
+    assert tokens_seen != lrd["corpora"]["a"]["tokens"]
+    assert f"saw {tokens_seen:,} tokens" in card_of(demo_run, "a-lrd") and "academic" not in card_of(
         demo_run, "a-lrd"
     )
     assert (
-        f"saw {seen:,} tokens" in publish_model(layout.checkpoint("a-lrd"), "a/b", dry_run=True).repos[0].card
+        f"saw {tokens_seen:,} tokens"
+        in publish_model(layout.checkpoint("a-lrd"), "a/b", dry_run=True).repos[0].card
     )
     moved = shutil.copytree(layout.checkpoint("a-lrd"), tmp_path / "moved")
     card = publish_model(moved, "a/b", dry_run=True).repos[0].card

@@ -97,9 +97,15 @@ def test_dare_drops_its_share_rescales_and_elects_a_sign(dropped, tiny_model, tm
         save_file({key: tensor + value for key, tensor in start.items()}, folders[-1] / "model.safetensors")
     merged = weights(merge_models(f"dare-{dropped}", folders, base=tiny_model, out=tmp_path / "out"))
     delta = merged[key] - start[key]
-    kept = 1 - dropped
-    a, s, f = values / kept / 3
-    shares = {f: kept, a + s: dropped * kept**2, a: dropped**2 * kept, s: dropped**2 * kept, 0: dropped**3}
+    kept_share = 1 - dropped
+    a, s, f = values / kept_share / 3
+    shares = {
+        f: kept_share,
+        a + s: dropped * kept_share**2,
+        a: dropped**2 * kept_share,
+        s: dropped**2 * kept_share,
+        0: dropped**3,
+    }
     for value, share in shares.items():
         assert ((delta - value).abs() <= 1e-6 + 0.02 * abs(value)).float().mean() == pytest.approx(
             share, abs=0.01

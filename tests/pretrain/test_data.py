@@ -58,12 +58,12 @@ def test_masking_is_30_percent_then_80_10_10_and_spares_special_tokens():
     ids = np.random.default_rng(0).integers(10, 50_000, 200_000)
     masked = mask(ids, header, PAPER.mask_rate, np.random.default_rng(1))
     original = np.concatenate([[2], ids, [3]])
-    seen = masked.tokens.ids
+    masked_ids = masked.tokens.ids
     assert len(masked.positions) / len(ids) == pytest.approx(0.3, abs=0.005)
     assert (masked.targets == original[masked.positions]).all()
-    assert (seen[masked.positions] == 4).mean() == pytest.approx(0.8, abs=0.005)
-    assert (seen[masked.positions] == masked.targets).mean() == pytest.approx(0.1, abs=0.005)
-    assert (np.delete(seen, masked.positions) == np.delete(original, masked.positions)).all()
+    assert (masked_ids[masked.positions] == 4).mean() == pytest.approx(0.8, abs=0.005)
+    assert (masked_ids[masked.positions] == masked.targets).mean() == pytest.approx(0.1, abs=0.005)
+    assert (np.delete(masked_ids, masked.positions) == np.delete(original, masked.positions)).all()
     assert mask(ids[:3], header, 0.999, np.random.default_rng(1)).positions.tolist() == [1, 2, 3]
 
 
@@ -136,11 +136,11 @@ def test_an_epoch_is_the_shuffled_union_less_the_last_short_batch(tmp_path, tiny
         ids[example.positions] = example.targets
         return tuple(ids[1:-1])
 
-    seen = [
+    examples_seen = [
         restored(example) for step in range(mixture.steps) for example in mixture.read_batch(step).examples
     ]
-    first = seen[: len(seen) // 2]
-    second = seen[len(seen) // 2 :]
+    first = examples_seen[: len(examples_seen) // 2]
+    second = examples_seen[len(examples_seen) // 2 :]
     assert len(set(first)) == len(first) and set(first) <= union and first != second
     again = Mixture(folders, settings).read_batch(3).examples
     assert [e.tokens.ids.tolist() for e in again] == [

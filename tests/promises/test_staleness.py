@@ -16,7 +16,7 @@ from tests.study.legal import legal_study
 
 
 @pytest.mark.parametrize(
-    ("then", "now", "done"),
+    ("then", "now", "stays_done"),
     [
         ({"sample_seed": None}, {}, True),
         ({"sample_seed": 17}, {}, True),
@@ -24,7 +24,9 @@ from tests.study.legal import legal_study
         ({"sample_seed": 5}, {}, False),
     ],
 )
-def test_a_corpus_that_was_read_in_order_stays_done_until_a_seed_is_asked_for(tmp_path, then, now, done):
+def test_a_corpus_that_was_read_in_order_stays_done_until_a_seed_is_asked_for(
+    tmp_path, then, now, stays_done
+):
     def step(keys):
         settings = CorpusSettings(kind="web", dataset="lab/pages", max_documents=9, **keys)
         return corpus_step("web", settings, tmp_path / "web", CorpusContext())
@@ -32,11 +34,11 @@ def test_a_corpus_that_was_read_in_order_stays_done_until_a_seed_is_asked_for(tm
     finished = step(then)
     finished.run = lambda work: {}
     execute(finished, tmp_path / "work")
-    assert is_done(step(now)) == done
+    assert is_done(step(now)) == stays_done
 
 
-@pytest.mark.parametrize(("text_then", "done"), [("text", True), ("text_pair", False)])
-def test_a_corpus_stays_done_when_more_is_inferred_from_a_benchmarks_table(tmp_path, text_then, done):
+@pytest.mark.parametrize(("text_then", "stays_done"), [("text", True), ("text_pair", False)])
+def test_a_corpus_stays_done_when_more_is_inferred_from_a_benchmarks_table(tmp_path, text_then, stays_done):
     table = tmp_path / "mine.csv"
     table.write_text("text,text_pair,label,label_text\nIt rained.,Did it?,0,wet\nIt shone.,Was it?,1,dry\n")
     task = load_task(table)
@@ -50,7 +52,7 @@ def test_a_corpus_stays_done_when_more_is_inferred_from_a_benchmarks_table(tmp_p
     finished.run = lambda work: {}
     execute(finished, tmp_path / "work")
     assert (task.pair, task.labels) == ("text_pair", ["wet", "dry"])
-    assert is_done(step(task)) == done
+    assert is_done(step(task)) == stays_done
     table.write_text(table.read_text() + "It snowed.,Has it?,0,wet\n")
     assert not is_done(step(task))
 
@@ -59,7 +61,8 @@ def test_a_corrected_default_leaves_finished_pretraining_done(tmp_path, monkeypa
     class Corrected(Recipe):
         weight_decay: float = 0.5
 
-    study, out = legal_study(tmp_path), tmp_path / "run"
+    study = legal_study(tmp_path)
+    out = tmp_path / "run"
     run_study(study, out=out, until="pretrain:cases-lrd")
     monkeypatch.setattr("hub_release.pretrain.settings.Recipe", Corrected)
     assert not any(step.done for step in plan_study(study, out=out).steps if "pretrain" in step.name)
@@ -68,7 +71,8 @@ def test_a_corrected_default_leaves_finished_pretraining_done(tmp_path, monkeypa
 
 
 def test_a_corpus_made_again_by_a_better_reader_leaves_pretraining_done(tmp_path, monkeypatch):
-    study, out = legal_study(tmp_path), tmp_path / "run"
+    study = legal_study(tmp_path)
+    out = tmp_path / "run"
     run_study(study, out=out, until="pretrain:cases-lrd")
     before = (out / "tokens/cases/ids.bin").read_bytes()
     for folder in ("corpora", "tokens"):

@@ -50,7 +50,8 @@ def holds(opened, stored):
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.*")), ids=lambda path: path.name)
 def test_a_file_of_format_1_opens_whole(path):
-    kind, stored = KINDS[path.name], json.loads(path.read_bytes())
+    kind = KINDS[path.name]
+    stored = json.loads(path.read_bytes())
     opened = kind.read(path).model_dump(mode="json")
     assert holds(opened, stored) and opened["format"] == kind.FORMAT
     assert opened.keys() == stored.keys() or kind.FORMAT > 1

@@ -44,7 +44,8 @@ def stored(request, tmp_path_factory):
     )
     if not archive or archive.returncode:
         pytest.skip(f"needs the commit {request.param} in git's history")
-    release, folder = tmp_path_factory.mktemp("release"), tmp_path_factory.mktemp("stored")
+    release = tmp_path_factory.mktemp("release")
+    folder = tmp_path_factory.mktemp("stored")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(release, filter="data")
     legal_study(folder, mixtures=[["cases"], ["contracts"]], merges=["soup"], heads={"soup": ["duty.yaml"]})
@@ -59,9 +60,9 @@ def copy(stored, tmp_path):
 
 
 def cli(*arguments):
-    done = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return json.loads(done.stdout)
+    invocation = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
+    assert invocation.exit_code == 0, invocation.output
+    return json.loads(invocation.stdout)
 
 
 def test_only_verdicts_the_report_and_cards_may_be_made_again(copy):

@@ -40,7 +40,7 @@ def test_one_document_and_no_task_run_to_a_release_within_the_budget(tiny_model,
 
     verdict = run_study(tmp_path / "mine/study.yaml", out=out).verdicts[-1]
     [loss] = verdict.losses
-    assert (loss.base, loss.own) == pytest.approx(
+    assert (loss.base, loss.adapted) == pytest.approx(
         (facts[0]["heldout_loss"]["docs"]["before"], facts[1]["heldout_loss"]["docs"]["after"]), abs=1e-4
     )
     for page in (
@@ -127,8 +127,8 @@ def test_every_row_of_a_table_is_scored_and_kept_from_the_corpus(init_adapt, tmp
     [rows] = graph.loader.rows(graph.tasks, graph.protocol)
     assert rows.cross_validated and sorted(rows.test.texts) == sorted(remarks)
     run_study(graph.file, out=tmp_path / "run", until="curate")
-    kept = pandas.concat(map(pandas.read_parquet, graph.layout.corpus("docs").glob("*.parquet")))
-    assert len(kept) == 3 and not any(remark[:150] in text for remark in remarks for text in kept.text)
+    curated = pandas.concat(map(pandas.read_parquet, graph.layout.corpus("docs").glob("*.parquet")))
+    assert len(curated) == 3 and not any(remark[:150] in text for remark in remarks for text in curated.text)
 
 
 def test_a_task_s_own_table_loses_only_the_scored_rows_as_a_corpus(init_adapt, tmp_path):
@@ -138,8 +138,8 @@ def test_a_task_s_own_table_loses_only_the_scored_rows_as_a_corpus(init_adapt, t
     [rows] = graph.loader.rows(graph.tasks, graph.protocol)
     assert rows.task.group == "firm"
     run_study(graph.file, out=tmp_path / "run", until="curate")
-    kept = pandas.concat(map(pandas.read_parquet, graph.layout.corpus("docs").glob("*.parquet")))
-    assert sorted(kept.text) == sorted(rows.train.texts)
+    curated = pandas.concat(map(pandas.read_parquet, graph.layout.corpus("docs").glob("*.parquet")))
+    assert sorted(curated.text) == sorted(rows.train.texts)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_a_verdict_averages_a_task_beside_a_whole_suite(tiny_model, tmp_path):
     )
     outcome = run_study(study, out=tmp_path / "run", data=bundled("training/demo"), until="verdict:other")
     *tasks, average = outcome.verdicts[0].scores
-    assert len(tasks) == 10 and average.own == pytest.approx(np.mean([task.own for task in tasks]))
+    assert len(tasks) == 10 and average.adapted == pytest.approx(np.mean([task.adapted for task in tasks]))
 
 
 @pytest.mark.long

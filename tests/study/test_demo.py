@@ -123,11 +123,15 @@ def test_a_wider_base_gets_the_same_study_at_a_lower_rate(tiny_model, tmp_path, 
 
 def test_in_the_small_study_every_corpus_has_the_same_budget(tmp_path):
     steps = plan_study("small", out=tmp_path).steps
-    seen = {step.name.removeprefix("pretrain:"): step.tokens for step in steps if "pretrain:" in step.name}
-    assert len([name for name in seen if not name.endswith("-replicate")]) == 2 * len(MIXTURES)
+    planned_tokens = {
+        step.name.removeprefix("pretrain:"): step.tokens for step in steps if "pretrain:" in step.name
+    }
+    assert len([name for name in planned_tokens if not name.endswith("-replicate")]) == 2 * len(MIXTURES)
     assert {f"merge:{name}" for name in MERGES} <= {step.name for step in steps}
     for phase in ("cx", "lrd"):
-        assert {seen[f"{corpus}-{phase}"] for corpus in "asd"} == {seen[f"a-s-d-{phase}"] / 3}
+        assert {planned_tokens[f"{corpus}-{phase}"] for corpus in "asd"} == {
+            planned_tokens[f"a-s-d-{phase}"] / 3
+        }
 
 
 def test_a_copied_study_is_named_after_its_folder(tmp_path):
