@@ -16,9 +16,9 @@ from hub_release.classify.data import Split, cap_rows, load_task_data, replace_s
 from hub_release.classify.fitting import Fitter
 from hub_release.classify.protocols import load_protocol
 from hub_release.classify.runs import Run
-from hub_release.classify.splits import draw_folds, duplicates_of
+from hub_release.classify.splits import draw_folds, find_duplicates
 from hub_release.encoder.model import Model
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 
 MODELS = ["distilbert/distilroberta-base", "answerdotai/ModernBERT-base"]
 TRAINING_ROWS = 640  # as in the smaller fits of the suite `climate`
@@ -38,7 +38,7 @@ def spare_pledges(data):
     scored = load_task_data(task, data, draw=()).train
     uncapped = task.prepare.model_copy(update={"max_texts_per_class": None})
     loaded = load_task_data(task.model_copy(update={"prepare": uncapped}), data, draw=())
-    in_suite = duplicates_of(scored.inputs, loaded.train.inputs)
+    in_suite = find_duplicates(scored.inputs, loaded.train.inputs)
     rows = loaded.train.where(index not in in_suite for index in range(len(loaded.train)))
 
     goals = sorted(goal for goal, count in Counter(rows.labels).items() if count >= SMALLEST_CLASS)

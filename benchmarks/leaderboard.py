@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
 
-from hub_release.tasks.task import suite_tasks
+from hub_release.tasks.suites import suite_tasks
 from tests.analysis.made_up import result, store
 
 # Both scripts return the milliseconds until the browser has drawn the table.

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from hub_release.classify.data import Split, load_task_data
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 
 REPORTED_F1 = {
     "climate_fever": 46.2,

@@ -18,9 +18,9 @@ import trafilatura
 from lxml import etree
 
 from hub_release.core.text import read_text
+from hub_release.readers.documents.blocks import add_lead_ins, mark_sections
 from hub_release.readers.documents.paragraphs import read_prose
 from hub_release.readers.documents.pdf import read_pdf
-from hub_release.readers.documents.pieces import add_lead_ins, mark_sections
 
 END_LETTERS = 25  # two paragraphs match if this many letters agree at both ends
 MIN_PARAGRAPH_LETTERS = 200
@@ -46,7 +46,7 @@ def pdfminer_blocks(path):
 
 def our_blocks(path):
     """Read a PDF's paragraphs with this package."""
-    return [block.text for block in read_pdf(path).pieces]
+    return [block.text for block in read_pdf(path).blocks]
 
 
 def read_true_paragraphs(xml_path):
@@ -77,9 +77,9 @@ def measure_pdfs(folder):
 def read_blocks(path):
     """Read a document's blocks with their final roles and lead-ins, as `predict` does."""
     [prose] = read_prose(path)
-    mark_sections(prose.pieces)
-    add_lead_ins(prose.pieces)
-    return prose.pieces
+    mark_sections(prose.blocks)
+    add_lead_ins(prose.blocks)
+    return prose.blocks
 
 
 def measure_web_pages(folder, marks):

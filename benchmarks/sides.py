@@ -30,7 +30,12 @@ from hub_release.classify.finetune import FineTuner
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import ROOT
 from hub_release.encoder import hardware
-from hub_release.encoder.checkpoints import load_classifier, load_encoder, load_masked_lm, load_tokenizer
+from hub_release.encoder.checkpoints import (
+    load_encoder,
+    load_masked_lm,
+    load_sequence_classifier,
+    load_tokenizer,
+)
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.loss import TaskLoss
 from hub_release.encoder.padded import pad_inputs
@@ -38,7 +43,7 @@ from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Masked, Tokens, token_count
 from hub_release.pretrain.settings import load_recipe
 from hub_release.pretrain.trainer import Trainer as Pretrainer
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 
 PROTOCOL: Any = load_protocol("paper")
 DEVICE = hardware.choose_device()
@@ -130,7 +135,7 @@ def stock_finetuning(setup: Setup, grouped: bool) -> Measurement:
         for step in warm_up + steps
         for document, label in step
     ]
-    model = load_classifier(setup.model, load_task(workloads.TASK).labels)
+    model = load_sequence_classifier(setup.model, load_task(workloads.TASK).labels)
     collator = transformers.DataCollatorWithPadding(tokenizer)
     timing = _time_stock_trainer(setup, model, collator, dataset, len(warm_up))
     return Measurement(len(steps), _labelled_tokens(steps), timing)
@@ -175,7 +180,7 @@ def our_finetuning(setup: Setup) -> Measurement:
     """Fine-tune with the engine, and compare its speed with the machine's best matrix multiplication."""
     rows = workloads.task_rows(load_tokenizer(setup.model), setup.data)
     steps = workloads.task_steps(rows, setup.batch_size, setup.steps)
-    model = load_classifier(setup.model, load_task(workloads.TASK).labels)
+    model = load_sequence_classifier(setup.model, load_task(workloads.TASK).labels)
     engine = Engine(model, _runtime(setup), expected_tokens=PROTOCOL.epochs * _labelled_tokens([rows]))
     trainer = FineTuner(engine, PROTOCOL, 1000, [TaskLoss(False, torch.ones(model.config.num_labels))])
     warm_up = steps * (setup.epochs - 1) or steps[:1]

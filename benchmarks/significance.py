@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 from hub_release.analysis.gaps import Pair
-from hub_release.analysis.scores import Ranking, summarize
+from hub_release.analysis.scores import Ranking, build_rankings
 from hub_release.artifacts.results import load_results
 from hub_release.artifacts.verdicts import Difference
 from hub_release.core.bundled import bundled
@@ -46,7 +46,7 @@ def covers_zero(gap: Difference) -> bool:
 def print_false_positives(name: str, ranking: Ranking) -> None:
     """Treat each seed of one model as a model of its own, and print how often two are called different."""
     runs = [run.model_copy(update={"model": f"seed {run.seed}"}) for run in ranking.models[name].results]
-    [seed_ranking] = summarize(runs, ranking.averaged)
+    [seed_ranking] = build_rankings(runs, ranking.averaged)
     pairs = [Pair.of(seed_ranking, a, b) for a, b in combinations(seed_ranking.averages, 2)]
     average_gaps = [pair.on_average() for pair in pairs]
     kind_gaps = [gap for pair in pairs for gap in pair.by_text_kind()]
@@ -103,7 +103,7 @@ def main() -> None:
     )
     parser.add_argument("--trials", type=int, default=500, help="Simulated pairs of equal skill; 0 for none.")
     arguments = parser.parse_args()
-    for ranking in summarize(load_results(arguments.results)):
+    for ranking in build_rankings(load_results(arguments.results)):
         print_neighbour_intervals(ranking)
         for name, average in ranking.averages.items():
             # On a fixed split, one seed against another has no verdict to check.

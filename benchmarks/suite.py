@@ -15,9 +15,10 @@ from statistics import fmean
 
 from hub_release.artifacts.models import resolve_model
 from hub_release.artifacts.results import load_results
-from hub_release.classify.examples import TaskLoader, fitted_together
+from hub_release.classify.examples import TaskLoader, group_by_classifier
 from hub_release.classify.protocols import load_protocol
-from hub_release.tasks.task import load_tasks, suite_tasks
+from hub_release.tasks.loading import load_tasks
+from hub_release.tasks.suites import suite_tasks
 
 ROOT = Path(__file__).parent.parent
 RELEASED = "c1521e9"
@@ -41,7 +42,7 @@ def write_task(data, folder):
     with table.open("w") as file:
         for text, label, fold in zip(rows.texts, rows.labels, rows.folds, strict=True):
             labels = {"label": label}
-            if task.rules.is_multilabel:
+            if task.kind_rules.is_multilabel:
                 labels = dict(zip(task.labels, label, strict=True))
             print(json.dumps({"text": text, "fold": fold} | labels), file=file)
     keys = {"name": task.name, "kind": task.kind, "labels": task.labels, "train": table.name, "fold": "fold"}
@@ -68,7 +69,7 @@ def main():
     options = parser.parse_args()
     protocol = load_protocol("fast")
     loader = TaskLoader(options.data)
-    groups = fitted_together(load_tasks(options.task or suite_tasks("climate")), protocol)
+    groups = group_by_classifier(load_tasks(options.task or suite_tasks("climate")), protocol)
     task_arguments = [f"--task={task}" for task in options.task or ()]
     task_arguments += [f"--data={options.data.resolve()}"] if options.data else []
 
@@ -76,7 +77,9 @@ def main():
         resolve_model(model)  # so that neither side pays for the download
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            fits = [[write_task(data, folder) for data in loader.rows(group, protocol)] for group in groups]
+            fits = [
+                [write_task(data, folder) for data in loader.task_data(group, protocol)] for group in groups
+            ]
             archive = subprocess.check_output(["git", "archive", RELEASED], cwd=ROOT)
             subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
 

@@ -13,8 +13,8 @@ from hub_release.encoder.tokens import Masked, Tokens, tokenize
 from hub_release.pretrain.batches import mask
 from hub_release.pretrain.tokenizing import TokenHeader
 from hub_release.readers.tables.formats import open_table
-from hub_release.readers.tables.table import text_column
-from hub_release.tasks.task import load_task
+from hub_release.readers.tables.table import find_text_column
+from hub_release.tasks.loading import load_task
 
 TASK = "sentiment"
 STOCK_MICRO_BATCH = 32  # the most documents that the stock side pads together
@@ -66,7 +66,7 @@ def shorten(rows: LabelledRows) -> LabelledRows:
 def web_texts(data: Path) -> list[str]:
     """Read the texts of the web corpus under `data`."""
     tables = [open_table(path) for path in sorted(data.glob("corpus/web/*.parquet"))]
-    return [cells[text_column(table)] for table in tables for _, cells in table.rows()]
+    return [cells[find_text_column(table)] for table in tables for _, cells in table.rows()]
 
 
 def mask_texts(tokenizer: Any, texts: Sequence[str], max_length: int, rate: float = 0.3) -> list[Masked]:

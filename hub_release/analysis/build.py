@@ -10,7 +10,7 @@ from hub_release.analysis import exhibits
 from hub_release.analysis.claims import questions_with_answers, study_claims
 from hub_release.analysis.exhibits import Exhibit, LeftOut
 from hub_release.analysis.render import bullet_list, latex_table, markdown_table
-from hub_release.analysis.scores import Ranking, baselines_for, protocol_first, summarize
+from hub_release.analysis.scores import Ranking, baselines_for, build_rankings, protocol_first
 from hub_release.analysis.tables import ranking_table, reported_table
 from hub_release.analysis.task_vectors import task_vectors_exhibit
 from hub_release.analysis.verdicts import losses_table
@@ -94,7 +94,7 @@ def write_report(
     out: Path,
 ) -> dict[str, str | None]:
     """Write a report into the empty folder `out`, and return its outcome as `report_folder` does."""
-    rankings = summarize([*results, *baselines_for(results, layout.root)], study.tasks if study else ())
+    rankings = build_rankings([*results, *baselines_for(results, layout.root)], study.tasks if study else ())
     if study:
         rankings = protocol_first(rankings, study.protocol)
     design = study or _released_design(results)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from hub_release.analysis.gaps import Pair, sentence, without_verdict
-from hub_release.analysis.render import GAP, Cell, ReportTable, gap_interval_text, verdict_text
+from hub_release.analysis.gaps import Pair, describe_gap, without_verdict
+from hub_release.analysis.render import EMPTY_CELL, Cell, ReportTable, gap_interval_text, verdict_text
 from hub_release.analysis.scores import Ranking
 from hub_release.analysis.variants import drop_one_merges, variants_of_kind, variants_trained_on
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.significance import Score
+from hub_release.artifacts.scores import Score
 from hub_release.artifacts.study import Question, StudyRecord
 from hub_release.artifacts.verdicts import AVERAGE, Claim, Claims
-from hub_release.core.progress import counted
+from hub_release.core.progress import format_count
 
 _SUBJECT_HEADINGS = {
     "adaptation": "each model against the base",
@@ -29,7 +29,7 @@ def study_claims(study: StudyRecord, ranking: Ranking, layout: Layout | None) ->
         (a, b): subject for subject, a, b in _design_pairs(study, ranking, layout) if {a, b} <= scored
     }
     claims = []
-    for question in study.asked:
+    for question in study.questions_or_default:
         models = (question.against, question.model)
         if not scored.issuperset(models):
             continue
@@ -92,8 +92,8 @@ def _answer_question(question: Question, subject: str, ranking: Ranking) -> Clai
         gap = next((gap for gap in pair.by_text_kind() if gap.task == question.tasks), None)
         scope = f"On {question.tasks} text"
     else:
-        gap = pair.on_tasks(counted(len(question.tasks), "task"), question.tasks)
-        scope = f"On the question's {counted(len(question.tasks), 'task')}"
+        gap = pair.on_tasks(format_count(len(question.tasks), "task"), question.tasks)
+        scope = f"On the question's {format_count(len(question.tasks), 'task')}"
     if gap is None:
         return None
     return Claim(
@@ -103,7 +103,7 @@ def _answer_question(question: Question, subject: str, ranking: Ranking) -> Clai
         gap=gap,
         text_kinds=list(map(without_verdict, text_kinds)),
         question=question.ask,
-        answer=sentence(question.against, question.model, gap, scope),
+        answer=describe_gap(question.against, question.model, gap, scope),
         reported=question.reported,
     )
 
@@ -142,8 +142,9 @@ def _describe_scale(study: StudyRecord, ranking: Ranking) -> str:
     unit_clause = f", from {unit_count:,} independent texts or groups" if unit_count < row_count else ""
     seed_clause = "" if ranking.protocol.deterministic else f", under {seeds}"
     return (
-        f"This study scores {counted(len(models), 'model')}{size_clause}{base_clause}, on "
-        f"{counted(len(ranking.averaged), 'task')} with {row_count:,} test rows{unit_clause}{seed_clause}."
+        f"This study scores {format_count(len(models), 'model')}{size_clause}{base_clause}, on "
+        f"{format_count(len(ranking.averaged), 'task')} with {row_count:,} test rows"
+        f"{unit_clause}{seed_clause}."
     )
 
 
@@ -208,7 +209,7 @@ def _claim_cells(claim: Claim) -> list[Cell]:
         Cell(f"{gap.delta:+.1f}", bold=gap.clear),
         Cell(gap_interval_text(gap.interval)),
         Cell(str(gap.seeds)),
-        Cell(verdict_text(gap.verdict) or GAP),
+        Cell(verdict_text(gap.verdict) or EMPTY_CELL),
     ]
 
 

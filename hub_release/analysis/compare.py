@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hub_release.analysis.gaps import Pair, sentence
-from hub_release.analysis.scores import PAPER_SUITE, Ranking, row_name, summarize
+from hub_release.analysis.gaps import Pair, describe_gap
+from hub_release.analysis.scores import PAPER_SUITE, Ranking, build_rankings, row_name
 from hub_release.analysis.seed_table import read_seed_table
 from hub_release.analysis.seed_tests import holm, paired_tests
 from hub_release.artifacts.intervals import TrainingVariance
@@ -19,7 +19,7 @@ from hub_release.artifacts.results import (
     study_results,
     with_baselines,
 )
-from hub_release.artifacts.significance import Score
+from hub_release.artifacts.scores import Score
 from hub_release.artifacts.study import StudyRecord
 from hub_release.artifacts.verdicts import Difference, VerdictLabel
 from hub_release.core.errors import InputError, suggest
@@ -140,8 +140,8 @@ def _compare_folder(a: str, b: str, folder: Path, selection: _Selection) -> Comp
         names = set(map(row_name, results))
         if not {a, b} <= names:
             results += [result for result in study_results(study_layout) if result.model not in names]
-            a = a if a in names else study_layout.study().row_of(a)
-            b = b if b in names else study_layout.study().row_of(b)
+            a = a if a in names else study_layout.study().qualified_name(a)
+            b = b if b in names else study_layout.study().qualified_name(b)
     try:
         comparison = _compare_results(a, b, results, str(folder), selection, study)
     except InputError as error:
@@ -160,7 +160,7 @@ def _compare_results(
     """Compare two models in the best ranking that has both. Messages call the results `origin`."""
     _check_names(a, b, sorted(set(map(row_name, results))), origin)
     pair_results = [result for result in results if row_name(result) in (a, b)]
-    all_rankings = summarize(pair_results, study.tasks if study else ())
+    all_rankings = build_rankings(pair_results, study.tasks if study else ())
     rankings = [ranking for ranking in all_rankings if _count_shared_tasks(ranking, a, b)]
     if not rankings:
         raise InputError(
@@ -211,7 +211,7 @@ def _compare_pair(a: str, b: str, pair: Pair, basis: str) -> Comparison:
     ]
     average = pair.on_average()
     if average:
-        conclusion = sentence(a, b, average)
+        conclusion = describe_gap(a, b, average)
     else:
         missing = [task for task in pair.averaged if task not in pair.task_gaps]
         conclusion = f"There is no average, and so no verdict: it needs scores on {', '.join(missing)}."

@@ -17,10 +17,10 @@ from hub_release.artifacts.intervals import (
     mean_of,
     verdict_of,
 )
-from hub_release.artifacts.significance import Score
+from hub_release.artifacts.scores import Score
 from hub_release.artifacts.verdicts import AVERAGE, Difference
 
-ONE_SEED = "the variance between training runs cannot be estimated from one seed on a fixed split"
+ONE_SEED_REASON = "the variance between training runs cannot be estimated from one seed on a fixed split"
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def is_tie(difference: Difference) -> bool:
     return difference.verdict in ("equivalent", "unclear")
 
 
-def sentence(a: str, b: str, difference: Difference, scope: str = "On average") -> str:
+def describe_gap(a: str, b: str, difference: Difference, scope: str = "On average") -> str:
     """Say in one sentence what a gap shows."""
     gap = f"{difference.delta:+.1f} points"
     if difference.interval is None:
@@ -110,4 +110,4 @@ def sentence(a: str, b: str, difference: Difference, scope: str = "On average") 
         return f"{scope}, {b} is equivalent to {a}, within one point ({gap}, {interval})."
     if difference.verdict == "unclear":
         return f"{scope}, it is unclear whether {b} is better or worse than {a} ({gap}, {interval})."
-    return f"{scope}, {b} lies {gap} from {a} ({interval}). There is no verdict, since {ONE_SEED}."
+    return f"{scope}, {b} lies {gap} from {a} ({interval}). There is no verdict, since {ONE_SEED_REASON}."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from hub_release.artifacts.markdown import Markdown, escape, pipe_table
 from hub_release.artifacts.verdicts import EQUIVALENCE_MARGIN, VerdictLabel
 
-GAP = "–"  # stands in a cell that has no value
+EMPTY_CELL = "–"  # stands in a cell that has no value
 
 
 @dataclass(frozen=True)
@@ -45,18 +45,18 @@ class ReportTable:
 def p_text(p: float | None) -> str:
     """Write a p-value as the paper does."""
     if p is None:
-        return GAP
+        return EMPTY_CELL
     return "<.001" if p < 0.001 else f"{p:.3f}".removeprefix("0")
 
 
 def interval_text(interval: tuple[float, float] | None) -> str:
     """Write a score's interval."""
-    return f"{interval[0]:.1f} to {interval[1]:.1f}" if interval else GAP
+    return f"{interval[0]:.1f} to {interval[1]:.1f}" if interval else EMPTY_CELL
 
 
 def gap_interval_text(interval: tuple[float, float] | None, digits: int = 1) -> str:
     """Write a gap's interval, with signs."""
-    return " to ".join(_interval_end_text(end, digits) for end in interval) if interval else GAP
+    return " to ".join(_interval_end_text(end, digits) for end in interval) if interval else EMPTY_CELL
 
 
 def _interval_end_text(end: float, digits: int) -> str:

@@ -9,8 +9,8 @@ from typing import TypeVar
 from hub_release.artifacts.intervals import ROUNDING
 from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import DataRecord, ProtocolRecord, Result, with_baselines
-from hub_release.artifacts.significance import Score, task_scores, with_pooled_dispersion
-from hub_release.tasks.task import suite_tasks, suite_text_kinds, suites
+from hub_release.artifacts.scores import Score, task_scores, with_pooled_dispersion
+from hub_release.tasks.suites import suite_tasks, suite_text_kinds, suites
 
 PAPER_SUITE = "paper"
 Key = TypeVar("Key", bound=Hashable)
@@ -67,7 +67,7 @@ class Ranking:
         """Return any one result on a scored task. All have the same labels and test rows."""
         return next(model.tasks[task].results[0] for model in self.models.values() if task in model.tasks)
 
-    def takes(self, result: Result) -> bool:
+    def accepts(self, result: Result) -> bool:
         """Tell whether a result has this ranking's protocol and rows, and so may join it."""
         data = self.data.get(result.task)
         same_rows = data is not None and (data.hash, data.splits) == (result.data.hash, result.data.splits)
@@ -98,7 +98,7 @@ class Ranking:
         ]
 
 
-def summarize(results: Iterable[Result], study_tasks: Sequence[str] = ()) -> list[Ranking]:
+def build_rankings(results: Iterable[Result], study_tasks: Sequence[str] = ()) -> list[Ranking]:
     """Make a ranking for each protocol, suite and version of the data. The one with most scores is first.
 
     Args:
@@ -117,9 +117,11 @@ def summarize(results: Iterable[Result], study_tasks: Sequence[str] = ()) -> lis
     return _disambiguate_protocols(rankings)
 
 
-def joined(ranking: Ranking, results: Iterable[Result]) -> Ranking:
+def add_models(ranking: Ranking, results: Iterable[Result]) -> Ranking:
     """Add to a ranking the models that it lacks, from those results that have its protocol and rows."""
-    added = [result for result in results if ranking.takes(result) and row_name(result) not in ranking.models]
+    added = [
+        result for result in results if ranking.accepts(result) and row_name(result) not in ranking.models
+    ]
     if not added:
         return ranking
     ranked = [result for model in ranking.models.values() for result in model.results]
@@ -127,7 +129,7 @@ def joined(ranking: Ranking, results: Iterable[Result]) -> Ranking:
     return replace(ranking, models=combined.models)
 
 
-def without(ranking: Ranking, names: Iterable[str]) -> Ranking:
+def remove_models(ranking: Ranking, names: Iterable[str]) -> Ranking:
     """Remove these models from a ranking."""
     removed = set(names)
     models = {name: model for name, model in ranking.models.items() if name not in removed}

@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from hub_release.artifacts.significance import Score
+from hub_release.artifacts.scores import Score
 from hub_release.core.errors import InputError
 from hub_release.readers.tables.formats import open_table
 from hub_release.readers.tables.table import cell_text

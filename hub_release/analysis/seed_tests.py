@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from hub_release.artifacts.intervals import ROUNDING
-from hub_release.artifacts.significance import Score
+from hub_release.artifacts.scores import Score
 
 SEEDS_FOR_WILCOXON = 6  # with fewer seeds, that test's two-sided p cannot fall below 0.05
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hub_release.analysis.gaps import Pair, is_tie
-from hub_release.analysis.render import GAP, Cell, ReportTable
-from hub_release.analysis.scores import ModelScores, Ranking, summarize
+from hub_release.analysis.render import EMPTY_CELL, Cell, ReportTable
+from hub_release.analysis.scores import ModelScores, Ranking, build_rankings
 from hub_release.analysis.tables import ranking_table, tasks_note
 from hub_release.artifacts.results import SHIPPED, load_results
 from hub_release.artifacts.verdicts import Difference
@@ -66,8 +66,8 @@ def _shipped_models(ranking: Ranking) -> dict[str, ModelScores]:
     """Return the shipped models that have the ranking's protocol and rows, if it is of a whole suite."""
     if not ranking.is_whole_suite:
         return {}
-    comparable = [result for result in load_results(bundled(SHIPPED)) if ranking.takes(result)]
-    boards = summarize(comparable, ranking.averaged)
+    comparable = [result for result in load_results(bundled(SHIPPED)) if ranking.accepts(result)]
+    boards = build_rankings(comparable, ranking.averaged)
     return {name: board.models[name] for board in boards for name in board.averages}
 
 
@@ -115,6 +115,6 @@ def paper_table(ranking: Ranking, standings: Sequence[Standing]) -> ReportTable:
     marks = tie_marks(standings)
     rows = []
     for number, (name, cells) in enumerate(zip(ranking.models, table.rows, strict=True), 1):
-        rows.append([Cell(f"{number}. {name}"), *cells[1:], Cell(marks.get(name) or GAP)])
+        rows.append([Cell(f"{number}. {name}"), *cells[1:], Cell(marks.get(name) or EMPTY_CELL)])
     notes = [tasks_note(ranking), tie_legend(standings)]
     return replace(table, columns=[*table.columns, "ties with"], sections={"": rows}, notes=notes)

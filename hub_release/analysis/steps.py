@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.results import evaluated
+from hub_release.artifacts.results import read_step_results
 from hub_release.artifacts.study import StudyRecord
 from hub_release.artifacts.verdicts import verdicts_in
 from hub_release.core.steps import Facts, Step
@@ -17,7 +17,7 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
     def run(folder: Path) -> Facts:
         from hub_release.analysis.build import write_report
 
-        results = evaluated(step.folder for step in needs if step.kind == "evaluate")
+        results = read_step_results(step.folder for step in needs if step.kind == "evaluate")
         verdicts = verdicts_in(step.folder for step in needs if step.kind == "verdict")
         outcome = write_report(layout, study, results, verdicts, folder)
         return {"left_out": {name: reason for name, reason in outcome.items() if reason}}
@@ -29,7 +29,7 @@ def report_step(layout: Layout, study: StudyRecord, needs: Sequence[Step]) -> St
 
     settings = {
         **study.identity(include={"name", "base", "demo", "variants", "tasks", "protocol"}),
-        "questions": [question.identity() for question in study.asked],
+        "questions": [question.identity() for question in study.questions_or_default],
         "corpora": [[name, corpus.kind] for name, corpus in study.corpora.items()],
         "title": study.title,
         "limits": study.release.limits,

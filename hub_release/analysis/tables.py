@@ -7,7 +7,7 @@ from itertools import chain
 from hub_release.analysis.compare import Comparison
 from hub_release.analysis.gaps import without_verdict
 from hub_release.analysis.render import (
-    GAP,
+    EMPTY_CELL,
     Cell,
     ReportTable,
     gap_interval_text,
@@ -19,7 +19,7 @@ from hub_release.analysis.scores import ModelScores, Ranking, cautions
 from hub_release.analysis.seed_tests import SEEDS_FOR_WILCOXON
 from hub_release.artifacts.registry import Reported, ReportedModel, ReportedScore
 from hub_release.artifacts.results import Result
-from hub_release.artifacts.significance import Score
+from hub_release.artifacts.scores import Score
 from hub_release.artifacts.verdicts import AVERAGE, Difference
 
 
@@ -43,7 +43,7 @@ def score_table(ranking: Ranking, subject: str, sections: Mapping[str, Sequence[
         cells = [Cell(name)]
         for score, best_mean in zip(scores[name], best_means, strict=True):
             if score is None:
-                cells.append(Cell(GAP))
+                cells.append(Cell(EMPTY_CELL))
             else:
                 is_best = len(scores) > 1 and round(score.mean, 1) == best_mean
                 cells.append(Cell.of(score.mean, None if score.is_fixed else score.sd, bold=is_best))
@@ -245,7 +245,11 @@ def reported_comparison_table(reported: Reported, a: str, b: str) -> ReportTable
         b_score = b_scores[task]
         row = [Cell(task), Cell.of(*a_score), Cell.of(*b_score), Cell(f"{b_score.mean - a_score.mean:+.1f}")]
         if tests:
-            row += [Cell(tests[task].p_t), Cell(tests[task].p_w)] if task in tests else [Cell(GAP), Cell(GAP)]
+            row += (
+                [Cell(tests[task].p_t), Cell(tests[task].p_w)]
+                if task in tests
+                else [Cell(EMPTY_CELL), Cell(EMPTY_CELL)]
+            )
         rows.append(row)
     note = (
         "The p-values are the paper's, over ten seeds and not corrected for the number of tasks."

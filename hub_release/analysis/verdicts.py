@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hub_release.analysis.gaps import ONE_SEED, Pair, without_verdict
-from hub_release.analysis.render import GAP, Cell, ReportTable, gap_interval_text
+from hub_release.analysis.gaps import ONE_SEED_REASON, Pair, without_verdict
+from hub_release.analysis.render import EMPTY_CELL, Cell, ReportTable, gap_interval_text
 from hub_release.analysis.scores import Ranking
 from hub_release.artifacts.classifiers import TaskRecord
 from hub_release.artifacts.intervals import Estimate, fold_dispersion, interval_of, jackknife, verdict_of
-from hub_release.artifacts.significance import Score
+from hub_release.artifacts.scores import Score
 from hub_release.artifacts.verdicts import AVERAGE, Difference, Gap, Verdict
 
 _FEWEST_EXAMPLES = 10  # for an interval of the loss
@@ -20,7 +20,7 @@ _SCORE_CLAUSES = {
     "worse": "scores worse than the base on the tasks",
     "equivalent": "is equivalent to the base on the tasks, within one point",
     "unclear": "has an unclear gap to the base on the tasks",
-    "untested": f"has no verdict on the tasks, since {ONE_SEED}",
+    "untested": f"has no verdict on the tasks, since {ONE_SEED_REASON}",
     None: "has no verdict on the tasks, since its comparison with the base is exploratory",
 }
 
@@ -33,7 +33,7 @@ class Losses(NamedTuple):
     counts: np.ndarray
 
 
-def judge(
+def compare_with_base(
     model: str,
     weights: str,
     base: str,
@@ -140,9 +140,11 @@ def _describe_score(gap: Gap) -> str:
 
 def verdict_table(verdict: Verdict) -> ReportTable:
     """Tabulate one model's losses and scores beside its base's, under the verdict's sentence."""
-    rows = [[Cell(f"held-out loss: {gap.on}"), *_gap_cells(gap, 3), Cell(GAP)] for gap in verdict.losses]
+    rows = [
+        [Cell(f"held-out loss: {gap.on}"), *_gap_cells(gap, 3), Cell(EMPTY_CELL)] for gap in verdict.losses
+    ]
     for gap in verdict.scores:
-        tfidf = GAP if gap.tfidf is None else f"{gap.tfidf:.1f}"
+        tfidf = EMPTY_CELL if gap.tfidf is None else f"{gap.tfidf:.1f}"
         rows.append([Cell(f"score: {gap.on}"), *_gap_cells(gap, 1), Cell(tfidf)])
     return ReportTable(
         caption=verdict.sentence,
@@ -190,7 +192,7 @@ def _gap_cells(gap: Gap, digits: int) -> list[Cell]:
     ]
 
 
-def against_tfidf(tasks: Sequence[TaskRecord]) -> str:
+def describe_wins_over_tfidf(tasks: Sequence[TaskRecord]) -> str:
     """Say on which tasks a trained classifier beats TF-IDF. A record without that test counts as no win."""
     clauses = []
     if tasks_won := [task.task for task in tasks if task.beats_baseline]:

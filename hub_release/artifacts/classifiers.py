@@ -11,7 +11,7 @@ from hub_release.artifacts.models import ADAPTER, is_model_file, model_files, re
 from hub_release.artifacts.release import RELEASE, ReleaseRecord
 from hub_release.artifacts.results import DataRecord, ProtocolRecord
 from hub_release.core.errors import DamagedFile, InputError
-from hub_release.core.files import hash_file
+from hub_release.core.files import cache_folder, hash_file
 from hub_release.core.records import MANIFEST, Manifest, Stored
 from hub_release.core.settings import Record, parse
 from hub_release.tasks.kinds import TASK_KINDS, Labels, Metric, TaskKind
@@ -122,7 +122,7 @@ def record_file(folder: Path) -> Path | None:
     return next((path for path in (folder / CLASSIFIER, folder / HEAD) if path.is_file()), None)
 
 
-def head_folders(folder: Path) -> list[Path]:
+def classifier_folders(folder: Path) -> list[Path]:
     """List the classifiers directly inside a folder such as `heads/<variant>/`."""
     return sorted(subfolder for subfolder in folder.glob("[!.]*/") if record_file(subfolder))
 
@@ -142,7 +142,7 @@ class LogitLayout(Record):
         tasks = [TaskLayout(**record.model_dump(include=set(TaskLayout.model_fields))) for record in records]
         return cls(tasks=tasks, max_length=records[0].max_length)
 
-    def checked(self, name: str, labels: list[str], problem_type: str | None) -> list[TaskLayout]:
+    def tasks_for_labels(self, name: str, labels: list[str], problem_type: str | None) -> list[TaskLayout]:
         """Return the tasks of the checkpoint `name`, given the labels and problem type in its config.json.
 
         If the labels are not this layout's, it was trained elsewhere, and counts as one unnamed task.
@@ -185,9 +185,7 @@ class TaskDefinitions(Stored):
     @staticmethod
     def path(fingerprint: str) -> Path:
         """Return the cache's file for the classifier with this fingerprint."""
-        from huggingface_hub import constants
-
-        return Path(constants.HF_ASSETS_CACHE, "hub-release", "trained-on", f"{fingerprint}.json")
+        return cache_folder() / "trained-on" / f"{fingerprint}.json"
 
 
 def definitions_file(folder: Path) -> Path:

@@ -61,7 +61,7 @@ class ExportRecord(Stored):
         return record
 
     @property
-    def kept(self) -> dict[Precision, str]:
+    def graphs(self) -> dict[Precision, str]:
         """The path of each graph that the export has, by its precision."""
         return {precision: name for precision, name in ONNX_FILES.items() if name in self.files}
 

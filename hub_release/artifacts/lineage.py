@@ -55,6 +55,6 @@ def _upstream_folders(folder: Path) -> list[tuple[str, Path]]:
         kind, _, name = step.rpartition(":")
         path = layout.tokens(name) if kind == "tokenize" else folder.with_name(name)
         current = manifest_of(path)
-        if current and current.content == recorded.content:
+        if current and current.output_hash == recorded.content:
             folders.append((kind, path))
     return folders

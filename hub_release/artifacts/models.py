@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 from hub_release.artifacts.registry import load_registry
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import hash_file, hash_value
-from hub_release.core.hub_errors import HUB_ID, hub_errors, retry_download
+from hub_release.core.hub_errors import HUB_ID, hub_errors, retry
 
 ModelKind = Literal["masked-lm", "classifier", "encoder", "other"]
 Precision = Literal["fp32", "int8"]
@@ -23,6 +23,7 @@ Precision = Literal["fp32", "int8"]
 # An export's graphs, as Optimum and transformers.js name them.
 ONNX_FILES: dict[Precision, str] = {"fp32": "onnx/model.onnx", "int8": "onnx/model_quantized.onnx"}
 ONNX_TOKENIZER = "onnx/tokenizer.json"
+FP32_BYTES = 4  # of one weight
 EXPORT = "onnx/export.json"
 ADAPTER = "adapter_config.json"
 T5_FAMILY = ("t5", "mt5", "umt5")  # whose encoder is used, and often saved, without the decoder
@@ -309,4 +310,4 @@ def _download(
         get_cached_repo_tree(repo_id, revision=commit)
         return Path(download(local_files_only=True))
     except (errors.CachedRepoTreeNotFoundError, errors.LocalEntryNotFoundError):
-        return Path(retry_download(download))
+        return Path(retry(download))

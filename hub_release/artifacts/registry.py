@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from hub_release.artifacts.study import StudyRecord
 from hub_release.core.bundled import bundled
 from hub_release.core.records import Stored
-from hub_release.core.settings import Record, load
+from hub_release.core.settings import Record, load_settings
 
 
 class ReleasedModel(Record):
@@ -31,7 +31,7 @@ class Registry(Record):
 @cache
 def load_registry() -> Registry:
     """Read the registry that ships with the package."""
-    return load(Registry, bundled("eval/registry.yaml"))
+    return load_settings(Registry, bundled("eval/registry.yaml"))
 
 
 class ReportedScore(NamedTuple):
@@ -93,4 +93,4 @@ class Reported(Stored):
 @cache
 def load_reported() -> Reported:
     """Read the paper's scores, which ship with the package."""
-    return load(Reported, bundled("eval/reported/paper.yaml"))
+    return load_settings(Reported, bundled("eval/reported/paper.yaml"))

@@ -26,7 +26,7 @@ def results_repo(study: str, namespace: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class Names:
+class RepoNames:
     """A study's repository names. Without a namespace they are bare, as on the run's own cards."""
 
     study: StudyRecord
@@ -66,7 +66,7 @@ class Names:
         is_private = self.base_is_private and self.study.variants[variant].kind == "base"
         return self._existing_source(variant) is None and not is_private
 
-    def home(self, variant: str) -> str | None:
+    def hub_id_of(self, variant: str) -> str | None:
         """Return the Hub id where a variant is found, whoever released it."""
         return self.model(variant) if self.is_released(variant) else hub_id(self._existing_source(variant))
 

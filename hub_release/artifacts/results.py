@@ -78,7 +78,7 @@ class Result(Stored):
     environment: dict[str, str] = {}
     seconds: float
     finished: str
-    last_evaluated: str | None = None  # see `dated_last`
+    last_evaluated: str | None = None  # see `mark_as_latest`
 
     @classmethod
     def migrated(cls, content: dict[str, Any], version: int) -> dict[str, Any]:
@@ -158,12 +158,12 @@ def packed_path(results: Path, model: str) -> Path:
     return Path(f"{model_folder(results, model)}{_PACKED_SUFFIX}")
 
 
-def folder_note(layout: Layout, model: str) -> Path:
+def model_path_file(layout: Layout, model: str) -> Path:
     """Return the file that holds a local model's path. Results are shared, so they hold no paths."""
     return model_folder(layout.work / "folders", model)
 
 
-def dated_last(result: Result, folder: Path) -> Result:
+def mark_as_latest(result: Result, folder: Path) -> Result:
     """Return a reused result, dated now if `folder` holds a later one on another version of its rows.
 
     A table that was edited and then restored reuses its first results, which must count as the latest.
@@ -251,7 +251,7 @@ def study_results(layout: Layout) -> list[Result]:
     """Return a study's results and baselines, under the names that they have outside its folder."""
     study = layout.study()
     return [
-        result.model_copy(update={"model": study.row_of(result.model)})
+        result.model_copy(update={"model": study.qualified_name(result.model)})
         for result in with_baselines(load_results(layout.root), layout.root)
     ]
 
@@ -264,6 +264,6 @@ def evaluation_outputs(folders: Iterable[Path]) -> dict[Path, FileRecord]:
     }
 
 
-def evaluated(folders: Iterable[Path]) -> list[Result]:
+def read_step_results(folders: Iterable[Path]) -> list[Result]:
     """Read the results that finished evaluation steps wrote into these folders."""
     return [Result.read(path) for path in evaluation_outputs(folders) if path.name != _CURRENT]

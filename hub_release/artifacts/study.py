@@ -84,7 +84,7 @@ class StudyRecord(Stored):
         return content | {"questions": questions}
 
     @property
-    def asked(self) -> list[Question]:
+    def questions_or_default(self) -> list[Question]:
         """The study's questions, or else whether the model with the most corpora is better than the base."""
         if self.questions:
             return self.questions
@@ -96,7 +96,7 @@ class StudyRecord(Stored):
         candidates = lrd_models + merges + outside_models
         return [Question(ask=f"Is {name} better than the base?", model=name) for name in candidates[:1]]
 
-    def row_of(self, model: str) -> str:
+    def qualified_name(self, model: str) -> str:
         """Name a model outside its study's folder, where a variant's name would mean the released one."""
         return f"{model} ({self.name})" if model in self.variants else model
 

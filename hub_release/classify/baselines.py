@@ -47,7 +47,7 @@ def as_model(local_model: LocalModel, runtime: Runtime | None, trust_remote_code
 def fit_baseline(name: str, tasks: Sequence[TaskData], inputs: Sequence[Input]) -> np.ndarray:
     """Fit the baseline to each task's training rows, and return all tasks' logits for `inputs`."""
     predict = _tfidf_probabilities if name == "tfidf" else _majority_probabilities
-    return np.hstack([data.task.rules.logits(predict(data, inputs)) for data in tasks])
+    return np.hstack([data.task.kind_rules.logits(predict(data, inputs)) for data in tasks])
 
 
 def _majority_probabilities(data: TaskData, inputs: Sequence[Input]) -> np.ndarray:
@@ -60,9 +60,9 @@ def _majority_probabilities(data: TaskData, inputs: Sequence[Input]) -> np.ndarr
         # Counting the held-out fold too gives all folds one answer, even where classes tie.
         labels = labels + data.test.labels
     answer = _class_shares(data.task, labels)
-    if data.task.rules.is_multilabel:
+    if data.task.kind_rules.is_multilabel:
         answer = (answer > 0).astype(float)
-    elif data.task.rules.metric == "f1":
+    elif data.task.kind_rules.metric == "f1":
         answer = np.array([0.0, 1.0])
     return np.tile(answer, (len(inputs), 1))
 
@@ -89,7 +89,7 @@ def _tfidf_probabilities(data: TaskData, inputs: Sequence[Input]) -> np.ndarray:
     # A class that every training row has, or that none has, keeps its share of 1 or 0.
     probabilities = np.tile(_class_shares(data.task, data.train.labels), (len(inputs), 1))
     labels = np.asarray(data.train.labels)
-    if data.task.rules.is_multilabel:
+    if data.task.kind_rules.is_multilabel:
         for column in np.flatnonzero(labels.any(axis=0) & ~labels.all(axis=0)):
             solver.fit(train_features, labels[:, column])
             probabilities[:, column] = solver.predict_proba(features)[:, 1]
@@ -100,7 +100,7 @@ def _tfidf_probabilities(data: TaskData, inputs: Sequence[Input]) -> np.ndarray:
 
 
 def _class_shares(task: Task, labels: Labels) -> np.ndarray:
-    return task.rules.indicators(labels, len(task.labels)).mean(axis=0)
+    return task.kind_rules.indicators(labels, len(task.labels)).mean(axis=0)
 
 
 def _token_pattern(texts: Sequence[str]) -> str:

@@ -18,13 +18,13 @@ def fit_temperature(task: Task, logits: np.ndarray, labels: Labels) -> float:
     from scipy.optimize import minimize_scalar
     from scipy.special import log_expit, log_softmax
 
-    chance = 1 / (2 if task.rules.is_multilabel else len(task.labels))
-    indicators = task.rules.indicators(labels, len(task.labels))
+    chance = 1 / (2 if task.kind_rules.is_multilabel else len(task.labels))
+    indicators = task.kind_rules.indicators(labels, len(task.labels))
     targets = (indicators * len(labels) + 2 * chance) / (len(labels) + 2)
 
     def cross_entropy(log_temperature: float) -> float:
         scaled = logits.astype(float) / np.exp(log_temperature)
-        if task.rules.is_multilabel:
+        if task.kind_rules.is_multilabel:
             return -(targets * log_expit(scaled) + (1 - targets) * log_expit(-scaled)).mean()
         return -(targets * log_softmax(scaled, axis=1)).mean()
 

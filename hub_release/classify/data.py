@@ -14,14 +14,14 @@ from hub_release.artifacts.results import DataRecord
 from hub_release.classify.splits import make_splits
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import hash_value
-from hub_release.tasks.labels import affirms_first
+from hub_release.tasks.labels import is_yes_then_no
 from hub_release.tasks.leakage import Input, conflicting_rows, exact_duplicates
 from hub_release.tasks.public import recorded_origin
 from hub_release.tasks.rows import Row, read_rows
 from hub_release.tasks.sources import find_source, is_demo, task_inputs
 from hub_release.tasks.task import SPLITS, Task
 
-Splits = Literal["paper", "strict"]
+SplitRule = Literal["paper", "strict"]
 LEAKAGE_REMEDY = "Evaluating with --splits strict separates them."
 # The keys of a task file that change none of its rows.
 _DESCRIPTIVE_KEYS = {
@@ -150,7 +150,7 @@ class TaskData:
 
 
 def load_task_data(
-    task: Task, data: Path | None, splits: Splits = "paper", draw: Collection[str] = SPLITS
+    task: Task, data: Path | None, splits: SplitRule = "paper", draw: Collection[str] = SPLITS
 ) -> TaskData:
     """Read a task's rows and split them.
 
@@ -160,8 +160,8 @@ def load_task_data(
         splits: `strict` splits by group, and drops duplicates across splits.
         draw: The splits to draw from the training rows, if the source lacks them.
     """
-    if splits not in get_args(Splits):
-        raise InputError(f"There are no splits '{splits}'. {suggest(splits, get_args(Splits))}")
+    if splits not in get_args(SplitRule):
+        raise InputError(f"There are no splits '{splits}'. {suggest(splits, get_args(SplitRule))}")
     source = find_source(task, data)
     origin = recorded_origin(task, source.origin)  # an address may hold a password
     published = read_rows(task, source)
@@ -301,7 +301,7 @@ def _class_notes(data: TaskData) -> list[str]:
     ]
     if len(data.validation) and not task.can_score(data.validation.labels):
         notes.append("The validation split has no positive row, so fine-tuning scores its last epoch.")
-    if task.rules.metric == "f1" and affirms_first(task.labels):
+    if task.kind_rules.metric == "f1" and is_yes_then_no(task.labels):
         notes.append(f"F1 is that of the class '{task.labels[1]}', which comes last in 'labels'.")
     return notes
 
@@ -332,7 +332,7 @@ def _conflict_notes(data: TaskData) -> list[str]:
     if not count:
         return []
     note = f"{count:,} of {len(rows):,} rows have a text that another row labels differently."
-    if not data.task.rules.is_multilabel:
+    if not data.task.kind_rules.is_multilabel:
         option = "--multilabel" if data.task.from_table else "'kind: multilabel'"
         note += f" If a text may have several labels, {option} unites them."
     return [note]

@@ -8,16 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from hub_release.classify.data import Split, Splits, TaskData, cap_rows, load_task_data, replace_splits
+from hub_release.classify.data import Split, SplitRule, TaskData, cap_rows, load_task_data, replace_splits
 from hub_release.classify.protocols import Protocol
-from hub_release.classify.splits import VALIDATION_SHARE, draw_folds, duplicates_of
+from hub_release.classify.splits import VALIDATION_SHARE, draw_folds, find_duplicates
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
 from hub_release.tasks.leakage import Input, letters_key, transliterations
-from hub_release.tasks.task import MAX_FOLDS, Task, load_task, suite_fits
+from hub_release.tasks.loading import load_task
+from hub_release.tasks.suites import suite_fits
+from hub_release.tasks.task import MAX_FOLDS, Task
 
 
-def fitted_together(tasks: Sequence[Task], protocol: Protocol) -> list[list[Task]]:
+def group_by_classifier(tasks: Sequence[Task], protocol: Protocol) -> list[list[Task]]:
     """Group the tasks, with one group for each classifier.
 
     A suite's task brings along those that the suite fits with it, so its score never depends on the request.
@@ -42,7 +44,7 @@ class TaskLoader:
     """A cache of tasks' rows, which are read and split once however many models are fitted."""
 
     data: Path | None  # a folder with copies of the bundled tasks
-    splits: Splits = "paper"
+    splits: SplitRule = "paper"
     folds: int | None = None  # in place of the tasks' own number
     _cache: dict[str, list[TaskData]] = field(default_factory=dict)
 
@@ -50,7 +52,7 @@ class TaskLoader:
         if self.folds is not None and not 2 <= self.folds <= MAX_FOLDS:
             raise InputError(f"--folds must be from 2 to {MAX_FOLDS}, not {self.folds}.")
 
-    def rows(self, tasks: Sequence[Task], protocol: Protocol) -> list[TaskData]:
+    def task_data(self, tasks: Sequence[Task], protocol: Protocol) -> list[TaskData]:
         """Return each task's splits for one classifier of all these tasks, capped as the protocol says."""
         key = repr([tasks, protocol.max_train_rows, protocol.max_test_rows])
         if key not in self._cache:
@@ -136,7 +138,7 @@ def _rows_outside_test_splits(tasks: Sequence[TaskData]) -> list[Split]:
     splits = [Split.joined([data.train, data.validation]) for data in tasks]
     test_inputs = [row for data in tasks for row in data.test.inputs]
     inputs = list(dict.fromkeys(row for split in splits for row in split.inputs))
-    leaked = {inputs[index] for index in duplicates_of(test_inputs, inputs)} if test_inputs else set()
+    leaked = {inputs[index] for index in find_duplicates(test_inputs, inputs)} if test_inputs else set()
     return [split.where(row not in leaked for row in split.inputs) for split in splits]
 
 

@@ -31,19 +31,19 @@ from hub_release.classify.data import Split
 from hub_release.classify.examples import TaskLoader
 from hub_release.classify.logits import select_logits, task_columns
 from hub_release.classify.mistakes import score_classes
-from hub_release.classify.sources import Checkpoint
+from hub_release.classify.sources import ClassifierCheckpoint
 from hub_release.core.errors import InputError
-from hub_release.core.files import exclusive, hash_file
+from hub_release.core.files import file_lock, hash_file
 from hub_release.core.outputs import names_under, refuse_foreign, replace_outputs
-from hub_release.core.progress import say, size
+from hub_release.core.progress import format_size, say
 from hub_release.core.settings import parse
 from hub_release.encoder.model import Model
 from hub_release.tasks.kinds import TASK_KINDS, Labels
 from hub_release.tasks.sources import data_folder
 from hub_release.tasks.task import Task
 
-MOST_INT8_LOSS = 1.0  # points, on average over the tasks
-LEAST_INT8_AGREEMENT = 98.0  # percent of rows, where the classifier has no held-out rows to score
+MAX_INT8_LOSS = 1.0  # points, on average over the tasks
+MIN_INT8_AGREEMENT = 98.0  # percent of rows, where the classifier has no held-out rows to score
 _MAX_ONNX_BYTES = 2_000_000_000  # the limit of one file
 _COPIES_ON_DISK = 2.3  # fp32, the copy that the quantiser makes, and int8
 _SPARE_BYTES = 1_000_000
@@ -69,14 +69,14 @@ def export_classifier(
     fp32_bytes = 4 * parameter_count(folder) or sum(file.stat().st_size for file in weight_files(folder))
     if fp32_bytes > _MAX_ONNX_BYTES:
         raise InputError(f"{folder} is over 2 GB in fp32, the limit of an ONNX file. Export a smaller model.")
-    checkpoint = Checkpoint.of(model)
+    checkpoint = ClassifierCheckpoint.of(model)
     if checkpoint.records:
         check_classifier(folder)
     test_splits = _load_test_rows(checkpoint, data_folder(data))
     record_path = folder / EXPORT
     earlier_files = [EXPORT, *ExportRecord.read(record_path).files] if record_path.is_file() else []
     refuse_foreign(folder, earlier_files, [EXPORT, ONNX_TOKENIZER, *ONNX_FILES.values()])
-    with exclusive(folder / ".export.lock", f"Another run is exporting {folder}. Wait for it."):
+    with file_lock(folder / ".export.lock", f"Another run is exporting {folder}. Wait for it."):
         for leftover in folder.glob(f"{_SCRATCH_PREFIX}*/"):  # of a run that was killed
             shutil.rmtree(leftover)
         _check_disk(folder, _COPIES_ON_DISK * fp32_bytes + _SPARE_BYTES)
@@ -90,8 +90,8 @@ def _check_disk(folder: Path, needed: float) -> None:
     free = shutil.disk_usage(folder).free
     if free < needed:
         raise InputError(
-            f"The export needs {size(needed)} while it is made, and the disk of {folder} has {size(free)} "
-            "free. Free some space, or export a copy on another disk."
+            f"The export needs {format_size(needed)} while it is made, and the disk of {folder} has "
+            f"{format_size(free)} free. Free some space, or export a copy on another disk."
         )
 
 
@@ -106,9 +106,9 @@ def _full_disk_errors(folder: Path) -> Iterator[None]:
         raise
 
 
-def _export(checkpoint: Checkpoint, test_splits: Sequence[Split], out: Path) -> ExportRecord:
+def _export(checkpoint: ClassifierCheckpoint, test_splits: Sequence[Split], out: Path) -> ExportRecord:
     """Write the export's files and its record into the empty folder `out`."""
-    from hub_release.encoder.checkpoints import load_classifier
+    from hub_release.encoder.checkpoints import load_sequence_classifier
     from hub_release.encoder.onnx_export import quantize, write_onnx, write_tokenizer
 
     model = checkpoint.model
@@ -117,7 +117,7 @@ def _export(checkpoint: Checkpoint, test_splits: Sequence[Split], out: Path) -> 
     int8_file = out / ONNX_FILES["int8"]
     fp32_file.parent.mkdir()
     write_tokenizer(tokenizer.stock, out / ONNX_TOKENIZER)
-    network = load_classifier(model.folder, trust_remote_code=model.trust_remote_code)
+    network = load_sequence_classifier(model.folder, trust_remote_code=model.trust_remote_code)
     write_onnx(network.eval(), tokenizer.stock.model_input_names, tokenizer.window, fp32_file)
     record = ExportRecord(
         model=model_hash(model.folder, model.weights_hash), window=tokenizer.window, files={}, scores={}
@@ -140,12 +140,12 @@ def _export(checkpoint: Checkpoint, test_splits: Sequence[Split], out: Path) -> 
 
 
 def _is_int8_good_enough(record: ExportRecord) -> bool:
-    if record.int8_loss is not None and record.int8_loss >= MOST_INT8_LOSS:
+    if record.int8_loss is not None and record.int8_loss >= MAX_INT8_LOSS:
         return False
-    return record.int8_agreement is None or record.int8_agreement >= LEAST_INT8_AGREEMENT
+    return record.int8_agreement is None or record.int8_agreement >= MIN_INT8_AGREEMENT
 
 
-def _load_test_rows(checkpoint: Checkpoint, data: Path | None) -> list[Split]:
+def _load_test_rows(checkpoint: ClassifierCheckpoint, data: Path | None) -> list[Split]:
     """Load each task's scored rows again. There are none unless this user trained the classifier."""
     folder = checkpoint.model.folder
     records = checkpoint.records
@@ -169,7 +169,9 @@ def _load_test_rows(checkpoint: Checkpoint, data: Path | None) -> list[Split]:
     return [task_data.test for task_data in loaded]
 
 
-def _predict(checkpoint: Checkpoint, test_splits: Sequence[Split], folder: Path, file: str) -> list[Labels]:
+def _predict(
+    checkpoint: ClassifierCheckpoint, test_splits: Sequence[Split], folder: Path, file: str
+) -> list[Labels]:
     """Return one ONNX file's labels for each task's rows."""
     from hub_release.encoder.onnx_engine import OnnxEngine
 

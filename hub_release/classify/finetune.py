@@ -22,7 +22,7 @@ from hub_release.core.progress import Progress, say
 from hub_release.encoder.classifier import freeze, lowest_modules, new_classifier
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.hardware import memory_errors
-from hub_release.encoder.loss import UNLABELLED, TaskLoss, summed_loss
+from hub_release.encoder.loss import UNLABELLED, TaskLoss, multitask_loss
 from hub_release.encoder.model import ModelTokenizer
 from hub_release.encoder.tokens import Tokens, token_count
 from hub_release.tasks.kinds import Labels
@@ -77,7 +77,7 @@ class FineTuner:
     def cache_frozen_states(self, docs: Sequence[Tokens]) -> None:
         """Run the frozen layers on the documents now, if their states will be the same in every epoch."""
         layers = self._cacheable_modules[1:]  # the first module is the embeddings
-        self.engine.keep_frozen_states(docs, len(layers))
+        self.engine.cache_frozen_states(docs, len(layers))
 
     def step(self, docs: Sequence[Tokens], labels: Labels) -> float:
         """Learn from one whole batch, and return its mean loss."""
@@ -101,7 +101,7 @@ class FineTuner:
             total_loss = torch.zeros((), device=self.engine.device)
             for indices in micro_batches:
                 logits = self.engine.class_logits([docs[index] for index in indices])
-                loss = summed_loss(self.losses, logits, targets[indices]) / len(docs)
+                loss = multitask_loss(self.losses, logits, targets[indices]) / len(docs)
                 loss.backward()
                 total_loss += loss.detach()
             return total_loss.item()
@@ -252,7 +252,7 @@ def _train(
     if keeps_best_epoch:
         network.load_state_dict(history.best_weights)
     network.zero_grad()
-    engine.forget_frozen_states()
+    engine.clear_frozen_states()
     return history
 
 
@@ -281,7 +281,7 @@ def _validate(engine: Engine, tokenizer: ModelTokenizer, tasks: Sequence[TaskDat
     for data, columns in zip(tasks, task_columns(len(data.task.labels) for data in tasks), strict=True):
         if data.task.can_score(data.validation.labels):
             logits = select_logits(logits_by_input, data.validation.inputs, columns)
-            scores.append(data.task.score(data.validation.labels, data.task.rules.decide(logits)))
+            scores.append(data.task.score(data.validation.labels, data.task.kind_rules.decide(logits)))
     return fmean(scores)
 
 

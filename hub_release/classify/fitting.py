@@ -14,7 +14,7 @@ import numpy as np
 from hub_release.classify.baselines import Baseline, fit_baseline
 from hub_release.classify.outcomes import Outcome, score_run
 from hub_release.classify.protocols import FineTuning, Probe, Protocol
-from hub_release.classify.runs import Cost, Fit, FitOutput, Run
+from hub_release.classify.runs import Fit, FitCost, FitOutput, Run
 from hub_release.core.files import write_atomically
 from hub_release.core.progress import say
 from hub_release.encoder.model import Model
@@ -37,17 +37,17 @@ class Fitter:
         self.work = work
         self.keep_network = keep_network
 
-    def estimate(self, runs: Sequence[Run]) -> Cost:
+    def estimate(self, runs: Sequence[Run]) -> FitCost:
         """Estimate what the runs' unfinished fits will take. This also shows that the model loads."""
         fits = self.unfinished_fits(runs)
         if not fits:
-            return Cost()
+            return FitCost()
         if isinstance(self.protocol, FineTuning):
             from hub_release.classify.timing import finetuning_cost
 
             return finetuning_cost(self.model, self.protocol, fits)
         inputs = [row for fit in fits for data in fit.tasks for row in data.train.inputs + data.test.inputs]
-        return Cost(seconds=self._features.seconds_for(inputs))
+        return FitCost(seconds=self._features.estimate_seconds(inputs))
 
     def fit(self, run: Run) -> Outcome:
         """Make those of the run's fits that are not stored, and score the run."""
@@ -85,7 +85,7 @@ class Fitter:
         """The probe's embeddings, which all runs share."""
         from hub_release.encoder.classifier import Features
 
-        features = Features.embeddings(self.model, self.protocol.max_length)
+        features = Features.load(self.model, self.protocol.max_length)
         self.model.check_unchanged()
         return features
 

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from hub_release.artifacts.models import ONNX_TOKENIZER
-from hub_release.classify.sources import Checkpoint, OnnxExport
+from hub_release.classify.sources import ClassifierCheckpoint, OnnxExport
 from hub_release.encoder.tokens import Tokens, tokenize
 
 
@@ -31,7 +31,7 @@ class Scorer:
     It loads its weights at the first call, since documents that were labelled before need none.
     """
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: ClassifierCheckpoint) -> None:
         self._checkpoint = checkpoint
 
     def score(self, texts: Sequence[str]) -> dict[str, TextLogits]:
@@ -52,7 +52,7 @@ class Scorer:
         return _load_onnx(self._checkpoint, export) if export else _load_torch(self._checkpoint)
 
 
-def _load_onnx(checkpoint: Checkpoint, export: OnnxExport) -> _Backend:
+def _load_onnx(checkpoint: ClassifierCheckpoint, export: OnnxExport) -> _Backend:
     from hub_release.encoder.onnx_engine import FileTokenizer, OnnxEngine
 
     folder = checkpoint.model.folder
@@ -61,19 +61,19 @@ def _load_onnx(checkpoint: Checkpoint, export: OnnxExport) -> _Backend:
     return _Backend(encode, OnnxEngine(folder / export.file_name).classify)
 
 
-def _load_torch(checkpoint: Checkpoint) -> _Backend:
+def _load_torch(checkpoint: ClassifierCheckpoint) -> _Backend:
     from hub_release.encoder import checkpoints
     from hub_release.encoder.engine import Engine
 
     model = checkpoint.model
-    network = checkpoints.load_classifier(model.folder, trust_remote_code=model.trust_remote_code)
+    network = checkpoints.load_sequence_classifier(model.folder, trust_remote_code=model.trust_remote_code)
     # An earlier release stored probes as classifiers. They were scored in fp32, and bf16 moves their labels.
     is_probe = any(record.protocol.deterministic for record in checkpoint.records)
     engine = Engine(network, model.runtime.repeatable() if is_probe else model.runtime)
     tokenizer = model.tokenizer(checkpoint.max_length)
 
     def encode(texts: list[str]) -> list[Tokens]:
-        tokenizer.known.clear()
+        tokenizer.cache.clear()
         return tokenizer([(text, None) for text in texts])
 
     return _Backend(encode, engine.classify)

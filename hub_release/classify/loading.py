@@ -10,7 +10,7 @@ from hub_release.artifacts.classifiers import TaskLayout, TaskRecord, check_clas
 from hub_release.artifacts.models import parameter_count
 from hub_release.classify.inference import Scorer, TextLogits
 from hub_release.classify.logits import task_columns
-from hub_release.classify.sources import Checkpoint, ClassifierSource, OnnxExport, find_classifier
+from hub_release.classify.sources import ClassifierCheckpoint, ClassifierSource, OnnxExport, find_classifier
 from hub_release.classify.task_info import describe_task
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.files import hash_value
@@ -40,7 +40,7 @@ class _Head:
 
     layout: TaskLayout
     record: TaskRecord | None
-    checkpoint: Checkpoint
+    checkpoint: ClassifierCheckpoint
     scorer: Scorer
     columns: slice  # of the checkpoint's logits
 
@@ -129,7 +129,7 @@ def load_classifier(
     return Classifier(source)
 
 
-def _build_heads(checkpoint: Checkpoint) -> Iterator[_Head]:
+def _build_heads(checkpoint: ClassifierCheckpoint) -> Iterator[_Head]:
     """Yield one head per task, each reading its own columns of the logits."""
     scorer = Scorer(checkpoint)
     columns_by_task = task_columns(len(layout.labels) for layout in checkpoint.tasks)
@@ -230,12 +230,12 @@ def _describe_score(head: _Head) -> str:
     return " ".join(sentences)
 
 
-def _is_toy(checkpoint: Checkpoint) -> bool:
+def _is_toy(checkpoint: ClassifierCheckpoint) -> bool:
     is_tiny = 0 < parameter_count(checkpoint.model.folder) < _MIN_PARAMETERS
     return is_tiny or any(record.demo for record in checkpoint.records)
 
 
-def _identify(checkpoint: Checkpoint) -> list[object]:
+def _identify(checkpoint: ClassifierCheckpoint) -> list[object]:
     """List all that decides a checkpoint's logits and their meaning."""
     model = checkpoint.model
     export = checkpoint.export

@@ -20,11 +20,6 @@ _MAX_MATRIX_CLASSES = 20
 _MAX_CONFUSIONS = 3
 
 
-def class_scores(result: Result) -> list[ClassScore]:
-    """Return the scores of each of a result's classes."""
-    return score_classes(result, result.gold, result.predictions)
-
-
 def score_classes(task: Result | TaskLayout, gold: Labels, predictions: Labels) -> list[ClassScore]:
     """Compute each class's precision, recall and F1, and count what its rows were mistaken for."""
     kind = TASK_KINDS[task.kind]

@@ -69,9 +69,9 @@ def score_run(run: Run, fits: Sequence[Fit], outputs: Sequence[FitOutput]) -> Ou
         task = data.task
         temperature, validation_score = _calibrate(run, data, logits_by_input, columns)
         logits = select_logits(logits_by_input, inputs, columns) / (temperature or 1)
-        predictions = task.rules.decide(logits[indices])
+        predictions = task.kind_rules.decide(logits[indices])
         details = {
-            "confidence": task.rules.confidence(logits[indices]).astype(float).round(3).tolist(),
+            "confidence": task.kind_rules.confidence(logits[indices]).astype(float).round(3).tolist(),
             **_describe_test_rows(run, data, [cluster_ids[index] for index in indices]),
             **last_output.details,
             "cpu_seconds": cpu_seconds,
@@ -91,7 +91,7 @@ def score_run(run: Run, fits: Sequence[Fit], outputs: Sequence[FitOutput]) -> Ou
         scored = ScoredRows(
             texts=hash_value(inputs)[:16],
             gold=[gold_by_index.get(index) for index in range(len(inputs))],
-            predictions=task.rules.decide(logits),
+            predictions=task.kind_rules.decide(logits),
         )
         outcomes.append(TaskOutcome(result, scored, temperature, validation_score))
     return Outcome(outcomes, last_output.network)
@@ -135,7 +135,7 @@ def _calibrate(
         return None, None
     task = data.task
     logits = select_logits(logits_by_input, rows.inputs, columns)
-    score = task.score(rows.labels, task.rules.decide(logits)) if task.can_score(rows.labels) else None
+    score = task.score(rows.labels, task.kind_rules.decide(logits)) if task.can_score(rows.labels) else None
     return fit_temperature(task, logits, rows.labels), score
 
 

@@ -21,7 +21,7 @@ def fit_probe(
     """Fit a regression to each task's training rows, and return all tasks' logits for `inputs`."""
     heads = [
         fit_linear_head(
-            features.of(data.train.inputs),
+            features.embed(data.train.inputs),
             data.train.labels,
             len(data.task.labels),
             protocol.inverse_regularization,
@@ -29,7 +29,7 @@ def fit_probe(
         for data in tasks
     ]
     layer = LinearHead(np.vstack([head.weight for head in heads]), np.hstack([head.bias for head in heads]))
-    return layer.logits(features.of(inputs))
+    return layer.logits(features.embed(inputs))
 
 
 def fit_linear_head(

@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from hub_release.artifacts.results import ProtocolRecord
-from hub_release.core.bundled import bundled, bundled_names, find
+from hub_release.core.bundled import bundled, bundled_names, find_file
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
-from hub_release.core.settings import Settings, load, parse
+from hub_release.core.settings import Settings, load_settings, parse
 from hub_release.core.yaml_files import read_lineage, read_yaml
-from hub_release.tasks.task import DEFAULT_SUITE
+from hub_release.tasks.suites import DEFAULT_SUITE
 
 _FOLDER = "eval/protocols"
 
@@ -115,12 +115,12 @@ _METHODS: dict[str, type[Protocol]] = {"finetune": FineTuning, "probe": Probe, "
 
 def predict_defaults() -> PredictDefaults:
     """Load the bundled defaults of `train` and `predict`."""
-    return load(PredictDefaults, bundled("eval/predict.yaml"))
+    return load_settings(PredictDefaults, bundled("eval/predict.yaml"))
 
 
-def load_protocol(name_or_path: str | Path, base_dir: Path = Path()) -> Protocol:
-    """Load a bundled protocol by its name, or a YAML file by its path from `base_dir`."""
-    path = find("protocol", name_or_path, _FOLDER, base_dir)
+def load_protocol(name_or_path: str | Path, config_dir: Path = Path()) -> Protocol:
+    """Load a bundled protocol by its name, or a YAML file by its path from `config_dir`."""
+    path = find_file("protocol", name_or_path, _FOLDER, config_dir)
     *inherited_settings, file_settings = read_lineage(path, "protocol", _FOLDER, read_yaml)
     settings: dict[str, Any] = {}
     for overrides in (*inherited_settings, {"name": path.stem} | file_settings):
@@ -135,7 +135,9 @@ def load_protocol(name_or_path: str | Path, base_dir: Path = Path()) -> Protocol
         )
     protocol = parse(protocol_class, settings, path)
     # Other settings must not pass for a bundled protocol's in tables and on cards.
-    named_as_bundled = protocol.name in bundled_names(_FOLDER) and path != find("", protocol.name, _FOLDER)
+    named_as_bundled = protocol.name in bundled_names(_FOLDER) and path != find_file(
+        "", protocol.name, _FOLDER
+    )
     if named_as_bundled and protocol.record.hash != load_protocol(protocol.name).record.hash:
         return protocol.model_copy(update={"name": f"{protocol.name}-custom"})
     return protocol

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hub_release.artifacts.results import Result, dated_last, result_path
+from hub_release.artifacts.results import Result, mark_as_latest, result_path
 from hub_release.classify.baselines import Baseline
 from hub_release.classify.data import TaskData
 from hub_release.classify.protocols import FineTuning, Protocol
@@ -18,7 +18,7 @@ from hub_release.core.files import hash_value
 from hub_release.core.progress import say
 from hub_release.encoder.model import Model
 from hub_release.tasks.leakage import Input
-from hub_release.tasks.task import suite_fits
+from hub_release.tasks.suites import suite_fits
 
 VERSION = 1  # raise it when the same model, rows and settings would give other predictions
 
@@ -66,7 +66,7 @@ class Run:
                     "definition": self.model.definition_hash,
                     "protocol": self.protocol.record.hash,
                     "data": data.record.hash,
-                    "task": [data.task.kind, data.task.labels, data.task.rules.metric],
+                    "task": [data.task.kind, data.task.labels, data.task.kind_rules.metric],
                 }
             )
             for data in self.tasks
@@ -85,7 +85,7 @@ class Run:
             "task": data.task.name,
             "kind": data.task.kind,
             "labels": data.task.labels,
-            "metric": data.task.rules.metric,
+            "metric": data.task.kind_rules.metric,
             "data": data.record,
             "protocol": self.protocol.record,
             "weights": self.model.weights_hash,
@@ -128,7 +128,7 @@ class Run:
     def write_results(self, results: Sequence[Result], folder: Path) -> None:
         """Store each result in a results folder, as the only one of its weights, rows, protocol and seed."""
         for result, path in zip(results, self.result_paths(folder), strict=True):
-            result = dated_last(result, path.parent)
+            result = mark_as_latest(result, path.parent)
             if not path.is_file() or path.read_bytes() != result.as_bytes(indent=None):
                 result.write(path, indent=None)
             # A result under an earlier tokenizer or configuration would otherwise count as a second run.
@@ -188,7 +188,7 @@ class FitOutput:
 
 
 @dataclass(frozen=True)
-class Cost:
+class FitCost:
     """The time and memory that some fits will take on this machine."""
 
     seconds: float = 0.0  # of all fits one after the other, each on `threads` threads

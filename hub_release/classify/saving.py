@@ -26,9 +26,9 @@ from hub_release.artifacts.classifiers import (
 )
 from hub_release.artifacts.lineage import hub_ancestors
 from hub_release.artifacts.results import Result
-from hub_release.artifacts.significance import outscores, score_interval
+from hub_release.artifacts.scores import outscores, score_interval
 from hub_release.classify.data import TaskData
-from hub_release.classify.mistakes import class_scores
+from hub_release.classify.mistakes import score_classes
 from hub_release.classify.outcomes import Outcome, TaskOutcome
 from hub_release.classify.runs import Run
 from hub_release.tasks.task import SPLITS, Task
@@ -119,7 +119,7 @@ def _task_record(run: Run, data: TaskData, outcome: TaskOutcome, tfidf: Result) 
         cross_validated=data.cross_validated,
         temperature=outcome.temperature,
         language=_detect_language(data.train.texts),
-        classes=class_scores(result),
+        classes=score_classes(result, result.gold, result.predictions),
         warnings=[f"{result.task}: {warning}" for warning in _score_warnings(data, result, tfidf)],
         scored=outcome.scored,
         group_column=data.task.group,

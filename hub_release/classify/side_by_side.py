@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 
 from hub_release.classify.fitting import Fitter
-from hub_release.classify.runs import Cost, Fit, Run
+from hub_release.classify.runs import Fit, FitCost, Run
 from hub_release.core.errors import StepError
 from hub_release.core.workers import free_memory, worker_pool
 
@@ -25,7 +25,7 @@ def has_several_processors(device: str) -> bool:
     return hardware.usable_cores() > 1 or len(hardware.visible_gpus(device)) > 1
 
 
-def worker_count(cost: Cost) -> int:
+def worker_count(cost: FitCost) -> int:
     """Return how many fits should run at once: one to a GPU, or else one to a core as memory allows."""
     if cost.seconds < _MIN_SECONDS or cost.fit_count < 2:
         return 1
@@ -34,12 +34,12 @@ def worker_count(cost: Cost) -> int:
     return max(1, min(cost.cores, cost.fit_count, free_memory() // cost.worker_bytes))
 
 
-def seconds_side_by_side(cost: Cost) -> float:
+def seconds_side_by_side(cost: FitCost) -> float:
     """Estimate the time of the fits, when they run as `worker_count` says."""
     return cost.seconds * min(1, cost.threads / worker_count(cost))
 
 
-def fit_in_workers(fitter: Fitter, runs: Sequence[Run], cost: Cost) -> Generator[Run, None, None]:
+def fit_in_workers(fitter: Fitter, runs: Sequence[Run], cost: FitCost) -> Generator[Run, None, None]:
     """Make the runs' unfinished fits, and yield a run when its last is stored, so that it can be scored.
 
     Where workers would not help, this fits and yields nothing.
@@ -50,7 +50,7 @@ def fit_in_workers(fitter: Fitter, runs: Sequence[Run], cost: Cost) -> Generator
     # Longest first, so that no core waits long for the last one.
     fits = sorted(fitter.unfinished_fits(runs), key=lambda fit: fit.training_characters, reverse=True)
     fits_left = Counter(fit.run for fit in fits)
-    fitter.model.forget_tokens()  # or they would be sent with every fit
+    fitter.model.clear_tokenizers()  # or they would be sent with every fit
     with _start_workers(cost, workers) as pools:
         for fit in _store_fits(fitter, fits, pools):
             fits_left[fit.run] -= 1
@@ -59,7 +59,7 @@ def fit_in_workers(fitter: Fitter, runs: Sequence[Run], cost: Cost) -> Generator
 
 
 @contextmanager
-def _start_workers(cost: Cost, workers: int) -> Iterator[list[Executor]]:
+def _start_workers(cost: FitCost, workers: int) -> Iterator[list[Executor]]:
     """Yield each worker's pool. A GPU has a pool of its own, whose process sees no other GPU."""
     if not cost.gpus:
         with worker_pool(workers, threads=cost.cores // workers) as pool:

@@ -10,7 +10,7 @@ from hub_release.artifacts.classifiers import (
     LogitLayout,
     TaskLayout,
     TaskRecord,
-    head_folders,
+    classifier_folders,
     record_file,
 )
 from hub_release.artifacts.exports import ExportRecord
@@ -27,7 +27,7 @@ from hub_release.artifacts.models import (
     resolve_model,
 )
 from hub_release.artifacts.registry import load_registry
-from hub_release.artifacts.release import RELEASE, Names, ReleaseRecord, hub_id, results_repo
+from hub_release.artifacts.release import RELEASE, ReleaseRecord, RepoNames, hub_id, results_repo
 from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import DamagedFile, InputError
 from hub_release.core.files import hash_file
@@ -52,7 +52,7 @@ class OnnxExport:
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class ClassifierCheckpoint:
     """A stock sequence classifier, and what its logits mean."""
 
     model: Model
@@ -70,9 +70,11 @@ class Checkpoint:
         if has_adapter(model.folder):  # the labels may be its own, and not its base's
             from hub_release.encoder import checkpoints
 
-            network = checkpoints.load_classifier(model.folder, trust_remote_code=model.trust_remote_code)
+            network = checkpoints.load_sequence_classifier(
+                model.folder, trust_remote_code=model.trust_remote_code
+            )
             config = network.config.to_dict()
-        tasks = layout.checked(model.name, class_labels(config), config.get("problem_type"))
+        tasks = layout.tasks_for_labels(model.name, class_labels(config), config.get("problem_type"))
         return cls(model, tasks, [], layout.max_length)
 
     @cached_property
@@ -83,7 +85,7 @@ class Checkpoint:
         # A graph's attention is dense, so its memory grows with the square of a window.
         if not record or min(record.window, self.max_length or record.window) > _MAX_ONNX_WINDOW:
             return None
-        precision = self.model.runtime.onnx_precision(has_int8="int8" in record.kept)
+        precision = self.model.runtime.onnx_precision(has_int8="int8" in record.graphs)
         if not precision or not (folder / ONNX_FILES[precision]).is_file():  # a download has only one file
             return None
         for name in (ONNX_FILES[precision], ONNX_TOKENIZER):
@@ -107,7 +109,7 @@ class ClassifierSource:
     """The checkpoints that MODEL stands for. An encoder has those that were made from it, if any."""
 
     name: str
-    checkpoints: list[Checkpoint]
+    checkpoints: list[ClassifierCheckpoint]
     encoder: Model | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -117,8 +119,8 @@ def find_classifier(
 ) -> ClassifierSource:
     """Resolve a classifier, a folder of classifiers, or an encoder that a study may have given one."""
 
-    def read_checkpoints(local_models: list[LocalModel]) -> list[Checkpoint]:
-        return [Checkpoint.of(Model(local, runtime, trust_remote_code)) for local in local_models]
+    def read_checkpoints(local_models: list[LocalModel]) -> list[ClassifierCheckpoint]:
+        return [ClassifierCheckpoint.of(Model(local, runtime, trust_remote_code)) for local in local_models]
 
     heads = _heads_in_folder(model)
     if heads:
@@ -136,7 +138,7 @@ def _heads_in_folder(model: str | Path) -> list[LocalModel]:
     folder = Path(model).expanduser()
     if model in load_registry().models or (folder / "config.json").is_file():
         return []
-    return [LocalModel(head.name, head) for head in head_folders(folder)]
+    return [LocalModel(head.name, head) for head in classifier_folders(folder)]
 
 
 def _find_heads(encoder: Model) -> tuple[list[LocalModel], list[str]]:
@@ -177,7 +179,7 @@ def _published_heads(model: Model) -> list[LocalModel]:
     dataset = results_repo(release.study, namespace)
     with hub_errors(f"the dataset {dataset}@{release.tag}"):
         listing = hf_hub_download(dataset, "study.json", repo_type="dataset", revision=release.tag)
-    names = Names(StudyRecord.read(Path(listing)), namespace)
+    names = RepoNames(StudyRecord.read(Path(listing)), namespace)
     return [
         resolve_model(f"{names.head(variant, head)}@{release.tag}")
         for variant, heads in names.study.heads.items()

@@ -57,7 +57,7 @@ def shuffle_split(rows: Sequence[Any], share: float, strata: Sequence[Any] | Non
     return [[rows[index] for index in side] for side in sides]
 
 
-def duplicates_of(protected: Sequence[Input], inputs: Sequence[Input]) -> set[int]:
+def find_duplicates(protected: Sequence[Input], inputs: Sequence[Input]) -> set[int]:
     """Find the indices of the `inputs` that nearly repeat a `protected` one, or are a pair that holds one."""
     protected_keys = set(map(letters_key, protected))
     # A cluster's id is the index of its first row, so the lowest ids are of clusters with a protected row.
@@ -120,7 +120,7 @@ def _hold_out(task: Task, rows: list[Row], share: float, by_group: bool, notes: 
                 f"The task {task.name} has too few {scarce} to split into train, validation and test, "
                 "counting near-duplicates as one. Add more, or give a file for each split."
             ) from error
-        if not task.rules.is_multilabel:
+        if not task.kind_rules.is_multilabel:
             notes.append("A class has too few rows for a stratified split, so the split is a plain shuffle.")
     return [[rows[index] for cluster in side for index in cluster] for side in sides]
 
@@ -151,7 +151,7 @@ def _drop_duplicates(task: Task, rows: RowsBySplit) -> list[str]:
     notes = []
     for split, protected_splits in (("validation", ["test"]), ("train", ["validation", "test"])):
         protected = [row.input for name in protected_splits for row in rows[name]]
-        duplicates = duplicates_of(protected, [row.input for row in rows[split]])
+        duplicates = find_duplicates(protected, [row.input for row in rows[split]])
         rows[split] = [row for index, row in enumerate(rows[split]) if index not in duplicates]
         protected_names = " or ".join(protected_splits)
         if not rows[split]:

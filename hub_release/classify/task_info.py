@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from hub_release.artifacts.classifiers import TaskLayout, TaskRecord
 from hub_release.core.bundled import bundled_names
-from hub_release.tasks.task import OnlyIf, Task, load_task
+from hub_release.tasks.loading import load_task
+from hub_release.tasks.task import OnlyIf, Task
 
 _GRADES = {90: "Reliable", 75: "Fairly reliable", 60: "Rough", 0: "Unreliable"}  # from this F1 up
 _HIGHEST_ROUGH_SCORE = 74

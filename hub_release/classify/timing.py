@@ -18,7 +18,7 @@ from hub_release.classify.finetune import (
     hidden_size,
 )
 from hub_release.classify.protocols import FineTuning
-from hub_release.classify.runs import Cost, Fit
+from hub_release.classify.runs import Fit, FitCost
 from hub_release.encoder import hardware
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model
@@ -38,7 +38,7 @@ class Pace:
     per_update: float  # of the weights, once a step
 
 
-def finetuning_cost(model: Model, protocol: FineTuning, fits: Sequence[Fit]) -> Cost:
+def finetuning_cost(model: Model, protocol: FineTuning, fits: Sequence[Fit]) -> FitCost:
     """Estimate the time and memory of a model's fits, from a few steps of the first."""
     tokenizer = model.tokenizer(protocol.max_length)
     network = build_network(fits[0], protocol)
@@ -64,7 +64,7 @@ def finetuning_cost(model: Model, protocol: FineTuning, fits: Sequence[Fit]) -> 
     weight_bytes = network.get_memory_footprint()
     training_bytes = hardware.training_bytes(network, engine.dtype, engine.micro_batch_tokens)
     on_cpu = engine.device.type == "cpu"
-    return Cost(
+    return FitCost(
         seconds=seconds,
         weight_bytes=weight_bytes,
         fit_count=len(fits),

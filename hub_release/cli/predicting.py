@@ -60,7 +60,7 @@ def predict(  # noqa: PLR0913
     """Label documents' paragraphs, count the labels, and quote targets and answers."""
     from hub_release.predict.command import predict_documents
     from hub_release.predict.comparison import TOY_WARNING, summarize_file
-    from hub_release.readers.repair import visible
+    from hub_release.readers.repair import remove_invisible
 
     prediction = predict_documents(
         model,
@@ -82,9 +82,9 @@ def predict(  # noqa: PLR0913
         return
     print(*prediction.notes, *(f"Skipped: {cause}" for cause in prediction.skipped.values()), sep="\n")
     for name in list(prediction.results)[:_MAX_FILES_SHOWN]:
-        print(f"\n{visible(name)}")
+        print(f"\n{remove_invisible(name)}")
         for title, text in summarize_file(prediction, name).items():
-            lines = [visible(line) for line in text.splitlines()]
+            lines = [remove_invisible(line) for line in text.splitlines()]
             print(f"  {title}:", *lines, sep="\n    " if len(lines) > 1 else " ")
     if len(prediction.results) > _MAX_FILES_SHOWN:
         print(f"\nThese are the first {_MAX_FILES_SHOWN} of {len(prediction.results):,} files.")

@@ -10,7 +10,7 @@ import typer
 from hub_release.cli import options
 from hub_release.cli.printing import print_json, print_table
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.progress import size
+from hub_release.core.progress import format_size
 
 app = typer.Typer()
 
@@ -45,7 +45,7 @@ def export(
         for fp32, int8 in zip(record.scores.get("fp32", ()), record.scores.get("int8", ()), strict=True)
     ]
     if as_json:
-        print_json({"files": record.kept, "tasks": tasks})
+        print_json({"files": record.graphs, "tasks": tasks})
         return
     rows = [
         [task["task"], f"{task['fp32']:.1f}", f"{task['int8']:.1f}", f"{task['agreement']:.1f}"]
@@ -63,10 +63,10 @@ def export(
             )
     if not tasks:
         print(f"The rows of {folder} are not known here, so int8 cannot be checked, and is not written.")
-    elif "int8" not in record.kept:
+    elif "int8" not in record.graphs:
         print("int8 is too far from fp32, so it is not kept.")
-    for precision, name in record.kept.items():
-        print(f"{precision}: {folder / name}, {size((folder.expanduser() / name).stat().st_size)}")
+    for precision, name in record.graphs.items():
+        print(f"{precision}: {folder / name}, {format_size((folder.expanduser() / name).stat().st_size)}")
 
 
 @app.command(rich_help_panel="Releasing")
@@ -129,12 +129,12 @@ def publish(  # noqa: PLR0913
             )
             shown_texts.update(upload.texts)
     rows = [
-        (upload.repo_id, upload.repo_type, len(upload.files), size(upload.bytes), upload.status)
+        (upload.repo_id, upload.repo_type, len(upload.files), format_size(upload.bytes), upload.status)
         for upload in release.repos
     ]
     print_table(("repository", "type", "files", "size", "status"), rows)
     noun = "repositories" if len(rows) > 1 else "repository"
-    total = size(sum(upload.bytes for upload in release.repos))
+    total = format_size(sum(upload.bytes for upload in release.repos))
     print(f"\n{len(rows)} {'public' if public else 'private'} {noun}, {total}, with the tag {tag}.")
     if dry_run:
         print("A dry run: nothing was uploaded.")

@@ -6,13 +6,13 @@ from dataclasses import asdict
 from itertools import combinations
 
 from hub_release.analysis.compare import Comparison
-from hub_release.analysis.gaps import sentence
-from hub_release.analysis.render import GAP, interval_text, latex_table
-from hub_release.analysis.scores import Ranking, summarize
+from hub_release.analysis.gaps import describe_gap
+from hub_release.analysis.render import EMPTY_CELL, interval_text, latex_table
+from hub_release.analysis.scores import Ranking, build_rankings
 from hub_release.analysis.standings import Standing, paper_table, standings, tie_legend, tie_marks
 from hub_release.analysis.tables import comparison_table, score_table
 from hub_release.artifacts.results import Result
-from hub_release.classify.mistakes import class_scores
+from hub_release.classify.mistakes import score_classes
 from hub_release.cli.printing import print_class_scores, print_json, print_table
 
 _TERMINAL_WIDTH = 80
@@ -31,9 +31,12 @@ def print_evaluation(results: Sequence[Result], requested: Sequence[Result], by_
     if by_class:
         for result in requested:
             seed = "" if result.protocol.deterministic else f", seed {result.seed}"
-            print_class_scores(f"{result.model} on {result.task}{seed}", class_scores(result))
+            print_class_scores(
+                f"{result.model} on {result.task}{seed}",
+                score_classes(result, result.gold, result.predictions),
+            )
     requested_models = {result.model for result in requested}
-    for ranking in summarize(results):
+    for ranking in build_rankings(results):
         all_standings = standings(ranking)
         _print_task_scores(ranking)
         print("\nLaTeX:", latex_table(paper_table(ranking, all_standings)), sep="\n")
@@ -43,7 +46,7 @@ def print_evaluation(results: Sequence[Result], requested: Sequence[Result], by_
         if 1 < len(requested_standings) <= _MAX_MODELS_COMPARED_IN_PAIRS:
             print()
             for higher, lower in combinations(requested_standings, 2):
-                print(sentence(lower.model, higher.model, higher.evaluated.gaps[lower.model]))
+                print(describe_gap(lower.model, higher.model, higher.evaluated.gaps[lower.model]))
         for standing in requested_standings:
             _print_standing(standing)
 
@@ -52,7 +55,7 @@ def print_evaluation_json(results: Sequence[Result], requested: Sequence[Result]
     """Print the scores and standings of the requested models, and the baselines' scores, as JSON."""
     keys = {"model", "task", "seed", "score", "metric", "demo"}
     requested_models = {result.model for result in requested}
-    all_standings = [standing for ranking in summarize(results) for standing in standings(ranking)]
+    all_standings = [standing for ranking in build_rankings(results) for standing in standings(ranking)]
     print_json(
         {
             "results": [result.model_dump(include=keys) for result in requested],
@@ -101,7 +104,7 @@ def _print_ranking(all_standings: Sequence[Standing]) -> None:
             f"{rank}. {standing.model}",
             f"{standing.average:.1f}",
             interval_text(standing.interval),
-            marks[standing.model] or GAP,
+            marks[standing.model] or EMPTY_CELL,
         ]
         for rank, standing in enumerate(all_standings, 1)
     ]

@@ -8,7 +8,7 @@ import typer
 from hub_release.cli import options
 from hub_release.cli.printing import print_json
 from hub_release.core.errors import InputError
-from hub_release.core.progress import say, size
+from hub_release.core.progress import format_size, say
 from hub_release.tasks.options import TableOptions
 
 app = typer.Typer()
@@ -112,12 +112,13 @@ def evaluate(  # noqa: PLR0913
 
 def _list_released_names() -> list[str]:
     """Return the names of the released checkpoints, and say how large a download they are."""
+    from hub_release.artifacts.models import FP32_BYTES
     from hub_release.artifacts.registry import load_registry
 
     registry = load_registry()
     names = [name for name, model in registry.models.items() if model.repo_id]
-    fp32_bytes = 4 * registry.parameters * len(names)
-    say(f"The {len(names)} released checkpoints are a download of about {size(fp32_bytes)}, unless cached.")
+    size = format_size(FP32_BYTES * registry.parameters * len(names))
+    say(f"The {len(names)} released checkpoints are a download of about {size}, unless cached.")
     return names
 
 

@@ -10,7 +10,7 @@ import typer
 from hub_release.cli import options
 from hub_release.cli.printing import print_json, print_table
 from hub_release.core.errors import InputError
-from hub_release.core.progress import counted, duration, size
+from hub_release.core.progress import format_count, format_duration, format_size
 from hub_release.tasks.options import TableOptions
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def run(  # noqa: PLR0913
             }
         )
         return
-    summary = f"Ran {counted(len(outcome.ran), 'step')}" if outcome.ran else "Nothing to do"
+    summary = f"Ran {format_count(len(outcome.ran), 'step')}" if outcome.ran else "Nothing to do"
     print(f"{summary} in {outcome.out}.")
     if until is None:
         _print_findings(outcome)
@@ -69,7 +69,7 @@ def _print_findings(outcome: "StudyRun") -> None:
     from hub_release.artifacts.layout import Layout
 
     study = Layout(outcome.out).study()
-    model = study.release.recommended or study.asked[0].model
+    model = study.release.recommended or study.questions_or_default[0].model
     verdict = next((verdict for verdict in outcome.verdicts if verdict.model == model), outcome.verdicts[-1])
     table = verdict_table(verdict)
     print_table(table.columns, table.rows, f"\nVerdict ({'demo figures' if study.demo else 'measured'})")
@@ -104,15 +104,15 @@ def plan_command(
 
 
 def _format_step(step: "PlannedStep") -> dict[str, str]:
-    download = size(step.download) if step.download else ""
+    download = format_size(step.download) if step.download else ""
     return {
         "step": step.name,
         "state": step.state,
         "tokens": "" if step.tokens is None else _format_tokens(step.tokens),
-        "time": duration(step.seconds) if step.seconds else "",
+        "time": format_duration(step.seconds) if step.seconds else "",
         "GPUs": str(step.gpus or ""),
         "download": "unknown" if step.download is None else download,
-        "disk": size(step.disk),
+        "disk": format_size(step.disk),
         "why": step.reason or "",
     }
 
@@ -133,15 +133,15 @@ def _print_totals(plan: "Plan") -> None:
         total = _format_tokens(sum(count or 0 for count in token_counts))
         amount = "an unknown number of" if None in token_counts else f"about {total}"
         pretraining = f"pretrain on {amount} tokens, and " if token_counts else ""
-        print(f"The rest {pretraining}need about {size(plan.disk_needed)} of disk at their peak.")
+        print(f"The rest {pretraining}need about {format_size(plan.disk_needed)} of disk at their peak.")
     if plan.cache_needed:
-        print(f"Downloads add about {size(plan.cache_needed)} to the Hugging Face cache.")
+        print(f"Downloads add about {format_size(plan.cache_needed)} to the Hugging Face cache.")
     if plan.seconds_on_cluster:
         gpu_hours = sum(step.gpus * (step.seconds or 0) for step in pending) / 3600
         print(
             "With the resources under `slurm` and no queue, they take about "
-            f"{duration(plan.seconds_on_cluster)}, {gpu_hours:,.0f} GPU-hours and "
-            f"{size(plan.disk_needed_on_cluster)} of disk.\n"
+            f"{format_duration(plan.seconds_on_cluster)}, {gpu_hours:,.0f} GPU-hours and "
+            f"{format_size(plan.disk_needed_on_cluster)} of disk.\n"
             "Times rest on assumed rates for A100s, and are not measured."
         )
 

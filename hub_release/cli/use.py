@@ -12,7 +12,7 @@ import typer
 from hub_release.cli import options
 from hub_release.cli.printing import print_json, print_notes, print_table
 from hub_release.core.errors import InputError
-from hub_release.core.progress import say, size
+from hub_release.core.progress import format_size, say
 
 app = typer.Typer()
 
@@ -32,7 +32,7 @@ def list_command(as_json: options.Json = False) -> None:
         (
             f"{model.name} *" if model.recommended else model.name,
             model.repo_id or "never released",
-            f"~{size(model.estimated_bytes)}" if model.estimated_bytes else "",
+            f"~{format_size(model.estimated_bytes)}" if model.estimated_bytes else "",
             "" if model.reported_average is None else f"{model.reported_average:.1f}",
             model.description,
         )

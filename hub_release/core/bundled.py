@@ -23,19 +23,21 @@ def bundled_names(folder: str, suffix: str = ".yaml") -> list[str]:
     return sorted(path.stem for path in bundled(folder).glob(f"*{suffix}"))
 
 
-def find(what: str, name: str | Path, folder: str, base_dir: Path = Path(), suffix: str = ".yaml") -> Path:
+def find_file(
+    what: str, name: str | Path, folder: str, config_dir: Path = Path(), suffix: str = ".yaml"
+) -> Path:
     """Find a shipped file by its name, such as `tcfd` or `disclosure/tcfd`, or a user's file by its path.
 
     Args:
         what: The kind of file, for the message, such as "task".
         folder: The shipped folder to look in.
-        base_dir: The folder from which a relative path starts.
+        config_dir: The folder from which a relative path starts.
     """
     names = bundled_names(folder, suffix)
     names += [f"{path.parent.name}/{path.stem}" for path in bundled(folder).glob(f"*/*{suffix}")]
     if str(name) in names:
         return bundled(folder) / f"{name}{suffix}"
-    path = base_dir / Path(name).expanduser()
+    path = config_dir / Path(name).expanduser()
     if path.is_file():
         return path.resolve()
     raise InputError(f"There is no bundled {what} '{name}' and no file {path}. {suggest(str(name), names)}")

@@ -18,6 +18,13 @@ Parser = TypeVar("Parser", bound=Callable[..., Any])
 _parse_cache: ContextVar[dict[Any, Any] | None] = ContextVar("parse_cache", default=None)
 
 
+def cache_folder() -> Path:
+    """Return our folder in the Hugging Face assets cache."""
+    from huggingface_hub import constants
+
+    return Path(constants.HF_ASSETS_CACHE, "hub-release")
+
+
 def hash_file(path: Path) -> str:
     """Return the SHA-256 of a file's content."""
     with path.open("rb") as file:
@@ -71,7 +78,7 @@ def write_atomically(path: Path, content: str | bytes | Iterable[bytes]) -> None
 
 
 @contextmanager
-def exclusive(lock: Path, refusal: str) -> Iterator[None]:
+def file_lock(lock: Path, refusal: str) -> Iterator[None]:
     """Hold a file lock for the block, or raise InputError with `refusal` if another process has it.
 
     The system releases the lock however the process ends.
@@ -92,8 +99,8 @@ def exclusive(lock: Path, refusal: str) -> Iterator[None]:
 
 
 @contextmanager
-def parsing_once() -> Iterator[None]:
-    """Turn on the cache of `parsed_once` functions for a block that changes no file."""
+def caching_reads() -> Iterator[None]:
+    """Turn on the cache of `cached_read` functions for a block that changes no file."""
     token = _parse_cache.set({})
     try:
         yield
@@ -101,8 +108,8 @@ def parsing_once() -> Iterator[None]:
         _parse_cache.reset(token)
 
 
-def parsed_once(parse: Parser) -> Parser:
-    """Decorate a function that reads a file, so that its results are cached inside `parsing_once`."""
+def cached_read(parse: Parser) -> Parser:
+    """Decorate a function that reads a file, so that its results are cached inside `caching_reads`."""
 
     @wraps(parse)
     def cached_parse(*arguments: Any) -> Any:

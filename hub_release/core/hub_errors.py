@@ -8,7 +8,7 @@ from time import sleep
 from typing import TypeVar
 
 from hub_release.core.errors import HubReleaseError, InputError, StepError, first_line
-from hub_release.core.progress import duration, say
+from hub_release.core.progress import format_duration, say
 
 LOG_IN = "Run `hf auth login`, or set HF_TOKEN."
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -70,12 +70,12 @@ def describe_fault(error: BaseException) -> str:
     return {None: "does not answer", 429: "limits requests"}.get(status, f"fails with status {status}")
 
 
-def retry_download(
-    request: Callable[[], Response], is_worth_it: Callable[[BaseException], bool] = _is_broken_transfer
+def retry(
+    request: Callable[[], Response], is_transient: Callable[[BaseException], bool] = _is_broken_transfer
 ) -> Response:
     """Call `request` until it succeeds: for about eight minutes of outage, and two hours of rate limits.
 
-    Only errors for which `is_worth_it` holds are retried. The default does not wait for a missing network.
+    Only errors for which `is_transient` holds are retried. The default does not wait for a missing network.
     """
     outage_waits = iter(_OUTAGE_WAITS)
     rate_limited_seconds = 0
@@ -83,7 +83,7 @@ def retry_download(
         try:
             return request()
         except Exception as error:
-            if not is_worth_it(error):
+            if not is_transient(error):
                 raise
             if http_status(error) == 429:
                 wait = _rate_limit_wait(error)
@@ -92,7 +92,7 @@ def retry_download(
                 wait = next(outage_waits, 0)
             if not wait or rate_limited_seconds > _LONGEST_RATE_LIMIT:
                 raise
-            say(f"  The Hub {describe_fault(error)}. Trying again in {duration(wait)}.")
+            say(f"  The Hub {describe_fault(error)}. Trying again in {format_duration(wait)}.")
         sleep(wait)
 
 

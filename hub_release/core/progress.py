@@ -10,7 +10,7 @@ from functools import cache
 from hub_release.core.errors import InputError
 
 _SECONDS_BETWEEN_LINES = 15.0
-UNASKED_SECONDS = 3600  # longer work needs --yes
+MAX_SECONDS_WITHOUT_YES = 3600  # longer work needs --yes
 
 # Each listener is called with the current stage's description and the share of all work that is done.
 listeners: list[Callable[[str, float], None]] = []
@@ -29,7 +29,7 @@ def say_once(message: str) -> None:
     say(message)
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Format a time in seconds, minutes or hours."""
     if seconds < 90:
         return f"{seconds:.0f} s"
@@ -38,13 +38,13 @@ def duration(seconds: float) -> str:
 
 def announce_cost(work: str, seconds: float, yes: bool, cheaper: str) -> None:
     """Say how long `work` will take. Over an hour is refused without `yes`, and `cheaper` is offered."""
-    estimate = f"{work} will take about {duration(seconds)} on this machine."
-    if seconds > UNASKED_SECONDS and not yes:
+    estimate = f"{work} will take about {format_duration(seconds)} on this machine."
+    if seconds > MAX_SECONDS_WITHOUT_YES and not yes:
         raise InputError(f"{estimate} Pass --yes to go ahead, or try {cheaper}.")
     say(estimate)
 
 
-def size(count: float) -> str:
+def format_size(count: float) -> str:
     """Format a number of bytes in kB, MB, GB or TB."""
     for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
         if count >= scale:
@@ -52,7 +52,7 @@ def size(count: float) -> str:
     return f"{count / 1e3:.0f} kB"
 
 
-def counted(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
     """Format a count with its noun, as in "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -100,5 +100,5 @@ class Progress:
         line = f"  {self.label}: {self.done:,}"
         if self.total:
             seconds_per_unit = (now - self._started_at) / (self.done - self._done_at_start)
-            line += f"/{self.total:,}, {duration(seconds_per_unit * (self.total - self.done))} left"
+            line += f"/{self.total:,}, {format_duration(seconds_per_unit * (self.total - self.done))} left"
         say(f"{line}, {note}" if note else line)

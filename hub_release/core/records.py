@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from hub_release import __version__
 from hub_release.core.errors import DamagedFile, InputError
-from hub_release.core.files import hash_file, hash_value, parsed_once, write_atomically
+from hub_release.core.files import cached_read, hash_file, hash_value, write_atomically
 from hub_release.core.settings import Record, parse
 
 MANIFEST = "manifest.json"
@@ -39,7 +39,7 @@ class Stored(Record):
         return content
 
     @classmethod
-    @parsed_once
+    @cached_read
     def read(cls, path: Path) -> Self:
         """Read a record of this or an earlier format. Raise DamagedFile if the file is unusable."""
         try:
@@ -96,7 +96,7 @@ class Upstream(Record):
     """The state of a step at the time when a later step used its output."""
 
     fingerprint: str
-    content: str  # see `Manifest.content`
+    content: str  # see `Manifest.output_hash`
 
 
 class Manifest(Stored):
@@ -120,7 +120,7 @@ class Manifest(Stored):
         return cls.read(folder / MANIFEST)
 
     @property
-    def content(self) -> str:
+    def output_hash(self) -> str:
         """One hash of all the output."""
         return hash_value({name: record.sha256 for name, record in self.outputs.items()})
 

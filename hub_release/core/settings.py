@@ -67,7 +67,7 @@ def parse(model: type[Schema], content: Any, origin: str | Path) -> Schema:
         raise InputError(f"{origin}: {_describe_problem(model, problems[0])}") from error
 
 
-def load(model: type[Schema], path: Path) -> Schema:
+def load_settings(model: type[Schema], path: Path) -> Schema:
     """Read a YAML file, and validate it against `model`."""
     return parse(model, read_yaml(path), path)
 

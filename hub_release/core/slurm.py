@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from hub_release.core.errors import InputError, StepError, suggest
-from hub_release.core.progress import counted, say
+from hub_release.core.progress import format_count, say
 from hub_release.core.records import Stored
 from hub_release.core.settings import Record, Settings
 from hub_release.core.signals import Stopped
@@ -81,8 +81,11 @@ def run_jobs(jobs: Sequence[Job], root: Path, remedy: str) -> None:
 
     `remedy` is a sentence that says where to correct the resources, if Slurm refuses them.
     """
-    jobs_by_id = submit(jobs, root, remedy)
-    say(f"Submitted {counted(len(jobs), 'job')}, with logs in {root / _FOLDER}. Ctrl-C does not cancel them.")
+    jobs_by_id = submit_jobs(jobs, root, remedy)
+    say(
+        f"Submitted {format_count(len(jobs), 'job')}, with logs in {root / _FOLDER}. "
+        "Ctrl-C does not cancel them."
+    )
     try:
         failures = _follow(jobs_by_id, root)
     except (Stopped, KeyboardInterrupt):
@@ -92,7 +95,7 @@ def run_jobs(jobs: Sequence[Job], root: Path, remedy: str) -> None:
         raise StepError(f"{' '.join(failures)} Finished work is kept: run again to submit the rest.")
 
 
-def submit(jobs: Sequence[Job], root: Path, remedy: str) -> dict[str, Job]:
+def submit_jobs(jobs: Sequence[Job], root: Path, remedy: str) -> dict[str, Job]:
     """Submit all the jobs or none, and return them by their ids."""
     import submitit
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hub_release.core.errors import StepError
-from hub_release.core.files import exclusive, files_under, hash_value
+from hub_release.core.files import file_lock, files_under, hash_value
 from hub_release.core.migrations import recorded_files
 from hub_release.core.outputs import names_under, refuse_foreign, replace_outputs, replaceable_files
 from hub_release.core.records import MANIFEST, FileRecord, Manifest, Upstream, library_versions
@@ -86,7 +86,7 @@ class Step:
         """Return the present state of each finished step that this one needs, by name."""
         manifests = {step.name: step.manifest() for step in self.needs}
         return {
-            name: Upstream(fingerprint=manifest.fingerprint, content=manifest.content)
+            name: Upstream(fingerprint=manifest.fingerprint, content=manifest.output_hash)
             for name, manifest in manifests.items()
             if manifest
         }
@@ -104,7 +104,7 @@ def why_stale(step: Step, manifest: Manifest) -> str | None:
     for need in step.needs:
         current = need.manifest()
         used = manifest.upstream.get(need.name)
-        if current and used and used.content != current.content and not need.ignore_content_changes:
+        if current and used and used.content != current.output_hash and not need.ignore_content_changes:
             return f"{need.name} was made again, with another result"
     for name, record in manifest.outputs.items():
         path = step.folder / name
@@ -159,7 +159,7 @@ def execute(step: Step, work_root: Path) -> Manifest:
     """Run a step under `work_root`, add its manifest, and only then put the output in its place."""
     scratch = scratch_folder(step, work_root)
     refusal = f"Another run is making {step.folder}. Wait for it to end, or choose another --out."
-    with exclusive(scratch.with_name(f"{scratch.name}.lock"), refusal):
+    with file_lock(scratch.with_name(f"{scratch.name}.lock"), refusal):
         try:
             return _run_and_record(step, scratch)
         except OSError as error:

@@ -6,9 +6,9 @@ from typing import Any
 
 import yaml
 
-from hub_release.core.bundled import find, is_bundled
+from hub_release.core.bundled import find_file, is_bundled
 from hub_release.core.errors import InputError
-from hub_release.core.files import parsed_once
+from hub_release.core.files import cached_read
 from hub_release.core.text import open_text
 
 MAX_CHARACTERS = 1_000_000
@@ -70,7 +70,7 @@ def _error_at(node_or_event: Any, cause: str) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=cause, problem_mark=node_or_event.start_mark)
 
 
-@parsed_once
+@cached_read
 def read_yaml(path: Path, as_written: bool = False) -> Content:
     """Read a YAML file that holds a mapping.
 
@@ -99,11 +99,11 @@ def read_yaml(path: Path, as_written: bool = False) -> Content:
 def read_lineage(path: Path, what: str, folder: str, read: Callable[[Path], Content]) -> list[Content]:
     """Read a file and each one that it `extends`, and return their contents, the furthest ancestor first.
 
-    `what` and `folder` say where a parent is looked up, as for `bundled.find`.
+    `what` and `folder` say where a parent is looked up, as for `bundled.find_file`.
     """
     contents = {path: dict(read(path))}
     while (parent := contents[path].pop("extends", None)) is not None:
-        path = find(what, str(parent), folder, path.parent)
+        path = find_file(what, str(parent), folder, path.parent)
         if path in contents:
             raise InputError(f"{path} extends itself. Correct its 'extends' key.")
         contents[path] = dict(read(path))

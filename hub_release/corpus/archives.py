@@ -9,7 +9,7 @@ from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 
 from hub_release.core.errors import InputError
-from hub_release.readers.repair import printable
+from hub_release.readers.repair import replace_surrogates
 
 _MAX_COMPRESSION_RATIO = 100  # text compresses about fivefold, and a zip bomb a thousandfold
 _MAX_NAME_CHARACTERS = 50  # a file system allows 255 bytes
@@ -36,7 +36,7 @@ def unpack(file: Path, label: str, folder: Path) -> Iterator[tuple[str, Path | I
             return
         times_seen = Counter[str]()
         for index, member in enumerate(members):
-            member_label = printable("/".join([label, *_path_parts(member)]))
+            member_label = replace_surrogates("/".join([label, *_path_parts(member)]))
             times_seen[member_label] += 1
             if times_seen[member_label] > 1:
                 member_label += f" ({times_seen[member_label]})"

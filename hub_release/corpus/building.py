@@ -11,7 +11,7 @@ from joblib import cpu_count
 from hub_release.classify.data import held_out_passages, task_passages
 from hub_release.core.errors import HubReleaseError, InputError, StepError
 from hub_release.core.files import files_under
-from hub_release.core.hub_errors import hub_errors, is_network_fault, retry_download
+from hub_release.core.hub_errors import hub_errors, is_network_fault, retry
 from hub_release.core.steps import Facts
 from hub_release.corpus.curation import curate
 from hub_release.corpus.datasheet import DataSheet
@@ -30,7 +30,7 @@ from hub_release.tasks.task import Task
 _BYTES_PER_WORKER = 5_000_000  # less input does not repay the start of a process
 
 
-def filter_chain(
+def build_filter_chain(
     settings: CorpusSettings,
     keywords: Path | None,
     benchmarks: Sequence[Task],
@@ -84,7 +84,7 @@ def build_from_hub(chain: FilterChain, work: Path, workers: int | None) -> Facts
         return curate(shards, chain, work, workers=workers, notes=[f"Streamed from {source}."])
 
     with _broken_stream_as_step_error(work), hub_errors(f"the dataset {settings.dataset}"):
-        sheet = retry_download(stream, is_worth_it=is_network_fault)
+        sheet = retry(stream, is_transient=is_network_fault)
     return _manifest_facts(sheet, workers) | {"source": source}
 
 

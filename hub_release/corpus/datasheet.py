@@ -10,7 +10,7 @@ from hub_release.artifacts.markdown import pipe_table
 from hub_release.core.records import Stored
 from hub_release.core.settings import Record
 from hub_release.corpus.documents import CHARACTERS_PER_TOKEN, count_tokens
-from hub_release.readers.repair import printable
+from hub_release.readers.repair import replace_surrogates
 
 MAX_SAMPLES = 8  # for each filter
 _SAMPLE_CHARACTERS = 300
@@ -80,7 +80,9 @@ class Tally:
         """Keep the start of a removed text, unless the filter has enough samples."""
         samples = self.samples.setdefault(filter_name, [])
         if len(samples) < MAX_SAMPLES:
-            samples.append(Dropped(id=document_id, reason=reason, text=printable(text[:_SAMPLE_CHARACTERS])))
+            samples.append(
+                Dropped(id=document_id, reason=reason, text=replace_surrogates(text[:_SAMPLE_CHARACTERS]))
+            )
 
     def drop(self, filter_name: str, document_id: str, text: str, reason: str = "") -> None:
         """Count a dropped document, and offer it as a sample."""
@@ -89,7 +91,7 @@ class Tally:
 
     def skip(self, file: str, cause: str) -> None:
         """Record something that could not be read."""
-        self.skipped.append(Skipped(file=file, cause=printable(cause)))
+        self.skipped.append(Skipped(file=file, cause=replace_surrogates(cause)))
 
     def add(self, other: "Tally") -> None:
         """Add the counts of another part of the input."""

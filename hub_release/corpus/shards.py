@@ -16,11 +16,9 @@ from hub_release.corpus.archives import unpack
 from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.documents import Document, group_by_size
 from hub_release.corpus.settings import CorpusSettings
-from hub_release.readers.documents.back_matter import without_back_matter
-from hub_release.readers.documents.paragraphs import MAX_FILE_MB, XML_SUFFIXES, read_prose
-from hub_release.readers.documents.unread import unread_notes
-from hub_release.readers.repair import printable
-from hub_release.readers.tables.formats import BATCH_ROWS, is_table, open_table, parquet_file
+from hub_release.readers.documents.bodies import read_bodies
+from hub_release.readers.repair import replace_surrogates
+from hub_release.readers.tables.formats import BATCH_ROWS, is_table, open_parquet_file, open_table
 from hub_release.readers.tables.table import (
     Table,
     UnusedRows,
@@ -39,8 +37,6 @@ Shard = Callable[[], Iterable[Part]]
 
 PART_BYTES = 2_000_000
 MAX_PARTS_PER_PARQUET = 32  # each part reads the file's footer again
-_EXCLUDED_ROLES = ("navigation", "contents", "garbled")
-_MIN_SENTENCE_WORDS = 8
 
 
 def local_shards(sources: Mapping[str, Path], settings: CorpusSettings, scratch: Path) -> Iterator[Shard]:
@@ -107,7 +103,7 @@ def parquet_parts(label: str, location: Path | str, text_columns: Sequence[str])
     """Cut a parquet file, at a path or a URL, into runs of row groups that the workers read themselves."""
     names = []
     try:
-        with parquet_file(location) as parquet:
+        with open_parquet_file(location) as parquet:
             names = parquet.schema_arrow.names
             groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
         if not text_columns and len(names) == 1:
@@ -131,31 +127,13 @@ def parquet_parts(label: str, location: Path | str, text_columns: Sequence[str])
             size = 0
 
 
-def read_bodies(
-    path: Path, max_file_mb: float = MAX_FILE_MB, on_unread: Callable[[Sequence[str]], None] = lambda _: None
-) -> dict[str, str]:
-    """Read the documents of a file that is no table, without references, declarations or figures' labels.
-
-    Returns the texts by their names. `on_unread` is given the notes on what could not be read.
-    """
-    bodies = {}
-    for prose in read_prose(path, max_file_mb):
-        on_unread(unread_notes(prose.empty_pages, prose.garbled_pages, prose.unread))
-        paragraphs = [block.text for block in prose.pieces if block.role not in _EXCLUDED_ROLES]
-        if path.suffix.lower() not in XML_SUFFIXES:
-            paragraphs = list(without_back_matter(paragraphs))
-        if prose.pieces:
-            bodies[prose.name] = "\n\n".join(_remove_fragments(paragraphs) if prose.pages else paragraphs)
-    if not bodies:
-        raise InputError(f"{path} holds no text.")
-    return bodies
-
-
 def _list_files(sources: Mapping[str, Path], scratch: Path) -> Iterator[tuple[str, Path | InputError]]:
     """Yield the label and the path of each file and each member of an archive, or an error in its place."""
     for name, source in sources.items():
         for file in files_under(source):
-            label = printable(name if file == source else f"{name}/{file.relative_to(source).as_posix()}")
+            label = replace_surrogates(
+                name if file == source else f"{name}/{file.relative_to(source).as_posix()}"
+            )
             if file.suffix.lower() == ".zip":
                 yield from unpack(file, label, scratch / hash_value(label)[:16])
             else:
@@ -201,7 +179,7 @@ def _read_row_groups(
     unused = UnusedRows()
     row = rows_before
     try:
-        with parquet_file(location) as parquet:
+        with open_parquet_file(location) as parquet:
             for batch in parquet.iter_batches(BATCH_ROWS, list(groups), [column], use_threads=False):
                 for cell in batch.column(0).to_pylist():
                     row += 1
@@ -236,21 +214,3 @@ def _labelled_message(error: InputError, location: Path | str, label: str) -> st
     """Return the error's message, with the file's label in place of a path that only this machine has."""
     message = str(error).replace(str(location), label, 1)
     return message if label in message else f"{label}: {message}"
-
-
-def _remove_fragments(paragraphs: list[str]) -> list[str]:
-    """Keep sentences, and the headings that have one among the next two paragraphs."""
-    is_sentence = [_is_sentence(paragraph) for paragraph in paragraphs]
-    return [
-        paragraph
-        for index, paragraph in enumerate(paragraphs)
-        if is_sentence[index] or (_could_be_heading(paragraph) and any(is_sentence[index + 1 : index + 3]))
-    ]
-
-
-def _could_be_heading(text: str) -> bool:
-    return sum(map(str.isalpha, text)) > max(3, len(text) / 2) and not text[0].islower()
-
-
-def _is_sentence(text: str) -> bool:
-    return len(text.split()) >= _MIN_SENTENCE_WORDS and sum(map(str.isalpha, text)) > len(text) * 0.4

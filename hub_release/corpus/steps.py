@@ -10,15 +10,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from hub_release.classify.data import task_identity
-from hub_release.core.bundled import find
+from hub_release.core.bundled import find_file
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
-from hub_release.core.settings import load
+from hub_release.core.settings import load_settings
 from hub_release.core.steps import Facts, Step, finished_settings
 from hub_release.corpus.documents import CHARACTERS_PER_TOKEN
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.synthesis.prompts import Prompts
-from hub_release.tasks.sources import fetch_pinned, task_inputs
+from hub_release.tasks.downloads import fetch_pinned
+from hub_release.tasks.sources import task_inputs
 from hub_release.tasks.task import Download, Task
 
 VERSION = 1
@@ -35,7 +36,7 @@ class CorpusContext:
     """What the corpora of one study share."""
 
     root: Path = Path()  # `sources` are relative to it
-    base_dir: Path = Path()  # keyword and prompt files are relative to it
+    config_dir: Path = Path()  # keyword and prompt files are relative to it
     benchmarks: Sequence[Task] = ()  # their texts are removed
     data: Path | None = None  # may hold copies of the benchmarks and of pinned downloads
 
@@ -57,20 +58,24 @@ def corpus_step(
     sources = _label_sources(settings, context.root)
     inputs = {f"sources/{label}": path for label, path in sources.items() if isinstance(path, Path)}
     if settings.keywords:
-        inputs["keywords"] = find("keyword list", settings.keywords, KEYWORDS, context.base_dir, ".tsv")
+        inputs["keywords"] = find_file(
+            "keyword list", settings.keywords, KEYWORDS, context.config_dir, ".tsv"
+        )
     for task in context.benchmarks:
         for key, path in task_inputs(task, context.data).items():
             inputs[f"benchmarks/{task.name}/{key}"] = path
     if isinstance(seeds, Path):
         inputs |= {f"seeds/{path.name}": path for path in sorted(seeds.glob("*.parquet"))}
-    prompts = _load_prompts(settings.prompts, context.base_dir) if settings.server else None
+    prompts = _load_prompts(settings.prompts, context.config_dir) if settings.server else None
 
     def run(work: Path) -> Facts:
         from hub_release.corpus import building
 
         local_sources = _local_sources(settings, context.root)
         keywords = inputs.get("keywords")
-        chain = building.filter_chain(settings, keywords, context.benchmarks, context.data, local_sources)
+        chain = building.build_filter_chain(
+            settings, keywords, context.benchmarks, context.data, local_sources
+        )
         if prompts:
             assert seeds is not None, "seeds_from needs its corpus"
             seed_folder = seeds if isinstance(seeds, Path) else seeds.folder
@@ -167,8 +172,8 @@ def _benchmark_identity(task: Task, data: Path | None, finished: dict[str, Any] 
     return task_identity(task, data)
 
 
-def _load_prompts(name: str, base_dir: Path) -> Prompts:
-    return load(Prompts, find("prompt file", name, PROMPTS, base_dir))
+def _load_prompts(name: str, config_dir: Path) -> Prompts:
+    return load_settings(Prompts, find_file("prompt file", name, PROMPTS, config_dir))
 
 
 def _label_sources(settings: CorpusSettings, root: Path) -> dict[str, Path | Download]:

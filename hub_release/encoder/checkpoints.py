@@ -179,7 +179,7 @@ def _require_head(folder: Path, model_classes: Any, head: str, action: str) -> N
         )
 
 
-def load_classifier(
+def load_sequence_classifier(
     folder: Path,
     labels: Sequence[str] | None = None,
     problem_type: str = "single_label_classification",
@@ -242,11 +242,11 @@ def _reinitialize_head(model: Any) -> None:
 
 def load_as_saved(folder: Path, trust_remote_code: bool = False) -> Any:
     """Load the classifier or the masked language model that the checkpoint is, or else its bare encoder."""
-    loaders: dict[str, Any] = {"classifier": load_classifier, "masked-lm": load_masked_lm}
+    loaders: dict[str, Any] = {"classifier": load_sequence_classifier, "masked-lm": load_masked_lm}
     return loaders.get(model_kind(folder), load_encoder)(folder, trust_remote_code=trust_remote_code)
 
 
-def load_stock(folder: Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
+def load_model_and_tokenizer(folder: Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
     """Return the model as it was saved, in evaluation mode, and its tokenizer."""
     return load_as_saved(folder, trust_remote_code).eval(), load_tokenizer(folder, trust_remote_code)
 

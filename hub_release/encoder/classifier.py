@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from hub_release.core.errors import InputError
-from hub_release.encoder.checkpoints import load_classifier, load_encoder
+from hub_release.encoder.checkpoints import load_encoder, load_sequence_classifier
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model, ModelTokenizer
 from hub_release.encoder.tokens import token_count
@@ -38,19 +38,19 @@ class Features:
     _cache: dict[Input, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def embeddings(cls, model: Model, max_length: int | None) -> Self:
+    def load(cls, model: Model, max_length: int | None) -> Self:
         """Load a model's encoder, to embed each input as the mean of its final states."""
         tokenizer = model.tokenizer(max_length)
         encoder = load_encoder(model.folder, model.trust_remote_code)
         return cls(tokenizer, Engine(encoder, model.runtime.repeatable()))
 
-    def of(self, inputs: Sequence[Input]) -> np.ndarray:
+    def embed(self, inputs: Sequence[Input]) -> np.ndarray:
         """Return the inputs' embeddings, as (inputs, hidden_size)."""
         if uncached := self._uncached(inputs):
             self._cache.update(zip(uncached, self.engine.embed(self.tokenizer(uncached)), strict=True))
         return np.stack([self._cache[row] for row in inputs])
 
-    def seconds_for(self, inputs: Sequence[Input]) -> float:
+    def estimate_seconds(self, inputs: Sequence[Input]) -> float:
         """Estimate how long it will take to embed these inputs."""
         tokens = token_count(self.tokenizer(self._uncached(inputs)))
         return tokens * self.engine.seconds_per_token(training=False)
@@ -66,11 +66,11 @@ def new_classifier(model: Model, tasks: Sequence[Task], seed: int) -> Any:
     """
     torch.manual_seed(seed)
     labels = tasks[0].labels
-    kind = tasks[0].rules
+    kind = tasks[0].kind_rules
     if len(tasks) > 1:
         labels = [f"{task.name}:{label}" for task in tasks for label in task.labels]
         kind = TASK_KINDS["multilabel"]  # or a stock pipeline would take one softmax over all tasks
-    classifier = load_classifier(model.folder, labels, kind.problem_type, model.trust_remote_code)
+    classifier = load_sequence_classifier(model.folder, labels, kind.problem_type, model.trust_remote_code)
     _find_output_layer(classifier)  # a head that cannot be calibrated is refused before it is trained
     return classifier
 

@@ -205,7 +205,7 @@ class Engine:
         """Return the mean of each document's final states, as (documents, hidden_size)."""
         return self._infer(self._forward.mean_pooled, documents, "embeddings")
 
-    def keep_frozen_states(self, documents: Sequence[Tokens], layers: int) -> None:
+    def cache_frozen_states(self, documents: Sequence[Tokens], layers: int) -> None:
         """Cache the output of the lowest `layers`, if it fits, so that they need not run in every epoch.
 
         Those layers and the embeddings must be frozen, and have no dropout.
@@ -227,8 +227,8 @@ class Engine:
         self.model.eval()
         self.within_memory(cacheable, fill_cache)
 
-    def forget_frozen_states(self) -> None:
-        """Free the cache that `keep_frozen_states` filled."""
+    def clear_frozen_states(self) -> None:
+        """Free the cache that `cache_frozen_states` filled."""
         if isinstance(self._forward, PackedForward):
             self._forward.frozen_states.clear()
 

@@ -27,7 +27,7 @@ from torch.nn import functional as F
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import say_once
 
-_WIDE = 256  # a model with a smaller hidden size is narrow
+_MIN_WIDE_HIDDEN_SIZE = 256  # a model with a smaller hidden size is narrow
 
 _CPU_MICRO_BATCH_TOKENS = 2_048
 _MIN_MICRO_BATCH_TOKENS = 256
@@ -121,7 +121,7 @@ def _cpu_name() -> str:
 
 def is_narrow(hidden_size: int | None) -> bool:
     """Return whether a model is too narrow to gain from several threads, or from casting to bf16."""
-    return bool(hidden_size and hidden_size < _WIDE)
+    return bool(hidden_size and hidden_size < _MIN_WIDE_HIDDEN_SIZE)
 
 
 def use_one_thread(enabled: bool) -> None:

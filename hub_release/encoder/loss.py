@@ -25,13 +25,13 @@ class TaskLoss:
     @classmethod
     def weighted(cls, task: Task, labels: Labels, power: float) -> Self:
         """Weight each class by its inverse frequency in `labels`, raised to `power`."""
-        counts = task.rules.indicators(labels, len(task.labels)).sum(axis=0)
-        if task.rules.is_multilabel:
+        counts = task.kind_rules.indicators(labels, len(task.labels)).sum(axis=0)
+        if task.kind_rules.is_multilabel:
             weights = (np.maximum(len(labels) - counts, 1) / np.maximum(counts, 1)) ** power
         else:
             weights = np.maximum(counts, 1) ** -float(power)
             weights *= counts.sum() / (weights @ counts)  # so that the rows' weights average 1
-        return cls(task.rules.is_multilabel, torch.tensor(weights, dtype=torch.float32))
+        return cls(task.kind_rules.is_multilabel, torch.tensor(weights, dtype=torch.float32))
 
     @property
     def target_columns(self) -> int:
@@ -50,7 +50,7 @@ class TaskLoss:
         return total / len(weights)
 
 
-def summed_loss(losses: Sequence[TaskLoss], logits: Tensor, targets: Tensor) -> Tensor:
+def multitask_loss(losses: Sequence[TaskLoss], logits: Tensor, targets: Tensor) -> Tensor:
     """Sum the loss over rows and tasks. A row counts only for the tasks that label it."""
     logits_by_task = logits.split([len(loss.weights) for loss in losses], dim=1)
     targets_by_task = targets.split([loss.target_columns for loss in losses], dim=1)

@@ -14,7 +14,9 @@ MASK_RATE = 0.15
 MAX_LENGTH = 256
 
 
-def fixed_masks(tokenizer: Any, texts: Sequence[str], max_tokens: float, max_length: int) -> list[Masked]:
+def sample_masked_examples(
+    tokenizer: Any, texts: Sequence[str], max_tokens: float, max_length: int
+) -> list[Masked]:
     """Mask a sample of about `max_tokens` of the texts, the same each time, so that losses are comparable."""
     rng = np.random.default_rng(0)
     distinct_texts = sorted(set(texts))

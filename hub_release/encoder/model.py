@@ -24,7 +24,7 @@ _DEFAULT_WINDOW = 512
 class Model:
     """A local checkpoint, and the settings to run it with.
 
-    Each of its files is hashed once, or never if `hashed` already has its record.
+    Each of its files is hashed once, or never if `file_records` already has its record.
     """
 
     def __init__(
@@ -32,14 +32,14 @@ class Model:
         local_model: LocalModel,
         runtime: Runtime | None = None,
         trust_remote_code: bool = False,
-        hashed: Mapping[Path, FileRecord] | None = None,
+        file_records: Mapping[Path, FileRecord] | None = None,
     ) -> None:
         self.name = local_model.name
         self.folder = local_model.folder
         self.source = local_model.source
         self.runtime = runtime or Runtime()
         self.trust_remote_code = trust_remote_code
-        self._file_records = dict(hashed or {})
+        self._file_records = dict(file_records or {})
         self._tokenizers: dict[int | None, ModelTokenizer] = {}
 
     @cached_property
@@ -64,7 +64,7 @@ class Model:
             self._tokenizers[max_length] = ModelTokenizer(self, max_length)
         return self._tokenizers[max_length]
 
-    def forget_tokens(self) -> None:
+    def clear_tokenizers(self) -> None:
         """Free the tokenizers and their caches."""
         self._tokenizers.clear()
 
@@ -91,11 +91,11 @@ class ModelTokenizer:
         self.max_length = max_length
         limits = (self.stock.model_max_length, max_positions(self._config) or 0)
         self.window = min((limit for limit in limits if 0 < limit < _NO_LIMIT), default=_DEFAULT_WINDOW)
-        self.known: dict[Input, Tokens] = {}  # the cache
+        self.cache: dict[Input, Tokens] = {}
 
     def __call__(self, inputs: Sequence[Input]) -> list[Tokens]:
         """Tokenise inputs, each of which is a text and the second text of its pair, if any."""
-        uncached = [row for row in dict.fromkeys(inputs) if row not in self.known]
+        uncached = [row for row in dict.fromkeys(inputs) if row not in self.cache]
         singles = [(text, second) for text, second in uncached if not second]
         pairs = [(text, second) for text, second in uncached if second]
         encode = partial(tokenize, self.stock, max_length=self.max_length, window=self.window)
@@ -109,8 +109,8 @@ class ModelTokenizer:
                 f"The tokenizer in {self._folder} gives the token {highest_id}, but the model has only "
                 f"{vocab_size:,} embeddings. Save the model's own tokenizer, or resize its embeddings."
             )
-        self.known.update(zip([*singles, *pairs], documents, strict=True))
-        return [self.known[row] for row in inputs]
+        self.cache.update(zip([*singles, *pairs], documents, strict=True))
+        return [self.cache[row] for row in inputs]
 
 
 def max_positions(config: Mapping[str, Any]) -> int | None:

@@ -10,7 +10,7 @@ import torch
 
 from hub_release.artifacts.models import read_config
 from hub_release.core.errors import InputError, first_line
-from hub_release.encoder.checkpoints import load_classifier, load_tokenizer, save_tokenizer
+from hub_release.encoder.checkpoints import load_sequence_classifier, load_tokenizer, save_tokenizer
 from hub_release.encoder.padded import PaddedForward, pad_inputs
 from hub_release.encoder.tokens import dummy_input
 
@@ -39,7 +39,9 @@ def try_pretraining(model: Any) -> None:
 def try_fine_tuning(folder: Path) -> None:
     """Refuse a checkpoint that cannot be given a classifier's head, or cannot be run under one."""
     with torch.random.fork_rng(devices=[]):
-        PaddedForward(load_classifier(folder, labels=["no", "yes"]))  # building it runs the model once
+        PaddedForward(
+            load_sequence_classifier(folder, labels=["no", "yes"])
+        )  # building it runs the model once
 
 
 def try_saving_tokenizer(folder: Path, trust_remote_code: bool = False) -> None:

@@ -8,16 +8,18 @@ import numpy as np
 
 from hub_release.artifacts.models import tokenizer_folder
 from hub_release.artifacts.results import DataRecord
-from hub_release.classify.data import Split, Splits, TaskData, load_task_data
+from hub_release.classify.data import Split, SplitRule, TaskData, load_task_data
 from hub_release.classify.examples import TaskLoader
 from hub_release.classify.splits import make_splits, shuffle_split
 from hub_release.core.errors import HubReleaseError
 from hub_release.core.progress import say
 from hub_release.tasks.leakage import conflicting_rows, exact_duplicates, input_key, similar_rows
+from hub_release.tasks.loading import load_requested_tasks
 from hub_release.tasks.options import TableOptions
 from hub_release.tasks.rows import read_rows
 from hub_release.tasks.sources import data_folder, find_source
-from hub_release.tasks.task import Task, requested_tasks, suite_tasks
+from hub_release.tasks.suites import suite_tasks
+from hub_release.tasks.task import Task
 
 DEFAULT_TOKENIZER = "answerdotai/ModernBERT-base"
 _BATCH_ROWS = 1000
@@ -65,7 +67,7 @@ class Audit:
 def audit_tasks(
     tasks: Any = None,
     data: str | Path | None = None,
-    splits: Splits = "paper",
+    splits: SplitRule = "paper",
     tokenizer: str | None = None,
     max_length: int = 512,
     **table_options: Any,
@@ -83,7 +85,7 @@ def audit_tasks(
     """
     folder = data_folder(data)
     options = TableOptions(**table_options)
-    chosen_tasks = requested_tasks(suite_tasks("paper") if tasks is None else tasks, options)
+    chosen_tasks = load_requested_tasks(suite_tasks("paper") if tasks is None else tasks, options)
     loaded = [_load_rows(task, folder, splits, options.folds) for task in chosen_tasks]
     try:
         stock_tokenizer = _load_tokenizer(tokenizer or DEFAULT_TOKENIZER)
@@ -102,7 +104,7 @@ def audit_tasks(
     ]
 
 
-def _load_rows(task: Task, data: Path | None, splits: Splits, folds: int | None) -> TaskData:
+def _load_rows(task: Task, data: Path | None, splits: SplitRule, folds: int | None) -> TaskData:
     """Load the rows that a run would score, but with any given splits as they are, leaks included."""
     if task.train and "test" in find_source(task, data).files:
         return load_task_data(task.model_copy(update={"as_published": True}), data, splits)

@@ -11,7 +11,7 @@ from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import model_folder
 from hub_release.classify.runs import Run
 from hub_release.core.errors import InputError
-from hub_release.core.settings import load, parse
+from hub_release.core.settings import load_settings, parse
 from hub_release.core.slurm import Job, Resources, refuse_if_queued, run_jobs
 from hub_release.core.slurm_job import requeuing
 from hub_release.encoder.runtime import Runtime
@@ -21,7 +21,7 @@ from hub_release.evaluation.scoring import Scoring
 def load_resources(resources: str | Path | dict[str, Any] | None, runtime: Runtime | None) -> Resources:
     """Read what each job asks for. Unless they say, it gets one GPU if the cluster has any."""
     if isinstance(resources, str | Path):
-        loaded = load(Resources, Path(resources).expanduser())
+        loaded = load_settings(Resources, Path(resources).expanduser())
     else:
         loaded = parse(Resources, resources or {}, "resources")
     if loaded.nodes > 1:

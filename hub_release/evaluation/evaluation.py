@@ -10,25 +10,27 @@ from typing import Any
 
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import LocalModel, weights_hash
-from hub_release.artifacts.results import BASELINES, Result, folder_note, model_folder
+from hub_release.artifacts.results import BASELINES, Result, model_folder, model_path_file
 from hub_release.classify.baselines import Baseline, as_model, find_model
-from hub_release.classify.data import Splits, TaskData
-from hub_release.classify.examples import TaskLoader, fitted_together
+from hub_release.classify.data import SplitRule, TaskData
+from hub_release.classify.examples import TaskLoader, group_by_classifier
 from hub_release.classify.mistakes import ERRORS, write_errors
 from hub_release.classify.protocols import Protocol, load_protocol, seed_list, with_options
 from hub_release.classify.runs import Run
 from hub_release.core.errors import InputError
-from hub_release.core.files import exclusive, write_atomically
-from hub_release.core.progress import announce_cost, counted, say
+from hub_release.core.files import file_lock, write_atomically
+from hub_release.core.progress import announce_cost, format_count, say
 from hub_release.core.slurm import Executor, check_executor
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.evaluation.cluster import load_resources, score_on_cluster
 from hub_release.evaluation.kept_classifiers import keep_classifiers
 from hub_release.evaluation.scoring import Scoring, refuse_seen_rows
+from hub_release.tasks.loading import load_requested_tasks, load_tasks
 from hub_release.tasks.options import TableOptions
 from hub_release.tasks.sources import data_folder
-from hub_release.tasks.task import Task, load_tasks, requested_tasks, suite_tasks
+from hub_release.tasks.suites import suite_tasks
+from hub_release.tasks.task import Task
 
 
 def evaluate_models(  # noqa: PLR0913
@@ -40,7 +42,7 @@ def evaluate_models(  # noqa: PLR0913
     protocol: str | Path = "fast",
     seeds: int | None = None,
     epochs: int | None = None,
-    splits: Splits = "paper",
+    splits: SplitRule = "paper",
     save_model: bool = False,
     yes: bool = False,
     trust_remote_code: bool = False,
@@ -85,12 +87,15 @@ def evaluate_models(  # noqa: PLR0913
     _check_probe_options(chosen_protocol, seeds, save_model)
     _check_executor_options(executor, resources is not None, save_model)
     job_resources = load_resources(resources, runtime) if executor == "slurm" else None
-    chosen_tasks = requested_tasks(tasks, options)
+    chosen_tasks = load_requested_tasks(tasks, options)
     if suite or not chosen_tasks:
         chosen_tasks = load_tasks([*suite_tasks(suite or chosen_protocol.default_suite), *chosen_tasks])
 
     loader = TaskLoader(data_folder(data), splits, options.folds)
-    groups = [loader.rows(group, chosen_protocol) for group in fitted_together(chosen_tasks, chosen_protocol)]
+    groups = [
+        loader.task_data(group, chosen_protocol)
+        for group in group_by_classifier(chosen_tasks, chosen_protocol)
+    ]
     task_data = list(chain(*groups))
 
     layout = Layout(Path(out).expanduser())
@@ -179,9 +184,9 @@ def _lock_models(models: Sequence[Model], layout: Layout) -> Iterator[None]:
         for model in models:
             folder = model_folder(layout.results, model.name)
             refusal = f"Another run is making {folder}. Wait for it to end, or choose another --out."
-            locks.enter_context(exclusive(layout.work / f"evaluate-{folder.name}.lock", refusal))
+            locks.enter_context(file_lock(layout.work / f"evaluate-{folder.name}.lock", refusal))
             if not (model.source or isinstance(model, Baseline)):
-                write_atomically(folder_note(layout, model.name), bytes(model.folder.resolve()))
+                write_atomically(model_path_file(layout, model.name), bytes(model.folder.resolve()))
         yield
 
 
@@ -200,7 +205,7 @@ def _announce_runs(scorings: Sequence[Scoring], yes: bool) -> None:
     if runs[0].finetunes and runs[0].protocol.name != "fast":
         cheaper_options = f"--protocol fast, {cheaper_options}"
     seconds = sum(scoring.estimate_seconds() for scoring in scorings)
-    announce_cost(counted(pending_count, "run"), seconds, yes, cheaper_options)
+    announce_cost(format_count(pending_count, "run"), seconds, yes, cheaper_options)
 
 
 def _select_tasks(results: Sequence[Result], tasks: Sequence[Task]) -> list[Result]:

@@ -7,7 +7,7 @@ from hub_release.artifacts.classifiers import record_file
 from hub_release.artifacts.layout import Layout
 from hub_release.classify.fitting import Fitter
 from hub_release.classify.runs import Run
-from hub_release.core.progress import announce_cost, counted, say
+from hub_release.core.progress import announce_cost, format_count, say
 from hub_release.evaluation.training import train_run
 
 
@@ -19,13 +19,13 @@ def keep_classifiers(runs: Sequence[Run], layout: Layout, yes: bool) -> None:
             Fitter(run.model, run.protocol, layout.work, keep_network=True).estimate([run]).seconds
             for run in pending
         )
-        work = f"Training {counted(len(pending), 'classifier')}"
+        work = f"Training {format_count(len(pending), 'classifier')}"
         announce_cost(work, seconds, yes, "fewer models, --seeds or tasks")
     for run in runs:
         folder = _classifier_folder(run, layout)
         if run in pending:
             train_run(run, folder, yes)
-            run.model.forget_tokens()
+            run.model.clear_tokenizers()
         results = run.read_results(Layout(folder).results)
         if results:
             run.write_results(results, layout.results)

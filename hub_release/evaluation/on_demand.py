@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
-from huggingface_hub import constants
 
 from hub_release.artifacts.classifiers import record_file
 from hub_release.artifacts.models import read_config
@@ -18,14 +17,17 @@ from hub_release.classify.runs import Run
 from hub_release.classify.saving import task_layout
 from hub_release.classify.sources import ClassifierSource, find_classifier
 from hub_release.core.errors import DamagedFile, InputError
+from hub_release.core.files import cache_folder
 from hub_release.core.progress import say, stage
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.evaluation.scoring import refuse_seen_rows
 from hub_release.evaluation.training import TRAINING_PROTOCOL, train_run
 from hub_release.tasks.kinds import TASK_KINDS
+from hub_release.tasks.loading import load_task, load_tasks
 from hub_release.tasks.sources import data_folder
-from hub_release.tasks.task import Task, load_task, load_tasks, suites
+from hub_release.tasks.suites import suites
+from hub_release.tasks.task import Task
 
 
 def load_or_train(
@@ -75,14 +77,14 @@ def _plan_run(encoder: Model, tasks: Sequence[str | Path], data: Path | None) ->
     protocol = load_protocol(TRAINING_PROTOCOL)
     chosen_tasks = _with_conditions(load_tasks(tasks or predict_defaults().tasks))
     for task in chosen_tasks:
-        if task.rules.reads_pairs:
+        if task.kind_rules.reads_pairs:
             raise InputError(
                 f"The task '{task.name}' reads pairs of texts, and predict has single paragraphs."
             )
     running_order([task_layout(task) for task in chosen_tasks])  # refuses a condition that can never hold
     try:
         with stage("Fetching the labelled texts", 0, 0.1):
-            task_data = TaskLoader(data).rows(chosen_tasks, protocol)
+            task_data = TaskLoader(data).task_data(chosen_tasks, protocol)
     except InputError as error:
         raise InputError(
             f"{encoder.name} is an encoder, and training it needs labelled rows. {error}"
@@ -103,7 +105,7 @@ def _with_conditions(tasks: list[Task]) -> list[Task]:
 
 def _train_once(run: Run, yes: bool) -> Path:
     """Find the run's classifier in the cache, or train it there."""
-    cache = Path(constants.HF_ASSETS_CACHE, "hub-release", "classifiers")
+    cache = cache_folder() / "classifiers"
     folder = cache / run.fingerprint[:16]
     try:
         cache.mkdir(parents=True, exist_ok=True)

@@ -12,10 +12,10 @@ from hub_release.artifacts.results import Result, mark_current, model_folder
 from hub_release.classify.baselines import Baseline
 from hub_release.classify.data import Split, TaskData
 from hub_release.classify.fitting import Fitter
-from hub_release.classify.runs import Cost, Run
+from hub_release.classify.runs import FitCost, Run
 from hub_release.classify.side_by_side import fit_in_workers, has_several_processors, seconds_side_by_side
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.progress import duration, say
+from hub_release.core.progress import format_duration, say
 from hub_release.encoder.model import Model
 
 _MAX_CHANCE_OVERLAP = 0.02  # this share of the rows may be in two datasets by chance
@@ -53,12 +53,12 @@ class Scoring:
                     self._finish(run)
         for run in self.pending:
             self._finish(run)
-        self.model.forget_tokens()
+        self.model.clear_tokenizers()
         self._fitter.forget_features()
         return [result for run in self.runs for result in self._results[run]]
 
     @cached_property
-    def _cost(self) -> Cost:
+    def _cost(self) -> FitCost:
         cost = self._fitter.estimate(self.pending)
         self._fitter.forget_features()  # or all the command's models would be in memory at once
         return cost
@@ -85,7 +85,9 @@ class Scoring:
         if not isinstance(self.model, Baseline):
             seconds = sum(result.seconds for result in results)
             if seconds >= 1:
-                say(f"  {run}: {fmean(result.score for result in results):.1f}, in {duration(seconds)}")
+                say(
+                    f"  {run}: {fmean(result.score for result in results):.1f}, in {format_duration(seconds)}"
+                )
             for result in results:
                 if result.is_constant:
                     say(f"  Warning: {run} gives every row of {result.task} the same answer.")

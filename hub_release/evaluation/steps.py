@@ -12,10 +12,10 @@ from hub_release.artifacts.classifiers import ClassifierRecord, check_classifier
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import LocalModel, model_inputs
 from hub_release.artifacts.registry import load_registry
-from hub_release.artifacts.results import BASELINES, evaluated, model_folder
+from hub_release.artifacts.results import BASELINES, model_folder, read_step_results
 from hub_release.classify.baselines import as_model, find_model
 from hub_release.classify.data import TaskData, task_identity
-from hub_release.classify.examples import TaskLoader, fitted_together
+from hub_release.classify.examples import TaskLoader, group_by_classifier
 from hub_release.classify.protocols import Protocol, load_protocol, seed_list
 from hub_release.classify.runs import VERSION, Run
 from hub_release.core.errors import DamagedFile, InputError
@@ -56,12 +56,12 @@ def evaluate_step(
 ) -> Step:
     """Build the step that scores a model under `name`. `model` is the step that makes it, or a MODEL."""
     chosen_seeds = seed_list(protocol, seeds)
-    groups = fitted_together(tasks, protocol)
+    groups = group_by_classifier(tasks, protocol)
     results_folder = context.layout.results
     folder = model_folder(results_folder, name)
 
     def load_groups() -> list[list[TaskData]]:
-        return [context.loader.rows(group, protocol) for group in groups]
+        return [context.loader.task_data(group, protocol) for group in groups]
 
     @cache
     def plan_runs() -> list[Run]:
@@ -120,7 +120,7 @@ def heads_step(name: str, model: Step, context: StudyContext, *, tasks: Sequence
 
     def train(work: Path) -> Facts:
         encoder = step_model(name, model, context.runtime)
-        task_data = context.loader.rows(tasks, protocol)
+        task_data = context.loader.task_data(tasks, protocol)
         refuse_seen_rows(encoder, task_data)
         run = Run(encoder, task_data, protocol, seed_list(protocol)[0], context.demo)
         _copy_if_unchanged(run, folder / _CLASSIFIER_FOLDER, work / _CLASSIFIER_FOLDER)
@@ -141,7 +141,7 @@ def heads_step(name: str, model: Step, context: StudyContext, *, tasks: Sequence
         needs=[model],
         inputs=_task_files(tasks, context),
         resumable=True,
-        check=lambda: context.loader.rows(tasks, protocol),
+        check=lambda: context.loader.task_data(tasks, protocol),
         slow_check=True,
     )
     return _as_finished_earlier(step) or step
@@ -152,8 +152,8 @@ def step_model(name: str, model: Step | str, runtime: Runtime) -> Model:
     if isinstance(model, str):
         return as_model(replace(find_model(model), name=name), runtime)
     manifest = model.manifest()
-    hashed = {model.folder / file: record for file, record in manifest.outputs.items()} if manifest else {}
-    return Model(LocalModel(name, model.folder), runtime, hashed=hashed)
+    records = {model.folder / file: record for file, record in manifest.outputs.items()} if manifest else {}
+    return Model(LocalModel(name, model.folder), runtime, file_records=records)
 
 
 def _copy_if_unchanged(run: Run, classifier: Path, target: Path) -> None:
@@ -207,8 +207,8 @@ def _has_earlier_splits(
     if not (folder / MANIFEST).is_file() or _SPLIT_RULE_KEY in Manifest.of(folder).settings:
         return False
     try:
-        scored_hashes = {result.data.hash for result in evaluated([folder])}
-        hashes = {data.record.hash for group in affected_groups for data in loader.rows(group, protocol)}
+        scored_hashes = {result.data.hash for result in read_step_results([folder])}
+        hashes = {data.record.hash for group in affected_groups for data in loader.task_data(group, protocol)}
     except InputError:  # running the step will say what is wrong
         return False
     return hashes <= scored_hashes
@@ -224,7 +224,7 @@ def _as_finished_earlier(step: Step) -> Step | None:
     return earlier_step if is_done(earlier_step) else None
 
 
-def classifier_folders(step: Step, tasks: Sequence[Task]) -> list[str]:
+def classifier_names(step: Step, tasks: Sequence[Task]) -> list[str]:
     """Name the classifiers of a heads step. An earlier release could make one for each task."""
     earlier_protocol = step.settings.get("protocol")
     if earlier_protocol and earlier_protocol["method"] != "multitask":

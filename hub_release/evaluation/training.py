@@ -26,15 +26,16 @@ from hub_release.classify.protocols import FineTuning, load_protocol, predict_de
 from hub_release.classify.runs import Run
 from hub_release.classify.saving import refresh_metadata, save_classifier, save_task_definitions
 from hub_release.core.errors import InputError
-from hub_release.core.files import exclusive
+from hub_release.core.files import file_lock
 from hub_release.core.outputs import refuse_foreign, replace_outputs
-from hub_release.core.progress import announce_cost, say, size
+from hub_release.core.progress import announce_cost, format_size, say
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
 from hub_release.evaluation.scoring import Scoring, refuse_seen_rows
+from hub_release.tasks.loading import load_requested_tasks, load_tasks
 from hub_release.tasks.options import TableOptions
 from hub_release.tasks.sources import data_folder
-from hub_release.tasks.task import Task, load_tasks, requested_tasks
+from hub_release.tasks.task import Task
 
 TRAINING_PROTOCOL = "fast"
 _WORK = ".train"
@@ -92,10 +93,10 @@ def train_classifier(  # noqa: PLR0913
         if not is_errors_file(errors_file):
             refuse_foreign(errors_file.parent, [], [errors_file.name])
 
-    chosen_tasks = requested_tasks(tasks, options) or load_tasks(predict_defaults().tasks)
+    chosen_tasks = load_requested_tasks(tasks, options) or load_tasks(predict_defaults().tasks)
     data = data_folder(data)
     folds = _default_folds(chosen_tasks, data) if options.folds is None else options.folds
-    task_data = TaskLoader(data, folds=folds).rows(chosen_tasks, chosen_protocol)
+    task_data = TaskLoader(data, folds=folds).task_data(chosen_tasks, chosen_protocol)
     encoder = Model(resolve_model(model), runtime, trust_remote_code)
     refuse_seen_rows(encoder, task_data)
 
@@ -128,7 +129,7 @@ def _write_wrong_rows(run: Run, out: Path, path: Path) -> None:
 
 def train_run(run: Run, out: Path, yes: bool = True) -> ClassifierRecord:
     """Make the run's classifier in `out`, unless it is there. Every command gets its classifiers this way."""
-    with exclusive(out / _LOCK, f"Another run is writing {out}. Wait for it, or choose another --out."):
+    with file_lock(out / _LOCK, f"Another run is writing {out}. Wait for it, or choose another --out."):
         record = (
             _reuse_classifier(run, out) if (out / CLASSIFIER).is_file() else _train_and_save(run, out, yes)
         )
@@ -167,8 +168,8 @@ def _train_and_save(run: Run, out: Path, yes: bool) -> ClassifierRecord:
     free_bytes = shutil.disk_usage(out).free
     if free_bytes < needed_bytes:
         raise InputError(
-            f"The classifier needs {size(needed_bytes)}, and the disk of {out} has {size(free_bytes)} "
-            "free. Free some space, or choose another --out."
+            f"The classifier needs {format_size(needed_bytes)}, and the disk of {out} has "
+            f"{format_size(free_bytes)} free. Free some space, or choose another --out."
         )
     work = f"Training on {max(len(data.train) for data in run.tasks):,} texts"
     announce_cost(work, cost.seconds, yes, "a smaller model, fewer rows or folds, or --max-length")

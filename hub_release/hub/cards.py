@@ -6,11 +6,11 @@ from typing import Any
 
 from huggingface_hub import DatasetCardData, EvalResult, ModelCardData
 
-from hub_release.analysis.scores import Ranking, protocol_first, summarize
+from hub_release.analysis.scores import Ranking, build_rankings, protocol_first
 from hub_release.artifacts.classifiers import LogitLayout, TaskRecord
 from hub_release.artifacts.exports import ExportRecord
 from hub_release.artifacts.models import class_labels, model_kind, read_config
-from hub_release.artifacts.release import Names, hub_id
+from hub_release.artifacts.release import RepoNames, hub_id
 from hub_release.artifacts.results import Result
 from hub_release.artifacts.snippets import DESCRIPTIONS, classifier_snippet, encoder_snippet
 from hub_release.artifacts.study import MASK, Release
@@ -32,7 +32,7 @@ def model_card(model: ModelRelease, export: ExportRecord | None = None) -> str:
     config = public_config(model.folder / "config.json", model.public_names)
     # A merged classifier has no record, and so no `model.tasks`, but its configuration still names its tasks.
     task_layouts = [public_layout(task, model.public_names) for task in LogitLayout.of(model.folder).tasks]
-    rankings = summarize(model.results, model.study.tasks if model.study else ())
+    rankings = build_rankings(model.results, model.study.tasks if model.study else ())
     example = model.release.example.replace(MASK, _mask_token(model.folder)) if kind == "masked-lm" else ""
     # Before a study is published, its cards' snippets load the model from the study's folder.
     source = model.repo_id if model.tag else f"checkpoints/{model.checkpoint.name}"
@@ -65,7 +65,7 @@ def model_card(model: ModelRelease, export: ExportRecord | None = None) -> str:
     )
 
 
-def dataset_card(repo_names: Names, results: Sequence[Result], viewer_file: str) -> str:
+def dataset_card(repo_names: RepoNames, results: Sequence[Result], viewer_file: str) -> str:
     """Return the card of a study's public results. `viewer_file` is the table that the Hub's viewer shows."""
     study = repo_names.study
     metadata = DatasetCardData(
@@ -75,7 +75,7 @@ def dataset_card(repo_names: Names, results: Sequence[Result], viewer_file: str)
         pretty_name=f"{study.title} results",
         configs=[{"config_name": "default", "data_files": viewer_file}],
     )
-    rankings = summarize(results, study.tasks)
+    rankings = build_rankings(results, study.tasks)
     return render(
         "results",
         metadata,

@@ -77,9 +77,9 @@ def load(name: str | Path, trust_remote_code: bool = False) -> tuple[Any, Any]:
     if model.source:
         say(f"Loading {model.source}")
 
-    from hub_release.encoder.checkpoints import load_stock
+    from hub_release.encoder.checkpoints import load_model_and_tokenizer
 
-    return load_stock(model.folder, trust_remote_code)
+    return load_model_and_tokenizer(model.folder, trust_remote_code)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -9,9 +9,9 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from hub_release.artifacts.lineage import hub_ancestors, manifest_of, parent_folders, token_folders
-from hub_release.artifacts.release import Names, hub_id
+from hub_release.artifacts.release import RepoNames, hub_id
 from hub_release.core.records import Manifest
-from hub_release.merge.recipes import BASE, MergeRecipe, formula
+from hub_release.merge.recipes import BASE, MergeRecipe, format_formula
 from hub_release.public.names import PublicNames
 
 
@@ -58,7 +58,7 @@ class Checkpoint:
     is_foreign: bool = False  # a study took it from the Hub, and calls it by another name
 
     @classmethod
-    def of(cls, folder: Path, repo_names: Names | None, public_names: PublicNames) -> Self:
+    def of(cls, folder: Path, repo_names: RepoNames | None, public_names: PublicNames) -> Self:
         """Read a checkpoint's lineage. Without `repo_names`, its models and corpora get neutral names."""
         manifest = manifest_of(folder)
         facts = CheckpointFacts.model_validate(manifest.facts if manifest else {})
@@ -73,7 +73,7 @@ class Checkpoint:
         parents = [read_parent(name) for name in facts.sources or local_parents]
         if repo_names:
             name = folder.name
-            repo_id = repo_names.home(name)
+            repo_id = repo_names.hub_id_of(name)
         else:
             repo_id = None if facts.converted else hub_id(facts.source)
             name = repo_id or public_names.neutral("model", str(folder))
@@ -124,7 +124,7 @@ class Checkpoint:
     @property
     def formula(self) -> str | None:
         """A merge's recipe, written as an equation."""
-        return formula(self.facts.recipe) if self.facts.recipe else None
+        return format_formula(self.facts.recipe) if self.facts.recipe else None
 
 
 def hub_ids(sources: Iterable[str]) -> list[str]:

@@ -13,7 +13,7 @@ from hub_release.core.hub_errors import (
     is_network_fault,
     is_server_fault,
     network_cause,
-    retry_download,
+    retry,
 )
 
 
@@ -35,7 +35,7 @@ def call_hub(what: str, request: Callable[[], Response], connected: bool = True)
     is_transient = is_network_fault if connected else is_server_fault
     with hub_errors(what):
         try:
-            return retry_download(request, is_transient)
+            return retry(request, is_transient)
         except Exception as error:
             if is_transient(error):
                 raise StepError(

@@ -16,7 +16,7 @@ from hub_release.artifacts.exports import ExportRecord
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.lineage import manifest_of
 from hub_release.artifacts.models import EXPORT, has_adapter, read_config, resolve_model
-from hub_release.artifacts.release import BENCHMARKS, Benchmarks, Names, check_license
+from hub_release.artifacts.release import BENCHMARKS, Benchmarks, RepoNames, check_license
 from hub_release.artifacts.results import (
     CurrentWeights,
     Result,
@@ -27,7 +27,7 @@ from hub_release.artifacts.results import (
 from hub_release.artifacts.spreadsheet import csv_text
 from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import InputError
-from hub_release.core.files import parsing_once
+from hub_release.core.files import caching_reads
 from hub_release.core.hub_errors import HUB_ID
 from hub_release.core.outputs import names_under
 from hub_release.core.progress import say, say_once
@@ -47,7 +47,7 @@ _SCORE_COLUMNS = ("model", "task", "protocol", "seed", "metric", "score", "test_
 _GENERATED_CARD_MARK = b"\nWritten by hub-release from "  # the last line of model.md.jinja starts so
 
 
-@parsing_once()
+@caching_reads()
 def model_contents(folder: Path, repo_id: str, tag: str, options: CardOptions) -> Repo:
     """Build the repository of a model that is released by itself."""
     check_tag(tag)
@@ -63,7 +63,7 @@ def model_contents(folder: Path, repo_id: str, tag: str, options: CardOptions) -
     return repo.finalized(study="", tag=tag)
 
 
-@parsing_once()
+@caching_reads()
 def release_contents(layout: Layout, namespace: str, tag: str, space: SpaceKind) -> list[Repo]:
     """Build a study's repositories, each after those that it refers to."""
     check_tag(tag)
@@ -77,7 +77,7 @@ def release_contents(layout: Layout, namespace: str, tag: str, space: SpaceKind)
         for path, record in evaluation_outputs(result_folders(layout, study)).items()
     }
     public = PublicStudy.of(layout)
-    repo_names = Names.of(layout, public.record, namespace, tag)
+    repo_names = RepoNames.of(layout, public.record, namespace, tag)
 
     released = [variant for variant in variants if repo_names.is_released(variant)]
     models = [ModelRelease.of_variant(layout, repo_names, public.names, variant) for variant in released]
@@ -168,7 +168,7 @@ def card_metadata(path: Path) -> dict[str, Any]:
 
 
 def _dataset_repo(
-    layout: Layout, repo_names: Names, results: list[Result], result_files: dict[Path, Upload]
+    layout: Layout, repo_names: RepoNames, results: list[Result], result_files: dict[Path, Upload]
 ) -> Repo:
     """Build the dataset of a study's public results. `result_files` are the files of the local run."""
     files = {
@@ -201,7 +201,7 @@ def _score_row(result: Result) -> tuple[object, ...]:
     )  # fmt: skip
 
 
-def _space_repo(layout: Layout, repo_names: Names, variants: list[str], sdk: SpaceKind) -> Repo:
+def _space_repo(layout: Layout, repo_names: RepoNames, variants: list[str], sdk: SpaceKind) -> Repo:
     from hub_release.space.bundle import write_space
 
     with TemporaryDirectory() as scratch:
@@ -227,7 +227,7 @@ def _finished_variants(layout: Layout, study: StudyRecord) -> list[str]:
     ]
     checkpoints = {name: _finished_manifest(layout.checkpoint(name)) for name in variants}
     _check_distinct_weights(checkpoints)
-    content_by_step = {manifest.step: manifest.content for manifest in checkpoints.values()}
+    content_by_step = {manifest.step: manifest.output_hash for manifest in checkpoints.values()}
     for name in variants:
         _check_up_to_date(layout.checkpoint(name), content_by_step)
         if study.tasks:

@@ -5,19 +5,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeVar
 
-from hub_release.analysis.gaps import sentence
-from hub_release.analysis.scores import summarize
-from hub_release.analysis.verdicts import judge
+from hub_release.analysis.gaps import describe_gap
+from hub_release.analysis.scores import build_rankings
+from hub_release.analysis.verdicts import compare_with_base
 from hub_release.artifacts.classifiers import ClassifierRecord, LogitLayout, TaskRecord, record_file
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.lineage import manifest_of
 from hub_release.artifacts.models import weights_hash
-from hub_release.artifacts.release import Names, hub_id
-from hub_release.artifacts.results import Result, evaluated, load_results, model_folder, with_baselines
+from hub_release.artifacts.release import RepoNames, hub_id
+from hub_release.artifacts.results import (
+    Result,
+    load_results,
+    model_folder,
+    read_step_results,
+    with_baselines,
+)
 from hub_release.artifacts.study import Release, StudyRecord
 from hub_release.artifacts.verdicts import Verdict, claims_in, verdicts_in
 from hub_release.core.errors import InputError
-from hub_release.core.files import parsed_once
+from hub_release.core.files import cached_read
 from hub_release.core.hub_errors import HUB_ID
 from hub_release.core.progress import say
 from hub_release.hub.checkpoint import Checkpoint, hub_ids
@@ -52,19 +58,21 @@ class ModelRelease:
     classifier: ClassifierRecord | None = None
     results: Sequence[Result] = ()  # of exactly these weights
     verdict: Verdict | None = None
-    repo_names: Names | None = None  # of the study that it belongs to
+    repo_names: RepoNames | None = None  # of the study that it belongs to
     answers: Sequence[str] = ()  # the questions that its study asked about it, each with its answer
     options: CardOptions = CardOptions()
 
     @classmethod
-    def of_variant(cls, layout: Layout, repo_names: Names, public_names: PublicNames, variant: str) -> Self:
+    def of_variant(
+        cls, layout: Layout, repo_names: RepoNames, public_names: PublicNames, variant: str
+    ) -> Self:
         """Gather the facts of one of a study's checkpoints."""
         folder = layout.checkpoint(variant)
-        local_results = _of_weights(folder, evaluated([model_folder(layout.results, variant)]))
+        local_results = _of_weights(folder, read_step_results([model_folder(layout.results, variant)]))
         results = public_results(local_results, public_names)
         verdict = next(iter(_of_weights(folder, verdicts_in([layout.verdict(variant)]))), None)
         if verdict:
-            rankings = summarize(results, repo_names.study.tasks)
+            rankings = build_rankings(results, repo_names.study.tasks)
             text_kinds = [kind for ranking in rankings for kind in ranking.text_kinds]
             verdict = public_verdict(verdict, public_names, text_kinds)
         return cls(
@@ -81,7 +89,7 @@ class ModelRelease:
 
     @classmethod
     def of_classifier(
-        cls, layout: Layout, repo_names: Names, public_names: PublicNames, variant: str, head: str
+        cls, layout: Layout, repo_names: RepoNames, public_names: PublicNames, variant: str, head: str
     ) -> Self:
         """Gather the facts of a study's classifier, which is in the folder `head` of its variant's heads."""
         folder = layout.heads(variant) / head
@@ -158,7 +166,7 @@ class ModelRelease:
         return [ancestor for ancestor in hub_ids(ancestors) if ancestor != self.repo_id]
 
 
-@parsed_once
+@cached_read
 def weights_of(folder: Path) -> str:
     """Return the hash of a model's weights, from its manifest if that has it."""
     manifest = manifest_of(folder)
@@ -209,7 +217,9 @@ def _answers(layout: Layout, variant: str, public_names: PublicNames) -> list[st
             other = public_names.model(claim.a)
             # The stored answer names the other model, so it is written again if that name is private.
             answer = (
-                claim.answer if other == claim.a else sentence(other, variant, claim.gap, "On those tasks")
+                claim.answer
+                if other == claim.a
+                else describe_gap(other, variant, claim.gap, "On those tasks")
             )
             answers.append(f"{claim.question} {answer}")
     return answers
@@ -230,8 +240,8 @@ def _find_base_results(
 
 def _judge_against_base(model: str, results: Sequence[Result]) -> Verdict | None:
     """Judge the model against its base, in the first ranking in which both have an average."""
-    for ranking in summarize(results):
+    for ranking in build_rankings(results):
         pair = [ranking.models.get(name) for name in (model, _BASE)]
         if all(scores and scores.average for scores in pair):
-            return judge(model, ranking.models[model].weights, _BASE, {}, ranking)
+            return compare_with_base(model, ranking.models[model].weights, _BASE, {}, ranking)
     return None

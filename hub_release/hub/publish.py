@@ -14,7 +14,7 @@ from hub_release.artifacts.study import StudyRecord
 from hub_release.core.errors import HubReleaseError
 from hub_release.core.hub_errors import http_status
 from hub_release.core.outputs import names_under
-from hub_release.core.progress import say, size
+from hub_release.core.progress import format_size, say
 from hub_release.hub.client import call_hub, log_in
 from hub_release.hub.contents import SpaceKind, model_contents, release_contents
 from hub_release.hub.model_release import CardOptions
@@ -128,7 +128,8 @@ def _publish(repos: list[Repo], tag: str, public: bool, dry_run: bool) -> list[P
     for index, remote in enumerate(remotes):
         repo = remote.repo
         if not is_released[index]:
-            say(f"[{index + 1}/{len(repos)}] {repo.repo_id}: {len(repo.files)} files, {size(repo.size)}")
+            size = format_size(repo.size)
+            say(f"[{index + 1}/{len(repos)}] {repo.repo_id}: {len(repo.files)} files, {size}")
             repo = _upload(remote)
         published.append(_summarize(repo, "unchanged" if is_released[index] else "published"))
         if repo.space_sdk and (problem := space_problem(api, repo)):

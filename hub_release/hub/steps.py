@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.release import Names, check_license
-from hub_release.artifacts.results import evaluated, model_folder
+from hub_release.artifacts.release import RepoNames, check_license
+from hub_release.artifacts.results import model_folder, read_step_results
 from hub_release.artifacts.study import MASK, StudyRecord
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
@@ -34,8 +34,8 @@ def card_step(layout: Layout, study: StudyRecord, variant: str, needs: Sequence[
         from hub_release.public.records import public_study
 
         result_folders = [model_folder(layout.results, model) for model in (variant, *study.baselines)]
-        public_names = PublicNames.of_study(layout, study, evaluated(result_folders))
-        repo_names = Names.of(layout, public_study(study, public_names))
+        public_names = PublicNames.of_study(layout, study, read_step_results(result_folders))
+        repo_names = RepoNames.of(layout, public_study(study, public_names))
         model = ModelRelease.of_variant(layout, repo_names, public_names, variant)
         (work / "README.md").write_text(model_card(model), encoding="utf-8")
         return {"weights": model.checkpoint.facts.weights}

@@ -10,13 +10,13 @@ import jinja2
 import yaml
 from huggingface_hub import CardData
 
-from hub_release.analysis.verdicts import against_tfidf, verdict_table
+from hub_release.analysis.verdicts import describe_wins_over_tfidf, verdict_table
 from hub_release.artifacts.classifiers import TaskRecord
 from hub_release.artifacts.markdown import Markdown, escape
 from hub_release.artifacts.results import Result
 from hub_release.core.bundled import bundled
 from hub_release.core.hub_errors import HUB_ID
-from hub_release.core.progress import duration
+from hub_release.core.progress import format_duration
 from hub_release.hub.checkpoint import Checkpoint
 from hub_release.hub.remarks import for_readers
 from hub_release.public.records import PRIVATE_DATA
@@ -124,11 +124,11 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals["PRIVATE_DATA"] = PRIVATE_DATA
     environment.filters.update(
-        against_tfidf=against_tfidf,
+        wins_over_tfidf=describe_wins_over_tfidf,
         block=_code_block,
         code=_code,
         dataset_link=_dataset_link,
-        duration=duration,
+        duration=format_duration,
         for_readers=for_readers,
         keeps_best_epoch=_keeps_best_epoch,
         link=_link,

@@ -13,7 +13,7 @@ from huggingface_hub.utils import disable_progress_bars
 
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import ONNX_FILES, ONNX_TOKENIZER
-from hub_release.artifacts.release import DEFAULT_TAG, RELEASE, SUBMITTED, Names, ReleaseRecord
+from hub_release.artifacts.release import DEFAULT_TAG, RELEASE, SUBMITTED, ReleaseRecord, RepoNames
 from hub_release.artifacts.study import Release
 from hub_release.core.errors import InputError
 from hub_release.core.files import hash_file
@@ -54,7 +54,7 @@ def verify_release(
     repos = release_contents(layout, namespace, tag, "none")
     if study.tasks and space != "none":
         # No step makes the Space's files, so they are checked only against its own release.json.
-        repos.append(Repo(Names(study, namespace).space, "space", {}))
+        repos.append(Repo(RepoNames(study, namespace).space, "space", {}))
     not_found = f"{namespace} has no release {tag} of '{study.name}'. Check --namespace and --tag."
     return _verify(repos, study.name, tag, study.release.example, not_found)
 
@@ -187,9 +187,9 @@ def _output_problems(repo: Repo, original: Path, download: Path, text: str) -> I
 
 
 def _logits(folder: Path, text: str) -> np.ndarray:
-    from hub_release.encoder.checkpoints import load_stock
+    from hub_release.encoder.checkpoints import load_model_and_tokenizer
 
-    model, tokenizer = load_stock(folder)
+    model, tokenizer = load_model_and_tokenizer(folder)
     return model(**tokenizer(text, truncation=True, return_tensors="pt"))[0].numpy(force=True)
 
 

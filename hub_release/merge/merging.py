@@ -13,8 +13,8 @@ from hub_release.core.errors import StepError
 from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import disk_errors, save_checkpoint
 from hub_release.merge.methods import merge_weights
-from hub_release.merge.recipes import BASE, MergeRecipe, formula
-from hub_release.merge.search import held_out_by_all, search_weights
+from hub_release.merge.recipes import BASE, MergeRecipe, format_formula
+from hub_release.merge.search import keep_rows_unseen_by, search_weights
 from hub_release.merge.sources import LoadedModel, check_mergeable, find_conflict, task_vector_norm
 
 RECIPE_FILE = "mergekit_config.yml"
@@ -43,7 +43,7 @@ def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequ
     if recipe.weighting == "inverse-norm":
         recipe = recipe.with_weights(_inverse_norm_weights(norms))
     elif recipe.weighting == "search":
-        held_out = [held_out_by_all(task_data, [paths[name] for name in sources]) for task_data in tasks]
+        held_out = [keep_rows_unseen_by(task_data, [paths[name] for name in sources]) for task_data in tasks]
         search = search_weights(list(sources.values()), base, paths[target.name], held_out)
         recipe = recipe.with_weights(dict(zip(sources, search["weights"], strict=True)))
 
@@ -53,7 +53,7 @@ def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequ
         "weights": weights_hash(out),
         "parameters": target.model.num_parameters(),
         "method": recipe.merge_method,
-        "formula": formula(recipe),
+        "formula": format_formula(recipe),
         "sources": list(sources),
         "recipe": recipe.for_mergekit(),
         "delta_norms": norms,

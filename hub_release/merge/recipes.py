@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, NonNegativeInt
 
-from hub_release.core.bundled import find
+from hub_release.core.bundled import find_file
 from hub_release.core.errors import InputError
 from hub_release.core.settings import Settings, parse
 from hub_release.core.yaml_files import read_yaml
@@ -105,9 +105,9 @@ class MergeRecipe(Settings):
         return config
 
 
-def load_merge_recipe(name: str | Path, base_dir: Path = Path()) -> tuple[str, MergeRecipe]:
+def load_merge_recipe(name: str | Path, config_dir: Path = Path()) -> tuple[str, MergeRecipe]:
     """Load a bundled recipe or a file. Return its name, which is the file's stem, and the recipe."""
-    path = find("merge recipe", name, "training/merges", base_dir)
+    path = find_file("merge recipe", name, "training/merges", config_dir)
     content = read_yaml(path)
     for key, remedy in _UNSUPPORTED_KEYS.items():
         if isinstance(content, dict) and key in content:
@@ -124,7 +124,7 @@ def load_merge_recipe(name: str | Path, base_dir: Path = Path()) -> tuple[str, M
     return path.stem, recipe
 
 
-def formula(recipe: MergeRecipe) -> str:
+def format_formula(recipe: MergeRecipe) -> str:
     """Write the merge as a formula for its card. A merge that has no simple one is only named."""
     method = recipe.merge_method
     parameters = {

@@ -12,13 +12,13 @@ import torch
 from hub_release.artifacts.classifiers import LogitLayout, record_file, row_hash, training_hashes
 from hub_release.artifacts.models import class_labels, model_kind, read_config
 from hub_release.classify.data import Split, TaskData
-from hub_release.classify.splits import duplicates_of
+from hub_release.classify.splits import find_duplicates
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import Progress
 from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import load_as_saved, load_tokenizer
 from hub_release.encoder.engine import Engine
-from hub_release.encoder.masked_loss import MAX_LENGTH, fixed_masks, summed_losses, target_counts
+from hub_release.encoder.masked_loss import MAX_LENGTH, sample_masked_examples, summed_losses, target_counts
 from hub_release.encoder.model import max_positions
 from hub_release.encoder.tokens import tokenize
 from hub_release.merge.sources import LoadedModel
@@ -81,7 +81,7 @@ def search_weights(
     return facts | {"base": loss_or_score(measure_cost()) if base else None}
 
 
-def held_out_by_all(rows: TaskData, sources: Sequence[Path]) -> TaskData:
+def keep_rows_unseen_by(rows: TaskData, sources: Sequence[Path]) -> TaskData:
     """Return the task with validation rows that none of these classifiers was trained on."""
     hashes = {folder: training_hashes(folder) for folder in sources}
     if unknown := [folder for folder in sources if hashes[folder] is None and record_file(folder)]:
@@ -92,7 +92,7 @@ def held_out_by_all(rows: TaskData, sources: Sequence[Path]) -> TaskData:
     # A classifier from elsewhere is trusted to have left out the validation split, and nothing else.
     offered = Split.joined([rows.train, rows.validation] if all(hashes.values()) else [rows.validation])
     learnt = [row for row in (*rows.train.inputs, *rows.validation.inputs) if row_hash(row) in seen]
-    near = duplicates_of(learnt, offered.inputs)
+    near = find_duplicates(learnt, offered.inputs)
     held_out = offered.where(index not in near for index in range(len(offered)))
     if len(held_out) < min(_MIN_ROWS, len(rows.validation)) or not rows.task.can_score(held_out.labels):
         raise InputError(
@@ -162,7 +162,7 @@ def _training_loss(
     examples = []
     for rows in tasks:
         texts = [text for row in rows.train.inputs for text in row if text]
-        examples += fixed_masks(tokenizer, texts, _SAMPLE_TOKENS / len(tasks), limit)
+        examples += sample_masked_examples(tokenizer, texts, _SAMPLE_TOKENS / len(tasks), limit)
 
     def loss() -> Cost:
         mean = summed_losses(engine, examples).sum() / target_counts(examples).sum()
@@ -195,9 +195,11 @@ def _validation_score(
                 logits = engine.classify(docs)[:, columns]
             except StepError:  # they are not finite
                 return (math.inf,)
-            scores.append(task.score(gold, task.rules.decide(logits)))
+            scores.append(task.score(gold, task.kind_rules.decide(logits)))
             errors.append(
-                np.square(task.rules.probabilities(logits) - task.rules.indicators(gold, len(columns))).mean()
+                np.square(
+                    task.kind_rules.probabilities(logits) - task.kind_rules.indicators(gold, len(columns))
+                ).mean()
             )
         return -float(np.mean(scores)), float(np.mean(errors))
 

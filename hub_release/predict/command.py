@@ -9,7 +9,7 @@ from pathlib import Path
 from hub_release.classify.loading import Classifier
 from hub_release.classify.protocols import predict_defaults
 from hub_release.core.errors import InputError
-from hub_release.core.files import exclusive
+from hub_release.core.files import file_lock
 from hub_release.core.progress import stage
 from hub_release.encoder.runtime import Runtime
 from hub_release.evaluation.on_demand import load_or_train
@@ -20,7 +20,7 @@ from hub_release.predict.inputs import name_files, read_file
 from hub_release.predict.labelling import label_files
 from hub_release.predict.outputs import check_output_folder, is_output, make_record, write_outputs
 from hub_release.predict.questions import PassageSearch, all_questions
-from hub_release.predict.record import Prediction
+from hub_release.predict.record import PredictRecord
 
 
 def predict_documents(  # noqa: PLR0913
@@ -40,7 +40,7 @@ def predict_documents(  # noqa: PLR0913
     findings: str | Path | None = None,
     max_pages: int | None = None,
     link_pages: bool = True,
-) -> Prediction:
+) -> PredictRecord:
     """Label each paragraph, and write the findings as report.html, report.xlsx and CSV tables.
 
     Args:
@@ -83,7 +83,7 @@ def predict_documents(  # noqa: PLR0913
 
     if_locked = f"Another run is writing {out}. Wait for it, or choose another --out."
     # The temporary file has no name, so that no text stays behind even if the run is killed.
-    with exclusive(out / ".predict.lock", if_locked), tempfile.TemporaryFile(dir=out) as spool:
+    with file_lock(out / ".predict.lock", if_locked), tempfile.TemporaryFile(dir=out) as spool:
         read = partial(read_file, text_column=text_column, max_pages=max_pages or math.inf)
         with stage("Reading the documents", 0.05, 0.7):
             files, skipped = label_files(paths, read, classifier, cache, spool)

@@ -1,6 +1,6 @@
 """Compares the files in plain text, for the terminal and the workbook's first sheet."""
 
-from hub_release.predict.record import FileResults, Passage, Prediction, ShareCount
+from hub_release.predict.record import FileResults, Passage, PredictRecord, ShareCount
 
 TOY_WARNING = (
     "WARNING: this is a demo model, a toy. Its labels and their counts mean nothing, whatever its scores "
@@ -10,7 +10,7 @@ NO_SHARED_WORD = "No passage shares a word with the question. Try other words."
 SHOWN_TARGETS = 3
 
 
-def summarize_file(record: Prediction, file_name: str) -> dict[str, str]:
+def summarize_file(record: PredictRecord, file_name: str) -> dict[str, str]:
     """Return one file's part of the comparison, by heading: its first targets, best answers and counts."""
     results = record.results[file_name]
     targets = _describe_targets(results, total=record.targets[file_name])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from hub_release.classify.loading import Answers
-from hub_release.readers.documents.pieces import Role
+from hub_release.readers.documents.blocks import Role
 
 MIN_REPORT_WORDS = 1500  # a shorter document is a note or a pasted text, and not a report
 _MAX_SENTENCE_CHARACTERS = 1500

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from hub_release.classify.loading import Answers
 from hub_release.classify.task_info import TaskInfo
-from hub_release.core.bundled import find
+from hub_release.core.bundled import find_file
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.settings import Settings, parse
 from hub_release.core.yaml_files import read_lineage, read_yaml
@@ -55,7 +55,7 @@ class FindingsFile(Settings):
 
 def load_findings(name: str | Path) -> FindingsFile:
     """Load a findings file. One that `extends` another replaces only those target patterns that it gives."""
-    path = find("findings file", name, _BUNDLED_FOLDER)
+    path = find_file("findings file", name, _BUNDLED_FOLDER)
     content: dict[str, object] = {}
     for overrides in read_lineage(path, "findings file", _BUNDLED_FOLDER, lambda file: read_yaml(file, True)):
         inherited_targets = content.get("targets")

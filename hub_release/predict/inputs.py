@@ -11,16 +11,16 @@ from typing import NamedTuple
 from hub_release.core.errors import InputError
 from hub_release.core.files import files_under
 from hub_release.predict.documents import MIN_REPORT_WORDS, FileFacts, InputDocument, Paragraph
+from hub_release.readers.documents.blocks import TextBlock, add_lead_ins, mark_sections
 from hub_release.readers.documents.paragraphs import (
     LAID_OUT_SUFFIXES,
-    LongParagraph,
+    ParagraphTooLongError,
     read_prose,
+    split_into_blocks,
     split_paragraphs,
-    text_pieces,
 )
-from hub_release.readers.documents.pieces import TextBlock, add_lead_ins, mark_sections
 from hub_release.readers.documents.unread import unread_notes
-from hub_release.readers.repair import printable
+from hub_release.readers.repair import replace_surrogates
 from hub_release.readers.tables.formats import is_table, open_table
 from hub_release.readers.tables.table import Table, UnusedRows, cell_text, choose_text_column, why_not_text
 
@@ -84,8 +84,8 @@ def read_file(path: Path, text_column: str | None = None, max_pages: float = mat
     if is_table(path):
         return _read_table(path, [text_column] if text_column else [])
     prose_parts = read_prose(path, max_pages=max_pages)
-    blocks = _prepare_blocks(path, [block for part in prose_parts for block in part.pieces])
-    document = InputDocument([_paragraph(block) for block in blocks])
+    blocks = _prepare_blocks(path, [block for part in prose_parts for block in part.blocks])
+    document = InputDocument([block_to_paragraph(block) for block in blocks])
     texts = [paragraph.text for paragraph in document.body]
     prose = prose_parts[0]
     if not texts and prose.garbled_pages:
@@ -109,8 +109,8 @@ def _prepare_blocks(path: Path, blocks: list[TextBlock]) -> list[TextBlock]:
             for block in blocks:  # each stays whole, but is cleaned, and refused if it is too long
                 block.text = " ".join(split_paragraphs(block.text))
         else:
-            blocks = [paragraph for block in blocks for paragraph in text_pieces(block.text)]
-    except LongParagraph as error:
+            blocks = [paragraph for block in blocks for paragraph in split_into_blocks(block.text)]
+    except ParagraphTooLongError as error:
         raise InputError(f"{path} has {error}. Put empty lines between its paragraphs.") from error
     # Whoever gives a few bare paragraphs wants each labelled, even one that reads like a disclaimer.
     has_sections = is_laid_out or any(block.role == "heading" for block in blocks)
@@ -120,7 +120,7 @@ def _prepare_blocks(path: Path, blocks: list[TextBlock]) -> list[TextBlock]:
     return blocks
 
 
-def _paragraph(block: TextBlock) -> Paragraph:
+def block_to_paragraph(block: TextBlock) -> Paragraph:
     """Convert a reader's block. A table's row gets its headers, and a list's item its lead-in."""
     has_headers = block.role == "table" and (block.caption or any(header for header, _ in block.cells))
     text = block.with_headers if has_headers else block.in_context
@@ -157,14 +157,17 @@ def _read_rows(table: Table, text_column: str, unused: UnusedRows) -> Iterator[I
     """Yield a document for each row that has a text. A cell stays one paragraph, as it is in training."""
     for row, cells in table.rows():
         cell = cells.pop(text_column, None)
-        text = printable(cell_text(cell))
+        text = replace_surrogates(cell_text(cell))
         try:
             if cause := why_not_text(cell):
                 unused.add(row, cause)
             elif split_paragraphs(text):
-                other_cells = {printable(column): printable(cell_text(cells[column])) for column in cells}
+                other_cells = {
+                    replace_surrogates(column): replace_surrogates(cell_text(cells[column]))
+                    for column in cells
+                }
                 yield InputDocument([Paragraph(text.replace("\0", ""))], row, other_cells)
-        except LongParagraph as error:
+        except ParagraphTooLongError as error:
             unused.add(row, f"{error},")
 
 
@@ -191,4 +194,4 @@ def why_skipped(error: Exception, name: str, path: Path) -> str:
     """Return the message of a reader's error, with the file's name in place of its path."""
     unforeseen = f"{path} could not be read ({type(error).__name__}: {error})."
     message = str(error) if isinstance(error, InputError) else unforeseen
-    return printable(message).replace(printable(str(path)), name)
+    return replace_surrogates(message).replace(replace_surrogates(str(path)), name)

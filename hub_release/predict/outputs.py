@@ -7,11 +7,11 @@ from hub_release.artifacts.spreadsheet import workbook, write_csv
 from hub_release.classify.loading import Classifier
 from hub_release.core.errors import InputError
 from hub_release.core.outputs import refuse_foreign, replace_outputs
-from hub_release.core.progress import counted
+from hub_release.core.progress import format_count
 from hub_release.predict.analysis import Analysis
 from hub_release.predict.comparison import TOY_WARNING, summarize_file
-from hub_release.predict.record import FileResults, Prediction
-from hub_release.predict.report import write_report
+from hub_release.predict.record import FileResults, PredictRecord
+from hub_release.predict.report import write_report_page
 from hub_release.predict.tables import output_tables
 
 REPORT = "report.html"
@@ -41,12 +41,12 @@ def is_output(path: Path) -> bool:
 
 
 def _recorded_outputs(folder: Path) -> list[str]:
-    return [RECORD, *Prediction.read(folder / RECORD).files] if (folder / RECORD).is_file() else []
+    return [RECORD, *PredictRecord.read(folder / RECORD).files] if (folder / RECORD).is_file() else []
 
 
 def make_record(
     analysis: Analysis, classifier: Classifier, skipped: dict[str, str], run_notes: list[str]
-) -> Prediction:
+) -> PredictRecord:
     """Gather the content of predict.json, which the report and the terminal show too."""
     files = analysis.files
     paragraph_count = sum(paragraph.role == "body" for file in files for paragraph in file.paragraphs())
@@ -59,10 +59,10 @@ def make_record(
     ]
     if truncated_count:
         notes.append(
-            f"{truncated_count:,} of {counted(paragraph_count, 'paragraph')} "
+            f"{truncated_count:,} of {format_count(paragraph_count, 'paragraph')} "
             "had to be cut to the model's length."
         )
-    return Prediction(
+    return PredictRecord(
         model=classifier.name,
         is_toy=classifier.is_toy,
         notes=notes,
@@ -88,7 +88,7 @@ def _keep_first_quotations(results: FileResults) -> FileResults:
 
 
 def write_outputs(
-    out: Path, earlier_outputs: list[str], analysis: Analysis, record: Prediction, link_pages: bool
+    out: Path, earlier_outputs: list[str], analysis: Analysis, record: PredictRecord, link_pages: bool
 ) -> None:
     """Write all files into a hidden folder, and then move them into the place of the earlier ones."""
     staging = out / ".predict.new"
@@ -99,7 +99,7 @@ def write_outputs(
         for name, rows in output_tables(analysis, list(input_columns)).items():
             write_csv(staging / f"{name}.csv", next(rows), rows)
         _write_workbook(staging / WORKBOOK, analysis, record)
-        write_report(staging / REPORT, analysis, record, link_from=out if link_pages else None)
+        write_report_page(staging / REPORT, analysis, record, link_from=out if link_pages else None)
         record.write(staging / RECORD)
         replace_outputs(staging, out, earlier_outputs, RECORD)
     except PermissionError as error:
@@ -110,7 +110,7 @@ def write_outputs(
     (out / ".predict.sqlite").unlink(missing_ok=True)
 
 
-def _write_workbook(path: Path, analysis: Analysis, record: Prediction) -> None:
+def _write_workbook(path: Path, analysis: Analysis, record: PredictRecord) -> None:
     """Write the comparison, the tables and the notes. A sheet that Excel cuts adds a note to the record."""
     summaries = {name: summarize_file(record, name) for name in record.results}
     headings = next(iter(summaries.values())).keys()  # which are the same for all files

@@ -18,7 +18,7 @@ from hub_release.predict.labelling import LabelledFile
 from hub_release.predict.ranking import Ranker, Ranking, SearchIndex, WordRanker, load_ranker
 from hub_release.predict.record import Passage
 from hub_release.readers.documents.paragraphs import split_paragraphs
-from hub_release.readers.repair import visible
+from hub_release.readers.repair import remove_invisible
 from hub_release.readers.tables.formats import is_table, open_table
 from hub_release.readers.tables.table import UnusedRows, table_texts
 
@@ -175,7 +175,7 @@ def all_questions(typed_questions: Sequence[str], file: str | Path | None) -> li
 
 
 def _clean_question(question: str) -> str:
-    return " ".join(visible(question).split())
+    return " ".join(remove_invisible(question).split())
 
 
 def _read_questions(path: Path) -> list[str]:

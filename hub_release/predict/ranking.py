@@ -94,15 +94,17 @@ class Reranker:
     def logits(self, question: str, texts: Sequence[str]) -> np.ndarray:
         """Return the cross-encoder's logit for each text as an answer to the question."""
         tokenizer = self._model.tokenizer(_MAX_TOKENS)
-        tokenizer.known.clear()  # its cache would otherwise grow with every question and file
+        tokenizer.cache.clear()  # its cache would otherwise grow with every question and file
         return self._engine.classify(tokenizer([(question, text) for text in texts]))[:, 0]
 
     @cached_property
     def _engine(self) -> Any:
-        from hub_release.encoder.checkpoints import load_classifier
+        from hub_release.encoder.checkpoints import load_sequence_classifier
         from hub_release.encoder.engine import Engine
 
-        network = load_classifier(self._model.folder, trust_remote_code=self._model.trust_remote_code)
+        network = load_sequence_classifier(
+            self._model.folder, trust_remote_code=self._model.trust_remote_code
+        )
         return Engine(network, self._model.runtime.repeatable())
 
 

@@ -72,7 +72,7 @@ class FileResults(_OpenRecord):
     no_shares: str = ""  # why its labels are not counted, if they are not
 
 
-class Prediction(Stored, _OpenRecord):
+class PredictRecord(Stored, _OpenRecord):
     """The content of predict.json: what one run quoted and counted, and with which classifier."""
 
     FORMAT: ClassVar[int] = 4

@@ -10,13 +10,13 @@ from urllib.parse import quote
 import jinja2
 
 from hub_release.core.files import write_atomically
-from hub_release.core.progress import counted
+from hub_release.core.progress import format_count
 from hub_release.predict.analysis import Analysis
 from hub_release.predict.comparison import NO_SHARED_WORD, SHOWN_TARGETS, TOY_WARNING
 from hub_release.predict.documents import Paragraph
 from hub_release.predict.findings import label_share_name
 from hub_release.predict.labelling import LabelledFile
-from hub_release.predict.record import Prediction
+from hub_release.predict.record import PredictRecord
 
 # A browser must be able to hold the page. The CSV files have everything.
 MAX_FILES = 200
@@ -24,7 +24,7 @@ MAX_PARAGRAPHS = 8000  # of the body, and as many of the other roles
 _NUMBER = re.compile(r"\d[\d.,]*%?")
 
 
-def write_report(path: Path, analysis: Analysis, record: Prediction, link_from: Path | None) -> None:
+def write_report_page(path: Path, analysis: Analysis, record: PredictRecord, link_from: Path | None) -> None:
     """Write the page. With `link_from`, page numbers link to the PDFs by their paths from that folder."""
     files = analysis.files[:MAX_FILES]
     environment = jinja2.Environment(
@@ -34,7 +34,7 @@ def write_report(path: Path, analysis: Analysis, record: Prediction, link_from: 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number="{:,}".format, counted=counted, split_at=_split_at)
+    environment.filters.update(number="{:,}".format, counted=format_count, split_at=_split_at)
     chunks = environment.get_template("report.html").generate(
         record=record,
         files=files,

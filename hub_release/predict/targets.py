@@ -7,7 +7,7 @@ from functools import cached_property
 from hub_release.core.settings import Settings
 from hub_release.predict.documents import InputDocument
 from hub_release.predict.record import Quotation
-from hub_release.readers.documents.pieces import SENTENCE_END
+from hub_release.readers.documents.blocks import SENTENCE_END
 
 _QUOTED_ROLES = ("body", "footnote", "heading", "fragment", "caption")
 

@@ -33,7 +33,7 @@ class WorkerReport(Stored):
     error: str | None = None
 
 
-def launch(config: PretrainConfig) -> Facts:
+def launch_phase(config: PretrainConfig) -> Facts:
     """Run one phase of pretraining in as many processes as it should have, and return its facts."""
     compute = config.compute
     gpus = torch.cuda.device_count() if compute.device in ("auto", "cuda") else 0
@@ -44,9 +44,11 @@ def launch(config: PretrainConfig) -> Facts:
     if 0 < gpus < processes:
         raise InputError(f"{processes} processes need as many GPUs, and {gpus} are visible. Ask for fewer.")
     if processes == nodes == 1:
-        from hub_release.pretrain.loop import train  # a process that only launches needs no transformers
+        from hub_release.pretrain.loop import (
+            train_phase,  # a process that only launches needs no transformers
+        )
 
-        return train(config)
+        return train_phase(config)
     if os.name != "posix":
         raise InputError(
             "Pretraining in several processes needs Linux or macOS. Ask for one process, or use WSL."
@@ -134,11 +136,11 @@ def _run_worker(folder: Path) -> None:
     """Train as one of the launcher's processes, and report into `folder`."""
     from accelerate import PartialState
 
-    from hub_release.pretrain.loop import train
+    from hub_release.pretrain.loop import train_phase
 
     try:
         config = PretrainConfig.model_validate_json((folder / _CONFIG_FILE).read_bytes())
-        if facts := train(config):
+        if facts := train_phase(config):
             WorkerReport(facts=facts).write(folder / _REPORT_FILE)
     except (HubReleaseError, Stopped) as error:
         WorkerReport(error=str(error)).write(folder / _REPORT_FILE)

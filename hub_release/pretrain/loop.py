@@ -12,7 +12,7 @@ from accelerate import Accelerator
 
 from hub_release.artifacts.models import weights_hash
 from hub_release.core.errors import StepError
-from hub_release.core.files import exclusive
+from hub_release.core.files import file_lock
 from hub_release.core.progress import Progress, say
 from hub_release.core.records import Manifest
 from hub_release.core.signals import Stopped, on_stop
@@ -28,7 +28,7 @@ from hub_release.pretrain.trainer import Trainer, learning_rate
 _MAX_EPOCHS_WITHOUT_WARNING = 4
 
 
-def train(config: PretrainConfig) -> Facts:
+def train_phase(config: PretrainConfig) -> Facts:
     """Train one phase. Every process calls this; the main one writes the checkpoint and returns its facts."""
     accelerator = Accelerator(
         cpu=not (torch.cuda.is_available() and config.compute.device in ("auto", "cuda")),
@@ -39,7 +39,7 @@ def train(config: PretrainConfig) -> Facts:
     with ExitStack() as stack:
         if accelerator.is_main_process:  # workers can outlive a killed launcher
             refusal = f"Another process is still training {config.variant} in {config.state}. Stop it first."
-            stack.enter_context(exclusive(config.state / ".lock", refusal))
+            stack.enter_context(file_lock(config.state / ".lock", refusal))
         loop = _TrainingLoop(config, accelerator)
         with closing(loop.tracking):
             loop.run()
@@ -67,7 +67,7 @@ class _TrainingLoop:
 
         with accelerator.main_process_first():  # which clears damaged states
             resumed = state.resume(config.state, config.out.name, self.model, self.trainer.optimizer)
-        self.position = resumed or state.Position(key=config.out.name)
+        self.position = resumed or state.TrainingPosition(key=config.out.name)
         self.tracking = Tracking(config, accelerator, resumed.step if resumed else None)
         if resumed:
             self._say(f"  resumed at step {resumed.step:,} of {self.mixture.steps:,}")

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from hub_release.core.bundled import find
+from hub_release.core.bundled import find_file
 from hub_release.core.errors import InputError
-from hub_release.core.settings import Record, Settings, load
+from hub_release.core.settings import Record, Settings, load_settings
 from hub_release.encoder.runtime import Runtime
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -129,6 +129,6 @@ def check_batch_fits(corpora: Sequence[str], examples: int, batch_size: int) -> 
         )
 
 
-def load_recipe(name: str | Path, base_dir: Path = Path()) -> Recipe:
-    """Load a bundled recipe by its name, or a recipe file that is relative to `base_dir`."""
-    return load(Recipe, find("pretraining recipe", name, "training/pretrain", base_dir))
+def load_recipe(name: str | Path, config_dir: Path = Path()) -> Recipe:
+    """Load a bundled recipe by its name, or a recipe file that is relative to `config_dir`."""
+    return load_settings(Recipe, find_file("pretraining recipe", name, "training/pretrain", config_dir))

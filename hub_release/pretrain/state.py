@@ -18,7 +18,7 @@ _FINAL_FOLDER = "final"
 _STATES_KEPT = 2  # the newest, and one to fall back on if it is damaged
 
 
-class Position(Stored):
+class TrainingPosition(Stored):
     """How far a run has come."""
 
     key: str  # which run: the step's fingerprint or, in a final state, the hash of the weights
@@ -29,7 +29,7 @@ class Position(Stored):
     tensors_sha256: str = ""
 
 
-def save(folder: Path, position: Position, model: Any, optimizer: Any) -> None:
+def save(folder: Path, position: TrainingPosition, model: Any, optimizer: Any) -> None:
     """Save the model and the optimiser. Delete old states, and those of other runs."""
     tensors = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
     _write_state(folder / f"step-{position.step:09d}", position, tensors)
@@ -39,7 +39,7 @@ def save(folder: Path, position: Position, model: Any, optimizer: Any) -> None:
         shutil.rmtree(state)
 
 
-def resume(folder: Path, key: str, model: Any, optimizer: Any) -> Position | None:
+def resume(folder: Path, key: str, model: Any, optimizer: Any) -> TrainingPosition | None:
     """Load the newest intact state of the run `key`, and return its position. Return None if it has none."""
     for state in _list_newest_first(folder):
         if _read_key(state) not in (key, None):
@@ -51,13 +51,15 @@ def resume(folder: Path, key: str, model: Any, optimizer: Any) -> Position | Non
         tensors = _load_tensors(state)
         model.load_state_dict(tensors["model"])
         optimizer.load_state_dict(tensors["optimizer"])
-        return Position.read(state / _POSITION_FILE)
+        return TrainingPosition.read(state / _POSITION_FILE)
     return None
 
 
 def save_final(folder: Path, weights_hash: str, optimizer: Any) -> None:
     """Save the optimiser at the end of a phase, for the next phase. The weights are in the checkpoint."""
-    _write_state(folder / _FINAL_FOLDER, Position(key=weights_hash), {"optimizer": optimizer.state_dict()})
+    _write_state(
+        folder / _FINAL_FOLDER, TrainingPosition(key=weights_hash), {"optimizer": optimizer.state_dict()}
+    )
 
 
 def load_final(folder: Path, weights_hash: str, optimizer: Any, checkpoint: Path) -> None:
@@ -78,7 +80,7 @@ def _list_newest_first(folder: Path) -> list[Path]:
 def _read_key(state: Path) -> str | None:
     """Return the key of the run that saved this state, or None if its record is damaged."""
     try:
-        return Position.read(state / _POSITION_FILE).key
+        return TrainingPosition.read(state / _POSITION_FILE).key
     except DamagedFile:
         return None
 
@@ -86,14 +88,14 @@ def _read_key(state: Path) -> str | None:
 def _is_intact(state: Path) -> bool:
     if _read_key(state) is None or not (state / _TENSORS_FILE).is_file():
         return False
-    return hash_file(state / _TENSORS_FILE) == Position.read(state / _POSITION_FILE).tensors_sha256
+    return hash_file(state / _TENSORS_FILE) == TrainingPosition.read(state / _POSITION_FILE).tensors_sha256
 
 
 def _load_tensors(state: Path) -> dict[str, Any]:
     return torch.load(state / _TENSORS_FILE, map_location="cpu", weights_only=True)
 
 
-def _write_state(state: Path, position: Position, tensors: dict[str, Any]) -> None:
+def _write_state(state: Path, position: TrainingPosition, tensors: dict[str, Any]) -> None:
     """Write a state's folder, which has its name only once it is whole."""
     unfinished = state.with_name(".partial")
     shutil.rmtree(unfinished, ignore_errors=True)

@@ -25,9 +25,9 @@ from hub_release.pretrain.settings import (
 from hub_release.pretrain.tracking import LOG, PLOT
 
 
-def recipe_of_run(name: str | Path, layout: Layout, base_dir: Path = Path()) -> Recipe:
+def load_recipe_for_run(name: str | Path, layout: Layout, config_dir: Path = Path()) -> Recipe:
     """Load a recipe. A run that began under a bundled recipe's former warm-up keeps it for all mixtures."""
-    recipe = load_recipe(name, base_dir)
+    recipe = load_recipe(name, config_dir)
     if str(name) not in FORMER_WARMUPS:
         return recipe
     former_cx = recipe.cx.model_copy(update={"warmup_share": FORMER_WARMUPS[str(name)]})
@@ -85,9 +85,9 @@ def pretrain_step(
             check_batch_fits(list(tokens), examples, recipe.batch_size)
 
     def run(out: Path) -> Facts:
-        from hub_release.pretrain.launch import launch
+        from hub_release.pretrain.launch import launch_phase
 
-        return launch(
+        return launch_phase(
             PretrainConfig(
                 variant=variant,
                 phase=phase,

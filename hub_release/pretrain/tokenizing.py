@@ -35,7 +35,7 @@ _PARAGRAPH_END = re.compile(r"\n\s*\n")
 _SENTENCE_END = re.compile(r"[.!?](?=\s+[A-Z])")
 
 
-class NothingToTrainOn(InputError):
+class NothingToTrainOnError(InputError):
     """All of a corpus would be held out."""
 
 
@@ -112,7 +112,9 @@ def tokenize_corpus(corpus: Path, model: Path, settings: TokenSettings, out: Pat
     spans = np.column_stack([np.cumsum(lengths) - lengths, lengths])
     is_heldout = _choose_heldout(np.array(all_draws), settings)
     if is_heldout.all():
-        raise NothingToTrainOn(f"{corpus} has too few documents to train on and to hold one out. Add some.")
+        raise NothingToTrainOnError(
+            f"{corpus} has too few documents to train on and to hold one out. Add some."
+        )
     header = tokenizer.header
     header.write(out / _HEADER_FILE)
     np.save(out / "train.npy", _sample_spans(spans[~is_heldout], header, settings.max_tokens))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import Self
 
-from hub_release.artifacts.classifiers import ClassifierRecord, TaskLayout, TaskRecord, head_folders
+from hub_release.artifacts.classifiers import ClassifierRecord, TaskLayout, TaskRecord, classifier_folders
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import Result
 from hub_release.artifacts.study import StudyRecord
@@ -59,7 +59,9 @@ class PublicNames:
     @classmethod
     def of_study(cls, layout: Layout, study: StudyRecord, results: Sequence[Result]) -> Self:
         """Name a study's tasks and baselines in the study's order, so that all its repositories agree."""
-        classifiers = [folder for variant in study.heads for folder in head_folders(layout.heads(variant))]
+        classifiers = [
+            folder for variant in study.heads for folder in classifier_folders(layout.heads(variant))
+        ]
         trained_tasks = [task for folder in classifiers for task in ClassifierRecord.of(folder).tasks]
         names = cls([*results, *trained_tasks], {variant: variant for variant in study.variants})
         # A neutral name gets its number when it is first asked for.

@@ -6,7 +6,7 @@ from typing import Self
 
 from hub_release.analysis.scores import baselines_for
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.results import Result, evaluated, model_folder
+from hub_release.artifacts.results import Result, model_folder, read_step_results
 from hub_release.artifacts.study import StudyRecord
 from hub_release.public.names import PublicNames
 from hub_release.public.records import public_results, public_study
@@ -25,7 +25,7 @@ class PublicStudy:
     def of(cls, layout: Layout) -> Self:
         """Read a finished study, and build its public form."""
         study = layout.study()
-        results = evaluated(result_folders(layout, study))
+        results = read_step_results(result_folders(layout, study))
         baselines = baselines_for(results, layout.root)
         names = PublicNames.of_study(layout, study, [*results, *baselines])
         public = public_results([*results, *baselines], names)

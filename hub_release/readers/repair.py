@@ -81,11 +81,11 @@ def repair_characters(text: str) -> str:
     if "˚" in unusual:
         text = _RING_AFTER_DIGIT.sub("°", text)
     if _INVISIBLE.search(unusual):
-        text = visible(text)
+        text = remove_invisible(text)
     return unicodedata.normalize("NFC", text)
 
 
-def dehyphenator(document: str, use_dictionary: bool = False) -> Callable[[str], str]:
+def make_dehyphenator(document: str, use_dictionary: bool = False) -> Callable[[str], str]:
     """Return a function that removes each `LINE_END_HYPHEN` from a text, or makes it a real hyphen.
 
     It follows the spelling elsewhere in `document`. Where that says nothing, an English dictionary can
@@ -137,11 +137,11 @@ def _load_english_words() -> Container[str]:
     return SpellChecker().word_frequency.dictionary
 
 
-def printable(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """Replace with "?" the lone surrogates that JSON and file names can hold, and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
 
 
-def visible(text: str) -> str:
+def remove_invisible(text: str) -> str:
     """Remove control characters, terminal colour codes and other characters that show nothing."""
     return _INVISIBLE.sub("", text)

@@ -58,7 +58,7 @@ def label_text(choice: ClassifierChoice, data: Path | None, text: str) -> dict[s
     }
 
 
-def write_report(
+def predict_uploads(
     choice: ClassifierChoice,
     data: Path | None,
     uploads: Mapping[str, Path],

@@ -8,7 +8,7 @@ from typing import Literal
 from hub_release.analysis.compare import compare_in, compare_models
 from hub_release.analysis.gaps import Pair
 from hub_release.analysis.render import ReportTable
-from hub_release.analysis.scores import Ranking, cautions, joined, summarize, without
+from hub_release.analysis.scores import Ranking, add_models, build_rankings, cautions, remove_models
 from hub_release.analysis.tables import comparison_table, reported_comparison_table
 from hub_release.artifacts.registry import Reported, load_reported
 from hub_release.artifacts.study import StudyRecord
@@ -131,7 +131,7 @@ def shared_ranks(
 def _rankings(snapshot: Snapshot) -> list[Ranking]:
     """Rank the snapshot's results. A shipped ranking takes in the one that has its protocol and rows."""
     study = snapshot.study
-    rankings = summarize(snapshot.results, study.tasks if study else ())
+    rankings = build_rankings(snapshot.results, study.tasks if study else ())
     # The study's own protocol comes first, and then fine-tuning, which says more than a probe does.
     study_protocol = study.protocol if study else None
     rankings.sort(
@@ -140,7 +140,7 @@ def _rankings(snapshot: Snapshot) -> list[Ranking]:
     for shipped in snapshot.shipped.rankings:
         together = _join_shipped(shipped, snapshot)
         for index, ranking in enumerate(rankings):
-            if all(shipped.takes(ranking.result_of(task)) for task in ranking.data):
+            if all(shipped.accepts(ranking.result_of(task)) for task in ranking.data):
                 rankings[index] = together
                 break
         else:
@@ -150,10 +150,10 @@ def _rankings(snapshot: Snapshot) -> list[Ranking]:
 
 def _join_shipped(shipped: Ranking, snapshot: Snapshot) -> Ranking:
     """Add the user's rows to a shipped ranking. Where both have the same weights, the user's row stays."""
-    together = joined(shipped, snapshot.results)
+    together = add_models(shipped, snapshot.results)
     added = [model for name, model in together.models.items() if name not in shipped.models]
     added_weights = {model.weights for model in added if model.average and not model.self_reported}
-    return without(
+    return remove_models(
         together, [name for name, model in shipped.models.items() if model.weights in added_weights]
     )
 

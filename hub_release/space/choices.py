@@ -9,10 +9,10 @@ from hub_release.artifacts.release import hub_id
 from hub_release.classify.loading import load_classifier
 from hub_release.classify.protocols import predict_defaults
 from hub_release.classify.task_info import grade_score
-from hub_release.core.progress import duration, size
+from hub_release.core.progress import format_duration, format_size
 from hub_release.space.costs import fitting_seconds, parameters_of
 from hub_release.space.snapshot import Snapshot
-from hub_release.tasks.task import load_tasks
+from hub_release.tasks.loading import load_tasks
 
 MAX_TRAINING_SECONDS = 90  # of CPU, as measured; imports, rows and baselines add about half a minute
 _MAX_PAGES = 200
@@ -106,7 +106,7 @@ def _quick_encoders(snapshot: Snapshot) -> Iterator[ClassifierChoice]:
             continue
         cost = (
             "The first request trains it, so allow two minutes: "
-            f"on the leaderboard, these tasks took {duration(seconds)} of CPU time. "
+            f"on the leaderboard, these tasks took {format_duration(seconds)} of CPU time. "
             "After that, a paragraph takes seconds."
         )
         average = fmean(score.mean for score in scores)
@@ -129,5 +129,5 @@ def _quality_text(score: float | None) -> str:
 
 
 def _download_text(parameters: int | None) -> str:
-    amount = f" of {size(parameters * _BYTES_PER_PARAMETER)}" if parameters else ""
+    amount = f" of {format_size(parameters * _BYTES_PER_PARAMETER)}" if parameters else ""
     return f"one download{amount}"

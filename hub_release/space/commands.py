@@ -16,7 +16,7 @@ from hub_release.core.errors import InputError
 from hub_release.core.files import hash_value
 from hub_release.core.records import Stored
 from hub_release.space.guide import bundled_task
-from hub_release.tasks.task import suites
+from hub_release.tasks.suites import suites
 
 _MODEL = "OWNER/MODEL"
 _OUT = "runs/mine"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from hub_release.analysis.scores import ModelScores
-from hub_release.artifacts.significance import Score
+from hub_release.artifacts.scores import Score
 
 _MAX_SECONDS = 1e12  # a submitted result may hold anything
 

@@ -18,7 +18,7 @@ from fastapi.responses import FileResponse
 
 from hub_release.artifacts.study import MASK
 from hub_release.core.errors import HubReleaseError
-from hub_release.core.progress import duration
+from hub_release.core.progress import format_duration
 from hub_release.space import answering
 from hub_release.space.answering import USE_PREDICT
 from hub_release.space.choices import ClassifierChoice, MaskChoice, classifier_choices, mask_choices
@@ -103,7 +103,9 @@ class Demo:
         documents = self._name_uploads(files)
         token = secrets.token_hex(16)
         folder = self._uploads / f"{_REPORT_PREFIX}{token}"
-        work = partial(answering.write_report, choice, self._data, documents, questions.splitlines(), folder)
+        work = partial(
+            answering.predict_uploads, choice, self._data, documents, questions.splitlines(), folder
+        )
         try:
             report = await self._run(work)
         except BaseException:
@@ -133,7 +135,9 @@ class Demo:
             async with asyncio.timeout(MAX_SECONDS):
                 return await worker.run(work, gr.Progress())
         except TimeoutError as error:
-            raise _refusal(f"The work was stopped after {duration(MAX_SECONDS)}. {USE_PREDICT}") from error
+            raise _refusal(
+                f"The work was stopped after {format_duration(MAX_SECONDS)}. {USE_PREDICT}"
+            ) from error
         except HubReleaseError as error:
             raise _refusal(str(error)) from error
         finally:
@@ -173,7 +177,9 @@ class Demo:
         """Serve a report as a page. Gradio's own route would offer it only as a download."""
         path = answering.report_page(self._uploads / f"{_REPORT_PREFIX}{token}")
         if not (token.isalnum() and path.is_file()):
-            raise HTTPException(404, f"This report is gone: reports are kept for {duration(KEPT_SECONDS)}.")
+            raise HTTPException(
+                404, f"This report is gone: reports are kept for {format_duration(KEPT_SECONDS)}."
+            )
         return FileResponse(path)
 
     def _delete_old_files_forever(self) -> None:

@@ -4,8 +4,9 @@ from functools import cache
 
 from hub_release.analysis.scores import Ranking
 from hub_release.core.bundled import bundled, bundled_names
-from hub_release.core.settings import Record, load
-from hub_release.tasks.task import Task, load_task
+from hub_release.core.settings import Record, load_settings
+from hub_release.tasks.loading import load_task
+from hub_release.tasks.task import Task
 
 
 class KnownModel(Record):
@@ -39,7 +40,7 @@ class Guide(Record):
 @cache
 def load_guide() -> Guide:
     """Read the bundled guide."""
-    return load(Guide, bundled("eval/guide.yaml"))
+    return load_settings(Guide, bundled("eval/guide.yaml"))
 
 
 def bundled_task(name: str, ranking: Ranking | None) -> Task | None:

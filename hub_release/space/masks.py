@@ -24,7 +24,7 @@ def fill_mask(model: str, text: str, top_k: int = 5) -> list[tuple[str, float]]:
     if text.count(stock.mask_token) != 1:
         raise RefusedInput(f"Write {MASK} exactly once in the text, in place of the word to fill in.")
     [tokens] = tokenizer([(text, None)])
-    tokenizer.known.clear()
+    tokenizer.cache.clear()
     window = max(tokens.windows, key=lambda window: stock.mask_token_id in window.ids)
     positions = np.flatnonzero(window.ids == stock.mask_token_id)
     if not len(positions):

@@ -129,7 +129,7 @@ def _classifier_of(source: str, heads: Sequence[str]) -> str:
 def _shipped_variant_profile(name: str, study: StudyRecord, train_options: Sequence[str]) -> Profile:
     """Describe a shipped study's variant, whose weights do not ship."""
     profile = _variant_profile(name, study)
-    profile.parents = [study.row_of(parent) for parent in profile.parents]
+    profile.parents = [study.qualified_name(parent) for parent in profile.parents]
     if profile.kind == "base":
         profile.set_source(study.base, train_options)
     else:

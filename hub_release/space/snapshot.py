@@ -11,16 +11,16 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, InstanceOf
 
 from hub_release.analysis.claims import study_claims
-from hub_release.analysis.scores import ModelScores, Ranking, protocol_first, summarize
-from hub_release.artifacts.classifiers import ClassifierRecord, head_folders, record_file
+from hub_release.analysis.scores import ModelScores, Ranking, build_rankings, protocol_first
+from hub_release.artifacts.classifiers import ClassifierRecord, classifier_folders, record_file
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import model_kind, parameter_count
 from hub_release.artifacts.registry import load_registry, load_reported
 from hub_release.artifacts.results import (
     SHIPPED,
     Result,
-    folder_note,
     load_results,
+    model_path_file,
     read_results,
     studies_in,
     study_results,
@@ -53,7 +53,7 @@ class ShippedStudy:
     """A study whose scores ship with the package, without its weights."""
 
     record: StudyRecord
-    ranking: Ranking  # its variants are named by `record.row_of`
+    ranking: Ranking  # its variants are named by `record.qualified_name`
     claims: Claims | None
 
 
@@ -70,20 +70,20 @@ class Shipped:
         studies = []
         for layout in studies_in(bundled(SHIPPED)):
             record = layout.study()
-            ranking = protocol_first(summarize(study_results(layout), record.tasks), record.protocol)[0]
+            ranking = protocol_first(build_rankings(study_results(layout), record.tasks), record.protocol)[0]
             studies.append(ShippedStudy(record, ranking, claims_in(layout.report)))
         return cls(_suite_rankings(), studies)
 
     @classmethod
     def joinable_by(cls, results: list[Result]) -> Self:
         """Load the shipped rankings that have the protocol and the rows of one of these results."""
-        return cls([ranking for ranking in _suite_rankings() if any(map(ranking.takes, results))])
+        return cls([ranking for ranking in _suite_rankings() if any(map(ranking.accepts, results))])
 
     @property
     def variants(self) -> dict[str, tuple[str, StudyRecord]]:
         """The name and the study of each variant, by the name of its row."""
         records = [study.record for study in self.studies]
-        return {record.row_of(name): (name, record) for record in records for name in record.variants}
+        return {record.qualified_name(name): (name, record) for record in records for name in record.variants}
 
     @property
     def encoders(self) -> dict[str, ModelScores]:
@@ -170,7 +170,7 @@ class Snapshot(Stored):
         layout = Layout(folder.resolve())
         study = layout.study() if layout.study_file.is_file() else None
         variants = [name for name in study.variants if layout.checkpoint(name).is_dir()] if study else []
-        classifiers = [name for name in variants if head_folders(layout.heads(name))]
+        classifiers = [name for name in variants if classifier_folders(layout.heads(name))]
         # A study's models are ranked among themselves, and not among the public ones.
         shipped = Shipped() if study else Shipped.joinable_by(results)
         models = shipped.sources | _hub_sources(results)
@@ -212,7 +212,7 @@ class Snapshot(Stored):
         if study.base and not study.base_converted:
             models |= {name: study.base for name, variant in study.variants.items() if variant.kind == "base"}
         models |= {name: f"{repo}@{revision}" if revision else repo for name, repo in repos.items()}
-        classifiers = [name for name in repos if head_folders(layout.heads(name))]
+        classifiers = [name for name in repos if classifier_folders(layout.heads(name))]
         return cls(
             study=study,
             results=results,
@@ -228,13 +228,15 @@ class Snapshot(Stored):
 
 def _suite_rankings() -> list[Ranking]:
     """Rank the shipped results that cover a whole suite, the suite with the most tasks first."""
-    rankings = [ranking for ranking in summarize(load_results(bundled(SHIPPED))) if ranking.is_whole_suite]
+    rankings = [
+        ranking for ranking in build_rankings(load_results(bundled(SHIPPED))) if ranking.is_whole_suite
+    ]
     return sorted(rankings, key=lambda ranking: -len(ranking.averaged))
 
 
 def _local_paths(layout: Layout, models: Iterable[str]) -> dict[str, str]:
     """Return the folders of the local models that `evaluate` scored, if they are still there."""
-    notes = {name: folder_note(layout, name) for name in models}
+    notes = {name: model_path_file(layout, name) for name in models}
     paths = {name: os.fsdecode(note.read_bytes()) for name, note in notes.items() if note.is_file()}
     return {name: path for name, path in paths.items() if Path(path).is_dir()}
 
@@ -254,7 +256,7 @@ def _classifier_scores(layout: Layout, variants: Iterable[str]) -> dict[str, flo
     scores = {}
     for name in variants:
         with suppress(DamagedFile):  # the scores are still shown, and a request to the demo fails
-            records = [ClassifierRecord.of(folder) for folder in head_folders(layout.heads(name))]
+            records = [ClassifierRecord.of(folder) for folder in classifier_folders(layout.heads(name))]
             scores[name] = fmean(task.score for record in records for task in record.tasks)
     return scores
 
@@ -275,7 +277,7 @@ def _mask_models(models: Mapping[str, str], layout: Layout | None = None) -> lis
 
 def _claims(study: StudyRecord, results: list[Result], layout: Layout | None) -> Claims | None:
     """Make the record that the report stores, from the scores that the page shows."""
-    ranking = protocol_first(summarize(results, study.tasks), study.protocol)[0]
+    ranking = protocol_first(build_rankings(results, study.tasks), study.protocol)[0]
     return study_claims(study, ranking, layout)
 
 

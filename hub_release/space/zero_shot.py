@@ -5,7 +5,7 @@ from statistics import fmean
 
 from hub_release.artifacts.verdicts import AVERAGE
 from hub_release.core.bundled import bundled
-from hub_release.core.settings import Record, load
+from hub_release.core.settings import Record, load_settings
 
 
 class ZeroShot(Record):
@@ -33,4 +33,4 @@ class ZeroShot(Record):
 @cache
 def load_zero_shot() -> ZeroShot:
     """Read the bundled scores."""
-    return load(ZeroShot, bundled("eval/reported/zero_shot.yaml"))
+    return load_settings(ZeroShot, bundled("eval/reported/zero_shot.yaml"))

@@ -30,8 +30,9 @@ from hub_release.readers.tables.formats import is_table, open_table
 from hub_release.study.copying import RECIPE, edit_yaml, refuse_existing, study_name, write_study
 from hub_release.study.corpus_checks import choose_hold_out, choose_text_columns
 from hub_release.tasks.folders import is_task_table
+from hub_release.tasks.loading import load_requested_tasks, load_task
 from hub_release.tasks.options import TableOptions
-from hub_release.tasks.task import SPLITS, Task, load_task, requested_tasks
+from hub_release.tasks.task import SPLITS, Task
 
 _MAX_HOURS = 1000
 _TEMPLATE = "training/adapt/study.yaml"
@@ -68,7 +69,7 @@ def write_adaptation(
     # Read the user's own tasks now, to refuse bad ones. Bundled tasks are left for `run` to download.
     local_tasks = [task for task in tasks.values() if task.train]
     for task in local_tasks:
-        TaskLoader(None, folds=task.folds).rows([task], load_protocol(template["evaluate"]["protocol"]))
+        TaskLoader(None, folds=task.folds).task_data([task], load_protocol(template["evaluate"]["protocol"]))
 
     # The corpus's path is absolute, so that a run's --data cannot move it.
     corpus_keys = {"sources": [corpus.resolve().as_posix()], "text_columns": text_columns}
@@ -107,7 +108,7 @@ def _list_corpus_files(corpus: Path, study_folder: Path) -> list[Path]:
 
 def _any_task_has_columns(task_names: Sequence[str], columns: Sequence[str]) -> bool:
     paths = [path for path in map(Path, task_names) if is_task_table(path) and path.is_file()]
-    return any(all(map(open_table(path, columns).has, columns)) for path in paths)
+    return any(all(map(open_table(path, columns).has_column, columns)) for path in paths)
 
 
 def _load_tasks(task_names: Sequence[str], options: TableOptions, corpus: Path) -> dict[str, Task]:
@@ -117,7 +118,7 @@ def _load_tasks(task_names: Sequence[str], options: TableOptions, corpus: Path) 
     """
     distinct_names = list({Path(name).resolve(): name for name in task_names}.values())
     tasks = {}
-    for name, task in zip(distinct_names, requested_tasks(distinct_names, options), strict=True):
+    for name, task in zip(distinct_names, load_requested_tasks(distinct_names, options), strict=True):
         folds = options.folds
         if folds is None and task.train and unsplit_row_count(task, None):
             if is_in_corpus(task, [corpus]):

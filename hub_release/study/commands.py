@@ -7,9 +7,9 @@ from pathlib import Path
 from hub_release.artifacts.verdicts import Claim, Verdict, claims_in, verdicts_in
 from hub_release.classify.baselines import find_model
 from hub_release.classify.data import load_task_data
-from hub_release.classify.examples import fitted_together
+from hub_release.classify.examples import group_by_classifier
 from hub_release.core.bundled import bundled_names
-from hub_release.core.files import exclusive, parsing_once
+from hub_release.core.files import caching_reads, file_lock
 from hub_release.core.progress import say
 from hub_release.core.slurm import Executor, check_executor, job_notes, refuse_if_queued
 from hub_release.corpus.synthesis.server import fetch_weights
@@ -29,7 +29,8 @@ from hub_release.study.model_checks import report_changed_hub_models
 from hub_release.study.preflight import check_pending_steps
 from hub_release.study.slurm import run_on_cluster
 from hub_release.tasks.downloads import fetch_pinned
-from hub_release.tasks.task import load_task, suite_tasks, suites
+from hub_release.tasks.loading import load_task
+from hub_release.tasks.suites import suite_tasks, suites
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class StudyRun:
     questions: list[Claim]  # with their answers, once the report is made
 
 
-@parsing_once()
+@caching_reads()
 def plan_study(
     study: str | Path, *, out: str | Path | None = None, data: str | Path | None = None, extras: bool = False
 ) -> Plan:
@@ -140,12 +141,12 @@ def run_study(  # noqa: PLR0913
         executor: `local` runs the steps on this machine, and `slurm` submits them as jobs and waits.
     """
     check_executor(executor)
-    with parsing_once():
+    with caching_reads():
         graph = Graph(study, out, data, extras)
     layout = graph.layout
-    steps = graph.until(until)
+    steps = graph.steps_until(until)
     refusal = f"Another run is using {layout.root}. Wait for it to end, or choose another --out."
-    with exclusive(layout.root / ".lock", refusal):
+    with file_lock(layout.root / ".lock", refusal):
         refuse_if_queued(layout.root)
         pending = check_pending_steps(graph, steps, redo, on_cluster=executor == "slurm")
         report_changed_hub_models(step for step in steps if step not in pending)
@@ -168,13 +169,13 @@ def prefetch_study(name_or_path: str | Path) -> list[str]:
     study = graph.study
     composer = study.base.composer
     models = [composer.like if composer else study.base.model, *study.baselines, *study.checkpoints.values()]
-    fetched = [find_model(locate_model(model, graph.base_dir)).source for model in models if model]
+    fetched = [find_model(locate_model(model, graph.config_dir)).source for model in models if model]
     if composer:
-        fetched.append(fetch_composer(composer, graph.base_dir)[1])
+        fetched.append(fetch_composer(composer, graph.config_dir)[1])
 
     task_lists = [
         graph.decontamination_tasks,
-        *fitted_together(graph.tasks, graph.protocol),
+        *group_by_classifier(graph.tasks, graph.protocol),
         *graph.head_tasks.values(),
     ]
     for task in {(task.name, task.suite): task for task in chain(*task_lists)}.values():

@@ -9,9 +9,9 @@ from pathlib import Path
 from hub_release.artifacts.models import resolve_model
 from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.errors import InputError, suggest
-from hub_release.core.settings import load
+from hub_release.core.settings import load_settings
 from hub_release.pretrain.settings import load_recipe
-from hub_release.study.base import hidden_size
+from hub_release.study.base import read_hidden_size
 from hub_release.study.graph import STUDIES
 from hub_release.study.settings import Study
 
@@ -30,7 +30,7 @@ def copy_study(name: str, folder: Path, base: str | None = None) -> Path:
             f"There is no bundled study '{name}'. {suggest(name, ['adapt', *bundled_names(STUDIES)])}"
         )
     study_file = bundled(STUDIES) / f"{name}.yaml"
-    study = load(Study, study_file)
+    study = load_settings(Study, study_file)
     recipe_file = bundled(f"training/pretrain/{study.pretrain}.yaml")
     files: dict[str, Path | str] = {RECIPE: recipe_file}
     changes = {"name": json.dumps(study_name(folder)), "pretrain": RECIPE}
@@ -47,8 +47,8 @@ def copy_study(name: str, folder: Path, base: str | None = None) -> Path:
         # The learning rate that suits a narrow model would wreck a wide one.
         rate = (
             load_recipe(recipe_file).learning_rate
-            * hidden_size(old_base.folder)
-            / hidden_size(new_base.folder)
+            * read_hidden_size(old_base.folder)
+            / read_hidden_size(new_base.folder)
         )
         files[RECIPE] = edit_yaml(recipe_file, {"learning_rate": f"{rate:.1e}"})
     return write_study(folder, edit_yaml(study_file, changes), files)

@@ -6,14 +6,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from hub_release.core.errors import InputError
-from hub_release.core.progress import counted, say
-from hub_release.corpus.building import filter_chain
+from hub_release.core.progress import format_count, say
+from hub_release.corpus.building import build_filter_chain
 from hub_release.corpus.datasheet import Tally
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.shards import local_shards
 from hub_release.pretrain.settings import Recipe, TokenSettings
 from hub_release.readers.tables.formats import is_table, open_table
-from hub_release.readers.tables.table import name_key, text_column
+from hub_release.readers.tables.table import find_text_column, name_key
 from hub_release.tasks.task import Task
 
 _MAX_CHARACTERS_PER_TOKEN = 16  # four times the usual number
@@ -30,8 +30,8 @@ def choose_text_columns(files: Sequence[Path], requested: Sequence[str]) -> list
     for path in filter(is_table, files):
         try:
             table = open_table(path, requested)
-            requested_column = next(filter(table.has, requested), None)
-            columns.append(text_column(table, requested_column))
+            requested_column = next(filter(table.has_column, requested), None)
+            columns.append(find_text_column(table, requested_column))
         except InputError as error:
             errors[path] = error
     # Skip unreadable tables, such as an index beside the documents, unless they are most of the corpus.
@@ -69,7 +69,7 @@ def choose_hold_out(
             if example_count >= recipe.batch_size:
                 return hold_out
     sentences = [
-        f"{corpus.sources[0]} gives {counted(example_count, 'training example')} of up to "
+        f"{corpus.sources[0]} gives {format_count(example_count, 'training example')} of up to "
         f"{recipe.tokens.max_length} tokens, fewer than one batch of {recipe.batch_size}.",
         *(skipped.cause for skipped in tally.skipped[:1]),
     ]
@@ -88,7 +88,7 @@ def _read_small_corpus(
     The longest text does not count towards that, since it may be the one that is held out.
     """
     sources = {Path(str(source)).name: Path(str(source)) for source in corpus.sources}
-    filters = filter_chain(corpus, None, tasks, None, list(sources.values()))
+    filters = build_filter_chain(corpus, None, tasks, None, list(sources.values()))
     shards = local_shards(sources, corpus, scratch / "unpacked")
     texts = set()
     total_length = 0
@@ -108,11 +108,11 @@ def _count_training_examples(texts: list[str], model: Path, settings: TokenSetti
     """Tokenize the texts as the study will, and count the examples that are not held out."""
     import pyarrow.parquet
 
-    from hub_release.pretrain.tokenizing import NothingToTrainOn, tokenize_corpus
+    from hub_release.pretrain.tokenizing import NothingToTrainOnError, tokenize_corpus
 
     table = pyarrow.table({"text": pyarrow.array(texts, pyarrow.string())})
     pyarrow.parquet.write_table(table, scratch / "texts.parquet")
     try:
         return int(tokenize_corpus(scratch, model, settings, scratch)["examples"])
-    except NothingToTrainOn:
+    except NothingToTrainOnError:
         return 0

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hub_release.artifacts.models import full_weights
+from hub_release.artifacts.models import FP32_BYTES, full_weights
 from hub_release.artifacts.registry import load_registry
 from hub_release.core.errors import InputError
 from hub_release.core.hub_errors import HUB_ID
-from hub_release.core.progress import size
+from hub_release.core.progress import format_size
 from hub_release.core.steps import Step
 from hub_release.corpus.settings import Server
 from hub_release.study.base import locate_model
@@ -15,7 +15,6 @@ from hub_release.study.graph import Graph
 from hub_release.tasks.sources import task_inputs
 from hub_release.tasks.task import Task
 
-FP32_BYTES = 4
 _DEFAULT_TASK_BYTES = 1_000_000
 _MEMORY_PER_WEIGHT_BYTE = 1.2  # a server also holds activations and a cache
 _USABLE_GPU_SHARE = 0.9  # vLLM's default
@@ -76,9 +75,9 @@ def check_generators_fit(graph: Graph, steps: Sequence[Step]) -> None:
         if needed_bytes > usable_bytes:
             raise InputError(
                 f"{graph.file}: {server.model}, which writes the corpus '{name}', needs about "
-                f"{size(needed_bytes)} of GPU memory, and can use {size(usable_bytes)} of {resources.gpus} "
-                f"GPUs of {resources.gpu_memory_gb:g} GB. Choose a smaller or quantised model, or correct "
-                "'gpus' and 'gpu_memory_gb' under 'slurm.synthesize'."
+                f"{format_size(needed_bytes)} of GPU memory, and can use {format_size(usable_bytes)} of "
+                f"{resources.gpus} GPUs of {resources.gpu_memory_gb:g} GB. Choose a smaller or quantised "
+                "model, or correct 'gpus' and 'gpu_memory_gb' under 'slurm.synthesize'."
             )
 
 
@@ -117,7 +116,7 @@ def _base_downloads(graph: Graph) -> Downloads:
 
 def _model_downloads(graph: Graph, model: str) -> Downloads:
     """Return the model's repository with its size, unless it is local or cached."""
-    name, _, revision = locate_model(model, graph.base_dir).partition("@")
+    name, _, revision = locate_model(model, graph.config_dir).partition("@")
     released = load_registry().models.get(name)
     repo = released.repo_id if released else name
     if not repo or not HUB_ID.fullmatch(repo) or _cached_weight_bytes(repo, revision or None):

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from hub_release.artifacts.models import FP32_BYTES
 from hub_release.classify.protocols import FineTuning, Protocol, load_protocol
 from hub_release.core.records import Manifest
 from hub_release.core.steps import Step
@@ -15,7 +16,7 @@ from hub_release.corpus.steps import estimate_tokens
 from hub_release.evaluation.training import TRAINING_PROTOCOL
 from hub_release.merge.recipes import BASE
 from hub_release.study.base import local_folder
-from hub_release.study.downloads import FP32_BYTES, task_bytes
+from hub_release.study.downloads import task_bytes
 from hub_release.study.graph import Graph
 from hub_release.tasks.task import Task
 
@@ -42,31 +43,31 @@ _STARTUP_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Cost:
+class StepCost:
     """How much text a step processes, and how much it leaves on disk."""
 
     tokens: int | None  # None where that is unknown
     disk: int  # bytes
 
 
-def estimate_costs(graph: Graph) -> dict[Step, Cost]:
+def estimate_costs(graph: Graph) -> dict[Step, StepCost]:
     """Estimate the cost of each of the study's steps."""
     model_bytes = FP32_BYTES * _count_parameters(graph)
-    costs = dict.fromkeys(graph.steps, Cost(None, _SMALL_OUTPUT_BYTES))
+    costs = dict.fromkeys(graph.steps, StepCost(None, _SMALL_OUTPUT_BYTES))
     training_tokens = {}  # of one epoch on each corpus
     for name, corpus_step in graph.corpora.items():
         tokens = _count_corpus_tokens(graph, name)
-        costs[corpus_step] = Cost(tokens, int((tokens or 0) * _PARQUET_BYTES_PER_TOKEN))
-        costs[graph.tokens[name]] = Cost(tokens, int((tokens or 0) * _TOKEN_ID_BYTES_PER_TOKEN))
+        costs[corpus_step] = StepCost(tokens, int((tokens or 0) * _PARQUET_BYTES_PER_TOKEN))
+        costs[graph.tokens[name]] = StepCost(tokens, int((tokens or 0) * _TOKEN_ID_BYTES_PER_TOKEN))
         max_tokens = graph.tokens[name].settings["max_tokens"]
         training_tokens[name] = min(tokens, max_tokens) if tokens and max_tokens else tokens
     for name, step in graph.models.items():
         variant = graph.variants[name]
         corpus_sizes = [training_tokens[corpus] for corpus in variant.corpora]
         tokens = _count_pretraining_tokens(step, corpus_sizes) if step.kind == "pretrain" else None
-        costs[step] = Cost(tokens, int(model_bytes * (_COPIES_AFTER_CX if variant.kind == "cx" else 1)))
+        costs[step] = StepCost(tokens, int(model_bytes * (_COPIES_AFTER_CX if variant.kind == "cx" else 1)))
     for name, step in graph.heads.items():
-        costs[step] = Cost(None, int(model_bytes * len(graph.record.heads[name])))
+        costs[step] = StepCost(None, int(model_bytes * len(graph.record.heads[name])))
     return costs
 
 
@@ -173,7 +174,7 @@ def _count_parameters(graph: Graph) -> float:
     if base.tiny:
         width = base.tiny.heads * base.tiny.head_size
         return width * _TINY_VOCABULARY_SIZE + 9 * width**2 * base.tiny.layers
-    if base.model and (folder := local_folder(base.model, graph.base_dir)):
+    if base.model and (folder := local_folder(base.model, graph.config_dir)):
         file_bytes = sum(file.stat().st_size for file in folder.glob("*.safetensors"))
         return file_bytes / FP32_BYTES or _DEFAULT_PARAMETERS
     return _DEFAULT_PARAMETERS

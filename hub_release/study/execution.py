@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from hub_release.core.errors import HubReleaseError, InputError, StepError
-from hub_release.core.progress import duration, say
+from hub_release.core.progress import format_duration, say
 from hub_release.core.steps import Step, execute, why_stale
 
 _MIN_REPORTED_SECONDS = 10
@@ -109,7 +109,7 @@ class Execution:
     def finish(self, step: Step, seconds: float) -> None:
         """Record that the step ran, and check the steps that depend on it."""
         if seconds >= _MIN_REPORTED_SECONDS:
-            say(f"  {step.name} took {duration(seconds)}")
+            say(f"  {step.name} took {format_duration(seconds)}")
         self.ran.append(step)
         # A model's length or a corpus's size may be known only now. Refuse a bad one before other work.
         for dependent in self.steps:

@@ -10,27 +10,27 @@ from hub_release.analysis.steps import report_step
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.study import CorpusRecord, StudyRecord, Variant
 from hub_release.classify.data import TaskData
-from hub_release.classify.examples import TaskLoader, fitted_together
+from hub_release.classify.examples import TaskLoader, group_by_classifier
 from hub_release.classify.protocols import load_protocol, seed_list
-from hub_release.core.bundled import bundled, find, is_bundled
+from hub_release.core.bundled import bundled, find_file, is_bundled
 from hub_release.core.errors import InputError, suggest
 from hub_release.core.migrations import FORMER_GENERATORS, FORMER_KEYWORD_FILTERS
 from hub_release.core.records import MANIFEST
-from hub_release.core.settings import load
+from hub_release.core.settings import load_settings
 from hub_release.core.steps import Step, finished_settings
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.steps import CorpusContext, corpus_step
-from hub_release.evaluation.steps import StudyContext, classifier_folders, evaluate_step, heads_step
+from hub_release.evaluation.steps import StudyContext, classifier_names, evaluate_step, heads_step
 from hub_release.hub.steps import card_step
 from hub_release.merge.recipes import BASE, MergeRecipe, load_merge_recipe
 from hub_release.merge.steps import merge_step
 from hub_release.pretrain.settings import Phase
-from hub_release.pretrain.steps import pretrain_step, recipe_of_run, tokenize_step, variant_name
+from hub_release.pretrain.steps import load_recipe_for_run, pretrain_step, tokenize_step, variant_name
 from hub_release.study.base import base_repo, base_step, local_folder, locate_model
 from hub_release.study.questions import find_question_problem
 from hub_release.study.settings import Base, Study
 from hub_release.study.verdicts import verdict_step
-from hub_release.tasks.task import load_tasks
+from hub_release.tasks.loading import load_tasks
 
 STUDIES = "training/studies"
 _PHASES: tuple[Phase, ...] = ("cx", "lrd")
@@ -48,7 +48,7 @@ class Graph:
         evaluations: The step that scores each variant and each baseline.
         heads: The step that trains a classifier from a variant, for those that get one.
         record: What the run's folder keeps of the study, for cards, reports and the leaderboard.
-        base_dir: The study file's folder, from which the paths in it start.
+        config_dir: The study file's folder, from which the paths in it start.
     """
 
     def __init__(
@@ -58,22 +58,24 @@ class Graph:
         data: str | Path | None = None,
         extras: bool = False,
     ) -> None:
-        self.file = find("study", study, STUDIES)
-        self.study = load(Study, self.file)
-        self.base_dir = self.file.parent
+        self.file = find_file("study", study, STUDIES)
+        self.study = load_settings(Study, self.file)
+        self.config_dir = self.file.parent
         self.extras = extras
         self.layout = Layout(Path(f"runs/{self.study.name}" if out is None else out).expanduser().resolve())
         self.data = self._find_data_folder(data)
         self.loader = TaskLoader(self.data)
         # A study without corpora names no recipe, and makes no use of this default.
-        self.recipe = recipe_of_run(self.study.pretrain or "paper", self.layout, self.base_dir)
-        self.protocol = load_protocol(self.study.evaluate.protocol, self.base_dir)
-        self.tasks = load_tasks(self.study.evaluate.tasks, self.base_dir)
-        self.decontamination_tasks = load_tasks(self.study.decontaminate_against, self.base_dir)
-        self.head_tasks = {name: load_tasks(tasks, self.base_dir) for name, tasks in self.study.heads.items()}
+        self.recipe = load_recipe_for_run(self.study.pretrain or "paper", self.layout, self.config_dir)
+        self.protocol = load_protocol(self.study.evaluate.protocol, self.config_dir)
+        self.tasks = load_tasks(self.study.evaluate.tasks, self.config_dir)
+        self.decontamination_tasks = load_tasks(self.study.decontaminate_against, self.config_dir)
+        self.head_tasks = {
+            name: load_tasks(tasks, self.config_dir) for name, tasks in self.study.heads.items()
+        }
 
         base_folder = self.layout.checkpoint(BASE)
-        base = base_step(self.study.base, self.base_dir, base_folder, pretrains=bool(self.study.corpora))
+        base = base_step(self.study.base, self.config_dir, base_folder, pretrains=bool(self.study.corpora))
         self.corpora = self._build_corpus_steps()
         self.tokens = {
             name: tokenize_step(name, corpus, base, self.recipe, self.layout)
@@ -108,7 +110,7 @@ class Graph:
             *self._build_reporting_steps(),
         ]
 
-    def until(self, target: str | None) -> list[Step]:
+    def steps_until(self, target: str | None) -> list[Step]:
         """Return the steps whose name or kind is `target`, with those that they need. None selects all."""
         if target is None:
             return self.steps
@@ -123,8 +125,8 @@ class Graph:
 
     def load_task_groups(self) -> list[list[TaskData]]:
         """Read the rows of the scored tasks, in groups that one classifier is fitted on."""
-        groups = fitted_together(self.tasks, self.protocol)
-        return [self.loader.rows(group, self.protocol) for group in groups]
+        groups = group_by_classifier(self.tasks, self.protocol)
+        return [self.loader.task_data(group, self.protocol) for group in groups]
 
     @property
     def sources_root(self) -> Path:
@@ -132,14 +134,14 @@ class Graph:
 
         A bundled study looks in the current folder instead.
         """
-        return self.data or (Path.cwd() if self.base_dir == bundled(STUDIES) else self.base_dir)
+        return self.data or (Path.cwd() if self.config_dir == bundled(STUDIES) else self.config_dir)
 
     def _find_data_folder(self, data: str | Path | None) -> Path | None:
         """Return the folder that --data names, or else the study's own `data`, if it has one."""
         if data is not None:
             folder = Path(data).expanduser().resolve()
         elif self.study.data is not None:
-            folder = (self.base_dir / Path(self.study.data).expanduser()).resolve()
+            folder = (self.config_dir / Path(self.study.data).expanduser()).resolve()
         else:
             return None
         if not folder.is_dir():
@@ -149,7 +151,7 @@ class Graph:
         return folder
 
     def _build_corpus_steps(self) -> dict[str, Step]:
-        context = CorpusContext(self.sources_root, self.base_dir, self.decontamination_tasks, self.data)
+        context = CorpusContext(self.sources_root, self.config_dir, self.decontamination_tasks, self.data)
         steps: dict[str, Step] = {}
         # Synthetic corpora come last, since each needs the step of the corpus that seeds it.
         for name in sorted(self.study.corpora, key=lambda name: bool(self.study.corpora[name].seeds_from)):
@@ -206,12 +208,12 @@ class Graph:
         for name, model in self.study.checkpoints.items():
             origin = Base(model=model)
             folder = self.layout.checkpoint(name)
-            step = base_step(origin, self.base_dir, folder, f"checkpoint:{name}", pretrains=False)
-            self._add_variant(name, step, Variant(kind="outside", source=base_repo(origin, self.base_dir)))
+            step = base_step(origin, self.config_dir, folder, f"checkpoint:{name}", pretrains=False)
+            self._add_variant(name, step, Variant(kind="outside", source=base_repo(origin, self.config_dir)))
 
     def _add_merges(self, recipe_names: Iterable[str], is_extra: bool) -> None:
         for recipe_name in recipe_names:
-            for name, recipe in self._expand_recipe(*load_merge_recipe(recipe_name, self.base_dir)).items():
+            for name, recipe in self._expand_recipe(*load_merge_recipe(recipe_name, self.config_dir)).items():
                 # A finished extra stays in the report and the release, whether or not it is asked for again.
                 if is_extra and not self.extras and not (self.layout.checkpoint(name) / MANIFEST).is_file():
                     self._skipped_extras.append(name)
@@ -273,11 +275,11 @@ class Graph:
 
         steps = {name: build_step(name, model, name) for name, model in self.models.items()}
         for baseline in self.study.baselines:
-            folder = local_folder(baseline, self.base_dir)
+            folder = local_folder(baseline, self.config_dir)
             name = folder.name if folder else baseline
             if name in steps:
                 self._refuse(f"the baseline '{name}' has the name of another model. Give its Hub id instead.")
-            steps[name] = build_step(name, locate_model(baseline, self.base_dir), baseline)
+            steps[name] = build_step(name, locate_model(baseline, self.config_dir), baseline)
         return steps
 
     def _check_model_names(self) -> None:
@@ -299,7 +301,7 @@ class Graph:
         return StudyRecord(
             name=study.name,
             demo=study.demo,
-            base=base_repo(study.base, self.base_dir),
+            base=base_repo(study.base, self.config_dir),
             base_converted=study.base.composer is not None,
             corpora={
                 name: CorpusRecord(kind=corpus.kind, description=corpus.description)
@@ -309,9 +311,7 @@ class Graph:
             baselines=[name for name in self.evaluations if name not in self.models],
             tasks=[task.name for task in self.tasks],
             protocol=self.protocol.name,
-            heads={
-                name: classifier_folders(step, self.head_tasks[name]) for name, step in self.heads.items()
-            },
+            heads={name: classifier_names(step, self.head_tasks[name]) for name, step in self.heads.items()},
             release=study.release,
             questions=study.questions,
         )

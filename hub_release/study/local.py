@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from hub_release.classify.fitting import Fitter
 from hub_release.classify.runs import Run
-from hub_release.core.progress import duration, say
+from hub_release.core.progress import format_duration, say
 from hub_release.core.steps import Step
 from hub_release.core.workers import free_memory
 from hub_release.evaluation.steps import step_model
 from hub_release.merge.recipes import BASE
-from hub_release.study.base import hidden_size
+from hub_release.study.base import read_hidden_size
 from hub_release.study.estimates import estimate_costs
 from hub_release.study.execution import Execution
 from hub_release.study.graph import Graph
@@ -50,7 +50,7 @@ def _count_workers(graph: Graph, origins: Sequence[Step]) -> int | None:
     from hub_release.encoder import hardware
 
     compute = graph.study.compute
-    are_small = all(hardware.is_narrow(hidden_size(step.folder)) for step in origins if step.manifest())
+    are_small = all(hardware.is_narrow(read_hidden_size(step.folder)) for step in origins if step.manifest())
     # Only Linux forks safely, and not once it has used a GPU.
     can_fork = sys.platform == "linux" and hardware.choose_device().type == "cpu"
     if not (are_small and can_fork and compute.processes in ("auto", 1)):
@@ -80,7 +80,8 @@ def _announce_time(graph: Graph, steps: Sequence[Step], workers: int) -> None:
     if seconds_by_work:
         say(
             f"{' and '.join(seconds_by_work).capitalize()} will take about "
-            f"{duration(sum(seconds_by_work.values()) / workers)} on this machine, {workers} at a time."
+            f"{format_duration(sum(seconds_by_work.values()) / workers)} on this machine, "
+            f"{workers} at a time."
         )
 
 

@@ -56,7 +56,7 @@ def _origin_folder(graph: Graph, origin: str, scratch: Path) -> Path:
         return scratch / BASE
     else:
         model = base.composer.like if base.composer else str(base.model)
-    return resolve_model(locate_model(model, graph.base_dir)).folder
+    return resolve_model(locate_model(model, graph.config_dir)).folder
 
 
 def _origins_to_merge(graph: Graph, pending: Sequence[Step]) -> list[tuple[tuple[str, ...], str | None]]:

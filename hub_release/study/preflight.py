@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hub_release.core.errors import InputError
-from hub_release.core.files import parsing_once
-from hub_release.core.progress import size
+from hub_release.core.files import caching_reads
+from hub_release.core.progress import format_size
 from hub_release.core.steps import Step, check_folder
 from hub_release.corpus.synthesis.server import fetch_weights
 from hub_release.study.downloads import cache_needed, check_generators_fit, servers_to_start
@@ -16,7 +16,7 @@ from hub_release.study.graph import Graph
 from hub_release.study.model_checks import check_models
 
 
-@parsing_once()
+@caching_reads()
 def check_pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, on_cluster: bool) -> list[Step]:
     """Check that the steps which are not done can run, and return them. The quick checks come first."""
     statuses = read_statuses(steps)
@@ -55,13 +55,15 @@ def check_disk(graph: Graph, steps: Sequence[Step], at_once: bool = False) -> No
         needed_bytes += download_bytes
     elif download_bytes > _free_bytes(cache):
         raise InputError(
-            f"The steps to do download about {size(download_bytes)}, and the disk of {cache} has "
-            f"{size(_free_bytes(cache))} free. Free some space, or set HF_HOME to a folder on a larger disk."
+            f"The steps to do download about {format_size(download_bytes)}, and the disk of {cache} has "
+            f"{format_size(_free_bytes(cache))} free. "
+            "Free some space, or set HF_HOME to a folder on a larger disk."
         )
     if needed_bytes > _free_bytes(root):
         raise InputError(
-            f"The steps to do need about {size(needed_bytes)}, and the disk of {root} has "
-            f"{size(_free_bytes(root))} free. Free some space, choose another --out, or do less with --until."
+            f"The steps to do need about {format_size(needed_bytes)}, and the disk of {root} has "
+            f"{format_size(_free_bytes(root))} free. "
+            "Free some space, choose another --out, or do less with --until."
         )
 
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from hub_release.artifacts.study import Question
 from hub_release.artifacts.verdicts import AVERAGE
 from hub_release.core.errors import suggest
-from hub_release.tasks.task import Task, suite_text_kinds
+from hub_release.tasks.suites import suite_text_kinds
+from hub_release.tasks.task import Task
 
 
 def find_question_problem(question: Question, models: Collection[str], tasks: Sequence[Task]) -> str | None:

@@ -8,7 +8,7 @@ from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import LocalModel, resolve_model
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
-from hub_release.core.files import exclusive
+from hub_release.core.files import file_lock
 from hub_release.core.settings import parse
 from hub_release.core.steps import check_folder, run_alone
 from hub_release.core.yaml_files import read_yaml
@@ -18,12 +18,14 @@ from hub_release.corpus.steps import KEYWORDS, CorpusContext, corpus_step
 from hub_release.merge.recipes import BASE, MergeRecipe, load_merge_recipe
 from hub_release.merge.steps import merge_step
 from hub_release.pretrain.settings import Compute
-from hub_release.pretrain.steps import pretrain_step, recipe_of_run, tokenize_step
+from hub_release.pretrain.steps import load_recipe_for_run, pretrain_step, tokenize_step
 from hub_release.study.base import base_step
 from hub_release.study.execution import Execution, protect_pretraining, read_statuses
 from hub_release.study.settings import Base
+from hub_release.tasks.loading import load_tasks
 from hub_release.tasks.sources import data_folder, is_demo
-from hub_release.tasks.task import Task, load_tasks, suite_tasks
+from hub_release.tasks.suites import suite_tasks
+from hub_release.tasks.task import Task
 
 
 def curate_corpus(
@@ -135,7 +137,7 @@ def pretrain_model(  # noqa: PLR0913
         redo: Replace finished pretraining that is out of date.
     """
     layout = Layout(Path(out).expanduser().resolve())
-    settings = recipe_of_run(recipe, layout)
+    settings = load_recipe_for_run(recipe, layout)
     compute_keys = {
         "processes": "auto" if processes is None else processes,
         "trackers": list(trackers),
@@ -154,7 +156,7 @@ def pretrain_model(  # noqa: PLR0913
     steps = [base, *tokens.values(), pretrain_step(base, tokens, settings, compute, layout)]
     if decay:
         steps.append(pretrain_step(steps[-1], tokens, settings, compute, layout))
-    with exclusive(layout.root / ".lock", f"Another run is using {layout.root}. Choose another --out."):
+    with file_lock(layout.root / ".lock", f"Another run is using {layout.root}. Choose another --out."):
         for step in steps:
             check_folder(step)
             step.check()

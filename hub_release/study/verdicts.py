@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hub_release.artifacts.results import BASELINES, Result, evaluated
+from hub_release.artifacts.results import BASELINES, Result, read_step_results
 from hub_release.artifacts.verdicts import VERDICT
 from hub_release.classify.baselines import Baseline
 from hub_release.classify.protocols import seed_list
@@ -27,19 +27,21 @@ def verdict_step(graph: "Graph", name: str) -> Step:
     # Only the averages that the study's questions ask about get a verdict.
     asked_averages = [
         question.tasks
-        for question in graph.record.asked
+        for question in graph.record.questions_or_default
         if question.model == name and question.against == BASE and isinstance(question.tasks, str)
     ]
 
     def run(out: Path) -> Facts:
-        from hub_release.analysis.scores import summarize
-        from hub_release.analysis.verdicts import judge
+        from hub_release.analysis.scores import build_rankings
+        from hub_release.analysis.verdicts import compare_with_base
 
         losses = _measure_heldout_losses(graph, name) if tokens else {}
-        results = evaluated(step.folder for step in evaluations)
-        ranking = summarize(results + _score_baselines(graph), graph.record.tasks)[0] if evaluations else None
+        results = read_step_results(step.folder for step in evaluations)
+        ranking = (
+            build_rankings(results + _score_baselines(graph), graph.record.tasks)[0] if evaluations else None
+        )
         weights_hash = Manifest.of(graph.models[name].folder).facts["weights"]
-        verdict = judge(name, weights_hash, BASE, losses, ranking, asked_averages)
+        verdict = compare_with_base(name, weights_hash, BASE, losses, ranking, asked_averages)
         verdict.write(out / VERDICT)
         return {"is_better": verdict.is_better}
 

@@ -120,7 +120,7 @@ def _require_one(table: Table, role: str, candidates: list[str], advice: str) ->
     """Return the only candidate for a role, and refuse the table if there is none or more than one."""
     if len(candidates) != 1:
         raise InputError(
-            f"{table.origin} has no obvious {role} column. Its columns are: {table.listed_columns()}. "
+            f"{table.origin} has no obvious {role} column. Its columns are: {table.format_columns()}. "
             f"Call it '{role}' in the header, or name it with --{role}-column. {advice}\n{EXPECTED_LAYOUT}"
         )
     return candidates[0]

@@ -7,21 +7,21 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from hub_release.core.errors import InputError
-from hub_release.core.files import files_under, hash_file, hash_value, parsed_once, write_atomically
-from hub_release.core.hub_errors import hub_errors, retry_download
+from hub_release.core.files import (
+    cache_folder,
+    cached_read,
+    files_under,
+    hash_file,
+    hash_value,
+    write_atomically,
+)
+from hub_release.core.hub_errors import hub_errors, retry
 from hub_release.core.progress import say
 from hub_release.readers.tables.formats import is_table
 from hub_release.tasks.task import Download
 
 MAX_DOWNLOAD_BYTES = 1_000_000_000
 _TIMEOUT_SECONDS = 30
-
-
-def cache_folder() -> Path:
-    """Return our folder in the Hugging Face assets cache."""
-    from huggingface_hub import constants
-
-    return Path(constants.HF_ASSETS_CACHE, "hub-release")
 
 
 def url_file_name(url: str) -> str:
@@ -45,7 +45,7 @@ def fetch_dataset(repo_id: str, revision: str | None) -> tuple[Path, str]:
         download = partial(
             snapshot_download, repo_id, repo_type="dataset", revision=commit, ignore_patterns="*.py"
         )
-        return Path(retry_download(download)), commit
+        return Path(retry(download)), commit
 
 
 def fetch_unpinned(url: str) -> Path:
@@ -80,7 +80,7 @@ def find_pinned_copy(download: Download, data: Path | None) -> Path | None:
     return None
 
 
-@parsed_once
+@cached_read
 def _file_sizes(folder: Path) -> dict[Path, int]:
     return {path: path.stat().st_size for path in files_under(folder)}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hub_release.core.errors import InputError
-from hub_release.core.progress import counted, say_once
+from hub_release.core.progress import format_count, say_once
 from hub_release.readers.tables.table import Table, cell_text, name_key, why_not_text
 from hub_release.tasks.columns import Columns, choose_columns, note_unused_columns
 from hub_release.tasks.folders import find_split_files
@@ -55,7 +55,7 @@ def infer_task(paths: Mapping[str, Path], options: TableOptions) -> dict[str, An
     else:
         other_tables = [open_task_table(path, columns.used, split_files.class_names) for path in other_paths]
         kind, labels = _infer_kind_and_labels([first_table, *other_tables], columns, options.multilabel)
-        about_labels = f"'{columns.labels[0]}' has {counted(len(labels), 'label')}"
+        about_labels = f"'{columns.labels[0]}' has {format_count(len(labels), 'label')}"
     text_columns = " and ".join(f"'{name}'" for name in columns.texts)
     metric = f"F1 of '{labels[1]}'" if kind == "binary" else "macro-F1"
     say_once(f"{table.origin}: the text is in {text_columns}, and {about_labels} ({kind}, {metric}).")

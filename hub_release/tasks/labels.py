@@ -95,7 +95,7 @@ def flags_per_cell(cells: Iterable[Any]) -> int:
 
 def rejected_rows(table: Table, used_columns: Collection[str]) -> set[int]:
     """Return the numbers of the rows that Prodigy's column `answer` marks as rejected or ignored."""
-    if not table.has("answer") or "answer" in map(name_key, used_columns):
+    if not table.has_column("answer") or "answer" in map(name_key, used_columns):
         return set()
     column = table.column("answer")
     answers = {number: label_key(cells[column]) for number, cells in table.rows()}
@@ -127,7 +127,7 @@ def check_label_layout(table: Table, column: str, row_number: int, cells: Mappin
 def class_name_column(table: Table, label_column: str) -> str | None:
     """Return the column that spells out a column's ids, as `label_text` does for `label`."""
     name = f"{label_column}_text"
-    return table.column(name) if table.has(name) else None
+    return table.column(name) if table.has_column(name) else None
 
 
 def stored_class_names(table: Table, label_column: str) -> dict[int, str]:
@@ -187,7 +187,7 @@ def are_yes_and_no(labels: Iterable[str]) -> bool:
     return {_FLAGS.get(label_key(label)) for label in labels} == {0, 1}
 
 
-def affirms_first(labels: Sequence[str]) -> bool:
+def is_yes_then_no(labels: Sequence[str]) -> bool:
     """Return whether the labels are yes and then no, so that a 1 could mean the second class or a yes."""
     return [_FLAGS.get(label_key(label)) for label in labels] == [1, 0]
 
@@ -272,6 +272,6 @@ def _match_ids(
     if any(class_id != index for class_id, index in stored_classes.items()):
         names = ", ".join(stored_names[class_id] for class_id in sorted(stored_names))
         return {}, f". The file calls its ids {names}: to use them, give 'labels' those names"
-    if affirms_first(labels):
+    if is_yes_then_no(labels):
         return {}, f". An id is ambiguous, since '{labels[0]}' comes first: put it last in 'labels'"
     return {str(index): index for index in range(len(labels))}, ""

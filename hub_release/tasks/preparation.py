@@ -42,7 +42,9 @@ def prepare_rows(task: Task, paths: Sequence[Path]) -> tuple[list[dict[str, str]
     for key in sorted(examples, key=hash_value):
         example = examples[key]
         label = (
-            _join_classes(task, steps, example) if task.rules.is_multilabel else _one_class(steps, example)
+            _join_classes(task, steps, example)
+            if task.kind_rules.is_multilabel
+            else _one_class(steps, example)
         )
         if label is None:
             left_out["without one clear label among the classes"] += 1

@@ -5,7 +5,8 @@ from functools import cache
 
 from hub_release.core.bundled import bundled
 from hub_release.tasks.downloads import redact_url, url_file_name
-from hub_release.tasks.task import Task, load_task
+from hub_release.tasks.loading import load_task
+from hub_release.tasks.task import Task
 
 
 def find_bundled_task(name: str, labels: Sequence[str], origin: str | None = None) -> Task | None:

@@ -27,7 +27,7 @@ from hub_release.tasks.labels import (
     whole_number,
 )
 from hub_release.tasks.leakage import Input, input_key
-from hub_release.tasks.sources import Source
+from hub_release.tasks.sources import TaskSource
 from hub_release.tasks.task import Task
 
 Label = int | tuple[int, ...]  # a class id, or a 0 or 1 for each class
@@ -60,7 +60,7 @@ class SourceRows:
     notes: list[str]  # what a reader of a score must know about the rows
 
 
-def read_rows(task: Task, source: Source) -> SourceRows:
+def read_rows(task: Task, source: TaskSource) -> SourceRows:
     """Read the task's tables. A row is left out only if the task allows it, and is then counted and named."""
     if task.fold and len(source.files) > 1:
         raise InputError(
@@ -88,7 +88,7 @@ def read_rows(task: Task, source: Source) -> SourceRows:
             raise InputError(f"{tables[0].origin} has no labelled rows below its header. Add some.")
 
     row_count = sum(map(len, rows_by_split.values()))
-    if task.rules.is_multilabel and not task.as_published:
+    if task.kind_rules.is_multilabel and not task.as_published:
         rows_by_split = {split: _unite_labels(rows) for split, rows in rows_by_split.items()}
     united_count = sum(map(len, rows_by_split.values()))
     note = f"The labels of rows with one text were united: {row_count:,} rows gave {united_count:,}."
@@ -97,7 +97,7 @@ def read_rows(task: Task, source: Source) -> SourceRows:
 
 def _has_flag_lists(task: Task, tables: Iterable[Table]) -> bool:
     """Return whether the task's one label column holds lists such as [0, 1, 0]."""
-    if not task.rules.is_multilabel or len(task.label_columns) > 1:
+    if not task.kind_rules.is_multilabel or len(task.label_columns) > 1:
         return False
     cells = (row[table.column(task.label_columns[0])] for table in tables for _, row in table.rows())
     return flags_per_cell(cells) > 0
@@ -168,7 +168,9 @@ class _RowReader:
         if holds_classes and self._labels.is_unlabelled(cells[label_column]):
             return f"'{label_column}' is {NO_LABEL_ID} (no label)"
         # In a column that names any number of classes, an empty cell means that none applies.
-        label_may_be_empty = self._task.rules.is_multilabel and has_one_column and not self._has_flag_lists
+        label_may_be_empty = (
+            self._task.kind_rules.is_multilabel and has_one_column and not self._has_flag_lists
+        )
         required_columns = self._text_columns + ([] if label_may_be_empty else self._label_columns)
         for column in required_columns:
             cell = cells[column]
@@ -190,7 +192,7 @@ class _RowReader:
         if len(labels) > 1:
             return tuple(labels), None
         [label] = labels
-        if task.rules.is_multilabel:
+        if task.kind_rules.is_multilabel:
             return label, None
         if task.positive_from is not None:
             return int(label >= task.positive_from), label  # splits keep each grade in proportion
@@ -201,7 +203,7 @@ class _RowReader:
             return read_flag(cell)
         if self._has_flag_lists:
             return self._labels.read_flags(cell)
-        if self._task.rules.is_multilabel:
+        if self._task.kind_rules.is_multilabel:
             return self._labels.read_classes(cell)
         return self._labels.read_class(cell) if self._task.positive_from is None else read_grade(cell)
 

@@ -7,16 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hub_release.core.errors import InputError
-from hub_release.core.files import hash_file, write_atomically
+from hub_release.core.files import cache_folder, hash_file, write_atomically
 from hub_release.core.progress import say, say_once
 from hub_release.readers.tables.formats import TABLE_SUFFIXES, is_table
-from hub_release.tasks.downloads import (
-    cache_folder,
-    fetch_dataset,
-    fetch_pinned,
-    fetch_unpinned,
-    find_pinned_copy,
-)
+from hub_release.tasks.downloads import fetch_dataset, fetch_pinned, fetch_unpinned, find_pinned_copy
 from hub_release.tasks.folders import SPLIT_NAMES, find_dataset_files, find_split_files, match_split_names
 from hub_release.tasks.frames import display_path
 from hub_release.tasks.preparation import prepare_rows
@@ -26,7 +20,7 @@ DEMO_MARKER = "DEMO.md"
 
 
 @dataclass(frozen=True)
-class Source:
+class TaskSource:
     """A task's tables on this machine, and where they came from."""
 
     files: Mapping[str, list[Path]]  # by split
@@ -56,7 +50,7 @@ def is_demo(task: Task, data: Path | None) -> bool:
     )
 
 
-def find_source(task: Task, data: Path | None) -> Source:
+def find_source(task: Task, data: Path | None) -> TaskSource:
     """Find the task's tables, and download them if there is no local copy."""
     if _find_pinned_copies(task, data):
         return _pinned_source(task, data)
@@ -71,32 +65,32 @@ def find_source(task: Task, data: Path | None) -> Source:
     if task.url:
         path = fetch_unpinned(task.url)
         note = "The task gives no sha256, so the download was not checked. The revision is its hash."
-        return Source({"train": [path]}, task.url, f"sha256:{hash_file(path)}", notes=(note,))
+        return TaskSource({"train": [path]}, task.url, f"sha256:{hash_file(path)}", notes=(note,))
     raise InputError(
         f"The task {task.name} has only a local copy. Give --data, with benchmarks/{task.local}."
     )
 
 
-def _local_source(task: Task, data: Path | None, paths: Mapping[str, Path]) -> Source:
+def _local_source(task: Task, data: Path | None, paths: Mapping[str, Path]) -> TaskSource:
     tables = find_split_files(paths)
     is_copy_under_data = bool(data and task.local)
     file_names = ", ".join(display_path(path).name for path in paths.values())
     origin = f"benchmarks/{task.local}" if is_copy_under_data else file_names
     if is_demo(task, data):
         note = "Demo data, model-written and model-labelled. Its scores say nothing about a model."
-        return Source(tables.files, origin, notes=(note,), demo=True)
+        return TaskSource(tables.files, origin, notes=(note,), demo=True)
     notes = (task.local_note,) if is_copy_under_data and task.local_note else ()
-    return Source(tables.files, origin, class_names=tables.class_names, notes=notes)
+    return TaskSource(tables.files, origin, class_names=tables.class_names, notes=notes)
 
 
-def _pinned_source(task: Task, data: Path | None) -> Source:
+def _pinned_source(task: Task, data: Path | None) -> TaskSource:
     paths = [fetch_pinned(download, data) for download in task.pinned.values()]
     if task.prepare:
         files = {"train": [_write_prepared_table(task, paths)]}
     else:
         files = {split: [path] for split, path in zip(task.pinned, paths, strict=True)}
     first_download = task.prepare.files[0] if task.prepare else task.pinned["train"]
-    return Source(files, first_download.url, f"sha256:{first_download.sha256.lower()}")
+    return TaskSource(files, first_download.url, f"sha256:{first_download.sha256.lower()}")
 
 
 def _write_prepared_table(task: Task, paths: list[Path]) -> Path:
@@ -110,7 +104,7 @@ def _write_prepared_table(task: Task, paths: list[Path]) -> Path:
     return path
 
 
-def _hub_source(repo_id: str, config: str | None, revision: str | None) -> Source:
+def _hub_source(repo_id: str, config: str | None, revision: str | None) -> TaskSource:
     folder, commit = fetch_dataset(repo_id, revision)
     dataset = find_dataset_files(folder, config, repo_id, "Check 'dataset' and 'config'.")
     files = {split: dataset.files[name] for split, name in match_split_names(dataset.files).items()}
@@ -119,7 +113,7 @@ def _hub_source(repo_id: str, config: str | None, revision: str | None) -> Sourc
             f"The dataset {repo_id} has no train split, only: {', '.join(dataset.files)}. "
             "Download it, and name its files with 'train' and 'test'."
         )
-    return Source(files, repo_id, commit, dataset.class_names)
+    return TaskSource(files, repo_id, commit, dataset.class_names)
 
 
 def _find_local_files(task: Task, data: Path | None) -> dict[str, Path]:

@@ -1,34 +1,19 @@
-"""A task as its YAML file describes it, how tasks are loaded, and the suites that list them."""
+"""A task as its YAML file describes it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from hub_release.core.bundled import bundled, bundled_names, find
-from hub_release.core.errors import InputError, suggest
-from hub_release.core.settings import Settings, parse
-from hub_release.core.yaml_files import read_lineage, read_yaml
-from hub_release.tasks.folders import is_task_table, match_split_names
-from hub_release.tasks.frames import display_path, save_frame
-from hub_release.tasks.inferred import infer_task
+from hub_release.core.settings import Settings
 from hub_release.tasks.kinds import TASK_KINDS, Kind, Labels, TaskKind
 from hub_release.tasks.labels import label_key
-from hub_release.tasks.options import TableOptions
+from hub_release.tasks.suites import suites
 
-DEFAULT_SUITE = "paper"
 SPLITS = ("train", "validation", "test")
 MAX_FOLDS = 20
-_SOURCES = ("train", "dataset", "url", "downloads", "prepare")  # a task has one of these keys
-# A task file that gives a source inherits none of these keys from the task that it extends.
-_KEYS_OF_A_SOURCE = {
-    *SPLITS, *_SOURCES,
-    "config", "revision", "sha256", "local", "local_note", "authors_scored", "as_published", "suite",
-}  # fmt: skip
+SOURCE_KEYS = ("train", "dataset", "url", "downloads", "prepare")  # a task has one of these keys
 _KEY_REQUIRES = {
     "validation": "train", "test": "train", "config": "dataset", "revision": "dataset", "sha256": "url",
 }  # fmt: skip
@@ -123,7 +108,7 @@ class Task(Settings):
     authors_scored: Literal["last-rows", "unstratified"] | None = None
 
     @property
-    def rules(self) -> Kind:
+    def kind_rules(self) -> Kind:
         """The object that predicts and scores labels for this kind of task."""
         return TASK_KINDS[self.kind]
 
@@ -131,7 +116,7 @@ class Task(Settings):
     def label_columns(self) -> list[str]:
         """The column of labels, or one column of 0 and 1 for each class."""
         if self.label is None:
-            return self.labels if self.rules.is_multilabel else ["label"]
+            return self.labels if self.kind_rules.is_multilabel else ["label"]
         return [self.label] if isinstance(self.label, str) else self.label
 
     @property
@@ -150,7 +135,7 @@ class Task(Settings):
 
     def score(self, gold: Labels, predictions: Labels) -> float:
         """Return the task's F1 or macro-F1, in percent."""
-        return self.rules.score(gold, predictions, len(self.labels))
+        return self.kind_rules.score(gold, predictions, len(self.labels))
 
     def can_score(self, gold: Labels) -> bool:
         """Return whether any row has a scored class. Otherwise F1 is 0, whatever a model predicts."""
@@ -170,7 +155,7 @@ class Task(Settings):
 
     @model_validator(mode="after")
     def _check_labels_and_columns(self) -> Self:
-        is_binary = self.rules.metric == "f1"
+        is_binary = self.kind_rules.metric == "f1"
         if len(self.labels) < 2 or not all(label.strip() for label in self.labels):
             raise ValueError("'labels' must list at least two names, none of them empty")
         if len(set(map(label_key, self.labels))) < len(self.labels):
@@ -181,12 +166,12 @@ class Task(Settings):
             )
         if self.positive_from is not None and not is_binary:
             raise ValueError("'positive_from' needs kind binary or retrieval")
-        has_a_column_per_class = self.rules.is_multilabel and len(self.label_columns) == len(self.labels)
+        has_a_column_per_class = self.kind_rules.is_multilabel and len(self.label_columns) == len(self.labels)
         if isinstance(self.label, list) and not has_a_column_per_class:
             raise ValueError(
                 "'label' is one column, or for a multilabel task one column for each of 'labels'"
             )
-        if self.rules.reads_pairs and not self.pair:
+        if self.kind_rules.reads_pairs and not self.pair:
             raise ValueError("a retrieval task needs 'pair': the passage's column. 'text' is the query's")
         if {self.text, self.pair} & set(self.label_columns):
             raise ValueError("a column cannot be both the model's input and the label")
@@ -197,7 +182,7 @@ class Task(Settings):
         for key, required_key in _KEY_REQUIRES.items():
             if getattr(self, key) and not getattr(self, required_key):
                 raise ValueError(f"'{key}' goes with '{required_key}', which is missing")
-        sources = [key for key in _SOURCES if getattr(self, key)]
+        sources = [key for key in SOURCE_KEYS if getattr(self, key)]
         if len(sources) > 1 or not (sources or self.local):
             raise ValueError(
                 "give exactly one of 'train' (a file), 'dataset' (a Hub id), 'url', 'downloads' and 'prepare'"
@@ -215,165 +200,3 @@ class Task(Settings):
         if self.url and not self.url.startswith(("https://", "http://")):
             raise ValueError("'url' must start with https:// or http://. For a file, use 'train'")
         return self
-
-
-def load_task(name_or_path: str | Path, base_dir: Path = Path()) -> Task:
-    """Load a bundled task by its name, or a task file, table or folder by its path from `base_dir`."""
-    if _is_folder(name_or_path, base_dir):
-        folder = base_dir / Path(name_or_path).expanduser()
-        return _task_from_tables({"train": folder.resolve()}, TableOptions())
-    path = find("task", name_or_path, "eval/tasks", base_dir)
-    if is_task_table(path):
-        return _task_from_tables({"train": path}, TableOptions())
-    content: dict[str, Any] = {}
-    # From the task that is extended down to this file, each file's keys replace the inherited ones.
-    for overrides in read_lineage(path, "task", "eval/tasks", _read_task_file):
-        if any(overrides.get(key) for key in _SOURCES):
-            content = {key: setting for key, setting in content.items() if key not in _KEYS_OF_A_SOURCE}
-        elif "local" in overrides:
-            content.pop("local_note", None)
-        content.pop("public", None)  # is never inherited
-        content |= overrides
-    return parse(Task, content, path)
-
-
-def load_tasks(names: Iterable[str | Path | Task], base_dir: Path = Path()) -> list[Task]:
-    """Load each task once. Results and benchmarks are filed by name, so two tasks may not share one."""
-    tasks: dict[str, Task] = {}
-    for name in names:
-        task = name if isinstance(name, Task) else load_task(name, base_dir)
-        if tasks.setdefault(task.name, task) != task:
-            shown_name = task.name if isinstance(name, Task) else name
-            raise InputError(f"{shown_name}: another task is also called '{task.name}'. Change its 'name'.")
-    return list(tasks.values())
-
-
-def requested_tasks(requests: Any, options: TableOptions | None = None) -> list[Task]:
-    """Load the tasks that a command is given: names, task files, tables, folders, DataFrames or Datasets."""
-    if isinstance(requests, str | Path | Task):
-        raise InputError("Give a list of one or more tasks.")
-    options = options or TableOptions()
-    is_one_frame = hasattr(requests, "shape") or isinstance(requests, Mapping)
-    requests = [requests] if is_one_frame else list(requests)
-    paths_by_index = _find_tables(requests)
-    _check_options_apply(options, list(paths_by_index.values()), len(requests))
-    for index, paths in paths_by_index.items():
-        if options.test is not None:
-            is_path = isinstance(options.test, str | Path)
-            paths["test"] = Path(options.test) if is_path else save_frame(options.test, "test")
-        requests[index] = _task_from_tables(paths, options)
-
-    tasks = []
-    for task in load_tasks(requests):
-        if options.fold_column:
-            task = task.model_copy(update={"fold": options.fold_column, "folds": None})
-        # Among tables and other tasks, the group column is meant for the tables.
-        if options.group_column and (task.from_table or not paths_by_index):
-            task = task.model_copy(update={"group": options.group_column, "split_by": "group"})
-        tasks.append(task)
-    return tasks
-
-
-def _check_options_apply(options: TableOptions, tables: list[dict[str, Path]], task_count: int) -> None:
-    """Refuse an option that none of the requested tasks could use. Each table is given by split."""
-    if options.test is not None and (len(tables) != 1 or "test" in tables[0]):
-        raise InputError("--test goes with one --task that is a table. A task file names its own test rows.")
-    if (options.text_columns or options.label_columns or options.multilabel) and not tables:
-        raise InputError("--text-column, --label-column and --multilabel go with a --task that is a table.")
-    if (options.fold_column or options.group_column) and not task_count:
-        raise InputError("--fold-column and --group-column go with a --task that has that column.")
-
-
-def _find_tables(requests: Sequence[Any]) -> dict[int, dict[str, Path]]:
-    """Return the paths of each request that is a table, by its index and by split. Frames become files."""
-    paths_by_index = {}
-    frame_count = 0
-    for index, request in enumerate(requests):
-        if not isinstance(request, str | Path | Task):
-            frame_count += 1
-            name = f"table-{frame_count}" if frame_count > 1 else "table"
-            paths_by_index[index] = _save_splits(request, name)
-        elif not isinstance(request, Task) and (is_task_table(Path(request)) or _is_folder(request)):
-            paths_by_index[index] = {"train": Path(request)}
-    return paths_by_index
-
-
-def _is_folder(name: str | Path, base_dir: Path = Path()) -> bool:
-    """Return whether the name is a folder's. `sentiment` is always the bundled task, unlike `./sentiment`."""
-    is_bare_name = isinstance(name, str) and not name.startswith(".") and not Path(name).is_absolute()
-    if not name or (is_bare_name and bundled(f"eval/tasks/{name}.yaml").is_file()):
-        return False
-    return (base_dir / Path(name).expanduser()).is_dir()
-
-
-def _save_splits(frames: Any, name: str) -> dict[str, Path]:
-    """Save one frame, or a mapping of frames such as a DatasetDict, and return each split's file."""
-    if not isinstance(frames, Mapping):
-        return {"train": save_frame(frames, name)}
-    key_by_split = match_split_names(frames)
-    if "train" not in key_by_split or len(key_by_split) < len(frames):
-        raise InputError(
-            f"{name} has the splits {list(frames)}. Give train, and at most validation and test."
-        )
-    return {
-        split: save_frame(frames[key], name if split == "train" else key)
-        for split, key in key_by_split.items()
-    }
-
-
-def _task_from_tables(paths: Mapping[str, Path], options: TableOptions) -> Task:
-    paths = {split: path.expanduser() for split, path in paths.items()}
-    for path in paths.values():
-        if not path.exists():
-            raise InputError(f"There is no file {path}. Give a table of texts and their labels.")
-    return parse(Task, infer_task(paths, options) | paths, display_path(paths["train"]))
-
-
-def _read_task_file(path: Path) -> dict[str, Any]:
-    """Read a task file's keys. The paths of its tables start from its own folder."""
-    if is_task_table(path):
-        raise InputError(f"{path} is a table, which no task can extend. Name it with 'train'.")
-    content = read_yaml(path, True)
-    return content | {
-        split: path.parent / Path(content[split]).expanduser()
-        for split in SPLITS
-        if isinstance(content.get(split), str)
-    }
-
-
-def suites() -> dict[str, list[str]]:
-    """Return each suite's task names."""
-    return {suite: list(chain.from_iterable(suite_fits(suite))) for suite in _read_suites()}
-
-
-def suite_tasks(suite: str = DEFAULT_SUITE) -> list[str]:
-    """Return the names under which `load_task` finds a suite's tasks, such as `climate/sentiment`."""
-    if suite not in suites():
-        raise InputError(f"There is no suite '{suite}'. {suggest(suite, suites())}")
-    suite_versions = bundled_names(f"eval/tasks/{suite}")
-    return [f"{suite}/{name}" if name in suite_versions else name for name in suites()[suite]]
-
-
-def suite_fits(suite: str) -> list[list[str]]:
-    """Return a suite's task names, in one list for each classifier that is fitted."""
-    return list(chain.from_iterable(_read_suites()[suite].values()))
-
-
-def suite_text_kinds(suite: str) -> dict[str, list[str]]:
-    """Return a suite's task names by their kind of text. Empty for a suite that tells no kinds apart."""
-    return {
-        kind: list(chain.from_iterable(fits)) for kind, fits in _read_suites().get(suite, {}).items() if kind
-    }
-
-
-@cache
-def _read_suites() -> dict[str, dict[str, list[list[str]]]]:
-    """Return each suite's fits by their kind of text, which is "" in a suite that tells none apart."""
-    fits_by_suite = {}
-    for suite, definition in read_yaml(bundled("eval/suites.yaml")).items():
-        fits_by_kind = definition if isinstance(definition, dict) else {"": definition}
-        fits_by_suite[suite] = {
-            kind: [[fit] if isinstance(fit, str) else fit for fit in fits]
-            for kind, fits in fits_by_kind.items()
-        }
-    return fits_by_suite

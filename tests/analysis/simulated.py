@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from hub_release.analysis.gaps import Pair
-from hub_release.analysis.scores import summarize
+from hub_release.analysis.scores import build_rankings
 from hub_release.tasks.kinds import TASK_KINDS
 from tests.analysis.made_up import result
 
@@ -54,6 +54,6 @@ class Setting:
     def verdicts(self, trials):
         """Return the share of trials with each verdict on the average."""
         random = np.random.default_rng(0)
-        rankings = (summarize(self.results(random))[0] for _ in range(trials))
+        rankings = (build_rankings(self.results(random))[0] for _ in range(trials))
         counts = Counter(Pair.of(ranking, "a", "b").on_average().verdict for ranking in rankings)
         return Counter({verdict: count / trials for verdict, count in counts.items()})

@@ -6,7 +6,7 @@ import pytest
 from hub_release.analysis.build import report_folder
 from hub_release.analysis.claims import claims_table, study_claims
 from hub_release.analysis.compare import compare_models
-from hub_release.analysis.scores import summarize
+from hub_release.analysis.scores import build_rankings
 from hub_release.artifacts.results import load_results
 from hub_release.artifacts.study import Question, StudyRecord
 from tests.analysis.made_up import finished_run, result, study
@@ -31,7 +31,7 @@ def tested():
         for task in record.tasks
         for seed in range(5 if name == "base" else 3)
     ]
-    return claims_table(study_claims(record, summarize(runs)[0], None)).records, runs
+    return claims_table(study_claims(record, build_rankings(runs)[0], None)).records, runs
 
 
 def test_the_questions_come_first_and_only_they_have_a_verdict(tested):
@@ -70,7 +70,9 @@ def test_a_claim_has_the_gap_and_the_interval_of_compare(tested):
 
 def test_a_study_without_questions_asks_about_its_fullest_model_and_not_the_recommended_one():
     record = study(CORPORA, ["x"], release={"recommended": "a-cx"})
-    assert [(question.against, question.model) for question in record.asked] == [("base", "a-s-f-lrd")]
+    assert [(question.against, question.model) for question in record.questions_or_default] == [
+        ("base", "a-s-f-lrd")
+    ]
 
 
 def test_the_models_that_an_earlier_study_planned_become_its_questions(tmp_path):

@@ -7,15 +7,15 @@ from sklearn.metrics import f1_score
 
 from hub_release.analysis.claims import base_gaps, study_claims
 from hub_release.analysis.compare import compare_models
-from hub_release.analysis.scores import summarize
+from hub_release.analysis.scores import build_rankings
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.results import load_results
 from hub_release.artifacts.verdicts import claims_in, verdicts_in
-from hub_release.classify.examples import TaskLoader, fitted_together
+from hub_release.classify.examples import TaskLoader, group_by_classifier
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import bundled
 from hub_release.study.graph import Graph
-from hub_release.tasks.task import load_tasks
+from hub_release.tasks.loading import load_tasks
 
 RESULTS = load_results(bundled("eval/measured"))
 
@@ -39,17 +39,17 @@ def test_each_score_is_scikit_learns_on_its_predictions_and_of_a_public_model():
 
 def test_the_default_suite_is_scored_under_todays_protocol_and_with_no_gaps():
     fast = load_protocol("fast")
-    for ranking in summarize(result for result in RESULTS if result.suite == fast.default_suite):
+    for ranking in build_rankings(result for result in RESULTS if result.suite == fast.default_suite):
         assert ranking.protocol == fast.record and ranking.is_whole_suite
         assert all(model.average for model in ranking.models.values())
 
 
-@pytest.mark.parametrize("ranking", summarize(RESULTS), ids=lambda ranking: ranking.label)
+@pytest.mark.parametrize("ranking", build_rankings(RESULTS), ids=lambda ranking: ranking.label)
 def test_a_boards_rows_are_those_that_its_tasks_give_today(ranking, loader):
     protocol = load_protocol(ranking.protocol.name)
     tasks = load_tasks(f"{ranking.suite}/{task}" if ranking.suite else task for task in ranking.data)
-    for group in fitted_together(tasks, protocol):
-        for rows in loader.rows(group, protocol):
+    for group in group_by_classifier(tasks, protocol):
+        for rows in loader.task_data(group, protocol):
             result = ranking.result_of(rows.task.name)
             assert (result.data.hash, result.gold) == (rows.record.hash, rows.test.labels)
 
@@ -69,7 +69,7 @@ def test_the_small_study_is_whole_and_its_scores_are_those_of_its_predictions():
 def test_the_small_studys_stored_claims_and_verdicts_are_those_of_its_results():
     layout = Layout(bundled("eval/measured/small"))
     study = layout.study()
-    [ranking] = summarize(load_results(layout.root), study.tasks)
+    [ranking] = build_rankings(load_results(layout.root), study.tasks)
     stored = claims_in(layout.report)
     assert study.questions == Graph("small").study.questions
     for claim, fresh in zip(stored.claims, study_claims(study, ranking, layout).claims, strict=True):

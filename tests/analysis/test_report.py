@@ -12,7 +12,7 @@ from hub_release.analysis.build import report_folder
 from hub_release.analysis.steps import report_step
 from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import load_results
-from hub_release.artifacts.significance import score_interval
+from hub_release.artifacts.scores import score_interval
 from hub_release.core.errors import InputError
 from hub_release.core.steps import execute, is_done
 from tests.analysis.made_up import evaluation, finished_run, result, store, study, weights

@@ -7,11 +7,11 @@ from sklearn.metrics import f1_score
 
 from hub_release.analysis.compare import compare_models
 from hub_release.analysis.gaps import Pair
-from hub_release.analysis.scores import summarize
+from hub_release.analysis.scores import build_rankings
 from hub_release.analysis.seed_tests import holm
 from hub_release.artifacts.intervals import Estimate, fold_dispersion, interval_of, jackknife, mean_over_seeds
 from hub_release.artifacts.results import BASELINES
-from hub_release.artifacts.significance import outscores, score_interval
+from hub_release.artifacts.scores import outscores, score_interval
 from tests.analysis.made_up import result
 from tests.analysis.simulated import Setting
 
@@ -73,7 +73,7 @@ def test_folds_that_disagree_widen_the_interval_of_every_task():
         runs = Setting(seeds=(1, 1), folds=2, tasks=8, training_sd=training_sd).results(
             np.random.default_rng(0)
         )
-        return Pair.of(summarize(runs)[0], "a", "b")
+        return Pair.of(build_rankings(runs)[0], "a", "b")
 
     steady = pair(0)
     unstable = pair(0.1)
@@ -127,8 +127,8 @@ def test_a_submissions_details_change_no_interval_of_ours(ids):
     ours = result("m", "x")
     details = {"examples": ids, "fold_of_row": ids, "fitted_together": ["x", "y"]}
     theirs = result("other", "x", self_reported=True, details=details)
-    assert summarize([theirs, ours])[0].models["m"].average.interval == score_interval([ours])
-    assert summarize([theirs])[0].models["other (self-reported)"].average.interval
+    assert build_rankings([theirs, ours])[0].models["m"].average.interval == score_interval([ours])
+    assert build_rankings([theirs])[0].models["other (self-reported)"].average.interval
 
 
 @pytest.mark.parametrize(("skill", "expected"), [(0.9, True), (0.42, False)])

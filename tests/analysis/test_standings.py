@@ -10,7 +10,7 @@ from hub_release.artifacts.packing import add_to_board
 from hub_release.cli.main import app
 from hub_release.space.boards import boards_of
 from hub_release.space.snapshot import Snapshot
-from hub_release.tasks.task import suite_text_kinds, suites
+from hub_release.tasks.suites import suite_text_kinds, suites
 from tests.analysis.made_up import result, store
 from tests.space.made_up import fine_tuned
 

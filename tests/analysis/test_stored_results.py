@@ -7,7 +7,7 @@ import pytest
 from hub_release import compare_models, load_results
 from hub_release.analysis.build import report_folder
 from hub_release.artifacts.packing import add_to_board
-from hub_release.artifacts.results import Result, dated_last, read_results, result_path
+from hub_release.artifacts.results import Result, mark_as_latest, read_results, result_path
 from hub_release.core.errors import InputError
 from tests.analysis.made_up import finished_run, result, store, study
 
@@ -70,5 +70,5 @@ def test_compare_answers_for_the_rows_that_were_evaluated_last(tmp_path):
     assert compare_models("a", "b", tmp_path).average.a == edited[0].score
     for run in first:
         folder = result_path(tmp_path / "results", run.model, "x", run.fingerprint, 1).parent
-        store(tmp_path, [dated_last(run, folder)])
+        store(tmp_path, [mark_as_latest(run, folder)])
     assert compare_models("a", "b", tmp_path).average.a == first[0].score

@@ -11,14 +11,15 @@ from hub_release.classify.examples import TaskLoader, pool_examples
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import InputError
 from hub_release.tasks.leakage import linked_rows
+from hub_release.tasks.loading import load_requested_tasks, load_task, load_tasks
 from hub_release.tasks.options import TableOptions
 from hub_release.tasks.sources import find_source
-from hub_release.tasks.task import load_task, load_tasks, requested_tasks, suite_tasks
+from hub_release.tasks.suites import suite_tasks
 from tests.evaluation.made_up import rows_of, write_rows, write_task, write_yaml
 
 
 def rows_for(tasks, folds=None, data=None, splits="paper"):
-    return TaskLoader(data, splits, folds).rows(tasks, load_protocol("fast"))
+    return TaskLoader(data, splits, folds).task_data(tasks, load_protocol("fast"))
 
 
 def task_of(folder, name, train, test=None, **columns):
@@ -26,7 +27,7 @@ def task_of(folder, name, train, test=None, **columns):
         rows = [[text, row % 2, row % 4] for row, text in enumerate(texts)]
         write_rows(folder / f"{name}-{split}.csv", [["text", "label", "part"], *rows])
     test_option = {"test": folder / f"{name}-test.csv"} if test else {}
-    return requested_tasks([folder / f"{name}-train.csv"], TableOptions(**test_option, **columns))[0]
+    return load_requested_tasks([folder / f"{name}-train.csv"], TableOptions(**test_option, **columns))[0]
 
 
 def versions(draw, families):

@@ -25,10 +25,10 @@ from hub_release.artifacts.classifiers import ROWS, row_hash, training_hashes
 from hub_release.classify.data import load_task_data
 from hub_release.classify.finetune import FineTuner
 from hub_release.core.bundled import bundled
-from hub_release.merge.search import held_out_by_all
+from hub_release.merge.search import keep_rows_unseen_by
 from hub_release.space.boards import boards_of
 from hub_release.space.snapshot import Snapshot
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 from tests.evaluation.made_up import make_bert, rows_of, stock_logits, write_rows, write_task, write_yaml
 
 
@@ -161,7 +161,7 @@ def test_a_search_uses_only_rows_that_every_classifier_held_out(tiny_model, brie
     for name, options in {"a": {"seed": 1}, "b": {"seed": 2}, "all": {"folds": 2}}.items():
         train_classifier(tiny_model, tmp_path / name, tasks=[with_held_out(table)], protocol=brief, **options)
     rows = load_task_data(load_task(table), None)
-    validation = held_out_by_all(rows, [tmp_path / "a", tmp_path / "b"]).validation
+    validation = keep_rows_unseen_by(rows, [tmp_path / "a", tmp_path / "b"]).validation
     assert len(validation) == 12 and not set(map(row_hash, validation.inputs)) & training_hashes(
         tmp_path / "a"
     )
@@ -170,7 +170,7 @@ def test_a_search_uses_only_rows_that_every_classifier_held_out(tiny_model, brie
         merge_models("search", [tmp_path / "a", tmp_path / "all"], out=tmp_path / "merged", tasks=[table])
     (tmp_path / "b" / ROWS).unlink()
     with pytest.raises(InputError, match="does not say which rows"):
-        held_out_by_all(rows, [tmp_path / "a", tmp_path / "b"])
+        keep_rows_unseen_by(rows, [tmp_path / "a", tmp_path / "b"])
 
 
 def test_a_corrected_licence_refreshes_the_record_with_no_training(tiny_model, brief, tmp_path, steps):

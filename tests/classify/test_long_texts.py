@@ -58,7 +58,7 @@ def test_a_cut_is_marked_and_a_length_above_the_models_is_kept(bert):
 def test_logits_and_gradients_are_the_mean_of_stock_transformers_over_windows(bert, micro_batch_tokens):
     draw = random.Random(0)
     docs = Model(resolve_model(bert)).tokenizer(None)([(letters(draw, n), None) for n in (5, 100, 45)])
-    model = checkpoints.load_classifier(bert, ["a", "b"]).eval()
+    model = checkpoints.load_sequence_classifier(bert, ["a", "b"]).eval()
     weight = model.bert.encoder.layer[0].output.dense.weight
     by_window = ([model(torch.tensor(window.ids)[None]).logits[0] for window in doc.windows] for doc in docs)
     expected = torch.stack([torch.stack(logits).mean(0) for logits in by_window])

@@ -16,10 +16,10 @@ from hub_release.classify import side_by_side
 from hub_release.classify.examples import TaskLoader
 from hub_release.classify.finetune import FineTuner
 from hub_release.classify.protocols import load_protocol
-from hub_release.classify.runs import Cost, Run
+from hub_release.classify.runs import FitCost, Run
 from hub_release.core.errors import InputError
 from hub_release.encoder import hardware
-from hub_release.encoder.checkpoints import load_classifier, load_tokenizer
+from hub_release.encoder.checkpoints import load_sequence_classifier, load_tokenizer
 from hub_release.encoder.classifier import freeze
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model
@@ -27,7 +27,7 @@ from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import tokenize
 from hub_release.evaluation.evaluation import evaluate_models
 from hub_release.evaluation.scoring import Scoring
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 from tests.evaluation.made_up import (
     LABELS,
     brief_finetuning,
@@ -58,7 +58,9 @@ evaluate_models([model], out, tasks=[task], protocol=protocol, seeds=2, folds=4,
 )
 def test_workers_are_as_many_as_cores_fits_and_memory_allow(monkeypatch, seconds, fits, free, workers):
     monkeypatch.setattr(side_by_side, "free_memory", lambda: free * GB)
-    assert side_by_side.worker_count(Cost(seconds, fit_count=fits, worker_bytes=4 * GB, cores=8)) == workers
+    assert (
+        side_by_side.worker_count(FitCost(seconds, fit_count=fits, worker_bytes=4 * GB, cores=8)) == workers
+    )
 
 
 def test_a_single_core_times_no_steps_unless_an_estimate_is_asked_for(tiny_model, tmp_path, monkeypatch):
@@ -68,14 +70,14 @@ def test_a_single_core_times_no_steps_unless_an_estimate_is_asked_for(tiny_model
         "hub_release.classify.timing.measure_pace", lambda *_: pytest.fail("steps were timed")
     )
     protocol = load_protocol(brief_finetuning(tmp_path, epochs=1))
-    tasks = TaskLoader(None).rows([load_task(write_task(tmp_path, train=20, test=10))], protocol)
+    tasks = TaskLoader(None).task_data([load_task(write_task(tmp_path, train=20, test=10))], protocol)
     [result] = Scoring([Run(Model(resolve_model(tiny_model)), tasks, protocol)], tmp_path / "results").run()
     assert len(result.predictions) == 10
 
 
 def test_a_long_probe_keeps_its_estimate(tiny_model, tmp_path, monkeypatch):
     write_rows(tmp_path / "rows.csv", [row[:2] for row in rows_of("binary", 40, seed=1)])
-    monkeypatch.setattr("hub_release.encoder.classifier.Features.seconds_for", lambda *_: 7200)
+    monkeypatch.setattr("hub_release.encoder.classifier.Features.estimate_seconds", lambda *_: 7200)
     with pytest.raises(InputError, match="--yes"):
         evaluate_models([tiny_model], tmp_path / "out", tasks=[tmp_path / "rows.csv"], protocol="probe")
 
@@ -85,7 +87,7 @@ def test_each_gpu_has_a_worker_that_sees_no_other_and_takes_the_next_fit(tmp_pat
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(hardware, "cuda_fault", lambda: None)
     assert hardware.visible_gpus("cuda:1") == hardware.visible_gpus("cpu") == []
-    cost = Cost(600, fit_count=4, gpus=hardware.visible_gpus("auto"))
+    cost = FitCost(600, fit_count=4, gpus=hardware.visible_gpus("auto"))
     scored = []
     sizes = zip("acbb", (4, 3, 2, 1), strict=True)
     fits = [SimpleNamespace(run=run, training_characters=size, scored=scored) for run, size in sizes]
@@ -98,7 +100,7 @@ def test_each_gpu_has_a_worker_that_sees_no_other_and_takes_the_next_fit(tmp_pat
             time.sleep(0.05)
         (tmp_path / str(fit.training_characters)).write_text(os.environ["CUDA_VISIBLE_DEVICES"])
 
-    model = SimpleNamespace(forget_tokens=lambda: None)
+    model = SimpleNamespace(clear_tokenizers=lambda: None)
     fitter = SimpleNamespace(unfinished_fits=lambda _: fits, store_fit=store_fit, model=model)
     for run in side_by_side.fit_in_workers(fitter, ["a", "b", "c"], cost):
         scored.append(run)
@@ -144,7 +146,7 @@ def test_states_that_frozen_layers_gave_once_train_as_stock_transformers_does(ti
     texts = [row[0] for row in rows]
     labels = [row[1] for row in rows]
     tokenizer = load_tokenizer(folder)
-    ours = load_classifier(folder, LABELS["multiclass"], "single_label_classification")
+    ours = load_sequence_classifier(folder, LABELS["multiclass"], "single_label_classification")
     freeze(ours, True, 0.5)
     frozen = ours.config.num_hidden_layers // 2
     for module in ours.modules():
@@ -153,7 +155,7 @@ def test_states_that_frozen_layers_gave_once_train_as_stock_transformers_does(ti
     stock = copy.deepcopy(ours).eval()
     engine = Engine(ours, Runtime(precision="fp32"))
     docs = tokenize(tokenizer, texts)
-    engine.keep_frozen_states(docs, frozen)
+    engine.cache_frozen_states(docs, frozen)
     ours.get_input_embeddings().weight.zero_()  # it would show if the lowest layers ran again
 
     protocol = load_protocol("fast").model_copy(update={"frozen_layer_share": 0.5})

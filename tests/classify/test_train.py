@@ -13,8 +13,8 @@ from hub_release.classify import finetune
 from hub_release.classify.calibration import fit_temperature
 from hub_release.classify.finetune import FineTuner
 from hub_release.encoder.engine import Engine
-from hub_release.encoder.loss import UNLABELLED, TaskLoss, summed_loss
-from hub_release.tasks.task import load_task
+from hub_release.encoder.loss import UNLABELLED, TaskLoss, multitask_loss
+from hub_release.tasks.loading import load_task
 from tests.evaluation.made_up import (
     LABELS,
     make_bert,
@@ -178,7 +178,7 @@ def test_the_loss_is_each_tasks_weighted_loss_on_the_rows_that_it_labels(tmp_pat
     first = -(weights * logits[:6, :3].log_softmax(1))[range(6), ids].sum()
     shares = logits[3:, 3:].sigmoid()
     second = -(positive * truth * shares.log() + (1 - truth) * (1 - shares).log()).mean(1).sum()
-    torch.testing.assert_close(summed_loss(losses, logits, targets), first + second)
+    torch.testing.assert_close(multitask_loss(losses, logits, targets), first + second)
 
 
 @pytest.mark.parametrize("kind", ["multiclass", "multilabel"])

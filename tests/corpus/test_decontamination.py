@@ -7,7 +7,8 @@ import pytest
 from hub_release.classify.data import task_passages
 from hub_release.corpus.filters.chain import clean
 from hub_release.corpus.filters.decontamination import BenchmarkIndex
-from hub_release.tasks.task import load_task, suite_tasks
+from hub_release.tasks.loading import load_task
+from hub_release.tasks.suites import suite_tasks
 from tests.corpus.samples import curate, dropped, prose, texts_of, write_jsonl
 
 DISGUISES = [

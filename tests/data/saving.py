@@ -10,7 +10,7 @@ import pyarrow
 import pyarrow.parquet
 import yaml
 
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 
 
 def as_csv(rows, **dialect):

@@ -8,7 +8,8 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
 from hub_release.evaluation.audit import Truncation, audit_tasks
 from hub_release.tasks.leakage import linked_rows, similar_rows
-from hub_release.tasks.task import load_task, suite_tasks
+from hub_release.tasks.loading import load_task
+from hub_release.tasks.suites import suite_tasks
 from hub_release.tasks.words import split_words
 from tests.data.saving import labelled, make_task, save
 from tests.support import run_cli

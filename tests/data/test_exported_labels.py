@@ -8,10 +8,10 @@ import pandas
 import pytest
 
 from hub_release.core.errors import InputError
+from hub_release.tasks.loading import load_requested_tasks
 from hub_release.tasks.options import TableOptions
 from hub_release.tasks.rows import read_rows
 from hub_release.tasks.sources import find_source
-from hub_release.tasks.task import requested_tasks
 from tests.data.test_requested import frame, rows_of
 
 NAMES = ["air", "farmer's soil", "mer salée"]
@@ -23,7 +23,7 @@ def read(table, folder, suffix="csv", **options):
         table.to_csv(path, index=False)
     else:
         table.to_json(path, orient="records", lines=True)
-    [task] = requested_tasks([path], TableOptions(**options))
+    [task] = load_requested_tasks([path], TableOptions(**options))
     return task, [row.label for row in rows_of(task)["train"]]
 
 
@@ -132,7 +132,7 @@ def test_columns_of_flags_need_no_option_unless_they_are_in_doubt(tmp_path):
 @pytest.mark.parametrize("column", ["label", "topic"])
 def test_rejected_rows_are_left_out_and_counted(column):
     answers = ["accept", "reject", "accept", "ignore"]
-    [task] = requested_tasks(frame(**{column: ["air", "wrong", "sea", "air"]}, answer=answers))
+    [task] = load_requested_tasks(frame(**{column: ["air", "wrong", "sea", "air"]}, answer=answers))
     source_rows = read_rows(task, find_source(task, None))
     assert task.labels == ["air", "sea"]
     assert ([row.label for row in source_rows.rows["train"]], source_rows.dropped) == ([0, 1] * 3, 6)
@@ -145,7 +145,7 @@ def test_an_answer_that_is_data_rejects_nothing(tmp_path):
 
 def test_the_narrative_frames_load_as_they_are(real_data):
     path = real_data / "long/narrative_frames.parquet"
-    [task] = requested_tasks([path], TableOptions(fold_column="test_fold"))
+    [task] = load_requested_tasks([path], TableOptions(fold_column="test_fold"))
     truth = pandas.read_parquet(path)
     assert task.labels == ["resolution", "human_interest", "conflict", "moral", "economic"]
     rows = rows_of(task)["train"]

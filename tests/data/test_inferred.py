@@ -2,7 +2,7 @@ import pytest
 
 from hub_release.classify.data import load_task_data
 from hub_release.core.errors import InputError
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 from tests.evaluation.made_up import write_rows
 
 

@@ -7,14 +7,16 @@ import pytest
 from huggingface_hub import constants
 
 from hub_release.classify.data import load_task_data
-from hub_release.classify.examples import TaskLoader, fitted_together
+from hub_release.classify.examples import TaskLoader, group_by_classifier
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import InputError
 from hub_release.core.settings import parse
 from hub_release.tasks.downloads import fetch_pinned
 from hub_release.tasks.leakage import similar_rows
+from hub_release.tasks.loading import load_task, load_tasks
 from hub_release.tasks.preparation import prepare_rows
-from hub_release.tasks.task import Task, load_task, load_tasks, suite_tasks, suite_text_kinds
+from hub_release.tasks.suites import suite_tasks, suite_text_kinds
+from hub_release.tasks.task import Task
 
 
 @pytest.fixture(autouse=True)
@@ -91,8 +93,8 @@ def test_a_class_that_the_task_lacks_is_refused(tmp_path):
 
 def test_a_name_means_one_set_of_rows():
     assert load_task("sentiment").suite is None
-    [alone] = fitted_together([load_task("sentiment")], load_protocol("fast"))
-    [tweets] = fitted_together([load_task("climate/climate_stance")], load_protocol("fast"))
+    [alone] = group_by_classifier([load_task("sentiment")], load_protocol("fast"))
+    [tweets] = group_by_classifier([load_task("climate/climate_stance")], load_protocol("fast"))
     assert [task.name for task in alone + tweets] == ["sentiment", "climate_eng", "climate_stance"]
 
 
@@ -108,8 +110,8 @@ def test_every_task_of_the_suite_has_a_kind_of_text_a_credit_and_a_licence():
 def test_the_suite_scores_every_text_with_groups_and_near_duplicates_on_one_side(real_data):
     protocol = load_protocol("fast")
     loader = TaskLoader(real_data)
-    for group in fitted_together(load_tasks(suite_tasks("climate")), protocol):
-        tasks = loader.rows(group, protocol)
+    for group in group_by_classifier(load_tasks(suite_tasks("climate")), protocol):
+        tasks = loader.task_data(group, protocol)
         sides = [
             [data.test.where(row_fold == fold for row_fold in data.test.folds) for data in tasks]
             for fold in (0, 1)

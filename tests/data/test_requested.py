@@ -7,10 +7,11 @@ from huggingface_hub import constants
 
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError
+from hub_release.tasks.loading import load_requested_tasks, load_task, load_tasks
 from hub_release.tasks.options import TableOptions
 from hub_release.tasks.rows import read_rows
 from hub_release.tasks.sources import find_source
-from hub_release.tasks.task import load_task, load_tasks, requested_tasks, suite_tasks, suites
+from hub_release.tasks.suites import suite_tasks, suites
 
 TEXTS = [f"This is the text of row {row}." for row in range(12)]
 
@@ -52,21 +53,23 @@ def test_given_folds_are_read_however_they_are_spelt(tmp_path):
         "{name: t, kind: multiclass, labels: [a, b], label: verdict, train: t.csv}"
     )
     for name in ("t.csv", "t.yaml"):
-        [task] = requested_tasks([tmp_path / name], TableOptions(fold_column="Part"))
+        [task] = load_requested_tasks([tmp_path / name], TableOptions(fold_column="Part"))
         assert [row.fold for row in rows_of(task)["train"]] == ["1", "1", "2"] * 4
     with pytest.raises(InputError, match=r"^table, row 2: the fold 'part' is empty"):
-        rows_of(*requested_tasks(frame(label=["a", "b"], part=[1, None]), TableOptions(fold_column="part")))
+        rows_of(
+            *load_requested_tasks(frame(label=["a", "b"], part=[1, None]), TableOptions(fold_column="part"))
+        )
     whole = frame(label=["a", "b"], part=[1, 2])
     with pytest.raises(InputError, match="splits of its own"):
-        rows_of(*requested_tasks(whole, TableOptions(test=whole, fold_column="part")))
+        rows_of(*load_requested_tasks(whole, TableOptions(test=whole, fold_column="part")))
     with pytest.raises(InputError, match="go with a --task"):
-        requested_tasks([], TableOptions(fold_column="part"))
+        load_requested_tasks([], TableOptions(fold_column="part"))
 
 
 def test_a_dataframe_reads_like_its_file_and_shows_no_path(tmp_path, capsys):
     mixed = frame(label=[1, "no", None, True])
     mixed.to_csv(tmp_path / "t.csv", index=False)
-    first, second = requested_tasks([mixed, mixed])
+    first, second = load_requested_tasks([mixed, mixed])
     rows = rows_of(first)["train"]
     assert (first.name, second.name, find_source(first, None).origin) == ("table", "table-2", "table")
     assert tempfile.gettempdir() not in capsys.readouterr().err
@@ -76,13 +79,13 @@ def test_a_dataframe_reads_like_its_file_and_shows_no_path(tmp_path, capsys):
 def test_a_dataset_keeps_its_class_names_and_splits():
     names = datasets.ClassLabel(names=["spam", "ham"])
     whole = datasets.Dataset.from_dict({"text": TEXTS, "label": [0, 1] * 6}).cast_column("label", names)
-    [task] = requested_tasks(datasets.DatasetDict(train=whole, dev=whole.select([3, 0])))
+    [task] = load_requested_tasks(datasets.DatasetDict(train=whole, dev=whole.select([3, 0])))
     assert task.labels == ["spam", "ham"]
     assert [row[:3] for row in rows_of(task)["validation"]] == [(TEXTS[3], None, 1), (TEXTS[0], None, 0)]
 
 
 def test_several_label_columns_are_one_multilabel_task():
-    [task] = requested_tasks(
+    [task] = load_requested_tasks(
         frame(air=[0, 1], soil=[1, 1, 0], paid=[0, 1]), TableOptions(label_column=["Soil", "air"])
     )
     assert (task.kind, task.labels) == ("multilabel", ["soil", "air"])
@@ -102,4 +105,4 @@ def test_several_label_columns_are_one_multilabel_task():
 )
 def test_an_invalid_request_is_refused(requests, options, cause):
     with pytest.raises(InputError, match=cause):
-        requested_tasks(requests, TableOptions(**options))
+        load_requested_tasks(requests, TableOptions(**options))

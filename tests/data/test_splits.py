@@ -6,7 +6,7 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from hub_release.classify.data import cap_rows, load_task_data
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 from tests.data.saving import labelled, make_task, save
 
 THREE_CLASSES = {"kind": "multiclass", "labels": ["none", "net-zero", "reduction"]}

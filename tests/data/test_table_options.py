@@ -13,8 +13,8 @@ from hub_release import audit_tasks, evaluate_models
 from hub_release.classify.data import load_task_data
 from hub_release.cli.main import app
 from hub_release.core.errors import InputError
+from hub_release.tasks.loading import load_requested_tasks, load_task
 from hub_release.tasks.options import TableOptions
-from hub_release.tasks.task import load_task, requested_tasks
 from tests.data.test_audit import tokenizer  # noqa: F401
 from tests.data.test_requested import TEXTS, frame, rows_of
 
@@ -22,7 +22,7 @@ TOPICS = ["water", "energy", "waste"]
 
 
 def task_of(request, **options):
-    [task] = requested_tasks([request], TableOptions(**options))
+    [task] = load_requested_tasks([request], TableOptions(**options))
     return task
 
 

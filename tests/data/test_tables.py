@@ -11,7 +11,7 @@ from hub_release.artifacts.spreadsheet import csv_text, write_csv
 from hub_release.core.errors import InputError
 from hub_release.core.text import read_text
 from hub_release.readers.tables.formats import is_table, open_table
-from hub_release.readers.tables.table import MAX_LINE_CHARACTERS, cell_text, text_column
+from hub_release.readers.tables.table import MAX_LINE_CHARACTERS, cell_text, find_text_column
 from tests.data.saving import WAYS, as_csv, as_excel, save, write
 
 TEXTS = [
@@ -26,7 +26,7 @@ TEXTS = [
 
 def texts_of(path, expect=()):
     table = open_table(path, expect)
-    column = text_column(table)
+    column = find_text_column(table)
     return [cells[column] for _, cells in table.rows()]
 
 
@@ -36,7 +36,7 @@ def test_any_way_of_saving_gives_the_same_rows(tmp_path, way, expect):
     rows = [[index, text] for index, text in enumerate(TEXTS)]
     table = open_table(save(tmp_path, "table", [["doc_id", "text"], *rows], way), expect)
     ids = table.column("Doc ID")
-    text = text_column(table)
+    text = find_text_column(table)
     assert [[int(cells[ids]), cells[text]] for _, cells in table.rows()] == rows
 
 

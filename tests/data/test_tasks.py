@@ -9,8 +9,9 @@ import pytest
 from hub_release.classify.data import load_task_data, task_identity, task_passages
 from hub_release.core.bundled import bundled, bundled_names
 from hub_release.core.errors import InputError
+from hub_release.tasks.loading import load_task
 from hub_release.tasks.sources import task_inputs
-from hub_release.tasks.task import load_task, suite_tasks
+from hub_release.tasks.suites import suite_tasks
 from tests.data.saving import WAYS, as_parquet, labelled, make_task, save, write
 
 DEMO = bundled("training/demo")
@@ -259,7 +260,8 @@ def test_each_task_of_the_paper_has_demo_data_with_every_class_and_something_to_
 def test_the_default_tasks_are_bundled_and_load_nothing_heavy():
     assert set(bundled_names("eval/tasks")) == {*suite_tasks(), *suite_tasks("extended")}
     code = (
-        "import sys; from hub_release.tasks.task import *\n"
+        "import sys; from hub_release.tasks.loading import load_task\n"
+        "from hub_release.tasks.suites import suite_tasks\n"
         "from hub_release.classify.data import task_identity\n"
         "[task_identity(load_task(name), None) for name in suite_tasks()]\n"
         "print(*{'pyarrow', 'sklearn', 'openpyxl', 'huggingface_hub'} & set(sys.modules))"

@@ -21,7 +21,7 @@ from hub_release.encoder.classifier import freeze
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Masked
-from hub_release.pretrain.launch import launch
+from hub_release.pretrain.launch import launch_phase
 from hub_release.pretrain.settings import Compute, PretrainConfig, load_recipe
 from hub_release.pretrain.trainer import Trainer
 from tests.encoder.test_engine import bert_like, build, documents, gradients, modernbert, stock_inputs
@@ -145,7 +145,7 @@ def test_a_driver_that_is_too_old_is_named_and_pretraining_refuses(monkeypatch, 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert hardware.choose_device().type != "cuda" and "driver is too old" in capsys.readouterr().err
     with pytest.raises(InputError, match="Update the driver"):
-        launch(PretrainConfig.model_construct(compute=Compute()))
+        launch_phase(PretrainConfig.model_construct(compute=Compute()))
 
 
 def test_a_device_that_refuses_dropout_below_frozen_layers_is_found_by_the_trial_step(monkeypatch):

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from hub_release.artifacts.models import resolve_model
 from hub_release.encoder import hardware
-from hub_release.encoder.checkpoints import load_classifier, load_masked_lm, load_tokenizer
+from hub_release.encoder.checkpoints import load_masked_lm, load_sequence_classifier, load_tokenizer
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Masked, Tokens, tokenize
@@ -204,7 +204,7 @@ def test_checkpointing_draws_the_same_dropout_again(precision):
 
 @pytest.mark.parametrize("config", [modernbert(), bert_like("bert")], ids=["modernbert", "bert"])
 def test_onednns_products_equal_stock(config, monkeypatch):
-    monkeypatch.setattr("hub_release.encoder.hardware._WIDE", 0)
+    monkeypatch.setattr("hub_release.encoder.hardware._MIN_WIDE_HIDDEN_SIZE", 0)
     monkeypatch.setattr("hub_release.encoder.hardware.prefers_onednn", lambda device, _: device.type == "cpu")
     check_masked_lm(build(hf.AutoModelForMaskedLM, config), documents([30, 3, 17]))
 
@@ -214,7 +214,7 @@ def test_onednns_products_equal_stock(config, monkeypatch):
 def test_real_bert_models_equal_stock(name):
     folder, docs = real_model_and_documents(300, 100, 30, 30, 3, name=name)
     torch.manual_seed(0)
-    check_classifier(load_classifier(folder, ["a", "b"]), docs, Runtime(precision="fp32"))
+    check_classifier(load_sequence_classifier(folder, ["a", "b"]), docs, Runtime(precision="fp32"))
     if "roberta" in name:  # MiniLM has no language-model head
         check_masked_lm(load_masked_lm(folder), docs, Runtime(precision="fp32"))
 
@@ -261,7 +261,7 @@ def test_modernbert_base_equals_stock(lengths, monkeypatch):
     monkeypatch.setattr(hardware, "prefers_onednn", lambda *_: False)  # see the next test
     folder, docs = real_model_and_documents(*lengths)
     torch.manual_seed(0)
-    check_classifier(load_classifier(folder, ["a", "b"]), docs, Runtime(precision="fp32"))
+    check_classifier(load_sequence_classifier(folder, ["a", "b"]), docs, Runtime(precision="fp32"))
     check_masked_lm(load_masked_lm(folder), docs, Runtime(precision="fp32"))
 
 
@@ -273,7 +273,7 @@ def test_on_modernbert_base_onednn_is_about_as_near_to_fp64_as_stock(lengths, mo
     monkeypatch.setattr(hardware, "prefers_onednn", lambda *_: True)
     folder, docs = real_model_and_documents(*lengths)
     torch.manual_seed(0)
-    model = load_classifier(folder, ["a", "b"])
+    model = load_sequence_classifier(folder, ["a", "b"])
 
     def gradient(logits):
         F.cross_entropy(logits, torch.arange(len(docs)) % 2).backward()

@@ -8,7 +8,7 @@ import torch
 import transformers as hf
 
 from hub_release.core.errors import InputError
-from hub_release.encoder.checkpoints import load_encoder, load_stock
+from hub_release.encoder.checkpoints import load_encoder, load_model_and_tokenizer
 from hub_release.evaluation.evaluation import evaluate_models
 from tests.evaluation.made_up import brief_finetuning, write_task
 
@@ -36,7 +36,9 @@ def test_a_classifiers_adapter_brings_its_head(tiny_model, tmp_path):
     model = adapted(
         tiny_model, tmp_path, hf.AutoModelForSequenceClassification, task_type="SEQ_CLS", num_labels=3
     )
-    torch.testing.assert_close(load_stock(tmp_path)[0](IDS).logits, model(IDS).logits, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        load_model_and_tokenizer(tmp_path)[0](IDS).logits, model(IDS).logits, atol=1e-4, rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("whole", [False, True], ids=["adapter only", "beside the weights"])

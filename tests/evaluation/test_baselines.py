@@ -17,7 +17,7 @@ from hub_release.classify import baselines
 from hub_release.classify.data import load_task_data
 from hub_release.space.boards import boards_of
 from hub_release.space.snapshot import Snapshot
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 from tests.evaluation.made_up import rows_of, write_rows, write_task, write_yaml
 from tests.support import run_cli
 

@@ -14,7 +14,7 @@ from hub_release.classify import probe, timing
 from hub_release.cli.main import app
 from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError, StepError
-from hub_release.core.files import exclusive
+from hub_release.core.files import file_lock
 from hub_release.evaluation import evaluation
 from hub_release.evaluation.evaluation import evaluate_models
 from tests.analysis.made_up import study
@@ -162,7 +162,7 @@ def test_two_tasks_may_not_share_a_name(mine, task, tmp_path):
 
 def test_a_second_run_of_a_model_in_one_folder_is_refused(mine, task, tmp_path):
     lock = tmp_path / "out" / ".work" / "evaluate-mine.lock"
-    with exclusive(lock, ""), pytest.raises(InputError, match="Another run"):
+    with file_lock(lock, ""), pytest.raises(InputError, match="Another run"):
         evaluate_models([mine], tmp_path / "out", tasks=[task], protocol="probe")
 
 

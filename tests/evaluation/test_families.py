@@ -57,10 +57,10 @@ def stock(model, doc):
 def test_a_text_has_the_embedding_that_stock_gives_it_alone(architecture, tiny_model, tmp_path):
     model, subject = saved(architecture, tiny_model, tmp_path)
     encoder = model.encoder if architecture.startswith("T5") else model.base_model
-    features = Features.embeddings(subject, 512)
+    features = Features.load(subject, 512)
     docs = features.tokenizer(INPUTS)
     alone = [np.mean([stock(encoder, window).mean(0) for window in doc.windows], 0) for doc in docs]
-    np.testing.assert_allclose(features.of(INPUTS), np.stack(alone), atol=1e-4)
+    np.testing.assert_allclose(features.embed(INPUTS), np.stack(alone), atol=1e-4)
     misled = architecture in ("FNetModel", "ConvBertModel")
     assert ("without padding" in features.engine.description["engine"]) == misled
 
@@ -82,7 +82,7 @@ def test_a_model_of_pictures_is_refused(tiny_model, tmp_path):
     hf.ViTModel(hf.ViTConfig(**BERT, image_size=16)).save_pretrained(tmp_path)
     hf.AutoTokenizer.from_pretrained(tiny_model).save_pretrained(tmp_path)
     with pytest.raises(InputError, match="cannot be run as an encoder of text"):
-        Features.embeddings(Model(resolve_model(tmp_path)), 512)
+        Features.load(Model(resolve_model(tmp_path)), 512)
 
 
 def test_a_token_without_an_embedding_is_explained(tiny_model, tmp_path):

@@ -13,13 +13,14 @@ from hub_release.classify.data import load_task_data
 from hub_release.classify.finetune import FineTuner
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.errors import StepError
-from hub_release.encoder.checkpoints import load_classifier, load_tokenizer
+from hub_release.encoder.checkpoints import load_sequence_classifier, load_tokenizer
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import tokenize
 from hub_release.evaluation.evaluation import evaluate_models
 from hub_release.tasks.kinds import TASK_KINDS
-from hub_release.tasks.task import Task, load_task
+from hub_release.tasks.loading import load_task
+from hub_release.tasks.task import Task
 from tests.evaluation.made_up import (
     LABELS,
     altered_copy,
@@ -46,7 +47,7 @@ def batch_of(kind, count):
 def test_micro_batches_add_up_to_the_gradient_of_stock_transformers(tiny_model, kind):
     texts, labels = batch_of(kind, 13)
     tokenizer = load_tokenizer(tiny_model)
-    ours = load_classifier(tiny_model, LABELS[kind], TASK_KINDS[kind].problem_type)
+    ours = load_sequence_classifier(tiny_model, LABELS[kind], TASK_KINDS[kind].problem_type)
     stock = copy.deepcopy(ours).train()
     engine = Engine(ours, Runtime(precision="fp32", micro_batch_tokens=50))
     docs = tokenize(tokenizer, texts)
@@ -68,7 +69,7 @@ def test_steps_move_the_weights_as_the_stock_trainers_do(tiny_model, tmp_path):
     """Decay is made strong, so that applying it to a norm or a bias would show."""
     texts, labels = batch_of("multiclass", 12)
     tokenizer = load_tokenizer(tiny_model)
-    ours = load_classifier(tiny_model, LABELS["multiclass"])
+    ours = load_sequence_classifier(tiny_model, LABELS["multiclass"])
     stock = copy.deepcopy(ours)
     before = copy.deepcopy(ours)
     protocol = load_protocol(

@@ -14,7 +14,7 @@ from hub_release.encoder.engine import Engine
 from hub_release.encoder.model import Model
 from hub_release.evaluation.evaluation import evaluate_models
 from hub_release.tasks.kinds import TASK_KINDS
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 from tests.evaluation.made_up import LABELS, make_bert, rows_of, write_rows, write_task, write_yaml
 
 

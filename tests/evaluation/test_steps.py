@@ -14,8 +14,9 @@ from hub_release.classify.examples import TaskLoader
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.steps import Step, execute, is_done
 from hub_release.encoder.runtime import Runtime
-from hub_release.evaluation.steps import StudyContext, classifier_folders, evaluate_step, heads_step
-from hub_release.tasks.task import Task, load_task
+from hub_release.evaluation.steps import StudyContext, classifier_names, evaluate_step, heads_step
+from hub_release.tasks.loading import load_task
+from hub_release.tasks.task import Task
 from tests.evaluation.made_up import (
     LABELS,
     altered_copy,
@@ -151,6 +152,6 @@ def test_heads_that_were_finished_under_another_protocol_stay_done(tiny_model, t
 
     earlier_settings = step().settings | {"protocol": {"name": "earlier", "method": method}, "seed": 42}
     execute(replace(step(), settings=earlier_settings, run=lambda work: {}), layout.work)
-    assert is_done(step()) and classifier_folders(step(), tasks) == [folder]
+    assert is_done(step()) and classifier_names(step(), tasks) == [folder]
     write_task(tmp_path, train=22)
-    assert not is_done(step()) and classifier_folders(step(), tasks) == ["classifier"]
+    assert not is_done(step()) and classifier_names(step(), tasks) == ["classifier"]

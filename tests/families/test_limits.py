@@ -17,7 +17,7 @@ from hub_release import (
     run_study,
     train_classifier,
 )
-from hub_release.encoder.checkpoints import load_stock, save_checkpoint
+from hub_release.encoder.checkpoints import load_model_and_tokenizer, save_checkpoint
 from tests.corpora import sentences, write_corpus, write_recipe
 from tests.evaluation.made_up import brief_finetuning, write_task, write_yaml
 from tests.families.catalog import FAMILIES
@@ -68,7 +68,7 @@ def lose_lower_casing(folder):
     ],
 )
 def test_a_checkpoint_that_reads_back_otherwise_fails(saved_class, damage, message, tmp_path, monkeypatch):
-    model, tokenizer = load_stock(save_model(FAMILY["BERT"], tmp_path / "model"))
+    model, tokenizer = load_model_and_tokenizer(save_model(FAMILY["BERT"], tmp_path / "model"))
     after_saving(monkeypatch, getattr(hf, saved_class), damage)
     with pytest.raises(StepError, match=message):
         save_checkpoint(model, tokenizer, tmp_path / "saved")

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from hub_release import publish_model
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.markdown import escape
-from hub_release.artifacts.release import Names
+from hub_release.artifacts.release import RepoNames
 from hub_release.artifacts.results import Result, load_results
 from hub_release.artifacts.study import CorpusRecord, Release
 from hub_release.core.bundled import bundled
@@ -34,7 +34,7 @@ MARKUP = '<img src=x onerror=alert(1)> [a](http://b) *c* | `d` "e"\n```\n# f {{ 
 
 def card_of(run, variant):
     public = PublicStudy.of(Layout(run))
-    return model_card(ModelRelease.of_variant(Layout(run), Names(public.record), public.names, variant))
+    return model_card(ModelRelease.of_variant(Layout(run), RepoNames(public.record), public.names, variant))
 
 
 def test_every_card_of_the_demo_has_its_own_scores_and_says_demo(demo_run):
@@ -94,7 +94,7 @@ def test_the_whole_model_is_called_fine_tuned_only_if_nothing_was_frozen(small_r
 
 def test_a_classifiers_scores_on_other_private_rows_are_not_credited_to_its_training_data(demo_run):
     public = PublicStudy.of(Layout(demo_run))
-    repo_names = Names(public.record.model_copy(update={"demo": False}))
+    repo_names = RepoNames(public.record.model_copy(update={"demo": False}))
     model = ModelRelease.of_classifier(Layout(demo_run), repo_names, public.names, "soup", "classifier")
     private_data = public.results[0].data.model_copy(update={"origin": PRIVATE_DATA})
     result = public.results[0].model_copy(update={"data": private_data})

@@ -104,7 +104,7 @@ def test_no_path_and_no_text_of_a_corpus_or_benchmark_is_uploaded(hub, demo_run)
 
     from hub_release.classify.data import task_passages
     from hub_release.core.bundled import ROOT, bundled
-    from hub_release.tasks.task import load_task
+    from hub_release.tasks.loading import load_task
 
     texts = [
         pyarrow.parquet.read_table(path)["text"][0].as_py() for path in demo_run.glob("corpora/*/*.parquet")

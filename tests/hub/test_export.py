@@ -63,7 +63,7 @@ def random_classifier(folder, family, tokenizer_from):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_an_export_gives_stock_logits_on_short_long_and_padded_batches(family, tiny_model, tmp_path):
     model, tokenizer = random_classifier(tmp_path, family, tiny_model)
-    assert export_classifier(tmp_path).kept == {"fp32": FP32}  # without test rows, int8 cannot be scored
+    assert export_classifier(tmp_path).graphs == {"fp32": FP32}  # without test rows, int8 cannot be scored
     session = OnnxEngine(tmp_path / FP32).session
     assert [graph_input.name for graph_input in session.get_inputs()] == tokenizer.model_input_names
     for texts, pairs in [([SHORT], None), ([LONG], None), ([SHORT, LONG, "c"], ["d e", "f", "g a b"])]:
@@ -109,7 +109,7 @@ def trained(tiny_model, tmp_path_factory):
     ]
     train_classifier(tiny_model, folder / "out", tasks=tasks, protocol=brief_finetuning(folder, epochs=6))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(export, "MOST_INT8_LOSS", 100)  # on so few rows, one label is over a point
+        patch.setattr(export, "MAX_INT8_LOSS", 100)  # on so few rows, one label is over a point
         export_classifier(folder / "out")
     return folder / "out"
 
@@ -133,7 +133,7 @@ def spoil_int8(monkeypatch):
 
 def test_predict_quotes_the_score_that_its_own_labels_have(exported, monkeypatch):
     spoil_int8(monkeypatch)  # so that the file's score is not the record's
-    monkeypatch.setattr(export, "MOST_INT8_LOSS", 100)
+    monkeypatch.setattr(export, "MAX_INT8_LOSS", 100)
     record = export_classifier(exported)
     rows = rows_of("multiclass", 60, 2, 0.3)[1:]
     recorded_scores = [task.score for task in ClassifierRecord.of(exported).tasks]

@@ -47,7 +47,7 @@ def labels(folder, precision):
 
 def test_a_classifier_of_every_row_gets_its_agreement_and_no_score(classifier, monkeypatch):
     spoil_int8(monkeypatch)
-    monkeypatch.setattr(export, "LEAST_INT8_AGREEMENT", 0)
+    monkeypatch.setattr(export, "MIN_INT8_AGREEMENT", 0)
     printed = CliRunner().invoke(app, ["export", str(classifier)]).stdout
     same = [a == b for a, b in zip(labels(classifier, "auto"), labels(classifier, "fp32"), strict=True)]
     agreement = 100 * sum(same) / len(same)
@@ -60,9 +60,9 @@ def test_a_classifier_of_every_row_gets_its_agreement_and_no_score(classifier, m
 
 
 def test_an_int8_that_changes_many_labels_is_dropped(classifier, monkeypatch):
-    assert "int8" in export_classifier(classifier).kept
+    assert "int8" in export_classifier(classifier).graphs
     spoil_int8(monkeypatch)
-    assert "int8" not in export_classifier(classifier).kept and not (classifier / INT8).exists()
+    assert "int8" not in export_classifier(classifier).graphs and not (classifier / INT8).exists()
 
 
 def test_what_a_killed_export_left_is_cleared(classifier):

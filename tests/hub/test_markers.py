@@ -28,7 +28,7 @@ from hub_release import (
     verify_release,
 )
 from hub_release.analysis.gaps import Pair
-from hub_release.analysis.scores import summarize
+from hub_release.analysis.scores import build_rankings
 from hub_release.core.bundled import ROOT, bundled
 from hub_release.core.files import files_under
 from hub_release.public.names import is_public_task
@@ -277,7 +277,7 @@ def assert_same_gaps_from_sorted_rows(local, published, variant):
     assert not any(result.gold == sorted(result.gold) for result in local)
     assert not any({"row_numbers", "confidence"} & set(result.details) for result in private)
     ours, theirs = (
-        Pair.of(summarize(results)[0], "base", variant).on_average() for results in (local, published)
+        Pair.of(build_rankings(results)[0], "base", variant).on_average() for results in (local, published)
     )
     assert (theirs.delta, *theirs.interval) == pytest.approx((ours.delta, *ours.interval))
 

@@ -13,7 +13,7 @@ from hub_release.core.bundled import bundled
 from hub_release.core.errors import InputError, StepError
 from hub_release.hub.catalog import download, list_models
 from hub_release.study import commands
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 from tests.hub.stand_in import Fault, StandIn
 from tests.hub.support import pointed_at, run_python
 from tests.support import run_cli

@@ -14,9 +14,9 @@ from hub_release.cli.main import app
 from hub_release.core.bundled import bundled
 from hub_release.core.records import Manifest
 from hub_release.encoder.checkpoints import load_as_saved, load_tokenizer, save_checkpoint
-from hub_release.encoder.masked_loss import fixed_masks
+from hub_release.encoder.masked_loss import sample_masked_examples
 from hub_release.merge.search import best_weights
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 from tests.evaluation.made_up import brief_finetuning, write_rows, write_task
 from tests.merge.test_merges import weights
 
@@ -77,7 +77,9 @@ def test_a_source_of_noise_gets_no_weight_and_test_rows_change_nothing(demo_run,
     # The loss that won is that of the saved merge, in stock transformers.
     model = load_as_saved(tmp_path / "one")
     tokenizer = load_tokenizer(tmp_path / "one")
-    examples = fixed_masks(tokenizer, load_task_data(load_task("sentiment"), data).train.texts, 12_000, 256)
+    examples = sample_masked_examples(
+        tokenizer, load_task_data(load_task("sentiment"), data).train.texts, 12_000, 256
+    )
     logits = [
         model(torch.tensor(example.tokens.ids)[None]).logits[0, example.positions] for example in examples
     ]

@@ -123,7 +123,7 @@ def test_an_encoder_is_trained_again_only_after_damage_or_new_weights(
 
 
 def test_over_an_hour_of_training_needs_consent(tiny_model, task_files, monkeypatch, fits):
-    monkeypatch.setattr("hub_release.core.progress.UNASKED_SECONDS", 0)
+    monkeypatch.setattr("hub_release.core.progress.MAX_SECONDS_WITHOUT_YES", 0)
     with pytest.raises(InputError, match="--yes"):
         load_or_train(tiny_model, tasks=[task_files["topic"]])
     assert not fits
@@ -177,7 +177,7 @@ def test_a_stored_probe_runs_in_the_precision_of_its_scores(study, tmp_path, mon
     (folder / "classifier.json").unlink()
     record.model_copy(update={"protocol": load_protocol("probe").record}).write(folder / HEAD)
     expected = load_classifier(folder).predict(TEXTS)
-    monkeypatch.setattr("hub_release.encoder.hardware._WIDE", 0)
+    monkeypatch.setattr("hub_release.encoder.hardware._MIN_WIDE_HIDDEN_SIZE", 0)
     monkeypatch.setattr("hub_release.encoder.hardware.has_fast_bf16", lambda device: True)
     assert load_classifier(folder).predict(TEXTS) == expected
 

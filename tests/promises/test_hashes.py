@@ -10,7 +10,7 @@ from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import bundled
 from hub_release.study.copying import copy_study
 from hub_release.study.graph import Graph
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 
 STORED = json.loads(Path(__file__).with_name("hashes.json").read_text())
 DEMO = bundled("training/demo")

@@ -11,7 +11,7 @@ from hub_release.corpus.filters import chain
 from hub_release.corpus.settings import CorpusSettings
 from hub_release.corpus.steps import CorpusContext, corpus_step
 from hub_release.pretrain.settings import Recipe
-from hub_release.tasks.task import load_task
+from hub_release.tasks.loading import load_task
 from tests.study.legal import legal_study
 
 

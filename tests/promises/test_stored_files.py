@@ -14,8 +14,8 @@ from hub_release.core.records import Manifest
 from hub_release.core.slurm import SubmittedJobs
 from hub_release.corpus.datasheet import DataSheet
 from hub_release.corpus.synthesis.generation import Generation
-from hub_release.predict.record import Prediction
-from hub_release.pretrain.state import Position
+from hub_release.predict.record import PredictRecord
+from hub_release.pretrain.state import TrainingPosition
 from hub_release.pretrain.tokenizing import TokenHeader
 from hub_release.space.snapshot import Snapshot
 
@@ -28,11 +28,11 @@ KINDS = {
     "head.json": TaskRecord,
     "jobs.json": SubmittedJobs,
     "manifest.json": Manifest,
-    "predict.json": Prediction,
+    "predict.json": PredictRecord,
     "release.json": ReleaseRecord,
     "result.json": Result,
     "snapshot.json": Snapshot,
-    "state.json": Position,
+    "state.json": TrainingPosition,
     "study.json": StudyRecord,
     "tokens.json": TokenHeader,
 }
@@ -66,7 +66,7 @@ def test_a_snapshot_of_format_2_opens_whole():
 def test_a_prediction_of_format_3_keeps_its_parsed_targets_and_corrected_shares():
     path = STORED / "format-3/predict.json"  # as commit c1521e9 wrote it
     stored = json.loads(path.read_bytes())
-    opened = Prediction.read(path).model_dump(mode="json")
+    opened = PredictRecord.read(path).model_dump(mode="json")
     assert stored["results"]["a.md"]["targets"] and stored["results"]["a.md"]["possible_targets"]
     for finding in stored["findings"]["a.md"]:
         finding["corrected_share"] = finding.pop("share")

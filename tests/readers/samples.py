@@ -4,8 +4,8 @@ import io
 import textwrap
 import zipfile
 
+from hub_release.readers.documents.blocks import add_lead_ins, mark_sections
 from hub_release.readers.documents.paragraphs import read_prose
-from hub_release.readers.documents.pieces import add_lead_ins, mark_sections
 
 TEXTS = [
     "The harbour cranes now run on power from the grid, and the old diesel sets were sold in the autumn.",
@@ -25,9 +25,9 @@ def read_blocks(path, content):
     """Save a document, and read its blocks with their sections and lead-ins."""
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     [prose] = read_prose(path)
-    mark_sections(prose.pieces)
-    add_lead_ins(prose.pieces)
-    return prose.pieces
+    mark_sections(prose.blocks)
+    add_lead_ins(prose.blocks)
+    return prose.blocks
 
 
 def run(text, properties=""):

@@ -7,9 +7,9 @@ import sys
 import psutil
 import pytest
 
-from hub_release.predict.inputs import _paragraph
+from hub_release.predict.inputs import block_to_paragraph
+from hub_release.readers.documents.blocks import TextBlock, add_lead_ins, mark_sections
 from hub_release.readers.documents.paragraphs import read_prose
-from hub_release.readers.documents.pieces import TextBlock, add_lead_ins, mark_sections
 from tests.corpus.samples import pdf_bytes, wait_until
 from tests.readers.samples import TEXTS, lines, paragraph, read_blocks, word_file
 
@@ -72,7 +72,7 @@ def test_a_joined_paragraph_knows_where_each_page_begins(tmp_path):
     [block] = read_blocks(tmp_path / "a.pdf", pdf_bytes(pages))
     block.lead_in = "We have found that:"
     offsets = [block.in_context.index(word) for word in ("We", "the fishing", "fishing")]
-    assert list(map(_paragraph(block).page_at, offsets)) == [1, 1, 2]
+    assert list(map(block_to_paragraph(block).page_at, offsets)) == [1, 1, 2]
 
 
 def image(width, height, y, pixels):
@@ -94,7 +94,7 @@ def test_pages_with_a_scanned_table_or_scraps_of_text_are_named(tmp_path):
     path.write_bytes(pdf_bytes([*pages, backdrop, scraps]))
     [prose] = read_prose(path)
     assert (prose.empty_pages, prose.garbled_pages) == ([1], [5])
-    assert {block.role for block in prose.pieces if block.page == 5} == {"garbled"}
+    assert {block.role for block in prose.blocks if block.page == 5} == {"garbled"}
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from hub_release.core.errors import InputError
-from hub_release.corpus.shards import read_bodies
 from hub_release.predict.inputs import read_file
+from hub_release.readers.documents.bodies import read_bodies
 from tests.corpus.samples import pdf_bytes
 from tests.readers.samples import TEXTS, lines, paragraph, word_file
 from tests.support import body_of, documents_in

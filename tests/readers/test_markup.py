@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from hub_release.corpus.shards import read_bodies
+from hub_release.readers.documents.bodies import read_bodies
 from hub_release.readers.documents.paragraphs import read_prose
 from tests.readers.samples import TEXTS, paragraph, read_blocks, run, word_file
 from tests.support import body_of

@@ -145,10 +145,10 @@ def make_head(encoder, folder):
     """A classifier that says "upheld" of every text, with probability 0.75."""
     import torch
 
-    from hub_release.encoder.checkpoints import load_classifier, load_tokenizer, save_checkpoint
+    from hub_release.encoder.checkpoints import load_sequence_classifier, load_tokenizer, save_checkpoint
 
     labels = ["dismissed", "upheld"]
-    model = load_classifier(encoder, labels)
+    model = load_sequence_classifier(encoder, labels)
     model.classifier.load_state_dict(
         {"weight": torch.zeros_like(model.classifier.weight), "bias": torch.tensor([1.0, 3.0]).log()}
     )

@@ -1,13 +1,13 @@
 """Made-up studies, and made-up results in the place of the shipped ones."""
 
 from hub_release.analysis.claims import study_claims
-from hub_release.analysis.scores import summarize
+from hub_release.analysis.scores import build_rankings
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.packing import add_to_board
 from hub_release.artifacts.results import BASELINES, load_results, result_path
 from hub_release.artifacts.study import Release
 from hub_release.artifacts.verdicts import CLAIMS
-from hub_release.tasks.task import suites
+from hub_release.tasks.suites import suites
 from tests.analysis.made_up import evaluation, result, scoring, store, study
 
 MARKUP = "=<b>bold</b> ${1+1} {{x}}"
@@ -125,6 +125,6 @@ def ship(root):
     small = tuned_study(
         home / "small", models, CLIMATE, on_climate, name="small", base="maker/tiny", questions=QUESTIONS
     )
-    [ranking] = summarize(load_results(small.root), CLIMATE)
+    [ranking] = build_rankings(load_results(small.root), CLIMATE)
     study_claims(small.study(), ranking, small).write(small.report / CLAIMS)
     return root

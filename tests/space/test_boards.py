@@ -12,7 +12,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from hub_release.analysis.scores import summarize
+from hub_release.analysis.scores import build_rankings
 from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import load_results
 from hub_release.core.bundled import bundled
@@ -101,7 +101,7 @@ def test_the_shipped_boards_command_scores_a_model_on_its_rows(real_data, tmp_pa
     monkeypatch.chdir(tmp_path)
     evaluate, serve = submission_commands(before.ranking, None, None).commands
     run_line(f"{evaluate.replace('OWNER/MODEL', 'majority')} --data {real_data}")
-    assert all(map(before.ranking.takes, load_results("runs/mine")))
+    assert all(map(before.ranking.accepts, load_results("runs/mine")))
     after = boards_of(Snapshot.of_folder(Path(serve.split()[-1])))[0]
     assert [(row.name, row.entries) for row in after.rows] == [(row.name, row.entries) for row in before.rows]
 
@@ -172,7 +172,7 @@ def test_a_snapshot_as_the_first_release_stored_it_makes_a_page():
 def test_the_command_for_a_users_table_names_that_table_and_its_folds():
     run = result("mine", "My-labels", details={"folds": 5})
     data = run.data.model_copy(update={"origin": "My labels.xlsx", "from_table": True})
-    [ranking] = summarize([run.model_copy(update={"data": data})])
+    [ranking] = build_rankings([run.model_copy(update={"data": data})])
     assert "--task 'My labels.xlsx' --folds 5" in submission_commands(ranking, None, None).commands[0]
 
 

@@ -7,14 +7,14 @@ from scipy import stats
 from typer.testing import CliRunner
 
 from hub_release import InputError, publish_study, run_study
-from hub_release.analysis.scores import summarize
-from hub_release.analysis.verdicts import Losses, judge
+from hub_release.analysis.scores import build_rankings
+from hub_release.analysis.verdicts import Losses, compare_with_base
 from hub_release.cli.main import app
 from hub_release.core.bundled import bundled
 from hub_release.core.records import Manifest
 from hub_release.study import adapting
 from hub_release.study.graph import Graph
-from hub_release.tasks.task import suite_tasks
+from hub_release.tasks.suites import suite_tasks
 from tests.analysis.made_up import result
 from tests.corpus.samples import prose
 from tests.evaluation.made_up import write_rows, write_task, write_yaml
@@ -124,7 +124,7 @@ def test_every_row_of_a_table_is_scored_and_kept_from_the_corpus(init_adapt, tmp
     for seed in range(3):
         (corpus / f"{seed}.txt").write_text(f"{prose(1000 + seed, 3000)}\n\n{remarks[seed][:150]}")
     graph = init_adapt(corpus, "--task", table, "--text-column", "remark", "--label-column", "verdict")
-    [rows] = graph.loader.rows(graph.tasks, graph.protocol)
+    [rows] = graph.loader.task_data(graph.tasks, graph.protocol)
     assert rows.cross_validated and sorted(rows.test.texts) == sorted(remarks)
     run_study(graph.file, out=tmp_path / "run", until="curate")
     curated = pandas.concat(map(pandas.read_parquet, graph.layout.corpus("docs").glob("*.parquet")))
@@ -135,7 +135,7 @@ def test_a_task_s_own_table_loses_only_the_scored_rows_as_a_corpus(init_adapt, t
     table = remarks_table(tmp_path)
     options = ["--text-column", "remark", "--label-column", "verdict", "--group-column", "firm"]
     graph = init_adapt(table, "--task", table, *options)
-    [rows] = graph.loader.rows(graph.tasks, graph.protocol)
+    [rows] = graph.loader.task_data(graph.tasks, graph.protocol)
     assert rows.task.group == "firm"
     run_study(graph.file, out=tmp_path / "run", until="curate")
     curated = pandas.concat(map(pandas.read_parquet, graph.layout.corpus("docs").glob("*.parquet")))
@@ -198,7 +198,7 @@ def test_only_a_clear_gain_is_called_one(skill, seeds, expected):
         for task in "xy"
         for seed in range(seeds)
     ]
-    verdict = judge("new", "", "base", {}, summarize(runs)[0])
+    verdict = compare_with_base("new", "", "base", {}, build_rankings(runs)[0])
     assert (verdict.scores[-1].verdict, verdict.is_better) == (expected, expected == "better")
     assert ("seed" in verdict.sentence) == (seeds == 1)
 
@@ -216,5 +216,5 @@ def test_the_interval_of_a_loss_is_scipys_paired_bootstrap():
         n_resamples=2000,
         rng=0,
     ).confidence_interval
-    verdict = judge("new", "", "base", {"a": Losses(base, adapted, counts)}, None)
+    verdict = compare_with_base("new", "", "base", {"a": Losses(base, adapted, counts)}, None)
     assert verdict.losses[0].interval == pytest.approx(tuple(expected), abs=0.005) and verdict.is_better

@@ -57,7 +57,7 @@ def products(run):
     ("kills", "until"), [(3, "evaluate:dare-0.5"), pytest.param(20, None, marks=pytest.mark.slow)]
 )
 def test_a_killed_demo_ends_byte_identical(demo_run, tmp_path, kills, until):
-    steps = Graph("demo", demo_run).until(until)
+    steps = Graph("demo", demo_run).steps_until(until)
     arguments = ["run", "demo", "--out", tmp_path, *(["--until", until] if until else [])]
     killed = [
         run_and_kill(arguments, [step.name for step in steps[index:]], delay)

@@ -17,7 +17,7 @@ from hub_release import (
     run_study,
 )
 from hub_release.artifacts.layout import Layout
-from hub_release.core.files import exclusive
+from hub_release.core.files import file_lock
 from hub_release.space.bundle import write_space
 from hub_release.study.graph import Graph
 from tests.study.legal import legal_study
@@ -204,7 +204,7 @@ def test_a_folder_of_the_user_s_own_is_not_taken_over(tmp_path):
 
 
 def test_a_second_run_on_a_folder_is_refused(legal):
-    with exclusive(legal / "run/.lock", "held by the test"):
+    with file_lock(legal / "run/.lock", "held by the test"):
         process = run_cli("run", legal / "study.yaml", "--out", legal / "run", status=2)
     assert "Another run is using" in process.stderr
 

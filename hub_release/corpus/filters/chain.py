@@ -10,7 +10,7 @@ from hub_release.corpus.filters.decontamination import BenchmarkIndex
 from hub_release.corpus.filters.keywords import KeywordFilter, Term
 from hub_release.corpus.filters.language import identify_language, remove_foreign_lines
 from hub_release.corpus.settings import CorpusSettings
-from hub_release.readers.repair import LINE_END_HYPHEN, dehyphenator, join_lines, repair
+from hub_release.readers.repair import LINE_END_HYPHEN, join_lines, make_dehyphenator, repair
 
 MAX_CHARACTERS = 20_000_000  # hashing a document takes about 24 bytes a character
 _WRAPPED_WORD = re.compile(r"-\n(?<=[a-z]{2}-\n)(?=[a-z]{2})")
@@ -125,7 +125,7 @@ def clean(text: str) -> str:
     text = repair(text)
     if "-\n" in text:
         marked = _WRAPPED_WORD.sub(LINE_END_HYPHEN, text)
-        dehyphenate = dehyphenator(marked)  # it learns from the text which words keep their hyphen
+        dehyphenate = make_dehyphenator(marked)  # it learns from the text which words keep their hyphen
         text = dehyphenate(marked)
     return join_lines(line for line in text.split("\n") if not _is_boilerplate(line))
 

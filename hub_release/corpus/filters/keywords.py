@@ -51,7 +51,7 @@ def _read_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             yield row, {"term": line.lower()}
         return
     table = open_table(path, expect=("term", "strength"))
-    names = ["term", *filter(table.has, ("strength", "required"))]
+    names = ["term", *filter(table.has_column, ("strength", "required"))]
     columns = {name: table.column(name) for name in names}
     for row, cells in table.rows():
         yield row, {name: cell_text(cells[column]).lower() for name, column in columns.items()}

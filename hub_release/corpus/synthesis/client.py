@@ -18,7 +18,7 @@ from tenacity import (
 
 from hub_release.core.errors import InputError
 from hub_release.corpus.settings import Sampling, Server
-from hub_release.readers.repair import printable
+from hub_release.readers.repair import replace_surrogates
 
 FIRST_WAIT_SECONDS = 1.0
 _MAX_WAIT_SECONDS = 60.0
@@ -122,4 +122,4 @@ def _parse_reply(body: str) -> Reply:
     # vLLM ends the requests in flight with "abort" when it shuts down.
     if not (isinstance(text, str) and isinstance(reason, str)) or reason in ("abort", "error"):
         raise NoReplyError(f"an unfinished reply: {body!r:.100}")
-    return Reply(printable(text), reason)
+    return Reply(replace_surrogates(text), reason)

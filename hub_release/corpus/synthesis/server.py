@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from hub_release.core.errors import StepError
-from hub_release.core.hub_errors import hub_errors, retry_download
+from hub_release.core.hub_errors import hub_errors, retry
 from hub_release.core.progress import say
 from hub_release.corpus.settings import Server
 
@@ -24,9 +24,7 @@ def fetch_weights(server: Server) -> None:
 
     if model := server.hub_model:
         with hub_errors(f"the generator {model}"):
-            retry_download(
-                lambda: snapshot_download(model, allow_patterns=_SERVED_FILES, ignore_patterns="*/*")
-            )
+            retry(lambda: snapshot_download(model, allow_patterns=_SERVED_FILES, ignore_patterns="*/*"))
 
 
 @contextmanager

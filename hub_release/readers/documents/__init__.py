@@ -8,6 +8,6 @@ Start at `paragraphs.read_prose`, which picks a reader by the file's suffix:
 - XML of journal articles: `articles`.
 - Plain text and Markdown: `paragraphs` itself.
 
-`pieces` defines `TextBlock`, and the steps that come after any reader. `typography` and `pages` hold
+`blocks` defines `TextBlock`, and the steps that come after any reader. `typography` and `pages` hold
 the rules that the PDF and HTML readers share.
 """

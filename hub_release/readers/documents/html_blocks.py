@@ -6,6 +6,7 @@ from itertools import groupby
 
 from lxml.html import HtmlElement
 
+from hub_release.readers.documents.blocks import SENTENCE_END, TextBlock, has_letters, is_prose
 from hub_release.readers.documents.html_runs import (
     DEFAULT_FONT_SIZE,
     RunGroup,
@@ -14,7 +15,6 @@ from hub_release.readers.documents.html_runs import (
     text_length,
 )
 from hub_release.readers.documents.html_tables import HeadedCells, read_table_rows
-from hub_release.readers.documents.pieces import SENTENCE_END, TextBlock, has_letters, is_prose
 from hub_release.readers.documents.typography import (
     LARGE_TYPE,
     SMALL_TYPE,

@@ -9,6 +9,7 @@ from itertools import groupby
 
 from lxml.html import HtmlElement
 
+from hub_release.readers.documents.blocks import Prose
 from hub_release.readers.documents.html_blocks import build_html_blocks
 from hub_release.readers.documents.html_runs import (
     DEFAULT_FONT_SIZE,
@@ -19,7 +20,6 @@ from hub_release.readers.documents.html_runs import (
 )
 from hub_release.readers.documents.pdf_layout import build_blocks
 from hub_release.readers.documents.pdf_lines import Glyph, Layer, build_lines
-from hub_release.readers.documents.pieces import Prose
 
 _A4_WIDTH = 595  # in points
 _A4_HEIGHT = 842

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lxml.etree import iterwalk
 from lxml.html import HtmlElement, defs
 
-from hub_release.readers.documents.pieces import Role
+from hub_release.readers.documents.blocks import Role
 
 Style = dict[str, str]  # CSS values by property
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lxml.html import HtmlElement
 
-from hub_release.readers.documents.pieces import is_prose, is_value
+from hub_release.readers.documents.blocks import is_prose, is_value
 
 HeadedCells = list[tuple[str, str]]  # a row: each cell's column header, which may be "", and its text
 

@@ -12,6 +12,7 @@ from copy import deepcopy
 import lxml.html
 from lxml.html import HtmlElement
 
+from hub_release.readers.documents.blocks import Prose
 from hub_release.readers.documents.html_blocks import build_html_blocks
 from hub_release.readers.documents.html_positioned import is_positioned, read_positioned
 from hub_release.readers.documents.html_runs import (
@@ -23,7 +24,6 @@ from hub_release.readers.documents.html_runs import (
 )
 from hub_release.readers.documents.html_unseen import NON_TEXT_XPATH, find_unseen_elements
 from hub_release.readers.documents.pages import join_pages
-from hub_release.readers.documents.pieces import Prose
 from hub_release.readers.documents.web_pages import is_web_page, mark_boilerplate
 
 _UNREAD_XPATHS = {"picture": "//img", "embedded document": "//iframe | //frame | //object | //embed"}

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from itertools import groupby, pairwise, takewhile
 from typing import TypeVar
 
-from hub_release.readers.documents.pieces import SENTENCE_END, TextBlock, is_prose, is_value
+from hub_release.readers.documents.blocks import SENTENCE_END, TextBlock, is_prose, is_value
 
 LineOrBlock = TypeVar("LineOrBlock")
 

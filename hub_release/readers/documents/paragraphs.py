@@ -7,11 +7,11 @@ from pathlib import Path
 from hub_release.core.errors import InputError
 from hub_release.core.text import read_text
 from hub_release.readers.documents.articles import read_articles
+from hub_release.readers.documents.blocks import Prose, TextBlock
 from hub_release.readers.documents.markup import read_markup
 from hub_release.readers.documents.pdf import read_pdf
-from hub_release.readers.documents.pieces import Prose, TextBlock
 from hub_release.readers.documents.word import word_to_html
-from hub_release.readers.repair import printable
+from hub_release.readers.repair import replace_surrogates
 from hub_release.readers.tables.table import MAX_TEXT_CHARACTERS
 
 XML_SUFFIXES = (".xml", ".nxml")
@@ -32,7 +32,7 @@ _UNSEEN_IN_MARKDOWN = re.compile(  # struck text, which ends within its paragrap
 _SENTENCE_ENDINGS = (".", "!", "?", '."', ".”")
 
 
-class LongParagraph(ValueError):
+class ParagraphTooLongError(ValueError):
     """A paragraph that is over the limit on a model's input. The message gives its length."""
 
 
@@ -92,7 +92,7 @@ def _split_at_blank_lines(text: str) -> list[str]:
     return [passage.strip() for passage in passages if passage.strip()]
 
 
-def text_pieces(text: str) -> list[TextBlock]:
+def split_into_blocks(text: str) -> list[TextBlock]:
     """Split plain text into paragraphs, Markdown headings and list items."""
     blocks = []
     for part in _BEFORE_HEADING_OR_ITEM.split(text):
@@ -115,13 +115,13 @@ def text_pieces(text: str) -> list[TextBlock]:
 def split_paragraphs(text: str) -> list[str]:
     """Split text at blank lines. Where most lines of a passage end a sentence, each line is a paragraph."""
     paragraphs = []
-    for passage in _split_at_blank_lines(printable(text).replace("\0", "")):
+    for passage in _split_at_blank_lines(replace_surrogates(text).replace("\0", "")):
         lines = passage.split("\n")
         sentence_ends = [line.rstrip().endswith(_SENTENCE_ENDINGS) for line in lines[:-1]]
         paragraphs += lines if sum(sentence_ends) > len(sentence_ends) / 2 else [passage]
     longest = max(map(len, paragraphs), default=0)
     if longest > MAX_TEXT_CHARACTERS:
-        raise LongParagraph(
+        raise ParagraphTooLongError(
             f"a paragraph of {longest:,} characters, over the limit of {MAX_TEXT_CHARACTERS:,}"
         )
     return [" ".join(paragraph.split()) for paragraph in paragraphs]

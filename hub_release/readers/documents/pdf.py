@@ -26,8 +26,8 @@ from typing import Any
 
 from hub_release.core.bundled import PACKAGE
 from hub_release.core.errors import InputError
+from hub_release.readers.documents.blocks import Prose, count_letters
 from hub_release.readers.documents.pdf_layout import build_blocks, has_broken_words
-from hub_release.readers.documents.pieces import Prose, count_letters
 
 MAX_SECONDS = 600
 _MIN_LETTERS_PER_PAGE = 20  # a page with fewer counts as empty

@@ -11,9 +11,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from hub_release.readers.documents.blocks import SENTENCE_END, Role, is_value
 from hub_release.readers.documents.pages import DASH_AND_WORD, find_recurring, running_line_words
 from hub_release.readers.documents.pdf_lines import CALLOUT_SIZE_RATIO, UNREADABLE, Layer, Line
-from hub_release.readers.documents.pieces import SENTENCE_END, Role, is_value
 from hub_release.readers.documents.typography import BULLETS, ENUMERATOR, marker_kind
 from hub_release.readers.repair import LINE_END_HYPHEN
 

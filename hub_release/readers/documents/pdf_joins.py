@@ -6,6 +6,7 @@ The groups of the whole document come from `pdf_order`, and go on to get their r
 import re
 from collections.abc import Sequence
 
+from hub_release.readers.documents.blocks import SENTENCE_END
 from hub_release.readers.documents.pages import MID_SENTENCE_START, OPEN_END
 from hub_release.readers.documents.pdf_groups import (
     MIN_INDENT_EM,
@@ -14,7 +15,6 @@ from hub_release.readers.documents.pdf_groups import (
     first_word_width,
     have_same_size,
 )
-from hub_release.readers.documents.pieces import SENTENCE_END
 
 _UNLIKELY_SENTENCE_START = re.compile(r"\(|[A-Z]{2}|(?:[$€£]|US\$)?\d")  # a bracket, an acronym or a figure
 _MIN_PARAGRAPH_WORDS = 5  # a shorter group, such as a chart's label, may lie between two halves

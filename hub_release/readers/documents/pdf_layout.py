@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from hub_release.readers.documents.blocks import Role, TextBlock, is_disclaimer, is_prose
 from hub_release.readers.documents.pdf_groups import (
     LineGroup,
     drop_running_lines,
@@ -20,9 +21,8 @@ from hub_release.readers.documents.pdf_joins import join_cut_paragraphs
 from hub_release.readers.documents.pdf_lines import UNREADABLE, Layer, Line, group_into_rows
 from hub_release.readers.documents.pdf_order import order_page
 from hub_release.readers.documents.pdf_tables import extract_table_rows
-from hub_release.readers.documents.pieces import Role, TextBlock, is_disclaimer, is_prose
 from hub_release.readers.documents.typography import LARGE_TYPE, SMALL_TYPE, could_be_heading, marker_kind
-from hub_release.readers.repair import LINE_END_HYPHEN, dehyphenator, repair
+from hub_release.readers.repair import LINE_END_HYPHEN, make_dehyphenator, repair
 
 _CAPTION = re.compile(r"(?:Fig|Figure|Table|Chart|Exhibit)\.? \d[\d.]*[a-z]?(?:[.:|]| [–—|-]| [A-Z]|$)")
 _FOOTNOTE_START = re.compile(r"(?:\(?\d{1,3}[.)]? ?[A-Z‘“]|\(?[a-z]\) |[*†‡#^]|(?:Source|Note)s?:)")
@@ -69,7 +69,7 @@ def build_blocks(pages: Sequence[Sequence[Layer]]) -> list[TextBlock]:
     groups = join_cut_paragraphs(ordered_groups)
 
     texts = [_clean_text(group) for group in groups]
-    dehyphenate = dehyphenator(" ".join(texts), use_dictionary=True)
+    dehyphenate = make_dehyphenator(" ".join(texts), use_dictionary=True)
     blocks = []
     for group, hyphenated_text in zip(groups, texts, strict=True):
         if text := dehyphenate(hyphenated_text):

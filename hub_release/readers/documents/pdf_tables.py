@@ -8,9 +8,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from hub_release.readers.documents.blocks import SENTENCE_END, is_period, is_value
 from hub_release.readers.documents.pdf_groups import LineGroup, is_numeric
 from hub_release.readers.documents.pdf_lines import Line, group_into_rows, lines_between
-from hub_release.readers.documents.pieces import SENTENCE_END, is_period, is_value
 from hub_release.readers.documents.typography import marker_kind
 
 _BASELINE_TOLERANCE_EM = 0.2

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
-from hub_release.readers.documents.pieces import has_letters
+from hub_release.readers.documents.blocks import has_letters
 
 BULLETS = "•▪■●◦‣○□❑➢➤►▶✓✔·‧›»→"
 ENUMERATOR = r"\(?(?:\d{1,2}|[a-z]|[ivx]{2,4})\)|(?:\d{1,2}|[a-z]|[ivx]{2,4})\."  # "(a)", "iv)" or "2."

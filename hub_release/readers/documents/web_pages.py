@@ -7,7 +7,7 @@ from statistics import fmean
 
 from lxml.html import HtmlElement
 
-from hub_release.readers.documents.pieces import TextBlock
+from hub_release.readers.documents.blocks import TextBlock
 from hub_release.readers.repair import repair_characters
 
 _MIN_SITE_LINKS = 5

@@ -43,18 +43,18 @@ def open_table(path: Path, expect: Collection[str] = ()) -> Table:
 
 
 def _open_parquet(path: Path) -> Table:
-    with parquet_file(path) as parquet:
+    with open_parquet_file(path) as parquet:
         schema = parquet.schema_arrow
 
     def read_rows() -> Rows:
-        with parquet_file(path) as parquet:
+        with open_parquet_file(path) as parquet:
             yield from _number_rows(parquet.iter_batches(BATCH_ROWS, use_threads=False))
 
     return Table(path, schema.names, read_rows, _read_class_names(schema))
 
 
 @contextmanager
-def parquet_file(location: Path | str) -> Iterator[Any]:
+def open_parquet_file(location: Path | str) -> Iterator[Any]:
     """Open a parquet file from a local `Path`, or from a URL given as `str`."""
     import fsspec
     import pyarrow.parquet

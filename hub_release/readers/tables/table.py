@@ -46,7 +46,7 @@ class Table:
     rows: Callable[[], Rows]
     class_names: Mapping[str, list[str]] = field(default_factory=dict)  # what a column's ids stand for
 
-    def has(self, name: str) -> bool:
+    def has_column(self, name: str) -> bool:
         """Return whether the table has a column of this name, in any case or spacing."""
         return name_key(name) in map(name_key, self.columns)
 
@@ -56,14 +56,14 @@ class Table:
         matches = exact_matches or [column for column in self.columns if name_key(column) == name_key(name)]
         if not matches:
             raise InputError(
-                f"{self.origin} has no column '{name}'. Its columns are: {self.listed_columns()}. "
+                f"{self.origin} has no column '{name}'. Its columns are: {self.format_columns()}. "
                 "Name one of these, or correct the header row."
             )
         if len(matches) > 1:
             raise InputError(f"{self.origin} has {len(matches)} columns named '{name}'. Rename all but one.")
         return matches[0]
 
-    def listed_columns(self) -> str:
+    def format_columns(self) -> str:
         """List the columns for a message, shortened if they are many or long."""
         names = ", ".join(f"'{name[:_MAX_NAME_CHARACTERS]}'" for name in self.columns[:_MAX_COLUMNS_LISTED])
         unlisted = len(self.columns) - _MAX_COLUMNS_LISTED
@@ -125,7 +125,7 @@ def why_not_text(cell: Any) -> str | None:
     return None if text else "no text"
 
 
-def text_column(table: Table, name: str | None = None) -> str:
+def find_text_column(table: Table, name: str | None = None) -> str:
     """Return the column that the user named, or else the one that obviously holds the text."""
     if name:
         return table.column(name)
@@ -142,7 +142,7 @@ def text_column(table: Table, name: str | None = None) -> str:
         )
         return header
     raise InputError(
-        f"{table.origin} has no obvious text column. Its columns are: {table.listed_columns()}. "
+        f"{table.origin} has no obvious text column. Its columns are: {table.format_columns()}. "
         "Call it 'text' in a header row, or name it with --text-column (in a study file, 'text_columns')."
     )
 
@@ -163,8 +163,8 @@ def _lone_column_has_header(table: Table) -> bool:
 def choose_text_column(table: Table, columns: Sequence[str]) -> str:
     """Return the first of `columns` that the table has, or the obvious text column if none is named."""
     if not columns:
-        return text_column(table)
-    return text_column(table, next((name for name in columns if table.has(name)), columns[0]))
+        return find_text_column(table)
+    return find_text_column(table, next((name for name in columns if table.has_column(name)), columns[0]))
 
 
 def table_texts(table: Table, columns: Sequence[str], unused: UnusedRows) -> Iterator[tuple[int, str]]:

@@ -103,7 +103,7 @@ class Prose(NamedTuple):
     """A document's text blocks, and what could not be read of it."""
 
     name: str
-    pieces: list[TextBlock]
+    blocks: list[TextBlock]
     pages: int | None = None  # None if the format has no pages
     empty_pages: Sequence[int] = ()  # blank pages and scans, and those where a large picture may hold text
     garbled_pages: Sequence[int] = ()  # some or all of their letters cannot be read
