@@ -26,6 +26,7 @@ import pyarrow.parquet
 import yaml
 
 import hub_release.corpus.building  # noqa: F401  (so that no timing includes its import)
+from benchmarks.memory import peak_bytes
 from hub_release.core.bundled import bundled
 from hub_release.core.files import files_under
 from hub_release.corpus.filters.keywords import KeywordFilter, read_terms
@@ -103,9 +104,7 @@ def measure(work: Callable[..., int], *arguments: Any) -> Measurement:
     started = time.process_time()
     documents = work(*arguments)
     cpu_seconds = time.process_time() - started
-    # From Linux's own record, since `ru_maxrss` would start at the parent's peak.
-    [peak_kb] = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
-    return Measurement(cpu_seconds, int(peak_kb) / 1e3, documents)
+    return Measurement(cpu_seconds, peak_bytes() / 1e6, documents)
 
 
 def measure_in_new_process(work: Callable[..., int], *arguments: Any) -> Measurement:

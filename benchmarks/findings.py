@@ -178,7 +178,7 @@ def measure_answers(data, other_model):
 
 
 def main():
-    """Run both parts of the benchmark, or the one of --only."""
+    """Run both parts of the benchmark, or the part that --only names."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds reports/, targets/ and questions/")
     parser.add_argument("--classifier", type=Path, help="from `train`, to try its order of the quotations")

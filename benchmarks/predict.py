@@ -1,16 +1,16 @@
-"""`predict` beside ONNX Runtime's int8 and five stock pipelines, from a cold start, and on many documents.
+"""Measures `predict`: its speed against ONNX Runtime and stock pipelines, its start-up, and its memory.
 
 python -m benchmarks.predict --data DIR [--classifier FOLDER] [--only labelling|commands]
 """
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +31,16 @@ PAGE_WORDS = 500
 PARAGRAPHS_PER_FILE = 40  # in the files on which memory is measured
 ONE_AT_A_TIME = "ONNX Runtime int8, one text a call"
 SORTED_BATCHES = "ONNX Runtime int8, sorted batches of 16"
-PIPELINES = "a stock pipeline, for each task"
+PIPELINES = "stock pipelines (one is timed, and counted once for each task)"
+DISTINCT_FILES = 10  # further files repeat the paragraphs of these
+# Runs a command, and prints its CPU seconds and peak KiB. Linux starts a child's peak at that of its parent,
+# so the parent must be this small process, and not the benchmark.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 class Usage(NamedTuple):
@@ -110,7 +119,7 @@ def measure_labelling(classifier, texts, work):
     seconds[PIPELINES] *= len(with_export.tasks)  # one pipeline was timed, and each task would need its own
 
     bf16 = "with" if has_fast_bf16(torch.device("cpu")) else "without"
-    print(f"{len(texts)} paragraphs, {torch.get_num_threads()} threads, {bf16} bf16. {with_export.notes[0]}")
+    print(f"{len(texts)} paragraphs, {torch.get_num_threads()} threads, {bf16} bf16.", *with_export.notes)
     baseline_wall, baseline_cpu = np.minimum(seconds[ONE_AT_A_TIME], seconds[SORTED_BATCHES])
     for name, (wall, cpu) in seconds.items():
         print(
@@ -131,13 +140,11 @@ def run_predict(classifier, inputs, out):
     """Run the command in a process of its own, and return what that took."""
     command = [sys.executable, "-m", "hub_release", "predict", classifier, inputs, "--out", out]
     started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, resources = os.wait4(process.pid, 0)
-    assert status == 0
+    cpu_seconds, peak_kibibytes = subprocess.check_output([sys.executable, "-c", LAUNCHER, *command]).split()
     return Usage(
         seconds=time.perf_counter() - started,
-        cpu_seconds=resources.ru_utime + resources.ru_stime,
-        peak_mb=resources.ru_maxrss / 1e3,
+        cpu_seconds=float(cpu_seconds),
+        peak_mb=int(peak_kibibytes) * 1024 / 1e6,
     )
 
 
@@ -156,18 +163,19 @@ def measure_commands(classifier, reports, pages, texts, work):
 
 
 def measure_peak_memory(classifier, texts, file_count, work):
-    """Return the command's peak memory in MB on so many text files."""
+    """Return the command's peak memory in MB on `file_count` text files."""
     folder = work / f"in-{file_count}"
     folder.mkdir()
     for number in range(file_count):
+        sample = texts[number % DISTINCT_FILES :: DISTINCT_FILES][:PARAGRAPHS_PER_FILE]
         # The first line differs, so that no file's labels come from the cache.
-        paragraphs = [f"Report {number}.", *texts[number % 10 :: 10][:PARAGRAPHS_PER_FILE]]
+        paragraphs = [f"Report {number}.", *sample]
         (folder / f"{number}.txt").write_text("\n\n".join(paragraphs), encoding="utf-8")
     return run_predict(classifier, folder, work / f"out-{file_count}").peak_mb
 
 
 def main():
-    """Train and export a classifier where needed, and run both parts or the one of --only."""
+    """Train and export a classifier where needed, and run both parts, or the part that --only names."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds benchmarks/ and corpus/reports/*.pdf")
     parser.add_argument("--classifier", type=Path, help=f"from `train {ENCODER}`; without it, one is trained")
@@ -175,7 +183,8 @@ def main():
     options = parser.parse_args()
     reports = options.data / "corpus/reports"
     files = list(map(read_file, sorted(reports.glob("*.pdf"))))
-    texts = [paragraph.text for file in files for paragraph in next(file.parts)[0].body]
+    documents = [document for file in files for document in chain(*file.parts)]
+    texts = [paragraph.text for document in documents for paragraph in document.body]
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         classifier = work / "classifier"
@@ -188,7 +197,7 @@ def main():
         if options.only != "labelling":
             measure_commands(classifier, reports, sum(file.facts.pages for file in files), texts, work)
         if options.only != "commands":
-            start = len(texts) // 4
+            start = len(texts) // 4  # past the first report's opening pages
             measure_labelling(classifier, texts[start : start + TIMED_PARAGRAPHS], work)
 
 

@@ -6,7 +6,6 @@ Each side is called in a new process, so that the peak memory of the process is 
 import json
 import os
 import pickle
-import resource
 import subprocess
 import sys
 import tempfile
@@ -24,6 +23,7 @@ import transformers
 from accelerate import Accelerator
 
 from benchmarks import workloads
+from benchmarks.memory import peak_bytes
 from hub_release import evaluate_models
 from hub_release.classify import finetune
 from hub_release.classify.finetune import FineTuner
@@ -95,10 +95,10 @@ def _now() -> float:
     return time.perf_counter()
 
 
-def _peak_bytes() -> int:
+def _peak_device_bytes() -> int:
     if DEVICE.type == "cuda":
         return torch.cuda.max_memory_allocated()
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return peak_bytes()
 
 
 def _time_steps(run_step: Callable[[Any], object], warm_up: Sequence[Any], steps: Sequence[Any]) -> Timing:
@@ -108,7 +108,7 @@ def _time_steps(run_step: Callable[[Any], object], warm_up: Sequence[Any], steps
     warmed_up = _now()
     for batch in steps:
         run_step(batch)
-    return Timing(_now() - warmed_up, warmed_up - started, _peak_bytes())
+    return Timing(_now() - warmed_up, warmed_up - started, _peak_device_bytes())
 
 
 def _runtime(setup: Setup, gradient_checkpointing: bool = False) -> Runtime:
@@ -173,7 +173,7 @@ def _time_stock_trainer(
         )
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.train()
-    return Timing(times[-1] - times[warm_up_steps], times[warm_up_steps] - times[0], _peak_bytes())
+    return Timing(times[-1] - times[warm_up_steps], times[warm_up_steps] - times[0], _peak_device_bytes())
 
 
 def our_finetuning(setup: Setup) -> Measurement:
@@ -204,7 +204,7 @@ def memory_over_epochs(setup: Setup, epochs: int = 5) -> Measurement:
 
     def train_and_record(trainer: Any, documents: list[Tokens], *args: Any) -> float:
         loss = train_epoch(trainer, documents, *args)
-        peaks.append(_peak_bytes())
+        peaks.append(_peak_device_bytes())
         tokens_by_epoch.append(token_count(documents))
         return loss
 
@@ -224,13 +224,13 @@ def memory_over_epochs(setup: Setup, epochs: int = 5) -> Measurement:
     by_epoch = ", ".join(f"{peak / 1e9:.2f}" for peak in peaks)
     remark = f"peak GB by epoch: {by_epoch}; the last is {peaks[-1] / peaks[0]:.3f}× the first"
     steps = epochs * 256 // PROTOCOL.batch_size
-    timing = Timing(result.seconds, 0, _peak_bytes())
+    timing = Timing(result.seconds, 0, _peak_device_bytes())
     return Measurement(steps, sum(tokens_by_epoch), timing, result.environment["engine"], remark)
 
 
 # This also runs at an earlier commit, so it imports only what both versions of the package have.
 _SMALL_MLM_SCRIPT = """
-import json, pickle, resource, sys, time
+import json, pickle, sys, time
 from pathlib import Path
 from accelerate import Accelerator
 from hub_release import Runtime
@@ -246,7 +246,7 @@ for batch in (steps[0], *steps):
     started = time.process_time()
     trainer.step(batch, 1e-4)
     seconds.append(time.process_time() - started)
-peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+peak_bytes = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 timing = [sum(seconds[1:]), seconds[0], peak_bytes]
 print(json.dumps({"timing": timing, "engine": engine.description["engine"]}))
 """

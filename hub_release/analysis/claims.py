@@ -131,7 +131,7 @@ def _describe_scale(study: StudyRecord, ranking: Ranking) -> str:
     """Say how large the study is, which bounds what its answers mean."""
     models = [ranking.models[name] for name in study.variants if name in ranking.models]
     parameter_counts = [result.details.get("parameters") for model in models for result in model.results]
-    parameters = min((count for count in parameter_counts if isinstance(count, int)), default=None)
+    parameters = min(filter(None, parameter_counts), default=None)
     row_count = sum(len(ranking.result_of(task).gold) for task in ranking.averaged)
     unit_count = max(len(average.estimate.units) for average in ranking.averages.values())
     seed_counts = sorted({len(score.runs) for model in models for score in model.tasks.values()})

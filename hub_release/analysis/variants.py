@@ -16,26 +16,25 @@ def variants_of_kind(study: StudyRecord, kind: str) -> list[str]:
     ]
 
 
-def variants_trained_on(study: StudyRecord, phase: str, corpora: Collection[str]) -> list[str]:
-    """List the variants of a phase, `cx` or `lrd`, that were pretrained on exactly these corpora."""
-    candidates = variants_of_kind(study, phase)
+def variants_trained_on(study: StudyRecord, kind: str, corpora: Collection[str]) -> list[str]:
+    """List the variants that were pretrained on exactly these corpora. `kind` is a phase, `cx` or `lrd`."""
+    candidates = variants_of_kind(study, kind)
     return [name for name in candidates if set(study.variants[name].corpora) == set(corpora)]
 
 
 def drop_one_merges(study: StudyRecord, ranking: Ranking, layout: Layout | None) -> dict[str, list[str]]:
-    """Map each scored merge to the scored merges that lack one of its sources."""
+    """Map a scored merge to the scored merges that have the same recipe, and lack one of its sources."""
     merges = [name for name in variants_of_kind(study, "merge") if name in ranking.averages]
     sources = {name: set(study.variants[name].parents) for name in merges}
     families = defaultdict(list)
     for name in merges:
-        with_one_more = [
+        larger_merges = [
             other
             for other in merges
             if sources[name] < sources[other] and len(sources[other]) == len(sources[name]) + 1
         ]
-        if with_one_more:
-            candidates = merges_with_same_recipe(name, with_one_more, layout) or with_one_more
-            families[candidates[0]].append(name)
+        if full_merges := merges_with_same_recipe(name, larger_merges, layout):
+            families[full_merges[0]].append(name)
     return families
 
 
@@ -43,7 +42,7 @@ def merges_with_same_recipe(name: str, candidates: Sequence[str], layout: Layout
     """Return the candidates that differ from the merge `name` only in their sources."""
     if layout and all((layout.checkpoint(merge) / MANIFEST).is_file() for merge in (name, *candidates)):
         return [other for other in candidates if _recipe(other, layout) == _recipe(name, layout)]
-    # Without manifests, go by the names, the longest first: `soup-cx` has the recipe of `soup`.
+    # Without manifests, the names decide: `soup-drop-a` has the recipe of `soup`. The longest match is first.
     return sorted((other for other in candidates if name.startswith(f"{other}-")), key=len, reverse=True)
 
 

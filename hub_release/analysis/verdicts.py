@@ -39,7 +39,7 @@ def compare_with_base(
     base: str,
     losses: Mapping[str, Losses],
     ranking: Ranking | None,
-    asked: Collection[str] = (AVERAGE,),
+    verdicts_on: Collection[str] = (AVERAGE,),
 ) -> Verdict:
     """Compare a model with its base, on held-out text and on the tasks.
 
@@ -49,13 +49,13 @@ def compare_with_base(
         base: The base's name in the ranking.
         losses: The losses of both, by corpus.
         ranking: The scores of both, and perhaps those of TF-IDF. None if no task was scored.
-        asked: The gaps that get a verdict: the average, or kinds of text. The others are exploratory.
+        verdicts_on: The gaps that get a verdict: the average, or kinds of text. The rest are exploratory.
     """
+    loss_gaps = [_loss_gap(corpus, corpus_losses) for corpus, corpus_losses in losses.items()]
     if len(losses) > 1:
         pooled = Losses(*(np.concatenate(arrays) for arrays in zip(*losses.values(), strict=True)))
-        losses = {**losses, _ALL_CORPORA: pooled}
-    loss_gaps = [_loss_gap(corpus, corpus_losses) for corpus, corpus_losses in losses.items()]
-    score_gaps = _score_gaps(ranking, base, model, asked) if ranking else []
+        loss_gaps.append(_loss_gap(_ALL_CORPORA, pooled))
+    score_gaps = _score_gaps(ranking, base, model, verdicts_on) if ranking else []
     # The last gap of each list is the overall one.
     clauses = []
     if loss_gaps:
@@ -63,6 +63,8 @@ def compare_with_base(
     if score_gaps:
         clauses.append(_describe_score(score_gaps[-1]))
     findings = "; it ".join(clauses) or "was not compared with the base"
+    if not score_gaps:
+        findings += ", and has no average score to compare" if ranking else ", and was scored on no task"
     deciding_gaps = score_gaps or loss_gaps
     return Verdict(
         model=model,
@@ -70,7 +72,7 @@ def compare_with_base(
         losses=loss_gaps,
         scores=score_gaps,
         is_better=bool(deciding_gaps) and deciding_gaps[-1].verdict == "better",
-        sentence=f"{model} {findings}." if score_gaps else f"{model} {findings}, and was scored on no task.",
+        sentence=f"{model} {findings}.",
     )
 
 
@@ -82,9 +84,10 @@ def _loss_gap(corpus: str, losses: Losses) -> Gap:
     interval = None  # of the decrease in loss, so that higher is better, as for a score
     if len(losses.counts) >= _FEWEST_EXAMPLES:
         decreases = losses.base.astype(float) - losses.adapted
-        influence = jackknife((decreases.sum() - decreases) / (tokens - losses.counts))
-        decrease = Estimate(base_loss - adapted_loss, np.arange(len(influence)), influence)
-        interval = interval_of(decrease, fold_dispersion([decrease]))
+        leave_one_out = (decreases.sum() - decreases) / (tokens - losses.counts)
+        example_ids = np.arange(len(decreases))
+        decrease = Estimate(base_loss - adapted_loss, example_ids, jackknife(leave_one_out))
+        interval = interval_of(decrease, fold_dispersion([decrease]))  # no folds, so the rows alone count
     return Gap(
         on=corpus,
         adapted=adapted_loss,
@@ -94,7 +97,7 @@ def _loss_gap(corpus: str, losses: Losses) -> Gap:
     )
 
 
-def _score_gaps(ranking: Ranking, base: str, model: str, asked: Collection[str]) -> list[Gap]:
+def _score_gaps(ranking: Ranking, base: str, model: str, verdicts_on: Collection[str]) -> list[Gap]:
     """Return the gaps by task, by kind of text and last on average, or none if there is no average."""
     pair = Pair.of(ranking, base, model)
     average = pair.on_average()
@@ -104,10 +107,11 @@ def _score_gaps(ranking: Ranking, base: str, model: str, asked: Collection[str])
     tfidf_tasks = tfidf.tasks if tfidf else {}
     tfidf_means = {**tfidf.text_kinds, AVERAGE: tfidf.average} if tfidf else {}
     task_gaps = [_to_gap(difference, tfidf_tasks.get(difference.task)) for difference in pair.by_task()]
-    mean_gaps = [
-        _to_gap(mean if mean.task in asked else without_verdict(mean), tfidf_means.get(mean.task))
-        for mean in (*pair.by_text_kind(), average)
-    ]
+    mean_gaps = []
+    for difference in (*pair.by_text_kind(), average):
+        column = difference.task  # here a kind of text, or the average
+        shown = difference if column in verdicts_on else without_verdict(difference)
+        mean_gaps.append(_to_gap(shown, tfidf_means.get(column)))
     if len(task_gaps) == 1:  # one task is its own average
         return [mean_gaps[-1].model_copy(update={"on": task_gaps[0].on})]
     return task_gaps + mean_gaps
@@ -128,7 +132,7 @@ def _describe_loss(gap: Gap) -> str:
     finding = (
         f"fits held-out text {gap.verdict}" if gap.is_clear else "is not shown to fit held-out text better"
     )
-    too_few = "" if gap.interval else f"; under {_FEWEST_EXAMPLES} held-out examples cannot show it"
+    too_few = "" if gap.interval else f"; an interval needs {_FEWEST_EXAMPLES} held-out examples"
     return f"{finding} than the base (loss {gap.adapted:.3f} against {gap.base:.3f}{too_few})"
 
 
@@ -154,7 +158,7 @@ def verdict_table(verdict: Verdict) -> ReportTable:
 
 
 def losses_table(verdicts: Sequence[Verdict], demo: bool) -> ReportTable:
-    """Tabulate each model's held-out loss on all its corpora. Their scores are among the claims."""
+    """Tabulate each model's held-out loss on all its corpora. The table of claims has the tasks' scores."""
     rows = [
         [Cell(verdict.model), *_gap_cells(verdict.losses[-1], 3)] for verdict in verdicts if verdict.losses
     ]
@@ -173,7 +177,7 @@ def _loss_record(model: str, gap: Gap, demo: bool) -> dict[str, object]:
         "model": model,
         "measure": "loss",
         "on": gap.on,
-        "own": gap.adapted,
+        "own": gap.adapted,  # the documented name of this column
         "base": gap.base,
         "low": low,
         "high": high,

@@ -26,7 +26,7 @@ from scipy.special import stdtrit
 from hub_release.artifacts.verdicts import CONFIDENCE_LEVEL, EQUIVALENCE_MARGIN, VerdictLabel
 
 ROUNDING = 1e-9  # a difference below this is floating-point noise
-# What measures the variance between training runs. A deterministic fit has none to measure.
+# What measures the variance between training runs. A deterministic fit has no such variance.
 TrainingVariance = Literal["folds", "seeds", "deterministic", "unmeasured"]
 
 
@@ -39,7 +39,7 @@ class Estimate:
     """
 
     value: float
-    units: np.ndarray  # the sorted ids of the units; a table of scores has none
+    units: np.ndarray  # the sorted ids of the units; empty for a table of scores
     unit_influence: np.ndarray
     seed_influence: Mapping[int, float] = field(default_factory=dict)
     # For each seed, how its units' influences differ from their mean over the seeds.
@@ -197,7 +197,7 @@ def _two_way_variance(estimate: Estimate) -> tuple[float, float]:
 
 
 def _rule_of_three(rows: int) -> float:
-    """Return the highest error rate, in percent, that is compatible with no error among so many rows.
+    """Return the highest error rate, in percent, that is compatible with no error in this many rows.
 
     No margin is smaller, since the jackknife would call a perfect score, or a gap on a few rows, certain.
     """

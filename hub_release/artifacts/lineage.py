@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hub_release.artifacts.classifiers import ClassifierRecord, record_file
+from hub_release.artifacts.facts import CheckpointFacts
 from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import InputError
 from hub_release.core.records import Manifest
@@ -14,6 +15,11 @@ def manifest_of(folder: Path) -> Manifest | None:
         return Manifest.of(folder)
     except InputError:
         return None
+
+
+def checkpoint_facts(folder: Path) -> CheckpointFacts:
+    """Read the facts of any model's folder. They are empty unless a step made it."""
+    return CheckpointFacts.of(folder) if manifest_of(folder) else CheckpointFacts()
 
 
 def parent_folders(folder: Path) -> dict[str, Path]:
@@ -31,16 +37,13 @@ def hub_ancestors(folder: Path) -> list[str]:
     if record_file(folder):
         record = ClassifierRecord.of(folder)
         return [record.source] if record.source else record.ancestors
-    manifest = manifest_of(folder)
-    if manifest is None:
-        return []
-    facts = manifest.facts
-    if facts.get("source"):
-        return [facts["source"]]
-    ancestors = [*facts.get("origins", {}).values(), *facts.get("ancestors", [])]
+    facts = checkpoint_facts(folder)
+    if facts.source:
+        return [facts.source]
+    ancestors = [*facts.origins.values(), *facts.ancestors]
     for name, parent in parent_folders(folder).items():
         # Only a merge has `sources`. Its step also needs the base, which need not be among them.
-        if "sources" not in facts or name in facts["sources"]:
+        if not facts.sources or name in facts.sources:
             ancestors += hub_ancestors(parent)
     return list(dict.fromkeys(ancestors))
 

@@ -188,7 +188,7 @@ def model_kind(folder: Path) -> ModelKind:
 
 
 def parameter_count(folder: Path) -> int:
-    """Count a model's parameters from its safetensors headers. Return 0 if it has none, or a damaged one."""
+    """Count a model's parameters from its safetensors headers. Return 0 if they are missing or damaged."""
     count = 0
     try:
         for path in folder.glob("model*.safetensors"):

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, model_validator, with_config
+from typing_extensions import TypedDict  # pydantic refuses that of Python 3.11
 
 from hub_release.artifacts.layout import Layout
 from hub_release.core.errors import DamagedFile, InputError
@@ -27,6 +28,8 @@ _CURRENT = "current.json"
 _PACKED_SUFFIX = ".jsonl.gz"
 _SCORE_TOLERANCE = 1e-6
 _FORMAT_1_DISCLOSURE_TASKS = ["commitments", "detection", "sentiment", "specificity", "tcfd"]
+
+_Natural = Annotated[int, Field(ge=0, lt=2**63)]  # numpy can hold it
 
 
 class DataRecord(Record):
@@ -52,6 +55,26 @@ class ProtocolRecord(Record):
     settings: dict[str, Any]
 
 
+@with_config(extra="allow")
+class Details(TypedDict, total=False):
+    """What else a result records. A key is missing where it does not apply."""
+
+    confidence: list[float]  # the probability of each test row's prediction
+    max_length: _Natural | None  # the tokens of a text that were read, or None for all
+    cut: _Natural  # the number of test texts that are longer
+    fitted_together: list[str]  # the tasks of the fit, if it has several
+    examples: list[_Natural]  # for each test row, its cluster of near-duplicates and group members
+    folds: _Natural
+    fold_of_row: list[_Natural]
+    row_numbers: list[int]  # where each test row is in its file
+    best_epoch: _Natural  # the epoch that was scored, counted from 1
+    validation_scores: list[float]  # after each epoch
+    losses: list[float]  # the mean of each epoch
+    learning_rate: float
+    parameters: _Natural
+    cpu_seconds: Annotated[float, Field(ge=0, lt=1e12)]  # this task's share of the fits' time
+
+
 class Result(Stored):
     """One run's score, with the gold labels and predictions against which it is checked when read."""
 
@@ -74,7 +97,7 @@ class Result(Stored):
     predictions: Labels
     demo: bool = False
     self_reported: bool = False  # it was submitted to a release, and not measured by its maintainers
-    details: dict[str, Any] = {}  # docs/formats.md lists the keys
+    details: Details = {}
     environment: dict[str, str] = {}
     seconds: float
     finished: str
@@ -124,13 +147,15 @@ class Result(Stored):
     @property
     def fitted_together(self) -> tuple[str, ...]:
         """The sorted tasks of the fit that gave this result. A fit on a single task names none."""
-        tasks = self.details.get("fitted_together")
-        return tuple(sorted(map(str, tasks))) if isinstance(tasks, list) else ()
+        return tuple(sorted(self.details.get("fitted_together", ())))
 
     @model_validator(mode="after")
     def _check_score(self) -> Self:
         if not self.gold or len(self.gold) != self.data.rows.get("test"):
             raise ValueError("it does not have a gold label for each test row")
+        for ids in (self.details.get("examples"), self.details.get("fold_of_row")):
+            if ids is not None and len(ids) != len(self.gold):
+                raise ValueError("its details do not have an entry for each test row")
         recomputed = TASK_KINDS[self.kind].score(self.gold, self.predictions, len(self.labels))
         if abs(recomputed - self.score) > _SCORE_TOLERANCE:
             raise ValueError(f"it says {self.score:g}, but its predictions score {recomputed:g}")

@@ -32,7 +32,7 @@ class Score:
     runs: Mapping[int, float]  # by seed; an average has the seeds that all of its tasks have
     estimate: Estimate
     dispersion: Dispersion  # pooled over the model's tasks
-    results: Sequence[Result] = ()  # an average has none, nor has a table of scores
+    results: Sequence[Result] = ()  # empty for an average, and for a table of scores
 
     @classmethod
     def without_rows(cls, runs: Mapping[int, float]) -> Self:
@@ -126,9 +126,10 @@ def _check_same_rows(result: Result, reference: Result) -> None:
 
 def _unit_ids(result: Result) -> np.ndarray:
     """Return the unit of each test row. A text has the same id in all the tasks of one fit."""
-    ids = _row_ids(result, "examples")
-    tasks = result.fitted_together or (result.task,)
-    if ids is None:
+    if "examples" in result.details:
+        ids = np.array(result.details["examples"], np.int64)
+        tasks = result.fitted_together or (result.task,)
+    else:
         ids = np.arange(len(result.gold))
         tasks = (result.task,)
     # Every fit numbers its texts from 0. A 60-bit hash of its tasks keeps the ids of different fits apart.
@@ -137,22 +138,12 @@ def _unit_ids(result: Result) -> np.ndarray:
 
 def _fold_of_unit(result: Result, unit_of_row: np.ndarray) -> np.ndarray | None:
     """Return the fold of each unit, or None for a fixed split."""
-    fold_of_row = _row_ids(result, "fold_of_row")
+    fold_of_row = result.details.get("fold_of_row")
     if fold_of_row is None:
         return None
     folds = np.zeros(unit_of_row.max() + 1, np.int64)
     folds[unit_of_row] = fold_of_row
     return folds if folds.min() < folds.max() else None
-
-
-def _row_ids(result: Result, detail: str) -> np.ndarray | None:
-    """Read a detail with an integer for each test row. Return None if a submission holds anything else."""
-    ids = result.details.get(detail)
-    if not isinstance(ids, list) or len(ids) != len(result.gold):
-        return None
-    if not all(isinstance(number, int) and abs(number) < 2**63 for number in ids):
-        return None
-    return np.array(ids, np.int64)
 
 
 def score_interval(runs: Sequence[Result]) -> tuple[float, float]:

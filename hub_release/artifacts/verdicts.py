@@ -34,12 +34,12 @@ class Difference:
     p_w: float | None = None
     p_holm: float | None = None
     clear: bool = False  # the verdict is better or worse
-    verdict: VerdictLabel | None = None  # a task has none, nor has a study's exploratory comparison
+    verdict: VerdictLabel | None = None  # None for a single task, and for an exploratory comparison
     level: float = CONFIDENCE_LEVEL
 
 
 class Claim(Record):
-    """One of a study's comparisons. Only one that answers a pre-specified question has a verdict."""
+    """One of a study's comparisons. It has a verdict only if it answers a pre-specified question."""
 
     subject: str  # adaptation, joint, source, decay, drop, replicate, or question for any other pair
     a: str

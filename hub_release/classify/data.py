@@ -200,7 +200,7 @@ def replace_splits(data: TaskData, splits: Mapping[str, Split], notes: Sequence[
 
 
 def cap_rows(data: TaskData, train: int | None, test: int | None) -> TaskData:
-    """Keep at most so many rows, with the classes in proportion. `test` also caps validation."""
+    """Cap the number of rows, with the classes in proportion. `test` also caps validation."""
     limits = {"train": train, "validation": test, "test": test}
     capped = {name: _stratified_sample(split, limits[name]) for name, split in data.splits.items()}
     cuts = [

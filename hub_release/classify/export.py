@@ -188,10 +188,12 @@ def _predict(
 
 def _score(record: TaskRecord, test: Split, predictions: Labels, fp32_predictions: Labels) -> ExportScore:
     """Score one ONNX file's labels on a task, and measure how often they agree with fp32's."""
+    from hub_release.classify.metrics import measure
+
     agreement = 100 * np.mean([a == b for a, b in zip(predictions, fp32_predictions, strict=True)])
     if record.cross_validated:  # the saved classifier has learnt every row, so they give no score
         return ExportScore(task=record.task, agreement=agreement)
-    score = TASK_KINDS[record.kind].score(test.labels, predictions, len(record.labels))
+    score = measure(record.kind, test.labels, predictions, len(record.labels))
     # The rows are the same and nearly all answers too, so the classifier's interval moves with the score.
     shift = score - record.score
     return ExportScore(

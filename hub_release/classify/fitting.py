@@ -46,7 +46,8 @@ class Fitter:
             from hub_release.classify.timing import finetuning_cost
 
             return finetuning_cost(self.model, self.protocol, fits)
-        inputs = [row for fit in fits for data in fit.tasks for row in data.train.inputs + data.test.inputs]
+        tasks = [data for fit in fits for data in fit.tasks]
+        inputs = [row for data in tasks for row in data.train.inputs + data.test.inputs]
         return FitCost(seconds=self._features.estimate_seconds(inputs))
 
     def fit(self, run: Run) -> Outcome:
@@ -90,7 +91,7 @@ class Fitter:
         return features
 
     def _plan_fits(self, run: Run) -> list[Fit]:
-        """List a fit for each fold, and then the one on all training rows, as far as they are needed."""
+        """List the fits that a run needs: one for each fold, and then a fit on all training rows."""
         is_cross_validated = [data.cross_validated for data in run.tasks]
         fits = []
         if self.keep_network or any(is_cross_validated):  # a kept classifier is calibrated on the folds

@@ -170,7 +170,7 @@ def _select_heads(source: ClassifierSource, task_names: Sequence[str], notes: li
 
 
 def _order_heads(heads: dict[str, _Head], notes: list[str]) -> list[_Head]:
-    """Put each head after the one that decides which texts it applies to, and otherwise keep their order."""
+    """Put each head after the head that its `only_if` names, and otherwise keep their order."""
     heads = dict(heads)
     for name, head in heads.items():
         condition = head.layout.only_if

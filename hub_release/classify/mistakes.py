@@ -1,7 +1,7 @@
 """Error analysis: scores by class, the confusion matrix, and the wrong rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -74,9 +74,10 @@ def _wrong_rows(result: Result, test: Split) -> Iterator[list[Any]]:
     kind = TASK_KINDS[result.kind]
     is_gold = kind.indicators(result.gold, len(result.labels))
     is_predicted = kind.indicators(result.predictions, len(result.labels))
-    confidence = result.details.get("confidence") or [None] * len(test)  # earlier results have none
+    # The results of an earlier release have no confidence.
+    confidence: Sequence[float | None] = result.details.get("confidence") or [None for _ in test.texts]
     inputs = test.inputs
-    for index in np.flatnonzero((is_gold != is_predicted).any(axis=1)):
+    for index in np.flatnonzero((is_gold != is_predicted).any(axis=1)).tolist():
         yield [
             result.task,
             result.seed,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hub_release.artifacts.classifiers import ScoredRows
-from hub_release.artifacts.results import Result
+from hub_release.artifacts.results import Details, Result
 from hub_release.classify.baselines import Baseline
 from hub_release.classify.calibration import fit_temperature
 from hub_release.classify.data import TaskData
@@ -70,7 +70,7 @@ def score_run(run: Run, fits: Sequence[Fit], outputs: Sequence[FitOutput]) -> Ou
         temperature, validation_score = _calibrate(run, data, logits_by_input, columns)
         logits = select_logits(logits_by_input, inputs, columns) / (temperature or 1)
         predictions = task.kind_rules.decide(logits[indices])
-        details = {
+        details: Details = {
             "confidence": task.kind_rules.confidence(logits[indices]).astype(float).round(3).tolist(),
             **_describe_test_rows(run, data, [cluster_ids[index] for index in indices]),
             **last_output.details,
@@ -139,9 +139,9 @@ def _calibrate(
     return fit_temperature(task, logits, rows.labels), score
 
 
-def _describe_test_rows(run: Run, data: TaskData, cluster_ids: list[int]) -> dict[str, Any]:
+def _describe_test_rows(run: Run, data: TaskData, cluster_ids: list[int]) -> Details:
     """Return a result's details on how its rows were truncated, shared between tasks, and put in folds."""
-    details: dict[str, Any] = {"max_length": None}
+    details: Details = {"max_length": None}
     if not isinstance(run.model, Baseline):
         docs = run.model.tokenizer(run.protocol.max_length)(data.test.inputs)
         details = {"max_length": run.protocol.max_length, "cut": sum(doc.truncated for doc in docs)}

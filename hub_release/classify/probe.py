@@ -12,7 +12,7 @@ from hub_release.encoder.classifier import Features, LinearHead
 from hub_release.tasks.kinds import Labels
 from hub_release.tasks.leakage import Input
 
-_CERTAIN_LOGIT = 30.0  # of a label that every training row has; its negative is of one that none has
+_CERTAIN_LOGIT = 30.0  # for a label on all training rows, and negated for a label on none
 
 
 def fit_probe(

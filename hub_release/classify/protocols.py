@@ -55,7 +55,7 @@ class FineTuning(Protocol):
 
     method: Literal["finetune"]
     epochs: PositiveInt  # passes over the rows; giving it turns an inherited `narrow_epoch_power` off
-    patience: PositiveInt | None = None  # stops after so many epochs without a better validation score
+    patience: PositiveInt | None = None  # stops after this many epochs without a better validation score
     batch_size: PositiveInt  # for AdamW, with a linear schedule
     learning_rate: float = Field(gt=0)  # for AdamW, with a linear schedule
     warmup_share: float = Field(ge=0, lt=1)  # for AdamW, with a linear schedule
@@ -70,7 +70,7 @@ class FineTuning(Protocol):
     freeze_embeddings: bool = False  # the embeddings are not trained
     frozen_layer_share: float = Field(0, ge=0, lt=1)  # this share of the lowest layers is not trained
     frozen_dropout: bool = True  # without it, frozen embeddings and layers read each text only once
-    min_steps: NonNegativeInt = 0  # epochs are added until a run has so many steps
+    min_steps: NonNegativeInt = 0  # epochs are added until a run has this many steps
     # Epochs are multiplied by `reference_width` over the model's hidden size, to this power.
     narrow_epoch_power: float = Field(0, ge=0, le=1)
     keep_epoch: Literal["best", "last"] = "best"  # the epoch to score: `best` on validation, or `last`
@@ -80,13 +80,13 @@ class FineTuning(Protocol):
         return self.learning_rate * self._width_ratio(width)
 
     def epochs_for(self, rows: int, width: int | None) -> int:
-        """Return the number of epochs on so many rows, for a model of this hidden size."""
+        """Return the number of epochs for this number of rows and this hidden size."""
         epochs = round(self.epochs * max(1, self._width_ratio(width)) ** self.narrow_epoch_power)
         steps_per_epoch = math.ceil(rows / self.batch_size)
         return max(epochs, math.ceil(self.min_steps / steps_per_epoch))
 
     def _width_ratio(self, width: int | None) -> float:
-        """Return how many times narrower a model is than the one that the rate and the epochs are for."""
+        """Return how many times narrower a model is than `reference_width`."""
         return self.reference_width / width if self.reference_width and width else 1.0
 
     @model_validator(mode="after")

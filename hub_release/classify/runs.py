@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hub_release.artifacts.results import Result, mark_as_latest, result_path
+from hub_release.artifacts.results import Details, Result, mark_as_latest, result_path
 from hub_release.classify.baselines import Baseline
 from hub_release.classify.data import TaskData
 from hub_release.classify.protocols import FineTuning, Protocol
@@ -182,7 +182,7 @@ class FitOutput:
     logits: np.ndarray  # a row for each of the fit's `inputs_to_predict`
     seconds: float
     cpu_seconds: float
-    details: dict[str, Any] = field(default_factory=dict)  # these two are copied into the results
+    details: Details = field(default_factory=Details)  # these two are copied into the results
     environment: dict[str, str] = field(default_factory=dict)
     network: Any = None  # the stock classifier, right after fine-tuning
 

@@ -134,7 +134,7 @@ def find_classifier(
 
 
 def _heads_in_folder(model: str | Path) -> list[LocalModel]:
-    """List the classifiers in a folder such as `heads/<variant>/`. Any other MODEL has none."""
+    """List the classifiers in a folder such as `heads/<variant>/`. Any other MODEL gives an empty list."""
     folder = Path(model).expanduser()
     if model in load_registry().models or (folder / "config.json").is_file():
         return []

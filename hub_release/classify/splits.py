@@ -122,12 +122,12 @@ def _hold_out(task: Task, rows: list[Row], share: float, by_group: bool, notes: 
             ) from error
         if not task.kind_rules.is_multilabel:
             notes.append("A class has too few rows for a stratified split, so the split is a plain shuffle.")
-    return [[rows[index] for cluster in side for index in cluster] for side in sides]
+    return [[rows[index] for index in chain(*clusters)] for clusters in sides]
 
 
 def _stratified_split(rows: list[Row], clusters: list[list[int]], share: float) -> list[list[Any]] | None:
     """Split the clusters so that the classes keep their shares. Return None if that is impossible."""
-    if rows[0].stratum is None:  # rows with several labels have none
+    if rows[0].stratum is None:  # as in a multi-label task
         return None
     strata: list[Any] = [row.stratum for row in rows]
     if len(clusters) < len(rows):

@@ -23,7 +23,7 @@ class TaskInfo:
     is_bundled: bool  # and not a user's task of the same name
     language: str | None  # of the training texts
     grade: str  # how far to trust it, in a word or two
-    record: TaskRecord | None  # its scores; a merged classifier has none, nor has one from elsewhere
+    record: TaskRecord | None  # its scores; None for a merged or third-party classifier
 
 
 def describe_task(layout: TaskLayout, record: TaskRecord | None, is_toy: bool) -> TaskInfo:

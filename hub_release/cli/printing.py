@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
 
 def print_notes(notes_by_name: Mapping[str, Sequence[str]]) -> None:
     """Print each distinct note once, after the names of all the tasks or models that have it."""
-    for note in dict.fromkeys(note for notes in notes_by_name.values() for note in notes):
+    for note in dict.fromkeys(chain(*notes_by_name.values())):
         print(f"{', '.join(name for name, notes in notes_by_name.items() if note in notes)}: {note}")
 
 

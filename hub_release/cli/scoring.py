@@ -160,7 +160,7 @@ def report(
     from hub_release.analysis.build import INDEX, report_folder
     from hub_release.artifacts.layout import Layout
 
-    reasons_left_out = report_folder(folder)  # by table or figure; one that was written has no reason
+    reasons_left_out = report_folder(folder)  # for each table or figure that was not written
     index = Layout(folder).report / INDEX
     if as_json:
         exhibits = [{"name": name, "left_out": reason} for name, reason in reasons_left_out.items()]

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 STOP_SIGNALS = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGUSR2") if hasattr(signal, name)]
+_RESEND_SECONDS = 0.1  # enough for a `__del__` to return
 
 
 class Stopped(BaseException):
@@ -35,8 +36,8 @@ def on_stop(handle: Callable[[int], object]) -> Iterator[None]:
     def repeat_lost_signal(unraisable: Any) -> None:
         # Python drops an exception that is raised inside a `__del__`, so the signal is sent again after it.
         if isinstance(unraisable.exc_value, Stopped):
-            install_handlers()
-            threading.Timer(0.1, interrupt_main, [unraisable.exc_value.number]).start()
+            install_handlers()  # `stop_once` has set the signals to be ignored
+            threading.Timer(_RESEND_SECONDS, interrupt_main, [unraisable.exc_value.number]).start()
         else:
             previous_hook(unraisable)
 

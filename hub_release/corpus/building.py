@@ -8,6 +8,7 @@ from pathlib import Path
 
 from joblib import cpu_count
 
+from hub_release.artifacts.facts import CorpusFacts
 from hub_release.classify.data import held_out_passages, task_passages
 from hub_release.core.errors import HubReleaseError, InputError, StepError
 from hub_release.core.files import files_under
@@ -129,9 +130,9 @@ def _choose_workers(input_bytes: int) -> int:
 
 
 def _manifest_facts(sheet: DataSheet, workers: int) -> Facts:
-    return {
-        "documents": sheet.documents,
-        "tokens": sheet.tokens,
-        "skipped_files": len({skipped.file for skipped in sheet.skipped}),
-        "workers": workers,
-    }
+    return CorpusFacts(
+        documents=sheet.documents,
+        tokens=sheet.tokens,
+        skipped_files=len({skipped.file for skipped in sheet.skipped}),
+        workers=workers,
+    ).stored()

@@ -17,7 +17,7 @@ from hub_release.readers.tables.table import Table
 
 
 def pin_commit(settings: CorpusSettings, commit_file: Path) -> str:
-    """Return the commit that the dataset had when the work began, so that a resumed run reads the same."""
+    """Return the commit that the dataset had when the work began, so that resuming reads the same rows."""
     from huggingface_hub import HfApi
 
     if not commit_file.is_file():
@@ -61,7 +61,7 @@ def _shards_in_order(settings: CorpusSettings, commit: str) -> Iterator[Shard]:
 
 
 def _select_part(shard: Shard, index: int) -> Iterator[Part]:
-    """Yield one part of a parquet file, if it has so many. The last index also takes any that follow."""
+    """Yield a parquet file's part at `index`, if it exists. The highest index also yields all later parts."""
     is_last = index == MAX_PARTS_PER_PARQUET - 1
     return islice(shard(), index, None if is_last else index + 1)
 

@@ -162,7 +162,7 @@ def _corpus_identity(
 
 
 def _benchmark_identity(task: Task, data: Path | None, finished: dict[str, Any] | None) -> dict[str, Any]:
-    """Return the task's identity. A bare table keeps the one under which the corpus was finished.
+    """Return the task's identity. A table without a task file keeps the identity in the finished corpus.
 
     Its content is among the inputs, so inferring its labels better must not cost the pretraining.
     """

@@ -57,7 +57,7 @@ def load_tokenizer(folder: Path, trust_remote_code: bool = False) -> Any:
     file = source / "tokenizer.json"
     with loading(file if file.is_file() else source, "a tokenizer"):
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=trust_remote_code)
-    # Without tokenizer files, transformers makes one that knows only its special tokens.
+    # Without tokenizer files, transformers makes a tokenizer that knows only its special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"{folder} has no tokenizer files. Save the model's tokenizer beside its weights.")
     return tokenizer

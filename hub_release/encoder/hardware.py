@@ -186,7 +186,7 @@ def has_compiler(device: torch.device) -> bool:
 
 
 def compiling_pays(device: torch.device, dtype: torch.dtype, flops: float) -> bool:
-    """Return whether a run of so many operations can be compiled here, and would gain from it."""
+    """Return whether a run of `flops` operations can be compiled here, and would gain from it."""
     is_long_enough = flops > _MIN_FLOPS_TO_COMPILE.get((device.type, dtype), math.inf)
     return is_long_enough and sys.platform == "linux" and has_compiler(device)
 
@@ -220,7 +220,7 @@ def micro_batch_tokens(model: Any, device: torch.device, dtype: torch.dtype) -> 
 
 
 def training_bytes(model: Any, dtype: torch.dtype, tokens: int) -> int:
-    """Estimate the memory of training on micro-batches of so many tokens, without the weights' own."""
+    """Estimate the memory of training on micro-batches of `tokens` tokens, without the weights' own."""
     trained_weights = model.num_parameters(only_trainable=True)
     return _TRAINING_BYTES_PER_WEIGHT * trained_weights + _activation_bytes_per_token(model, dtype) * tokens
 

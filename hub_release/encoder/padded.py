@@ -84,7 +84,7 @@ class PaddedForward:
         return len(lengths) * max(lengths) if can_pad or len(set(lengths)) == 1 else math.inf
 
     def time_inference(self, tokens: int) -> float:
-        """Time a pass over about so many tokens, and return the seconds per token."""
+        """Time a pass over about this many tokens, and return the seconds per token."""
         batch = [dummy_input(self.model.config, _TIMED_LENGTH)] * max(1, tokens // _TIMED_LENGTH)
         seconds = []
         with trial_run(self.model):

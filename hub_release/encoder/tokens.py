@@ -33,7 +33,7 @@ class Tokens:
 
     @property
     def windows(self) -> "list[Tokens]":
-        """Each window as a document of its own. A short document has one."""
+        """Each window as a document of its own. A short document is a single window."""
         return [self.take(positions) for positions in np.split(np.arange(len(self)), self.window_starts)]
 
     def take(self, positions: np.ndarray) -> "Tokens":

@@ -33,7 +33,7 @@ def load_resources(resources: str | Path | dict[str, Any] | None, runtime: Runti
 
 
 def score_on_cluster(runs: Sequence[Run], layout: Layout, resources: Resources) -> None:
-    """Have jobs store the results of those runs that have none, and wait for them."""
+    """Submit jobs for the runs that have no stored results, and wait for the jobs."""
     refuse_if_queued(layout.root)
     pending = [run for run in runs if not run.read_results(layout.results)]
     jobs = []

@@ -1,4 +1,4 @@
-"""Gives `predict` and the demo a classifier for any MODEL: a stored one, or one that is trained once."""
+"""Gives `predict` and the demo a classifier for any MODEL, and trains one the first time if needed."""
 
 import re
 import shutil
@@ -39,7 +39,7 @@ def load_or_train(
     trust_remote_code: bool = False,
     runtime: Runtime | None = None,
 ) -> Classifier:
-    """Load MODEL's classifier. An encoder that has none for `tasks` is trained, the first time."""
+    """Load MODEL's classifier. An encoder without a classifier for `tasks` is trained, and that is kept."""
     find = partial(find_classifier, trust_remote_code=trust_remote_code, runtime=runtime)
     source = find(model)
     task_names = [_stored_name(str(task)) for task in tasks]

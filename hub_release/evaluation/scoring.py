@@ -104,7 +104,7 @@ def refuse_seen_rows(model: Model, tasks: Sequence[TaskData], check_training_row
         return
     seen_hashes = training_hashes(model.folder)
     has_scores = record_file(model.folder) is not None
-    # Without rows.json, as after a download, go by the tasks that the classifier's record names.
+    # Without rows.json, as after a download, use the tasks that the classifier's record names.
     records = ClassifierRecord.of(model.folder).tasks if has_scores and seen_hashes is None else []
 
     def seen_share(split: Split) -> float:

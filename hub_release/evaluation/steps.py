@@ -12,18 +12,19 @@ from hub_release.artifacts.classifiers import ClassifierRecord, check_classifier
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import LocalModel, model_inputs
 from hub_release.artifacts.registry import load_registry
-from hub_release.artifacts.results import BASELINES, model_folder, read_step_results
+from hub_release.artifacts.results import BASELINES, model_folder
 from hub_release.classify.baselines import as_model, find_model
 from hub_release.classify.data import TaskData, task_identity
 from hub_release.classify.examples import TaskLoader, group_by_classifier
 from hub_release.classify.protocols import Protocol, load_protocol, seed_list
 from hub_release.classify.runs import VERSION, Run
-from hub_release.core.errors import DamagedFile, InputError
+from hub_release.core.errors import DamagedFile
 from hub_release.core.files import hash_value
-from hub_release.core.records import MANIFEST, Manifest
-from hub_release.core.steps import Facts, Step, finished_settings, is_done
+from hub_release.core.records import MANIFEST
+from hub_release.core.steps import Facts, Step
 from hub_release.encoder.model import Model
 from hub_release.encoder.runtime import Runtime
+from hub_release.evaluation.migrations import SPLIT_RULE_KEY, as_finished_earlier, has_earlier_splits
 from hub_release.evaluation.scoring import Scoring, refuse_seen_rows
 from hub_release.evaluation.training import TRAINING_PROTOCOL, train_run
 from hub_release.tasks.sources import task_inputs
@@ -31,7 +32,6 @@ from hub_release.tasks.task import Task
 
 # A classifier's record holds these keys of a task, but changing them needs no training.
 _METADATA_DEFAULTS = {"title": "", "only_if": None, "license": None, "citation": None}
-_SPLIT_RULE_KEY = "near_duplicates_together"
 _CLASSIFIER_FOLDER = "classifier"  # also the end of its repository's name
 
 
@@ -91,8 +91,8 @@ def evaluate_step(
     fitted_tasks = list(chain(*groups))
     settings = _hash_secrets(_task_settings(fitted_tasks, context))
     settings |= {"protocol": {"name": protocol.name} | protocol.record.settings, "seeds": chosen_seeds}
-    if not _has_earlier_splits(folder, groups, protocol, context.loader):
-        settings[_SPLIT_RULE_KEY] = True
+    if not has_earlier_splits(folder, groups, protocol, context.loader):
+        settings[SPLIT_RULE_KEY] = True
     inputs = _task_files(fitted_tasks, context)
     if isinstance(model, str):
         if model not in load_registry().models and Path(model).expanduser().is_dir():
@@ -144,7 +144,7 @@ def heads_step(name: str, model: Step, context: StudyContext, *, tasks: Sequence
         check=lambda: context.loader.task_data(tasks, protocol),
         slow_check=True,
     )
-    return _as_finished_earlier(step) or step
+    return as_finished_earlier(step) or step
 
 
 def step_model(name: str, model: Step | str, runtime: Runtime) -> Model:
@@ -192,36 +192,6 @@ def _hash_secrets(setting: Any, key: str = "") -> Any:
         return [_hash_secrets(nested) for nested in setting]
     may_be_secret = key == "url" and ("@" in setting or "?" in setting)
     return hash_value(setting) if may_be_secret else setting
-
-
-# The functions below keep the steps that an earlier release finished from being run again.
-
-
-def _has_earlier_splits(
-    folder: Path, groups: Sequence[Sequence[Task]], protocol: Protocol, loader: TaskLoader
-) -> bool:
-    """Return whether the rows are split as they were before near-duplicates were kept together."""
-    affected_groups = [group for group in groups if not all(task.as_published for task in group)]
-    if not affected_groups:
-        return True
-    if not (folder / MANIFEST).is_file() or _SPLIT_RULE_KEY in Manifest.of(folder).settings:
-        return False
-    try:
-        scored_hashes = {result.data.hash for result in read_step_results([folder])}
-        hashes = {data.record.hash for group in affected_groups for data in loader.task_data(group, protocol)}
-    except InputError:  # running the step will say what is wrong
-        return False
-    return hashes <= scored_hashes
-
-
-def _as_finished_earlier(step: Step) -> Step | None:
-    """Give a heads step the protocol and seed that an earlier release recorded, if it is then done."""
-    stored = finished_settings(step.folder) or {}
-    if "protocol" not in stored:
-        return None
-    settings = {**step.settings, "protocol": stored["protocol"], "seed": stored["seed"]}
-    earlier_step = replace(step, settings=settings)
-    return earlier_step if is_done(earlier_step) else None
 
 
 def classifier_names(step: Step, tasks: Sequence[Task]) -> list[str]:

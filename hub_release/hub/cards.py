@@ -136,7 +136,7 @@ def _cautions(tasks: Sequence[TaskRecord]) -> list[str]:
 def _searched_tasks(model: ModelRelease) -> list[str]:
     """Name the tasks that a merge's weights were searched on. Outside a study, their names are private."""
     search = model.checkpoint.facts.search
-    return list(map(model.public_names.task, search["tasks"])) if search and model.study else []
+    return list(map(model.public_names.task, search.tasks)) if search and model.study else []
 
 
 def _hub_dataset(scored: Result | TaskRecord, dataset_name: str | None) -> str | None:

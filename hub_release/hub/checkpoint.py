@@ -4,44 +4,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel
-
-from hub_release.artifacts.lineage import hub_ancestors, manifest_of, parent_folders, token_folders
+from hub_release.artifacts.facts import CheckpointFacts, CorpusSize
+from hub_release.artifacts.lineage import (
+    checkpoint_facts,
+    hub_ancestors,
+    manifest_of,
+    parent_folders,
+    token_folders,
+)
 from hub_release.artifacts.release import RepoNames, hub_id
 from hub_release.core.records import Manifest
 from hub_release.merge.recipes import BASE, MergeRecipe, format_formula
 from hub_release.public.names import PublicNames
-
-
-class CheckpointFacts(BaseModel):
-    """What the step that made a checkpoint recorded. A checkpoint from elsewhere has only the defaults."""
-
-    weights: str | None = None  # their SHA-256
-    parameters: int | None = None
-    source: str | None = None  # `owner/name@commit`, for a model that was copied from the Hub
-    converted: bool = False  # it was a Composer file
-    # From pretraining. They describe this phase alone.
-    phase: Literal["cx", "lrd"] | None = None
-    corpora: dict[str, dict[str, int]] = {}  # each corpus's `examples` and `tokens`
-    heldout_loss: dict[str, dict[str, float]] = {}  # each corpus's loss `before` and `after`
-    steps: int = 0
-    tokens_seen: int = 0
-    train_seconds: float = 0
-    processes: int = 1
-    device: str = ""
-    precision: str = ""
-    # From a merge.
-    sources: list[str] = []  # the names of the merged models
-    origins: dict[str, str] = {}  # `owner/name@commit`, for those that came from the Hub
-    recipe: MergeRecipe | None = None
-    search: dict[str, Any] | None = None
-
-    @property
-    def device_seconds(self) -> float:
-        """The training time, summed over all devices."""
-        return self.train_seconds * self.processes
 
 
 @dataclass(frozen=True)
@@ -61,7 +37,7 @@ class Checkpoint:
     def of(cls, folder: Path, repo_names: RepoNames | None, public_names: PublicNames) -> Self:
         """Read a checkpoint's lineage. Without `repo_names`, its models and corpora get neutral names."""
         manifest = manifest_of(folder)
-        facts = CheckpointFacts.model_validate(manifest.facts if manifest else {})
+        facts = checkpoint_facts(folder)
         local_parents = parent_folders(folder)
 
         def read_parent(name: str) -> "Checkpoint":
@@ -117,14 +93,19 @@ class Checkpoint:
         return [stage for stage in self.lineage if stage.facts.phase]
 
     @property
-    def corpora(self) -> dict[str, dict[str, int]]:
+    def corpora(self) -> dict[str, CorpusSize]:
         """The examples and tokens that each of its corpora holds, which may be more than it saw."""
         return {name: counts for stage in self.pretraining for name, counts in stage.facts.corpora.items()}
 
     @property
+    def recipe(self) -> MergeRecipe | None:
+        """The recipe that made it, if it is a merge."""
+        return MergeRecipe(**self.facts.recipe) if self.facts.recipe else None
+
+    @property
     def formula(self) -> str | None:
         """A merge's recipe, written as an equation."""
-        return format_formula(self.facts.recipe) if self.facts.recipe else None
+        return format_formula(self.recipe) if self.recipe else None
 
 
 def hub_ids(sources: Iterable[str]) -> list[str]:
@@ -140,10 +121,11 @@ def _with_neutral_names(
         "corpora": {names.neutral("corpus", name): counts for name, counts in facts.corpora.items()},
         "heldout_loss": {names.neutral("corpus", name): loss for name, loss in facts.heldout_loss.items()},
     }
-    if recipe := facts.recipe:
+    if facts.recipe:
+        recipe = MergeRecipe(**facts.recipe)
         renamed = {name: parent.name for name, parent in zip(facts.sources, parents, strict=True)}
         models = [source.model_copy(update={"model": renamed[source.model]}) for source in recipe.models]
         base = recipe.base_model and renamed.get(recipe.base_model, BASE)
-        changes["recipe"] = recipe.model_copy(update={"models": models, "base_model": base})
+        changes["recipe"] = recipe.model_copy(update={"models": models, "base_model": base}).for_mergekit()
         changes["sources"] = list(renamed.values())
     return facts.model_copy(update=changes)

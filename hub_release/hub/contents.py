@@ -13,6 +13,7 @@ from yaml import YAMLError
 
 from hub_release.artifacts.classifiers import CLASSIFIER, check_classifier
 from hub_release.artifacts.exports import ExportRecord
+from hub_release.artifacts.facts import CheckpointFacts
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.lineage import manifest_of
 from hub_release.artifacts.models import EXPORT, has_adapter, read_config, resolve_model
@@ -232,7 +233,7 @@ def _finished_variants(layout: Layout, study: StudyRecord) -> list[str]:
         _check_up_to_date(layout.checkpoint(name), content_by_step)
         if study.tasks:
             _check_up_to_date(model_folder(layout.results, name), content_by_step)
-        if layout.verdict(name).is_dir():  # a run of an earlier release has none
+        if layout.verdict(name).is_dir():  # an earlier release wrote no verdicts
             _check_up_to_date(layout.verdict(name), content_by_step)
         for head in study.heads.get(name, ()):
             _check_up_to_date(layout.heads(name), content_by_step)
@@ -264,9 +265,10 @@ def _check_distinct_weights(checkpoints: dict[str, Manifest]) -> None:
     """Refuse two checkpoints that have the same weights."""
     name_by_weights: dict[str, str] = {}
     for name, manifest in checkpoints.items():
-        if "search" in manifest.facts:  # a search may end at a source or at the soup, and its card says so
+        facts = CheckpointFacts(**manifest.facts)
+        if facts.search:  # a search may end at a source or at the soup, and its card says so
             continue
-        first_name = name_by_weights.setdefault(manifest.facts["weights"], name)
+        first_name = name_by_weights.setdefault(facts.weights, name)
         if first_name != name:
             raise InputError(
                 f"'{first_name}' and '{name}' have the same weights, and one model is not released under two "

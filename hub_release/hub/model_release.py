@@ -10,7 +10,7 @@ from hub_release.analysis.scores import build_rankings
 from hub_release.analysis.verdicts import compare_with_base
 from hub_release.artifacts.classifiers import ClassifierRecord, LogitLayout, TaskRecord, record_file
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.lineage import manifest_of
+from hub_release.artifacts.lineage import checkpoint_facts, manifest_of
 from hub_release.artifacts.models import weights_hash
 from hub_release.artifacts.release import RepoNames, hub_id
 from hub_release.artifacts.results import (
@@ -169,8 +169,7 @@ class ModelRelease:
 @cached_read
 def weights_of(folder: Path) -> str:
     """Return the hash of a model's weights, from its manifest if that has it."""
-    manifest = manifest_of(folder)
-    return (manifest and manifest.facts.get("weights")) or weights_hash(folder)
+    return checkpoint_facts(folder).weights or weights_hash(folder)
 
 
 def _of_weights(folder: Path, records: list[Scored]) -> list[Scored]:

@@ -149,7 +149,7 @@ def _keep_tagged_fallback(remote: Remote) -> Remote:
 
 
 def _upload(remote: Remote) -> Repo:
-    """Upload a repository, or its fallback if the Hub asks for a paid plan. Return the one that was sent."""
+    """Upload a repository, or its fallback if the Hub asks for a paid plan. Return whichever was sent."""
     repo = remote.repo
     try:
         call_hub(repo.title, remote.release)

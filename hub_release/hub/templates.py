@@ -1,7 +1,7 @@
 """Fills the templates in model_cards/. Every value is escaped, unless a filter has made it Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -83,7 +83,7 @@ class _FitSummary(NamedTuple):
 
 
 def _summarize_fits(fits: Sequence[Result | TaskRecord]) -> _FitSummary:
-    details_by_fit: list[dict[str, Any]] = [
+    details_by_fit: list[Mapping[str, Any]] = [
         {"best_epoch": fit.epochs, "learning_rate": fit.learning_rate}
         if isinstance(fit, TaskRecord)
         else fit.details

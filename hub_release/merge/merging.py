@@ -7,10 +7,10 @@ import torch
 import yaml
 
 from hub_release.artifacts.classifiers import LAYOUT_KEY, ROWS, LogitLayout, TrainingRows, training_hashes
+from hub_release.artifacts.facts import CheckpointFacts
 from hub_release.artifacts.models import has_adapter, model_kind, weights_hash
 from hub_release.classify.data import TaskData
 from hub_release.core.errors import StepError
-from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import disk_errors, save_checkpoint
 from hub_release.merge.methods import merge_weights
 from hub_release.merge.recipes import BASE, MergeRecipe, format_formula
@@ -20,7 +20,9 @@ from hub_release.merge.sources import LoadedModel, check_mergeable, find_conflic
 RECIPE_FILE = "mergekit_config.yml"
 
 
-def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequence[TaskData] = ()) -> Facts:
+def merge(
+    recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequence[TaskData] = ()
+) -> CheckpointFacts:
     """Write the merged checkpoint to `out`, and return the facts for its manifest.
 
     Args:
@@ -45,19 +47,22 @@ def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequ
     elif recipe.weighting == "search":
         held_out = [keep_rows_unseen_by(task_data, [paths[name] for name in sources]) for task_data in tasks]
         search = search_weights(list(sources.values()), base, paths[target.name], held_out)
-        recipe = recipe.with_weights(dict(zip(sources, search["weights"], strict=True)))
+        recipe = recipe.with_weights(dict(zip(sources, search.weights, strict=True)))
 
     _merge_into(target, recipe, models)
     _save(target, recipe, {name: paths[name] for name in models}, out)
-    return {
-        "weights": weights_hash(out),
-        "parameters": target.model.num_parameters(),
-        "method": recipe.merge_method,
-        "formula": format_formula(recipe),
-        "sources": list(sources),
-        "recipe": recipe.for_mergekit(),
-        "delta_norms": norms,
-    } | ({"search": search} if search else {})
+    facts = CheckpointFacts(
+        weights=weights_hash(out),
+        parameters=target.model.num_parameters(),
+        method=recipe.merge_method,
+        formula=format_formula(recipe),
+        sources=list(sources),
+        recipe=recipe.for_mergekit(),
+        delta_norms=norms,
+    )
+    if search:
+        facts.search = search
+    return facts
 
 
 def _load_base(

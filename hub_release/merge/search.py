@@ -10,12 +10,12 @@ import numpy as np
 import torch
 
 from hub_release.artifacts.classifiers import LogitLayout, record_file, row_hash, training_hashes
+from hub_release.artifacts.facts import WeightSearch
 from hub_release.artifacts.models import class_labels, model_kind, read_config
 from hub_release.classify.data import Split, TaskData
 from hub_release.classify.splits import find_duplicates
 from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import Progress
-from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import load_as_saved, load_tokenizer
 from hub_release.encoder.engine import Engine
 from hub_release.encoder.masked_loss import MAX_LENGTH, sample_masked_examples, summed_losses, target_counts
@@ -34,8 +34,8 @@ _NO_SEARCH = "Train the classifiers again on the same rows, with --test and no f
 
 def search_weights(
     sources: Sequence[LoadedModel], base: LoadedModel | None, folder: Path, tasks: Sequence[TaskData]
-) -> Facts:
-    """Find the best weights. The facts also give each source's value alone, and the winner's without it.
+) -> WeightSearch:
+    """Find the best weights, and measure each source alone and the winner without it.
 
     `folder` is that of any one source. Its model is loaded once more, to hold each candidate.
     """
@@ -66,19 +66,21 @@ def search_weights(
 
     count = len(sources)
     best = best_weights(cost, count)
-    facts = {
-        "weights": list(best),
-        "measure": "validation score" if kind == "classifier" else "loss on training text",
-        "tasks": [rows.task.name for rows in tasks],
-        "best": loss_or_score(cost(best)),
-        "soup": loss_or_score(cost(_uniform(count))),
-        "alone": [loss_or_score(cost(_alone(best, index))) for index in range(count)],
-        "without": [loss_or_score(cost(_without(best, index))) for index in range(count)],
-        "candidates": len(costs),
-    }
+    base_figure = None
     if base:
         _mix(engine.model, [base.weights], (1.0,))
-    return facts | {"base": loss_or_score(measure_cost()) if base else None}
+        base_figure = loss_or_score(measure_cost())
+    return WeightSearch(
+        weights=list(best),
+        measure="validation score" if kind == "classifier" else "loss on training text",
+        tasks=[rows.task.name for rows in tasks],
+        best=loss_or_score(cost(best)),
+        soup=loss_or_score(cost(_uniform(count))),
+        alone=[loss_or_score(cost(_alone(best, index))) for index in range(count)],
+        without=[loss_or_score(cost(_without(best, index))) for index in range(count)],
+        candidates=len(costs),
+        base=base_figure,
+    )
 
 
 def keep_rows_unseen_by(rows: TaskData, sources: Sequence[Path]) -> TaskData:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from hub_release.artifacts.facts import CheckpointFacts
 from hub_release.artifacts.lineage import hub_ancestors
 from hub_release.artifacts.models import LocalModel, model_inputs
 from hub_release.classify.data import load_task_data, task_identity
@@ -53,7 +54,9 @@ def merge_step(
 
         paths = {key: model.folder for key, model in models.items()}
         facts = merge(recipe, paths, out, [load_task_data(task, data) for task in search_tasks])
-        return facts | _trace_origins(recipe, finished_models) if finished_models else facts
+        if finished_models:
+            _record_origins(facts, finished_models)
+        return facts.stored()
 
     return Step(
         name=f"merge:{name}",
@@ -68,16 +71,10 @@ def merge_step(
     )
 
 
-def _trace_origins(recipe: MergeRecipe, models: Mapping[str, LocalModel]) -> Facts:
-    """Record which Hub models the merged ones are, or descend from."""
+def _record_origins(facts: CheckpointFacts, models: Mapping[str, LocalModel]) -> None:
+    """Add to a merge's facts the Hub models that its sources are, or descend from."""
     # A folder may be named like a released checkpoint, so a name alone does not say where a model is from.
-    sources = {entry.model: models[entry.model] for entry in recipe.models if entry.model in models}
-    return {
-        "origins": {name: model.source for name, model in sources.items() if model.source},
-        "ancestors": [
-            ancestor
-            for model in sources.values()
-            if not model.source
-            for ancestor in hub_ancestors(model.folder)
-        ],
-    }
+    sources = {name: models[name] for name in facts.sources if name in models}
+    local_sources = [model for model in sources.values() if not model.source]
+    facts.origins = {name: model.source for name, model in sources.items() if model.source}
+    facts.ancestors = [ancestor for model in local_sources for ancestor in hub_ancestors(model.folder)]

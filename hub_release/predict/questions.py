@@ -86,7 +86,7 @@ class PassageSearch:
         return answers
 
     def _find_excerpt(self, ranker: Ranker, query: str, paragraph: Paragraph) -> tuple[int, str]:
-        """Return the offset and the text of a few whole sentences, from the one nearest to the query."""
+        """Return the offset and the text of a few whole sentences, starting at the query's best match."""
         offsets, sentences = zip(*paragraph.sentences(), strict=True)
         ranking = self._rank(ranker, query, SearchIndex(sentences), 1) if len(sentences) > 1 else []
         nearest = ranking[0][0] if ranking else 0

@@ -1,7 +1,7 @@
 """Masked batches.
 
 They depend only on the seed, the epoch and each example's index, so a resumed run, or one with more
-processes, sees exactly the same.
+processes, sees the same examples and masks at each step.
 """
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -18,7 +18,8 @@ from hub_release.pretrain.settings import PhaseSettings, check_batch_fits
 from hub_release.pretrain.tokenizing import Examples, TokenHeader
 
 # These enter the random seeds, so that each use of randomness has an independent stream.
-_PHASE_STREAMS = {"constant": 1, "1-sqrt": 2, "heldout": 3}
+_SCHEDULE_STREAMS = {"constant": 1, "1-sqrt": 2}  # of the phases CX and LRD
+_HELDOUT_STREAM = 3
 _ORDER_STREAM = 1
 _MASK_STREAM = 2
 
@@ -72,7 +73,7 @@ def heldout_batches(folder: Path, settings: PhaseSettings, size: int = 256) -> I
         batch = []
         with examples.open() as file:
             for row in range(start, min(start + size, len(examples))):
-                rng = np.random.default_rng([settings.seed, _PHASE_STREAMS["heldout"], row])
+                rng = np.random.default_rng([settings.seed, _HELDOUT_STREAM, row])
                 batch.append(mask(examples.read(file, row), examples.header, settings.heldout_mask_rate, rng))
         yield batch
 
@@ -91,8 +92,8 @@ class Mixture:
         self._order: np.ndarray = np.empty(0, np.int64)
 
         epoch_tokens = sum(corpus.tokens for corpus in self.corpora.values())
-        self.tokens = settings.tokens or epoch_tokens * (settings.epochs or 1)
-        self.epochs = self.tokens / epoch_tokens
+        self.token_budget = settings.tokens or epoch_tokens * (settings.epochs or 1)
+        self.epochs = self.token_budget / epoch_tokens
         if settings.tokens:
             self.steps = max(1, round(self.epochs * self._example_count / settings.batch_size))
         else:
@@ -112,10 +113,7 @@ class Mixture:
         """Read and mask one process's examples of a step. Of the others, only the lengths are needed."""
         batch = self._choose_examples(step)
         lengths = [example.corpus.length(example.row) for example in batch]
-        target_counts = [
-            len(_choose_positions(length, self._settings.mask_rate, np.random.default_rng(example.mask_seed)))
-            for example, length in zip(batch, lengths, strict=True)
-        ]
+        target_counts = [self._count_targets(example) for example in batch]
         indices = assign_examples(lengths, target_counts, process, processes)
         chunks = [[batch[index] for index in chunk] for chunk in np.array_split(indices, _READER_THREADS)]
         with ThreadPoolExecutor(_READER_THREADS) as readers:
@@ -123,11 +121,16 @@ class Mixture:
         special_tokens = sum(example.corpus.header.special_tokens for example in batch)
         return LocalBatch(examples, sum(lengths) + special_tokens, sum(target_counts))
 
+    def _count_targets(self, example: _UnreadExample) -> int:
+        """Count an example's targets without reading it, by repeating the first draw of `mask`."""
+        rng = np.random.default_rng(example.mask_seed)
+        return len(_choose_positions(example.corpus.length(example.row), self._settings.mask_rate, rng))
+
     def _choose_examples(self, step: int) -> list[_UnreadExample]:
         """Return the examples of a step, for all processes."""
         settings = self._settings
         epoch, step_in_epoch = divmod(step, self._steps_per_epoch)
-        epoch_seed = [settings.seed, _PHASE_STREAMS[settings.schedule], epoch]
+        epoch_seed = [settings.seed, _SCHEDULE_STREAMS[settings.schedule], epoch]
         if epoch != self._shuffled_epoch:
             self._shuffled_epoch = epoch
             self._order = np.random.default_rng([*epoch_seed, _ORDER_STREAM]).permutation(self._example_count)

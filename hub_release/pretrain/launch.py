@@ -27,7 +27,7 @@ _REPORT_FILE = "outcome.json"
 
 
 class WorkerReport(Stored):
-    """What the training processes leave for the one that launched them."""
+    """What the training processes leave for the process that launched them."""
 
     facts: Facts | None = None
     error: str | None = None
@@ -44,9 +44,8 @@ def launch_phase(config: PretrainConfig) -> Facts:
     if 0 < gpus < processes:
         raise InputError(f"{processes} processes need as many GPUs, and {gpus} are visible. Ask for fewer.")
     if processes == nodes == 1:
-        from hub_release.pretrain.loop import (
-            train_phase,  # a process that only launches needs no transformers
-        )
+        # Imported here, since a process that only launches others needs no transformers.
+        from hub_release.pretrain.loop import train_phase
 
         return train_phase(config)
     if os.name != "posix":

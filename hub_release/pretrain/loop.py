@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
+from hub_release.artifacts.facts import CheckpointFacts, CorpusSize, HeldoutLoss
 from hub_release.artifacts.models import weights_hash
 from hub_release.core.errors import StepError
 from hub_release.core.files import file_lock
 from hub_release.core.progress import Progress, say
-from hub_release.core.records import Manifest
 from hub_release.core.signals import Stopped, on_stop
 from hub_release.core.steps import Facts
 from hub_release.encoder.checkpoints import load_masked_lm, load_tokenizer, save_checkpoint
@@ -56,7 +56,9 @@ class _TrainingLoop:
         self.settings = config.recipe.phase(config.phase)
         self.mixture = Mixture(config.tokens, self.settings)
         self.model = load_masked_lm(config.start)
-        engine = Engine(self.model, config.compute.runtime, self.mixture.tokens // accelerator.num_processes)
+        engine = Engine(
+            self.model, config.compute.runtime, self.mixture.token_budget // accelerator.num_processes
+        )
         self.trainer = Trainer(engine, self.settings, accelerator)
         self.stop_signals: list[int] = []
 
@@ -119,32 +121,35 @@ class _TrainingLoop:
         self.tracking.export(config.out)
         changes = [f"{name} {losses_before[name]:.3f} → {loss:.3f}" for name, loss in losses.items()]
         say(f"  {config.variant}, held-out loss: {', '.join(changes)}")
-        return {
-            "weights": weights,
-            "parameters": self.model.num_parameters(),
-            "phase": config.phase,
-            "corpora": {
-                name: {"examples": len(corpus), "tokens": corpus.tokens}
+        engine = self.trainer.engine.description
+        return CheckpointFacts(
+            weights=weights,
+            parameters=self.model.num_parameters(),
+            phase=config.phase,
+            corpora={
+                name: CorpusSize(examples=len(corpus), tokens=corpus.tokens)
                 for name, corpus in self.mixture.corpora.items()
             },
-            "steps": self.position.step,
-            "tokens_seen": self.position.tokens_seen,
-            "heldout_loss": {
-                name: {"before": losses_before[name], "after": loss} for name, loss in losses.items()
+            steps=self.position.step,
+            tokens_seen=self.position.tokens_seen,
+            heldout_loss={
+                name: HeldoutLoss(before=losses_before[name], after=loss) for name, loss in losses.items()
             },
-            "processes": self.accelerator.num_processes,
-            "train_seconds": round(self.position.train_seconds, 2),
-            **self.trainer.engine.description,
-        }
+            processes=self.accelerator.num_processes,
+            train_seconds=round(self.position.train_seconds, 2),
+            device=engine["device"],
+            precision=engine["precision"],
+            engine=engine["engine"],
+        ).stored()
 
     def _begin_phase(self) -> dict[str, float]:
         """Load the optimiser of the phase before, if there is one, and return the first held-out losses."""
         config = self.config
         if not config.start_state:
             return self.evaluate_heldout()
-        facts = Manifest.of(config.start).facts
-        state.load_final(config.start_state, facts["weights"], self.trainer.optimizer, config.start)
-        losses = {name: loss["after"] for name, loss in facts["heldout_loss"].items()}
+        facts = CheckpointFacts.of(config.start)
+        state.load_final(config.start_state, facts.weights, self.trainer.optimizer, config.start)
+        losses = {name: loss.after for name, loss in facts.heldout_loss.items()}
         self._log_heldout(losses)
         return losses
 

@@ -21,7 +21,7 @@ class TokenSettings(Settings):
     """How a corpus becomes training and held-out examples."""
 
     max_length: int = Field(ge=8)  # the most tokens of an example; longer documents are split
-    max_tokens: PositiveInt | None = None  # trains on a sample of so many tokens from each corpus
+    max_tokens: PositiveInt | None = None  # trains on a sample of this many tokens from each corpus
     heldout_share: PositiveFraction = 0.002  # how much of each corpus is held out
     max_heldout_tokens: PositiveInt = 2_000_000  # how much of each corpus is held out
     hold_out: Literal["documents", "examples"] = "documents"  # `examples` suits a few long documents

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from hub_release.artifacts.facts import TokenFacts
 from hub_release.artifacts.layout import Layout
 from hub_release.artifacts.models import read_config
 from hub_release.core.errors import InputError
 from hub_release.core.migrations import FORMER_WARMUPS
-from hub_release.core.records import Manifest
 from hub_release.core.steps import Facts, Step, finished_settings, is_done
 from hub_release.encoder.model import max_positions
 from hub_release.pretrain.settings import (
@@ -81,7 +81,7 @@ def pretrain_step(
     def check() -> None:
         _check_trackers(compute)
         if all(map(is_done, tokens.values())):
-            examples = sum(Manifest.of(step.folder).facts["examples"] for step in tokens.values())
+            examples = sum(TokenFacts.of(step.folder).examples for step in tokens.values())
             check_batch_fits(list(tokens), examples, recipe.batch_size)
 
     def run(out: Path) -> Facts:

@@ -18,6 +18,7 @@ from typing import Any, BinaryIO, Literal
 import numpy as np
 import pyarrow.parquet as pq
 
+from hub_release.artifacts.facts import TokenFacts
 from hub_release.core.errors import InputError
 from hub_release.core.progress import Progress
 from hub_release.core.records import Stored
@@ -122,14 +123,14 @@ def tokenize_corpus(corpus: Path, model: Path, settings: TokenSettings, out: Pat
     shutil.rmtree(out / _STAGE)
     train = Examples(out, "train")
     heldout = Examples(out, "heldout")
-    return {
-        "documents": documents,
-        "corpus_tokens": int(lengths.sum()),
-        "examples": len(train),
-        "tokens": train.tokens,
-        "heldout_examples": len(heldout),
-        "heldout_tokens": heldout.tokens,
-    }
+    return TokenFacts(
+        documents=documents,
+        corpus_tokens=int(lengths.sum()),
+        examples=len(train),
+        tokens=train.tokens,
+        heldout_examples=len(heldout),
+        heldout_tokens=heldout.tokens,
+    ).stored()
 
 
 def example_lengths(text: str, offsets: Sequence[tuple[int, int]], limit: int) -> list[int]:

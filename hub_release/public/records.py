@@ -1,11 +1,11 @@
 """Builds the public form of each record from named fields. A field that is not named here is never sent."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from hub_release.artifacts.classifiers import ClassifierRecord, ClassScore, TaskLayout, TaskRecord
 from hub_release.artifacts.exports import ExportRecord, ExportScore
-from hub_release.artifacts.results import DataRecord, ProtocolRecord, Result
+from hub_release.artifacts.results import DataRecord, Details, ProtocolRecord, Result
 from hub_release.artifacts.study import StudyRecord
 from hub_release.artifacts.verdicts import AVERAGE, Gap, Verdict
 from hub_release.public.names import PublicNames, protocol_name
@@ -171,7 +171,7 @@ def _public_result(result: Result, names: PublicNames, rows: Rows) -> Result:
         predictions=rows.predictions,
         data=_public_data(result, names),
         protocol=_public_protocol(result.protocol),
-        details={key: details[key] for key in result.details if key in details},  # in their stored order
+        details=cast(Details, details),
         environment=_pick(result.environment, _ENVIRONMENT_FIELDS),
     )
 

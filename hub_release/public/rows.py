@@ -23,7 +23,7 @@ class Rows(NamedTuple):
 
 def original_rows(result: Result) -> Rows:
     """Return a result's rows as they are."""
-    details = {key: result.details[key] for key in _ROW_DETAILS if key in result.details}
+    details = {key: detail for key, detail in result.details.items() if key in _ROW_DETAILS}
     return Rows(result.labels, result.gold, result.predictions, details)
 
 

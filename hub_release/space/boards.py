@@ -37,7 +37,7 @@ class BoardRow:
 
     name: str
     profile: Profile
-    entries: dict[str, BoardScore]  # by column; one that the model was not scored on has none
+    entries: dict[str, BoardScore]  # by column, without those that the model has no score in
 
     @property
     def label(self) -> str:
@@ -51,7 +51,8 @@ class Board:
 
     key: str  # in the page's address
     label: str
-    view: Literal["checkpoints", "board", "study"]  # the tab that shows it
+    # The tab that shows it: the paper's scores, the measured encoders, or a shipped study.
+    view: Literal["checkpoints", "board", "study"]
     origin: Literal["reported", "measured", "demo"]
     columns: list[str]  # the average, if any model has one, the kinds of text, and then the tasks
     tasks: list[str]
@@ -62,7 +63,7 @@ class Board:
     claims: Claims | None = None  # of a shipped study
 
     @property
-    def first_column(self) -> str:
+    def default_column(self) -> str:
         """The column to rank by at first: the leftmost that at least half of the encoders have."""
         encoders = [row for row in self.rows if row.profile.kind != "baseline"]
         counts = {column: sum(column in row.entries for row in encoders) for column in self.columns}
@@ -71,14 +72,18 @@ class Board:
     def comparison(self, a: str, b: str) -> ReportTable:
         """Return the table that `hub-release compare A B` prints."""
         if a == b or not {a, b} <= {row.name for row in self.rows}:
-            raise InputError("Choose two different models.")
+            raise InputError("Choose two different models of this board.")
         if self.ranking is None:
             return reported_comparison_table(load_reported(), a, b)
         models = [self.ranking.models[a], self.ranking.models[b]]
         if all(model.average for model in models):
             return comparison_table(f"A is {a}, B is {b}", [compare_in(self.ranking, a, b)])
         comparison = compare_models(a, b, [result for model in models for result in model.results])
-        notes = ["This average is the pair's, and not the board's."] if comparison.average else []
+        notes = (
+            ["This average is over the tasks that both models have, unlike the board's."]
+            if comparison.average
+            else []
+        )
         return comparison_table(f"A is {a}, B is {b}", [comparison], notes)
 
 
@@ -92,7 +97,7 @@ def boards_of(snapshot: Snapshot) -> list[Board]:
         )
     if snapshot.study and load_reported().is_about(snapshot.study):
         boards.append(_reported_board(load_reported()))
-    # Boards of two versions of the data would have one key.
+    # Number the repeated keys, which arise when a protocol was scored on two versions of the data.
     keys = [board.key for board in boards]
     for index, board in enumerate(boards):
         if earlier := keys[:index].count(board.key):
@@ -103,7 +108,7 @@ def boards_of(snapshot: Snapshot) -> list[Board]:
 
 
 def verdict_on(ranking: Ranking, column: str, a: str, b: str) -> VerdictLabel | None:
-    """Return the verdict of `compare A B` in a column. A single task has none."""
+    """Return the verdict of `compare A B` in a column, or None in the column of a single task."""
     tasks = ranking.averaged if column == AVERAGE else ranking.text_kinds.get(column)
     gap = Pair.of(ranking, a, b).on_tasks(column, tasks) if tasks else None
     return gap.verdict if gap else None
@@ -112,9 +117,10 @@ def verdict_on(ranking: Ranking, column: str, a: str, b: str) -> VerdictLabel | 
 def shared_ranks(
     means: Mapping[str, float], verdict: Callable[[str, str], VerdictLabel | None]
 ) -> dict[str, int]:
-    """Rank models by score. One that ties with the first model of the rank above it shares that rank.
+    """Rank models by score. A model shares the rank above it if it ties with that rank's first model.
 
-    Ranks never rise down the table, although ties are paired and so need not follow the scores' order.
+    Ties come from paired tests, so a model may tie with an earlier leader that a higher scorer trails.
+    Only the latest leader is tested, so that a lower score never gets a better rank.
     """
     ranks: dict[str, int] = {}
     leader = None
@@ -129,10 +135,10 @@ def shared_ranks(
 
 
 def _rankings(snapshot: Snapshot) -> list[Ranking]:
-    """Rank the snapshot's results. A shipped ranking takes in the one that has its protocol and rows."""
+    """Rank the snapshot's results, and merge each shipped ranking with any of the same protocol and data."""
     study = snapshot.study
     rankings = build_rankings(snapshot.results, study.tasks if study else ())
-    # The study's own protocol comes first, and then fine-tuning, which says more than a probe does.
+    # The study's own protocol comes first, and probes, which are the deterministic protocols, come last.
     study_protocol = study.protocol if study else None
     rankings.sort(
         key=lambda ranking: (ranking.protocol.name != study_protocol, ranking.protocol.deterministic)
@@ -149,7 +155,7 @@ def _rankings(snapshot: Snapshot) -> list[Ranking]:
 
 
 def _join_shipped(shipped: Ranking, snapshot: Snapshot) -> Ranking:
-    """Add the user's rows to a shipped ranking. Where both have the same weights, the user's row stays."""
+    """Add the user's models to a shipped ranking. They replace shipped models with the same weights."""
     together = add_models(shipped, snapshot.results)
     added = [model for name, model in together.models.items() if name not in shipped.models]
     added_weights = {model.weights for model in added if model.average and not model.self_reported}

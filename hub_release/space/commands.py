@@ -132,7 +132,7 @@ def _infer_arguments(ranking: Ranking) -> list[str]:
     else:
         arguments += _task_arguments(ranking.data, ranking)
     fold_counts = [ranking.result_of(task).details.get("folds") for task in _users_tasks(ranking)]
-    if fold_counts and all(isinstance(count, int) and count == fold_counts[0] for count in fold_counts):
+    if len(set(fold_counts)) == 1 and fold_counts[0]:
         arguments += ["--folds", str(fold_counts[0])]
     if ranking.splits != "paper":
         arguments += ["--splits", ranking.splits]

@@ -6,13 +6,11 @@ from statistics import fmean
 from hub_release.analysis.scores import ModelScores
 from hub_release.artifacts.scores import Score
 
-_MAX_SECONDS = 1e12  # a submitted result may hold anything
-
 
 def parameters_of(model: ModelScores) -> int | None:
     """Return the model's number of parameters, with the smallest of its heads."""
     counts = [result.details.get("parameters") for result in model.results]
-    return min((count for count in counts if isinstance(count, int) and count > 0), default=None)
+    return min(filter(None, counts), default=None)
 
 
 def fitting_seconds(scores: Iterable[Score]) -> float | None:
@@ -21,7 +19,7 @@ def fitting_seconds(scores: Iterable[Score]) -> float | None:
     for score in scores:
         # A result holds its task's share of the fit's time.
         shares = [result.details.get("cpu_seconds", 0) for result in score.results]
-        if not all(isinstance(share, int | float) and 0 < share < _MAX_SECONDS for share in shares):
+        if not all(shares):
             return None
         tasks = score.results[0].fitted_together or (score.results[0].task,)
         seconds_by_fit[tasks] = fmean(shares) * len(tasks)

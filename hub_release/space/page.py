@@ -115,7 +115,7 @@ def _board_json(board: Board) -> dict[str, Any]:
         "title": board.study.title if board.study and board.view == "study" else board.label,
         "columns": board.columns,
         "tasks": board.tasks,
-        "firstColumn": board.first_column,
+        "firstColumn": board.default_column,
         "references": [row.label for row in reference_rows],
         "rows": [_row_json(row, board, reference_rows) for row in board.rows],
         "csvHeader": _csv_header(board),

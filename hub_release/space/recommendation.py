@@ -20,7 +20,7 @@ class Recommendation:
 
 def recommend(board: Board) -> Recommendation | None:
     """Choose among a board's encoders, or return None if it has none. Submitted scores do not count."""
-    column = board.first_column
+    column = board.default_column
     rows = [row for row in board.rows if column in row.entries and row.profile.kind != "self-reported"]
     rows.sort(key=lambda row: row.entries[column].mean, reverse=True)
     encoders = [row for row in rows if row.profile.kind != "baseline"]

@@ -102,7 +102,7 @@ class Snapshot(Stored):
 
     FORMAT: ClassVar[int] = 4  # 2 added `parameters` and `dataset`, 3 `claims`, and 4 changed them
 
-    study: StudyRecord | None  # a folder of `evaluate` has none
+    study: StudyRecord | None  # None for a folder of `evaluate`
     results: list[Result]
     models: dict[str, str]  # the names that the demo offers, each with the MODEL that it loads
     classifiers: list[str]  # those of them that have a finished classifier
@@ -236,13 +236,13 @@ def _suite_rankings() -> list[Ranking]:
 
 def _local_paths(layout: Layout, models: Iterable[str]) -> dict[str, str]:
     """Return the folders of the local models that `evaluate` scored, if they are still there."""
-    notes = {name: model_path_file(layout, name) for name in models}
-    paths = {name: os.fsdecode(note.read_bytes()) for name, note in notes.items() if note.is_file()}
+    files = {name: model_path_file(layout, name) for name in models}
+    paths = {name: os.fsdecode(file.read_bytes()) for name, file in files.items() if file.is_file()}
     return {name: path for name, path in paths.items() if Path(path).is_dir()}
 
 
 def _with_shown_details(result: Result) -> Result:
-    details = {key: result.details[key] for key in _SHOWN_DETAILS if key in result.details}
+    details = {key: detail for key, detail in result.details.items() if key in _SHOWN_DETAILS}
     return result.model_copy(update={"details": details, "environment": {}})
 
 

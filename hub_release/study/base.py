@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hub_release.artifacts.facts import CheckpointFacts
 from hub_release.artifacts.lineage import hub_ancestors
 from hub_release.artifacts.models import model_inputs, read_config, resolve_model, weights_hash
 from hub_release.artifacts.registry import load_registry
@@ -116,10 +117,10 @@ def _write_checkpoint(base: Base, config_dir: Path, pretrains: bool, out: Path) 
             )
         source = original.source
         ancestors = [] if source else hub_ancestors(original.folder)
-    return {
-        "weights": weights_hash(out),
-        "parameters": load_as_saved(out).num_parameters(),
-        "source": source,
-        "ancestors": ancestors,
-        "converted": base.composer is not None,
-    }
+    return CheckpointFacts(
+        weights=weights_hash(out),
+        parameters=load_as_saved(out).num_parameters(),
+        source=source,
+        ancestors=ancestors,
+        converted=base.composer is not None,
+    ).stored()

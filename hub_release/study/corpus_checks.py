@@ -1,6 +1,7 @@
-"""Reads just enough of a corpus for `init adapt` to refuse what `run` would refuse only after curating it."""
+"""Chooses a corpus's text columns and held-out text for `init adapt`, and refuses too small a corpus."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,13 +19,13 @@ from hub_release.tasks.task import Task
 
 _MAX_CHARACTERS_PER_TOKEN = 16  # four times the usual number
 # A corpus of few files holds out a larger share, to get the ten examples that an interval needs.
-# Of under five files, that share could take them all.
+# Each file is held out at random, so with fewer than five, that share could take them all.
 _FEW_FILES = range(5, 30)
 _LARGE_HELDOUT_SHARE = 0.2
 
 
 def choose_text_columns(files: Sequence[Path], requested: Sequence[str]) -> list[str]:
-    """Return the corpus's `text_columns`. They are empty unless one of its tables has a requested column."""
+    """Return each table's text column, or an empty list, for detection, if none has a requested column."""
     columns = []
     errors: dict[Path, InputError] = {}
     for path in filter(is_table, files):
@@ -34,7 +35,7 @@ def choose_text_columns(files: Sequence[Path], requested: Sequence[str]) -> list
             columns.append(find_text_column(table, requested_column))
         except InputError as error:
             errors[path] = error
-    # Skip unreadable tables, such as an index beside the documents, unless they are most of the corpus.
+    # Skip tables without text, such as an index of the documents, unless they are over half of the bytes.
     if sum(path.stat().st_size for path in errors) > sum(file.stat().st_size for file in files) / 2:
         raise next(iter(errors.values()))
     for cause in errors.values():
@@ -55,6 +56,7 @@ def choose_hold_out(
     A corpus that fills no batch either way is refused.
     """
     has_few_files = len(files) in _FEW_FILES and not any(map(is_table, files))
+    # The recipe's default holds out whole documents.
     by_document = {"heldout_share": _LARGE_HELDOUT_SHARE} if has_few_files else {}
     by_example = {"heldout_share": _LARGE_HELDOUT_SHARE, "hold_out": "examples"}
     batch_characters = recipe.batch_size * recipe.tokens.max_length * _MAX_CHARACTERS_PER_TOKEN
@@ -65,7 +67,7 @@ def choose_hold_out(
             return by_document
         for hold_out in (by_document, by_example):
             settings = recipe.tokens.model_copy(update=hold_out)
-            example_count = _count_training_examples(texts, model, settings, Path(scratch))
+            example_count = _count_training_examples(texts, model, settings)
             if example_count >= recipe.batch_size:
                 return hold_out
     sentences = [
@@ -75,7 +77,7 @@ def choose_hold_out(
     ]
     if tally.documents["benchmarks"]:
         sentences.append(
-            f"Left out, since a task scores their text: {tally.documents['benchmarks']:,} documents."
+            f"Documents left out because a task scores their text: {tally.documents['benchmarks']:,}."
         )
     raise InputError(" ".join([*sentences, "Add documents to --corpus."]))
 
@@ -88,31 +90,36 @@ def _read_small_corpus(
     The longest text does not count towards that, since it may be the one that is held out.
     """
     sources = {Path(str(source)).name: Path(str(source)) for source in corpus.sources}
-    filters = build_filter_chain(corpus, None, tasks, None, list(sources.values()))
+    filters = build_filter_chain(
+        corpus, keywords=None, benchmarks=tasks, data=None, sources=list(sources.values())
+    )
     shards = local_shards(sources, corpus, scratch / "unpacked")
     texts = set()
     total_length = 0
-    max_length = 0
-    for document in (document for shard in shards for part in shard() for document in part(tally)):
+    longest_length = 0
+    parts = (part for open_shard in shards for part in open_shard())
+    for document in chain.from_iterable(read_part(tally) for read_part in parts):
         text = filters.apply(document, tally)
         if text and text not in texts:
             texts.add(text)
             total_length += len(text)
-            max_length = max(max_length, len(text))
-        if total_length - max_length >= enough_characters:
+            longest_length = max(longest_length, len(text))
+        if total_length - longest_length >= enough_characters:
             return None
     return sorted(texts)
 
 
-def _count_training_examples(texts: list[str], model: Path, settings: TokenSettings, scratch: Path) -> int:
+def _count_training_examples(texts: list[str], model: Path, settings: TokenSettings) -> int:
     """Tokenize the texts as the study will, and count the examples that are not held out."""
     import pyarrow.parquet
 
-    from hub_release.pretrain.tokenizing import NothingToTrainOnError, tokenize_corpus
+    from hub_release.pretrain.tokenizing import Examples, NothingToTrainOnError, tokenize_corpus
 
     table = pyarrow.table({"text": pyarrow.array(texts, pyarrow.string())})
-    pyarrow.parquet.write_table(table, scratch / "texts.parquet")
-    try:
-        return int(tokenize_corpus(scratch, model, settings, scratch)["examples"])
-    except NothingToTrainOnError:
-        return 0
+    with TemporaryDirectory(prefix="hub-release-") as corpus, TemporaryDirectory() as tokens:
+        pyarrow.parquet.write_table(table, Path(corpus, "texts.parquet"))
+        try:
+            tokenize_corpus(Path(corpus), model, settings, Path(tokens))
+        except NothingToTrainOnError:
+            return 0
+        return len(Examples(Path(tokens), "train"))

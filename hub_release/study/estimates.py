@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from hub_release.artifacts.facts import CheckpointFacts, CorpusFacts, TokenFacts
 from hub_release.artifacts.models import FP32_BYTES
 from hub_release.classify.protocols import FineTuning, Protocol, load_protocol
 from hub_release.core.records import Manifest
@@ -156,9 +157,9 @@ def _count_fitting_tokens(graph: Graph, tasks: Sequence[Task], protocol: Protoco
 def _count_corpus_tokens(graph: Graph, name: str) -> int | None:
     """Return a corpus's size from the last of its steps that is finished, or else estimate it."""
     if manifest := _current_manifest(graph.tokens[name]):
-        return manifest.facts["corpus_tokens"]
+        return TokenFacts(**manifest.facts).corpus_tokens
     if manifest := _current_manifest(graph.corpora[name]):
-        return manifest.facts["tokens"]
+        return CorpusFacts(**manifest.facts).tokens
     expected = int(graph.study.expected_tokens.get(name, 0)) or None
     corpus = graph.study.corpora[name]
     estimated = estimate_tokens(corpus, graph.sources_root)
@@ -170,7 +171,7 @@ def _count_parameters(graph: Graph) -> float:
     """Return the base's number of parameters, or estimate it without a download."""
     base = graph.study.base
     if manifest := _current_manifest(graph.models[BASE]):
-        return manifest.facts["parameters"]
+        return CheckpointFacts(**manifest.facts).parameters
     if base.tiny:
         width = base.tiny.heads * base.tiny.head_size
         return width * _TINY_VOCABULARY_SIZE + 9 * width**2 * base.tiny.layers

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from hub_release.artifacts.lineage import checkpoint_facts
 from hub_release.artifacts.models import resolve_model
 from hub_release.core.errors import HubReleaseError
 from hub_release.core.hub_errors import hub_errors
@@ -95,10 +96,11 @@ def report_changed_hub_models(finished_steps: Iterable[Step]) -> None:
     """Name each Hub model whose id now means another commit than the one that a finished step used."""
     for step in finished_steps:
         model = step.settings.get("model")
-        manifest = step.manifest() if model else None
-        if not (model and manifest and manifest.facts.get("source")):
+        # A step that scores a Hub model has a `source` among its facts too.
+        source = checkpoint_facts(step.folder).source if model else None
+        if not (model and source):
             continue
-        repo_id, _, used_commit = manifest.facts["source"].partition("@")
+        repo_id, _, used_commit = source.partition("@")
         revision = model.partition("@")[2]
         if revision and used_commit.startswith(revision):  # a commit cannot move
             continue

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hub_release.artifacts.facts import CheckpointFacts, TokenFacts
 from hub_release.artifacts.results import BASELINES, Result, read_step_results
 from hub_release.artifacts.verdicts import VERDICT
 from hub_release.classify.baselines import Baseline
 from hub_release.classify.protocols import seed_list
 from hub_release.classify.runs import Run
-from hub_release.core.records import Manifest
 from hub_release.core.steps import Facts, Step
 from hub_release.evaluation.scoring import Scoring
 from hub_release.merge.recipes import BASE
@@ -40,7 +40,7 @@ def verdict_step(graph: "Graph", name: str) -> Step:
         ranking = (
             build_rankings(results + _score_baselines(graph), graph.record.tasks)[0] if evaluations else None
         )
-        weights_hash = Manifest.of(graph.models[name].folder).facts["weights"]
+        weights_hash = CheckpointFacts.of(graph.models[name].folder).weights
         verdict = compare_with_base(name, weights_hash, BASE, losses, ranking, asked_averages)
         verdict.write(out / VERDICT)
         return {"is_better": verdict.is_better}
@@ -69,7 +69,7 @@ def _measure_heldout_losses(graph: "Graph", name: str) -> "dict[str, Losses]":
     losses = {}
     for corpus in graph.variants[name].corpora:
         folder = graph.tokens[corpus].folder
-        stride = 1 + Manifest.of(folder).facts["heldout_tokens"] // _MAX_HELDOUT_TOKENS
+        stride = 1 + TokenFacts.of(folder).heldout_tokens // _MAX_HELDOUT_TOKENS
         heldout = [
             example for batch in heldout_batches(folder, graph.recipe.phase("cx")) for example in batch
         ]

@@ -10,6 +10,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -131,7 +132,7 @@ def _merge_near_duplicates(clusters: Any, rows: Sequence[Input]) -> None:
         rank_set = frozenset(ranks)
         compared: set[int] = set()
         probes = [rank for rank in _prefix(ranks, NEAR_JACCARD) if rank >= first_shared_rank]
-        for members in (members for rank in probes for members in shorter_rows[rank].values()):
+        for members in chain.from_iterable(shorter_rows[rank].values() for rank in probes):
             for other in members:
                 if clusters.connected(index, other):  # and so with all of these members
                     break
@@ -157,7 +158,7 @@ def _rank_shingles(rows: Sequence[Input]) -> tuple[list[np.ndarray], int]:
 
 
 def _prefix(shingles: list[int], overlap: float) -> list[int]:
-    """Return so many first shingles that a text which has the share `overlap` of all must have one."""
+    """Return the shortest prefix that any text with the share `overlap` of these shingles must intersect."""
     return shingles[: len(shingles) - math.floor(overlap * len(shingles)) + 1]
 
 

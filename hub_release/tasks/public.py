@@ -1,4 +1,7 @@
-"""Tells the bundled tasks, which are public, from a user's own."""
+"""Recognises the bundled tasks, which are public, so that results never record a user's private URL.
+
+An origin says where a task's rows came from: a Hub id, a URL or a path under benchmarks/.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -10,7 +13,7 @@ from hub_release.tasks.task import Task
 
 
 def find_bundled_task(name: str, labels: Sequence[str], origin: str | None = None) -> Task | None:
-    """Return the bundled task that has this name, these classes and, if it is given, this source of rows."""
+    """Return the bundled task that has this name, these classes and, if it is given, this origin."""
     for task in _load_bundled_versions(name):
         if task.labels == list(labels) and (origin is None or origin in _possible_origins(task)):
             return task
@@ -18,7 +21,7 @@ def find_bundled_task(name: str, labels: Sequence[str], origin: str | None = Non
 
 
 def recorded_origin(task: Task, origin: str) -> str:
-    """Return what results may say of a task's source. A private URL is cut down to its file's name."""
+    """Return what results may say of a task's origin. A private URL is cut down to its file's name."""
     if not origin.startswith(("http://", "https://")):
         return origin
     if task.public or find_bundled_task(task.name, task.labels, origin):

@@ -219,7 +219,7 @@ def _read_text(cells: Cells, column: str, where: str) -> str:
 
 
 def _read_key(cells: Cells, column: str | None, role: str, where: str) -> str | None:
-    """Return the row's group or fold, the same however it is spelt, or None if the task has none."""
+    """Return the row's group or fold in a normal spelling, or None if the task has no such column."""
     if column is None:
         return None
     text = _read_text(cells, column, where)

@@ -122,8 +122,15 @@ def test_rows_of_one_text_or_group_count_once():
     assert score_interval([run.model_copy(update=twice)]) == pytest.approx(score_interval([run]))
 
 
-@pytest.mark.parametrize("ids", [[0] * 120, "many", [1, 2], [2**70] * 120, [None] * 120])
-def test_a_submissions_details_change_no_interval_of_ours(ids):
+@pytest.mark.parametrize("key", ["examples", "fold_of_row"])
+@pytest.mark.parametrize("ids", ["many", [1, 2], [2**70] * 120, [None] * 120])
+def test_a_result_with_malformed_details_is_refused(key, ids):
+    with pytest.raises(ValueError, match="details"):
+        result("other", "x", self_reported=True, details={key: ids})
+
+
+def test_a_submissions_details_change_no_interval_of_ours():
+    ids = [0] * 120
     ours = result("m", "x")
     details = {"examples": ids, "fold_of_row": ids, "fitted_together": ["x", "y"]}
     theirs = result("other", "x", self_reported=True, details=details)

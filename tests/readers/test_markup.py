@@ -125,6 +125,19 @@ def test_typed_bullets_are_items_with_their_lead_in(body, content):
     assert body(content) == [f"By 2032 we will: {item}" for item in ITEMS]
 
 
+@pytest.mark.parametrize("ending", ["by 30%", "in Scope 1", "of CO2", "(as we promised)", "last year"])
+def test_a_sentence_before_a_lead_in_stays_in_the_body(body, ending):
+    opening = f"We cut the emissions of our whole fleet {ending}. We will:"
+    items = "".join(f"<li>{item}" for item in ITEMS)
+    assert body(f"<p>{opening}<ul>{items}</ul>") == [opening, *(f"We will: {item}" for item in ITEMS)]
+
+
+@pytest.mark.parametrize("word", ["By", "by", "BY"])
+def test_a_target_beside_a_copyright_notice_stays_in_the_body(body, word):
+    text = f"{word} 2031, we will cut the emissions of our fleet by 35%. All rights reserved."
+    assert body(paragraphs(text)) == [text]
+
+
 def position_lines(texts, left):
     """Wrap texts, and return each line's left edge, distance from the top, and text."""
     wrapped = [line for text in texts for line in (*textwrap.wrap(text, 44), "")]

@@ -17,11 +17,22 @@ Role = Literal[
 ]  # fmt: skip
 
 SENTENCE_END = re.compile(r"""[.!?。！？؟।]["”’)\]]{0,2}$""")
-_BETWEEN_SENTENCES = re.compile(r"""(?<=[^\WA-Z]{2}[.!?])\s+(?=[A-Z“"‘])""")
+_BETWEEN_SENTENCES = re.compile(
+    r"""
+    (?: (?<= [^\WA-Z]{2} [.!?] )  # after a word or a number, but not after "U.S." or "Mr."
+      | (?<= [A-Z]{2}\w [.!?] )   # after "CO2."
+      | (?<= \w\ \d [.!?] )       # after "Scope 1."
+      | (?<= [%)] [.!?] )
+    ) \s+ (?= [A-Z“"‘] )
+    """,
+    re.VERBOSE,
+)
 
 _MIN_SENTENCE_WORDS = 6
 _MIN_UNPUNCTUATED_WORDS = 12  # of prose that does not end as a sentence does
-_MIN_WORD_SHARE = 2 / 3  # the rest may be figures and signs
+_MIN_SENTENCE_WORD_SHARE = 1 / 2  # of a sentence's tokens; the rest may be figures and signs
+_MIN_UNPUNCTUATED_WORD_SHARE = 2 / 3
+_MIN_LETTER_SHARE = 2 / 3  # of the characters, in a script without spaces
 _MAX_MEAN_WORD_LENGTH = 20  # beyond it, the script has no spaces
 _MAX_LEAD_IN_CHARACTERS = 500  # every item of the list repeats it
 _RANK_TOLERANCE = 0.5  # headings whose ranks are this close are on one level
@@ -47,7 +58,7 @@ _SECTION_TITLES: dict[Role, re.Pattern[str]] = {
     ),
     "references": REFERENCES_HEADING,
 }
-# A heading may be larger than all that follow it, so a section also ends after this many pages.
+# A heading may be larger than all that follow it, so a section also ends after this many pages, with its own.
 # None stands for an ordinary section.
 _MAX_SECTION_PAGES = {"contents": 1, "legal": 2, "assurance": 3, "glossary": 6, "references": 20, None: 4}
 
@@ -57,7 +68,7 @@ _CAUTION = re.compile(
     r"|safe harbo|uncertaint|not (?:a )?guarantee|caution|(?:contain|include|constitute).{0,30}forward.l",
     re.IGNORECASE,
 )
-_DEADLINE = re.compile(r"\bby (?:the end of )?(?:FY ?)?20\d\d")
+_DEADLINE = re.compile(r"\bby (?:the end of )?(?:FY ?)?20\d\d", re.IGNORECASE)
 _AUDITOR_WORDING = re.compile(
     r"nothing has come to our attention|in our opinion, the .{0,200}(?:fairly|true and fair|material resp)"
     r"|we (?:have audited the|conducted our audits? in)|our (?:limited )?assurance (?:opinion|conclusion)",
@@ -68,7 +79,11 @@ _CROSS_REFERENCE = re.compile(  # such as "For more on water, see page 12."
     r"[^.]{0,100}\b(?:pages?|pp?\.|section|chapter|appendix|note) ?\d[\d.,–\- and]{0,20}\W*",
     re.IGNORECASE,
 )
-_PERIOD = re.compile(r"(?:[A-Z]{1,2}\d? ?)?(?:19|20)\d\d(?:[/–-]\d{2,4})?|[FC]Y ?\d\d\b.*|[\d./]{4,6}20\d\d")
+# Such as "2023", "Q1 2024", "2023/24", "FY24" or "31.12.2023".
+_TIME_PERIOD = re.compile(
+    r"(?:[A-Z]{1,2}\d? ?)?(?:19|20)\d\d(?:[/–-]\d{2,4})?|[FC]Y ?\d\d\b.*|[\d./]{4,6}20\d\d"
+)
+# Such as "1,200", "US$5m", "(3.1%)", "–" or "n/a".
 _VALUE = re.compile(r"[^\w]*(?:[A-Z]{1,3}\$)?\d[\d\W]*\w{0,2}\W*|[–—−x-]|n/?a|n\.[ad]\.", re.IGNORECASE)
 
 
@@ -99,7 +114,7 @@ class TextBlock:
         return f"{self.caption.rstrip('.:')}: {row}" if self.caption else row
 
 
-class Prose(NamedTuple):
+class DocumentText(NamedTuple):
     """A document's text blocks, and what could not be read of it."""
 
     name: str
@@ -117,7 +132,7 @@ class _Section(NamedTuple):
 
 def is_period(cell: str) -> bool:
     """Return whether a table's cell names a year, a quarter or a date, such as "FY24" or "2023/24"."""
-    return bool(_PERIOD.fullmatch(cell))
+    return bool(_TIME_PERIOD.fullmatch(cell))
 
 
 def is_value(cell: str) -> bool:
@@ -128,8 +143,11 @@ def is_value(cell: str) -> bool:
 
 
 def is_disclaimer(text: str) -> bool:
-    """Return whether a text warns about forward-looking statements, or is a copyright notice."""
-    if _DEADLINE.search(text):  # it may state a target as well
+    """Return whether a text warns about forward-looking statements, or is a copyright notice.
+
+    A text with a deadline, such as "by 2030", never counts, since it may state a target as well.
+    """
+    if _DEADLINE.search(text):
         return False
     is_warning = bool(_FORWARD_LOOKING.search(text) and _CAUTION.search(text))
     return is_warning or "all rights reserved" in text.lower()
@@ -149,11 +167,11 @@ def is_prose(text: str) -> bool:
     """Return whether a text has enough words, and few enough figures, to be labelled alone."""
     tokens = text.split()
     if len(text) > _MAX_MEAN_WORD_LENGTH * len(tokens):
-        return count_letters(text) > len(text) * _MIN_WORD_SHARE
+        return count_letters(text) > len(text) * _MIN_LETTER_SHARE
     word_count = sum(has_letters(token) for token in tokens)
     if SENTENCE_END.search(text):
-        return word_count >= max(_MIN_SENTENCE_WORDS, len(tokens) / 2)
-    return word_count >= max(_MIN_UNPUNCTUATED_WORDS, len(tokens) * _MIN_WORD_SHARE)
+        return word_count >= max(_MIN_SENTENCE_WORDS, len(tokens) * _MIN_SENTENCE_WORD_SHARE)
+    return word_count >= max(_MIN_UNPUNCTUATED_WORDS, len(tokens) * _MIN_UNPUNCTUATED_WORD_SHARE)
 
 
 def mark_sections(blocks: Sequence[TextBlock]) -> None:
@@ -245,6 +263,7 @@ def _take_lead_in(previous: TextBlock, first_item: TextBlock) -> str:
         return previous.lead_in
     ends_with_colon = last_sentence.endswith(":")
     if not ends_with_colon and previous.role != "body":
+        # Without a colon, only a heading introduces a list, and only one whose items are not sentences.
         item_needs_heading = previous.role == "heading" and not SENTENCE_END.search(first_item.text)
         return f"{lead_in}:" if item_needs_heading else ""
     if not earlier_sentences and (ends_with_colon or not previous.marker):

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from lxml.html import HtmlElement
 
-from hub_release.readers.documents.blocks import Prose
+from hub_release.readers.documents.blocks import DocumentText
 from hub_release.readers.documents.html_blocks import build_html_blocks
 from hub_release.readers.documents.html_runs import (
     DEFAULT_FONT_SIZE,
@@ -42,7 +42,7 @@ def is_positioned(run_groups: Sequence[RunGroup]) -> bool:
 
 def read_positioned(
     name: str, root: HtmlElement, run_groups: Sequence[RunGroup], styles: StyleSheet
-) -> Prose:
+) -> DocumentText:
     """Read each container of positioned text as a page. A page's other text follows its positioned text."""
     pages: list[list[Layer]] = []
     all_flowing: list[RunGroup] = []
@@ -56,7 +56,7 @@ def read_positioned(
     blocks = build_blocks(pages) + build_html_blocks(root, all_flowing)
     blocks.sort(key=lambda block: block.page or 0)
     garbled_pages = sorted({block.page or 0 for block in blocks if block.role == "garbled"})
-    return Prose(name, blocks, len(pages), garbled_pages=garbled_pages)
+    return DocumentText(name, blocks, len(pages), garbled_pages=garbled_pages)
 
 
 def _split_positioned(run_groups: Sequence[RunGroup]) -> tuple[list[RunGroup], list[RunGroup]]:

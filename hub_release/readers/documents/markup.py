@@ -12,7 +12,7 @@ from copy import deepcopy
 import lxml.html
 from lxml.html import HtmlElement
 
-from hub_release.readers.documents.blocks import Prose
+from hub_release.readers.documents.blocks import DocumentText
 from hub_release.readers.documents.html_blocks import build_html_blocks
 from hub_release.readers.documents.html_positioned import is_positioned, read_positioned
 from hub_release.readers.documents.html_runs import (
@@ -30,7 +30,7 @@ _UNREAD_XPATHS = {"picture": "//img", "embedded document": "//iframe | //frame |
 _MAX_FILING_LINK_SHARE = 0.15  # with more, it is a web page that has page breaks for printing
 
 
-def read_markup(name: str, html: str, is_from_word: bool = False) -> Prose:
+def read_markup(name: str, html: str, is_from_word: bool = False) -> DocumentText:
     """Read the text blocks of an HTML document. A converted Word file has no pages and no menus."""
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     # The added <p> keeps the parser from refusing an empty page.
@@ -55,12 +55,12 @@ def read_markup(name: str, html: str, is_from_word: bool = False) -> Prose:
     blocks = build_html_blocks(root, run_groups)
     has_page_breaks = bool(run_groups) and runs[-1].page > 1
     if has_page_breaks and not is_from_word and link_share(runs) < _MAX_FILING_LINK_SHARE:
-        return Prose(name, join_pages(blocks), pages=runs[-1].page, unread=unread)
+        return DocumentText(name, join_pages(blocks), pages=runs[-1].page, unread=unread)
     for block in blocks:
         block.page = None
     if web_page is not None:
         mark_boilerplate(web_page, blocks)
-    return Prose(name, blocks, unread=unread)
+    return DocumentText(name, blocks, unread=unread)
 
 
 def _drop(elements: list[HtmlElement]) -> None:

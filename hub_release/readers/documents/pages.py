@@ -23,7 +23,7 @@ _PAGE_NUMBER = re.compile(r"\W*(?:page )?(?:[A-Z]-)?(?:\d{1,3}|[ivx]+)[ –—-]
 _SHORT_DOCUMENT_PAGES = 6
 _MARGIN_BLOCKS = 4  # this many blocks at either end of a page may be running lines
 _MAX_RUNNING_LINE_CHARACTERS = 200
-_MAX_LONE_RUNNING_LINE_CHARACTERS = 80  # of one that is not seen to recur
+_MAX_LONE_RUNNING_LINE_CHARACTERS = 80  # of a header or footer that occurs only once
 
 
 def running_line_words(text: str) -> tuple[str, ...]:

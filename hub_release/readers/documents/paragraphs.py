@@ -7,7 +7,7 @@ from pathlib import Path
 from hub_release.core.errors import InputError
 from hub_release.core.text import read_text
 from hub_release.readers.documents.articles import read_articles
-from hub_release.readers.documents.blocks import Prose, TextBlock
+from hub_release.readers.documents.blocks import DocumentText, TextBlock
 from hub_release.readers.documents.markup import read_markup
 from hub_release.readers.documents.pdf import read_pdf
 from hub_release.readers.documents.word import word_to_html
@@ -36,7 +36,9 @@ class ParagraphTooLongError(ValueError):
     """A paragraph that is over the limit on a model's input. The message gives its length."""
 
 
-def read_prose(path: Path, max_file_mb: float = MAX_FILE_MB, max_pages: float = math.inf) -> list[Prose]:
+def read_prose(
+    path: Path, max_file_mb: float = MAX_FILE_MB, max_pages: float = math.inf
+) -> list[DocumentText]:
     """Read the documents in a file. Only XML can hold several, which are then named `FILE#N`."""
     suffix = path.suffix.lower()
     if suffix not in PROSE_SUFFIXES:
@@ -55,7 +57,7 @@ def read_prose(path: Path, max_file_mb: float = MAX_FILE_MB, max_pages: float = 
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     return [
-        Prose(
+        DocumentText(
             f"{path.name}#{number}" if len(articles) > 1 else path.name, [TextBlock(text) for text in texts]
         )
         for number, texts in enumerate(articles, 1)

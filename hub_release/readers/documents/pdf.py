@@ -26,7 +26,7 @@ from typing import Any
 
 from hub_release.core.bundled import PACKAGE
 from hub_release.core.errors import InputError
-from hub_release.readers.documents.blocks import Prose, count_letters
+from hub_release.readers.documents.blocks import DocumentText, count_letters
 from hub_release.readers.documents.pdf_layout import build_blocks, has_broken_words
 
 MAX_SECONDS = 600
@@ -42,14 +42,14 @@ _ERROR_MESSAGES = {
 }
 
 
-def read_pdf(path: Path, max_pages: float = math.inf) -> Prose:
+def read_pdf(path: Path, max_pages: float = math.inf) -> DocumentText:
     """Read a PDF's text blocks. A file of more than `max_pages` pages is refused unread."""
     from pydantic import TypeAdapter
 
     reply = _run_worker(path, max_pages)
     if reply["pages"] > max_pages:
         raise InputError(f"{path} has {reply['pages']} pages, over the limit of {max_pages}.")
-    return TypeAdapter(Prose).validate_python(reply | {"name": path.name})
+    return TypeAdapter(DocumentText).validate_python(reply | {"name": path.name})
 
 
 def page_count(path: Path) -> int:
@@ -80,7 +80,7 @@ def _run_worker(path: Path, max_pages: float) -> dict[str, Any]:
 
 
 def worker_main(path: str, max_pages: str) -> None:
-    """Print a PDF as JSON: the fields of `Prose`, only `pages` if there are too many, or an `error`."""
+    """Print a PDF as JSON: a `DocumentText`, only `pages` if there are too many, or an `error`."""
     import pypdfium2 as pdfium
 
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -129,5 +129,7 @@ def _read_document(document: Any) -> dict[str, Any]:
         return {"error": "scanned"}
 
     unread = ["the fields of an XFA form"] if document.get_formtype() == raw.FORMTYPE_XFA_FULL else []
-    prose = Prose("", blocks, len(pages), sorted(empty_pages - garbled_pages), sorted(garbled_pages), unread)
+    prose = DocumentText(
+        "", blocks, len(pages), sorted(empty_pages - garbled_pages), sorted(garbled_pages), unread
+    )
     return prose._asdict()

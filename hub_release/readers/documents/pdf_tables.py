@@ -7,6 +7,7 @@ cell, and `pdf_order` then places the rows among the other text. Tables of words
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from hub_release.readers.documents.blocks import SENTENCE_END, is_period, is_value
 from hub_release.readers.documents.pdf_groups import LineGroup, is_numeric
@@ -166,7 +167,7 @@ def _names_columns(line_above: Mapping[Line, Line], label: Line, figures: Sequen
 def _extend_wrapped_header(header: Line, higher_rows: Sequence[Sequence[Line]]) -> list[Line]:
     """Return all the lines of a header from the top down, given its last line."""
     lines = [header]
-    for line in reversed([line for row in higher_rows for line in row]):
+    for line in reversed(list(chain(*higher_rows))):
         is_close = line.baseline - lines[0].baseline < _MAX_HEADER_LEADING_EM * header.size
         is_narrow = line.right - line.left < _MAX_HEADER_WIDTH_EM * header.size
         if is_close and is_narrow and _horizontal_gap(line, header) < 0 and not is_value(line.text):

@@ -18,7 +18,7 @@ _MIN_BODY_WORDS = 4  # on the web, a line that states a target often has no full
 
 
 def is_web_page(root: HtmlElement) -> bool:
-    """Tell a site's page from a document that was saved as HTML, which has no menus to remove."""
+    """Return whether the HTML is a site's page, and not a saved document, which has no menus to remove."""
     return root.xpath("count(//a[@href and not(starts-with(@href, '#'))])") >= _MIN_SITE_LINKS
 
 

@@ -66,7 +66,7 @@ def open_delimited(path: Path, expect: Collection[str]) -> Table:
             raise InputError(f"{path}, first row: {_QUOTE_PROBLEM}")
         raise InputError(f"{path} is empty. It needs a header row, and rows below it.")
     best = max(trials, key=_rate_plausibility)
-    best.header.report_title(path)
+    best.header.announce_title(path)
 
     def read_rows() -> Rows:
         with open_text(path) as file:

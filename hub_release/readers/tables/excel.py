@@ -24,7 +24,9 @@ def open_excel(path: Path, expect: Collection[str]) -> Table:
         }
     headers = {name: find_header(sample, expect) for name, sample in samples.items() if sample}
     if not headers:
-        raise InputError(f"{path} is empty. It needs a header row, and rows below it.")
+        raise InputError(
+            f"{path} is empty, or its sheets are hidden. It needs a header row, and rows below it."
+        )
     best_evidence = max(header.evidence for header in headers.values())
     best_sheets = [name for name, header in headers.items() if header.evidence == best_evidence]
     if len(best_sheets) > 1:
@@ -34,7 +36,7 @@ def open_excel(path: Path, expect: Collection[str]) -> Table:
         )
     [sheet_name] = best_sheets
     header = headers[sheet_name]
-    header.report_title(path)
+    header.announce_title(path)
     if len(headers) > 1:
         say_once(f"{path}: the table is on the sheet '{sheet_name}', and the other sheets are not read.")
 
@@ -54,6 +56,8 @@ def _open_workbook(path: Path) -> Iterator[Any]:
             with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
                 workbook = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             yield workbook
+        except InputError:  # a fault in the table, which has its own message
+            raise
         except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
             raise InputError(
                 f"{path} is not a readable Excel workbook ({error}). "
@@ -70,7 +74,9 @@ def _read_raw_rows(sheet: Any) -> Iterator[RawRow]:
     class Parser(WorkSheetParser):
         def parse_cell(self, element: Any) -> dict[str, Any]:
             cell = super().parse_cell(element)
-            if cell["value"] is None and cell["data_type"] != "str" and element.find(FORMULA_TAG) is not None:
+            # A formula whose stored result is an empty text has no value either, but has the type "str".
+            lacks_result = cell["value"] is None and cell["data_type"] != "str"
+            if lacks_result and element.find(FORMULA_TAG) is not None:
                 cell["value"] = UNCOMPUTED
             return cell
 

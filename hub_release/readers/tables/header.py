@@ -52,7 +52,7 @@ class HeaderRow:
         """The number of cells up to the last named column."""
         return max(index for index, cell in enumerate(self.cells) if cell) + 1
 
-    def report_title(self, path: Path) -> None:
+    def announce_title(self, path: Path) -> None:
         """Tell the user if rows above the header are skipped."""
         if self.has_title:
             say_once(f"{path}: row {self.number} is the header, and what is above it is taken for a title.")
