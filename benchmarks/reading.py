@@ -19,7 +19,7 @@ from lxml import etree
 
 from hub_release.core.text import read_text
 from hub_release.readers.documents.blocks import add_lead_ins, mark_sections
-from hub_release.readers.documents.paragraphs import read_prose
+from hub_release.readers.documents.paragraphs import read_document_text
 from hub_release.readers.documents.pdf import read_pdf
 
 END_LETTERS = 25  # two paragraphs match if this many letters agree at both ends
@@ -76,7 +76,7 @@ def measure_pdfs(folder):
 
 def read_blocks(path):
     """Read a document's blocks with their final roles and lead-ins, as `predict` does."""
-    [prose] = read_prose(path)
+    [prose] = read_document_text(path)
     mark_sections(prose.blocks)
     add_lead_ins(prose.blocks)
     return prose.blocks

@@ -6,12 +6,14 @@ A key is described by the comment at the end of its line, or else by the one on 
 import ast
 import inspect
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import typer
 from pydantic import BaseModel
@@ -30,9 +32,10 @@ PAGE = Path(__file__).with_name("reference.md")
 _INTRODUCTION = """# Reference
 
 Look up an option here, or with `hub-release COMMAND --help`.
-Defaults are in brackets, unless they are zero, off or empty.
+Defaults are shown unless they are zero, off or empty.
 `make docs` writes this page from the code, so edit the code instead."""
 _ABOUT_FILES = """These are the keys of the YAML files. An unknown key is an error.
+Brackets hold the type and any default, and \\* marks a required key.
 A task, protocol or findings file may start from another with `extends: NAME`, and give only what differs."""
 _FILES: dict[str, type[BaseModel]] = {
     "Study": Study,
@@ -45,6 +48,8 @@ _FILES: dict[str, type[BaseModel]] = {
     "Protocol for a probe": Probe,
     "Findings": FindingsFile,
 }
+_PLACEHOLDERS = {str: "TEXT", int: "N", float: "NUMBER", Path: "PATH"}
+_TYPE_NAMES = {str: "str", int: "int", float: "float", bool: "bool", Path: "path", Any: "any"}
 _INTERNAL_KEYS = {"from_table"}
 
 
@@ -104,19 +109,19 @@ def _describe_parameter(param: Any, command: Any) -> str:
     default = param.default
     if param.is_flag:
         default = param.opts[0] if default else None
-    elif placeholder := param.metavar or "|".join(
-        _find_choices(get_type_hints(command.callback)[param.name])
-    ):
-        usage += f" {placeholder}"
+    else:
+        usage += f" {param.metavar or _format_placeholder(get_type_hints(command.callback)[param.name])}"
     note = "" if default is None else f" (`{default}`)"
     return f"- `{usage}`{' (required)' if param.required else note}: {param.help}"
 
 
-def _find_choices(annotation: Any) -> list[str]:
-    """Return the values of the `Literal` in an annotation, at any depth."""
+def _format_placeholder(annotation: Any) -> str:
+    """Write what an option takes: its choices, or a word for its type."""
     if get_origin(annotation) is Literal:
-        return list(get_args(annotation))
-    return [choice for part in get_args(annotation) for choice in _find_choices(part)]
+        return "|".join(get_args(annotation))
+    if inner_types := get_args(annotation):  # of Annotated, of a list, or of a union with None
+        return _format_placeholder(inner_types[0])
+    return _PLACEHOLDERS[annotation]
 
 
 def _describe_keys(model: type[BaseModel], listed: set[tuple[type, str]], indent: str = "") -> Iterator[str]:
@@ -135,7 +140,7 @@ def _describe_keys(model: type[BaseModel], listed: set[tuple[type, str]], indent
         has_comments = nested and any(_read_comments(nested).values())
         if nested and not has_comments and len(keys) == 1:
             comment += f". Its keys are {_format_names(nested.model_fields)}"
-        names = ", ".join(f"`{key}`{_format_default(model, key)}" for key in keys)
+        names = ", ".join(_format_key(model, key) for key in keys)
         yield f"{indent}- {names}: {comment}."
         if has_comments and nested not in _FILES.values():
             yield from _describe_keys(nested, listed, indent + "  ")
@@ -157,13 +162,35 @@ def _read_comments(cls: type) -> dict[str, str]:
     return comments
 
 
-def _format_default(model: type[BaseModel], key: str) -> str:
+def _format_key(model: type[BaseModel], key: str) -> str:
+    """Write a key with its type, and with its default or the mark of a required key."""
     field = model.model_fields[key]
+    type_name = _format_type(field.annotation)
     if field.is_required():
-        return " (required)"
+        return f"`{key}`\\* (`{type_name}`)"
     if not field.default or isinstance(field.default, BaseModel):
-        return ""
-    return f" (`{field.default if isinstance(field.default, str) else json.dumps(field.default)}`)"
+        return f"`{key}` (`{type_name}`)"
+    default = field.default if isinstance(field.default, str) else json.dumps(field.default)
+    return f"`{key}` (`{type_name}`, `{default}`)"
+
+
+def _format_type(annotation: Any) -> str:
+    """Write a type as a YAML file has it, such as `list[str]`, `cx|lrd` or `map`."""
+    origin = get_origin(annotation)
+    arguments = [argument for argument in get_args(annotation) if argument not in (NoneType, ...)]
+    if origin is Annotated:
+        return _format_type(arguments[0])
+    if origin is Literal:
+        return "|".join(map(str, arguments))
+    if origin in (Union, UnionType):
+        return "|".join(dict.fromkeys(map(_format_type, arguments)))
+    if origin in (list, tuple):
+        return f"list[{_format_type(arguments[0])}]"
+    if origin is dict:
+        return f"map[{_format_type(arguments[1])}]"
+    if origin is re.Pattern:
+        return "regex"
+    return "map" if model_in(annotation) else _TYPE_NAMES[annotation]
 
 
 def _format_names(names: Iterable[str]) -> str:

@@ -33,17 +33,24 @@ def drop_one_merges(study: StudyRecord, ranking: Ranking, layout: Layout | None)
             for other in merges
             if sources[name] < sources[other] and len(sources[other]) == len(sources[name]) + 1
         ]
-        if full_merges := merges_with_same_recipe(name, larger_merges, layout):
+        full_merges = merges_with_same_recipe(name, larger_merges, layout)
+        if not _have_manifests(merges, layout):  # then nothing shows that another recipe was used
+            full_merges = full_merges or larger_merges
+        if full_merges:
             families[full_merges[0]].append(name)
     return families
 
 
 def merges_with_same_recipe(name: str, candidates: Sequence[str], layout: Layout | None) -> list[str]:
     """Return the candidates that differ from the merge `name` only in their sources."""
-    if layout and all((layout.checkpoint(merge) / MANIFEST).is_file() for merge in (name, *candidates)):
+    if layout and _have_manifests([name, *candidates], layout):
         return [other for other in candidates if _recipe(other, layout) == _recipe(name, layout)]
     # Without manifests, the names decide: `soup-drop-a` has the recipe of `soup`. The longest match is first.
     return sorted((other for other in candidates if name.startswith(f"{other}-")), key=len, reverse=True)
+
+
+def _have_manifests(merges: Sequence[str], layout: Layout | None) -> bool:
+    return layout is not None and all((layout.checkpoint(merge) / MANIFEST).is_file() for merge in merges)
 
 
 def _recipe(merge: str, layout: Layout) -> list[object]:

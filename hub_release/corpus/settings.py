@@ -78,7 +78,7 @@ class Sampling(Settings):
 class CorpusSettings(Settings):
     """One corpus. Its text comes from exactly one of `sources`, `dataset` and `seeds_from`."""
 
-    kind: CorpusKind  # `academic`, `web`, `synthetic` or `corporate`
+    kind: CorpusKind  # sets the default filters
     description: str = ""  # for the cards
 
     sources: list[str | Download] = []  # files and folders under `--data`, and pinned downloads

@@ -31,7 +31,7 @@ _UNSUPPORTED_KEYS = {
 class SourceSelection(Settings):
     """Which of a study's single-corpus checkpoints a recipe merges, and how it weighs them."""
 
-    phase: Literal["cx", "lrd"] = "lrd"  # `cx` or `lrd`
+    phase: Literal["cx", "lrd"] = "lrd"  # which checkpoints
     # `mean`, `inverse-norm`, `search`, a number, or a number for each corpus.
     weights: Literal["mean", "inverse-norm", "search"] | float | dict[str, float] = 1.0
     leave_one_out: bool = False  # makes `<recipe>-<corpus>` without each corpus in turn

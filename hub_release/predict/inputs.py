@@ -15,7 +15,7 @@ from hub_release.readers.documents.blocks import TextBlock, add_lead_ins, mark_s
 from hub_release.readers.documents.paragraphs import (
     LAID_OUT_SUFFIXES,
     ParagraphTooLongError,
-    read_prose,
+    read_document_text,
     split_into_blocks,
     split_paragraphs,
 )
@@ -83,7 +83,7 @@ def read_file(path: Path, text_column: str | None = None, max_pages: float = mat
     """Read a document or a table. Any fault of the file is raised here, and not while its parts are taken."""
     if is_table(path):
         return _read_table(path, [text_column] if text_column else [])
-    prose_parts = read_prose(path, max_pages=max_pages)
+    prose_parts = read_document_text(path, max_pages=max_pages)
     blocks = _prepare_blocks(path, [block for part in prose_parts for block in part.blocks])
     document = InputDocument([block_to_paragraph(block) for block in blocks])
     texts = [paragraph.text for paragraph in document.body]

@@ -68,7 +68,7 @@ class Task(Settings):
     citation: str | None = None  # shown to readers; a change retrains nothing
     license: str | None = None  # shown to readers; a change retrains nothing
     public: bool = False  # lets `publish` send the task's name, classes, source and credits
-    kind: TaskKind  # `binary`, `multiclass`, `multilabel` or `retrieval`
+    kind: TaskKind  # decides the loss and the metric
     labels: list[str]  # the classes in id order, with the positive one last
     only_if: OnlyIf | None = None  # `predict` applies this task only to texts with that label
     from_table: bool = Field(False, exclude=True)  # it was a bare table, and has its file's name

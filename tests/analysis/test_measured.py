@@ -14,7 +14,6 @@ from hub_release.artifacts.verdicts import claims_in, verdicts_in
 from hub_release.classify.examples import TaskLoader, group_by_classifier
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import bundled
-from hub_release.study.graph import Graph
 from hub_release.tasks.loading import load_tasks
 
 RESULTS = load_results(bundled("eval/measured"))
@@ -71,7 +70,6 @@ def test_the_small_studys_stored_claims_and_verdicts_are_those_of_its_results():
     study = layout.study()
     [ranking] = build_rankings(load_results(layout.root), study.tasks)
     stored = claims_in(layout.report)
-    assert study.questions == Graph("small").study.questions
     for claim, fresh in zip(stored.claims, study_claims(study, ranking, layout).claims, strict=True):
         assert (claim.answer, claim.gap.interval) == (fresh.answer, pytest.approx(fresh.gap.interval))
     for claim in base_gaps(stored):

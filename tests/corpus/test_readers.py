@@ -7,7 +7,7 @@ from lxml import etree
 from hub_release.core.errors import InputError
 from hub_release.readers.documents import pdf
 from hub_release.readers.documents.bodies import read_bodies
-from hub_release.readers.documents.paragraphs import read_prose
+from hub_release.readers.documents.paragraphs import read_document_text
 from tests.corpus.samples import curate, dropped, pdf_bytes, prose, rows_of
 from tests.readers.samples import lines
 
@@ -37,7 +37,7 @@ def read_body(path):
 
 
 def texts(path):
-    return [block.text for prose in read_prose(path) for block in prose.blocks]
+    return [block.text for prose in read_document_text(path) for block in prose.blocks]
 
 
 def test_jats_keeps_the_body_in_order_and_reads_no_other_file(tmp_path):
@@ -79,7 +79,7 @@ def test_a_pdf_loses_its_running_lines_and_references(tmp_path):
         "The ice on the lake has been getting thinner in every winter since records began, and the "
         "fishing season has shortened along with it."
     )
-    assert [(block.page, block.text) for block in read_prose(path)[0].blocks[:2]] == [
+    assert [(block.page, block.text) for block in read_document_text(path)[0].blocks[:2]] == [
         (1, whole),
         (2, "References"),
     ]

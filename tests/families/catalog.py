@@ -1,6 +1,7 @@
 """The families that are tested, and why a command refuses one. `make docs` writes the manual's table."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -78,10 +79,14 @@ FAMILIES = [
 
 def with_table(page: str) -> str:
     """Return the manual's page with the table of families as it should be."""
-    rows = [["family", *(f"`{command}`" for command in COMMANDS)], ["---"] * (1 + len(COMMANDS))]
+    names_by_refusals = defaultdict(list)
     for family in FAMILIES:
-        reasons = [family.refusals.get(command) for command in COMMANDS]
-        rows.append([family.name, *(f"refused: {reason}" if reason else "yes" for reason in reasons)])
+        refusals = "; ".join(
+            f"`{command}` ({family.refusals[command]})" for command in COMMANDS if command in family.refusals
+        )
+        names_by_refusals[refusals or "none"].append(family.name)
+    rows = [["family", "commands that refuse it"], ["---", "---"]]
+    rows += [[", ".join(names), refusals] for refusals, names in names_by_refusals.items()]
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     page, replaced = _TABLE.subn(f"{table}\n", page)
     assert replaced == 1

@@ -5,7 +5,7 @@ import textwrap
 import zipfile
 
 from hub_release.readers.documents.blocks import add_lead_ins, mark_sections
-from hub_release.readers.documents.paragraphs import read_prose
+from hub_release.readers.documents.paragraphs import read_document_text
 
 TEXTS = [
     "The harbour cranes now run on power from the grid, and the old diesel sets were sold in the autumn.",
@@ -24,7 +24,7 @@ def lines(text, x=50, y=700, size=10, width=46):
 def read_blocks(path, content):
     """Save a document, and read its blocks with their sections and lead-ins."""
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    [prose] = read_prose(path)
+    [prose] = read_document_text(path)
     mark_sections(prose.blocks)
     add_lead_ins(prose.blocks)
     return prose.blocks

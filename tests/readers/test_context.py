@@ -9,7 +9,7 @@ import pytest
 
 from hub_release.predict.inputs import block_to_paragraph
 from hub_release.readers.documents.blocks import TextBlock, add_lead_ins, mark_sections
-from hub_release.readers.documents.paragraphs import read_prose
+from hub_release.readers.documents.paragraphs import read_document_text
 from tests.corpus.samples import pdf_bytes, wait_until
 from tests.readers.samples import TEXTS, lines, paragraph, read_blocks, word_file
 
@@ -92,7 +92,7 @@ def test_pages_with_a_scanned_table_or_scraps_of_text_are_named(tmp_path):
     backdrop = [image(500, 700, 50, table), *lines(" ".join(TEXTS), x=60)]
     path = tmp_path / "a.pdf"
     path.write_bytes(pdf_bytes([*pages, backdrop, scraps]))
-    [prose] = read_prose(path)
+    [prose] = read_document_text(path)
     assert (prose.empty_pages, prose.garbled_pages) == ([1], [5])
     assert {block.role for block in prose.blocks if block.page == 5} == {"garbled"}
 

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from hub_release.readers.documents.bodies import read_bodies
-from hub_release.readers.documents.paragraphs import read_prose
+from hub_release.readers.documents.paragraphs import read_document_text
 from tests.readers.samples import TEXTS, paragraph, read_blocks, run, word_file
 from tests.support import body_of
 
@@ -247,8 +247,8 @@ def test_what_cannot_be_read_is_named(tmp_path):
     content = paragraph(A) + 2 * paragraph(chart) + '<w:altChunk r:id="b.rtf"/>'
     (tmp_path / "a.docx").write_bytes(word_file(content, parts={"b.rtf": r"{\rtf1 Dams}"}))
     (tmp_path / "a.html").write_text(f"<p>{A}</p><iframe src='report.html'></iframe>")
-    assert read_prose(tmp_path / "a.docx")[0].unread == ["2 pictures", "1 embedded document"]
-    assert read_prose(tmp_path / "a.html")[0].unread == ["1 embedded document"]
+    assert read_document_text(tmp_path / "a.docx")[0].unread == ["2 pictures", "1 embedded document"]
+    assert read_document_text(tmp_path / "a.html")[0].unread == ["1 embedded document"]
 
 
 @pytest.mark.parametrize("title", ["Glossary", "Disclaimer"])
@@ -312,7 +312,7 @@ def test_xhtml_with_empty_elements(body):
 
 def test_a_page_that_the_parser_gives_up_on_says_so(tmp_path):
     (tmp_path / "a.html").write_text(f"<font><p>{A}" * 3000)
-    assert len(read_prose(tmp_path / "a.html")[0].unread) == 1
+    assert len(read_document_text(tmp_path / "a.html")[0].unread) == 1
 
 
 @pytest.mark.parametrize("menu", ["", f"<ul>{LINKS}</ul>"], ids=["plain", "with a menu"])

@@ -1,6 +1,6 @@
 """Read documents as lists of `TextBlock`: paragraphs, headings, list items and table rows.
 
-Start at `paragraphs.read_prose`, which picks a reader by the file's suffix:
+Start at `paragraphs.read_document_text`, which picks a reader by the file's suffix:
 
 - PDF: `pdf`, whose docstring lists the steps from glyphs to blocks.
 - HTML: `markup`, whose docstring lists the `html_*` modules.

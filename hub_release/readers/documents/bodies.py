@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hub_release.core.errors import InputError
 from hub_release.readers.documents.back_matter import without_back_matter
-from hub_release.readers.documents.paragraphs import MAX_FILE_MB, XML_SUFFIXES, read_prose
+from hub_release.readers.documents.paragraphs import MAX_FILE_MB, XML_SUFFIXES, read_document_text
 from hub_release.readers.documents.unread import unread_notes
 
 _EXCLUDED_ROLES = ("navigation", "contents", "garbled")
@@ -20,7 +20,7 @@ def read_bodies(
     Returns the texts by their names. `on_unread` is given the notes on what could not be read.
     """
     bodies = {}
-    for prose in read_prose(path, max_file_mb):
+    for prose in read_document_text(path, max_file_mb):
         on_unread(unread_notes(prose.empty_pages, prose.garbled_pages, prose.unread))
         paragraphs = [block.text for block in prose.blocks if block.role not in _EXCLUDED_ROLES]
         if path.suffix.lower() not in XML_SUFFIXES:

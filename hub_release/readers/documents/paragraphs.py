@@ -36,7 +36,7 @@ class ParagraphTooLongError(ValueError):
     """A paragraph that is over the limit on a model's input. The message gives its length."""
 
 
-def read_prose(
+def read_document_text(
     path: Path, max_file_mb: float = MAX_FILE_MB, max_pages: float = math.inf
 ) -> list[DocumentText]:
     """Read the documents in a file. Only XML can hold several, which are then named `FILE#N`."""
