@@ -43,6 +43,7 @@ def test_the_default_suite_is_scored_under_todays_protocol_and_with_no_gaps():
         assert all(model.average for model in ranking.models.values())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("ranking", build_rankings(RESULTS), ids=lambda ranking: ranking.label)
 def test_a_boards_rows_are_those_that_its_tasks_give_today(ranking, loader):
     protocol = load_protocol(ranking.protocol.name)

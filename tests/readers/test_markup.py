@@ -127,7 +127,7 @@ def test_typed_bullets_are_items_with_their_lead_in(body, content):
 
 @pytest.mark.parametrize("ending", ["by 30%", "in Scope 1", "of CO2", "(as we promised)", "last year"])
 def test_a_sentence_before_a_lead_in_stays_in_the_body(body, ending):
-    opening = f"We cut the emissions of our whole fleet {ending}. We will:"
+    opening = f"We cut the emissions of our whole fleet of ships and lorries {ending}. We will:"
     items = "".join(f"<li>{item}" for item in ITEMS)
     assert body(f"<p>{opening}<ul>{items}</ul>") == [opening, *(f"We will: {item}" for item in ITEMS)]
 

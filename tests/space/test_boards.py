@@ -95,6 +95,7 @@ def test_a_rank_is_shared_down_to_the_first_clear_gap_and_never_rises():
     assert ranks == {"a": 1, "b": 1, "c": 3, "d": 3, "e": 5, "f": 5}
 
 
+@pytest.mark.long
 def test_the_shipped_boards_command_scores_a_model_on_its_rows(real_data, tmp_path, monkeypatch):
     """The pinned files are found in `real_data` by their hashes, in place of their download."""
     before = boards_of(Snapshot.of_release())[0]
@@ -222,6 +223,7 @@ def test_the_front_matter_is_what_the_hub_wants(layout, tmp_path, static, sdk):
     assert static or isinstance(settings["python_version"], str)
 
 
+@pytest.mark.long
 def test_the_leaderboard_and_the_report_import_no_torch():
     code = """
 import sys
