@@ -1,6 +1,5 @@
 """Submit jobs to Slurm, and follow them. A job is judged by what it stored, and not by its exit status."""
 
-import os
 import shutil
 import subprocess
 import time
@@ -198,7 +197,7 @@ def _query_states(job_ids: Collection[str]) -> dict[str, str]:
     """Return "running" or "queued" for each of these jobs that is still alive."""
     if not job_ids or not shutil.which("squeue"):
         return {}
-    command = ["squeue", "--noheader", "--all", f"--user={os.getuid()}", "--format=%i %T"]
+    command = ["squeue", "--noheader", "--all", "--me", "--format=%i %T"]
     for attempt in range(_SQUEUE_ATTEMPTS):
         squeue = subprocess.run(command, capture_output=True, text=True, check=False)
         if squeue.returncode == 0:

@@ -46,7 +46,7 @@ def requeuing(list_saved_files: Callable[[], Iterable[Path]]) -> Iterator[None]:
         raise SystemExit(f"Error: {error}") from error
     except Stopped as stop:
         # After SIGTERM, Slurm itself requeues a pre-empted job, and a cancelled one must stay ended.
-        if stop.number != signal.SIGUSR2:
+        if signal.Signals(stop.number).name != "SIGUSR2":  # by name, since Windows lacks this signal
             raise SystemExit("Stopped by Slurm. What was saved is kept.") from None
         if not has_advanced():
             raise SystemExit("Error: the time limit came before any progress. Raise `hours`.") from None
