@@ -121,6 +121,5 @@ def test_the_suite_scores_every_text_with_groups_and_near_duplicates_on_one_side
         for data, one, other in zip(tasks, *sides, strict=True):
             assert len(one) + len(other) == len(data.train) <= 2_000
             assert not one.rows_sharing_a_group(other)
-            assert (
-                min(one.class_counts(len(data.task.labels)) + other.class_counts(len(data.task.labels))) > 30
-            )
+            for fold in (one, other):
+                assert min(fold.class_counts(data.task.labels).values()) > 30

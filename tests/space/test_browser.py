@@ -480,7 +480,7 @@ def test_a_pair_without_the_boards_average_gets_its_own(visit, static_space):
     assert page.locator(".conclusion").inner_text() in run_cli(
         "compare", a, SUBMITTED, "--results", static_space.run
     )
-    expect(page.locator("#comparison")).to_contain_text("This average is the pair's")
+    expect(page.locator("#comparison")).to_contain_text("over the tasks that both models have")
 
 
 def test_the_keyboard_alone_sorts_and_opens_a_model(visit, static_space):
