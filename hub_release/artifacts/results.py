@@ -25,6 +25,7 @@ _BASELINE_VERSIONS = {"majority": 3, "tfidf": 3}  # raise one when its definitio
 # A baseline has no weights, so its results carry this hash in their place.
 BASELINES = {name: hash_value([name, version]) for name, version in _BASELINE_VERSIONS.items()}
 _CURRENT = "current.json"
+_RESULT_FILES = "[!.]*-*[0-9].json"  # as `result_path` names them
 _PACKED_SUFFIX = ".jsonl.gz"
 _SCORE_TOLERANCE = 1e-6
 _FORMAT_1_DISCLOSURE_TASKS = ["commitments", "detection", "sentiment", "specificity", "tcfd"]
@@ -193,7 +194,7 @@ def mark_as_latest(result: Result, folder: Path) -> Result:
 
     A table that was edited and then restored reuses its first results, which must count as the latest.
     """
-    for path in folder.glob("[!.]*-*.json"):
+    for path in folder.glob(_RESULT_FILES):
         with suppress(InputError):  # `read_results` reports damaged files
             other = Result.read(path)
             same_setting = (other.suite, other.protocol.hash) == (result.suite, result.protocol.hash)
@@ -241,7 +242,7 @@ def read_results(folder: Path) -> tuple[list[Result], list[str]]:
         except DamagedFile as error:
             problems.append(f"{error} Until then, no result in {model_dir.name} is shown.")
             continue
-        for path in sorted(model_dir.glob("*/[!.]*-*.json")):
+        for path in sorted(model_dir.glob(f"*/{_RESULT_FILES}")):
             try:
                 result = Result.read(path)
                 if current_weights is None or result.weights == current_weights:

@@ -9,7 +9,7 @@ from hub_release.analysis.claims import base_gaps, study_claims
 from hub_release.analysis.compare import compare_models
 from hub_release.analysis.scores import build_rankings
 from hub_release.artifacts.layout import Layout
-from hub_release.artifacts.results import load_results
+from hub_release.artifacts.results import load_results, read_results
 from hub_release.artifacts.verdicts import claims_in, verdicts_in
 from hub_release.classify.examples import TaskLoader, group_by_classifier
 from hub_release.classify.protocols import load_protocol
@@ -28,6 +28,11 @@ def stock_score(result):
     assert not result.absent_classes
     options = {} if result.metric == "f1" else {"average": "macro"}
     return 100 * f1_score(result.gold, result.predictions, zero_division=0, **options)
+
+
+@pytest.mark.parametrize("folder", ["eval/measured", "eval/measured/small"])
+def test_no_shipped_file_is_taken_for_a_damaged_result(folder):
+    assert read_results(bundled(folder))[1] == []
 
 
 def test_each_score_is_scikit_learns_on_its_predictions_and_of_a_public_model():
