@@ -121,7 +121,8 @@ def _print_standing(standing: Standing) -> None:
     board = standing.board
     if board is None:
         return
-    alias = f", where these weights are {standing.same_weights_as}" if standing.same_weights_as else ""
+    has_other_name = standing.same_weights_as not in (None, standing.model)
+    alias = f", where these weights are {standing.same_weights_as}" if has_other_name else ""
     _print_field("place", f"{board.rank} of {board.of} on the shipped board{alias}")
     rivals = {"trails": board.trails, "ties": board.ties, "beats": board.beats, "no verdict": board.untested}
     for label, names in rivals.items():
