@@ -19,7 +19,8 @@ def manifest_of(folder: Path) -> Manifest | None:
 
 def checkpoint_facts(folder: Path) -> CheckpointFacts:
     """Read the facts of any model's folder. They are empty unless a step made it."""
-    return CheckpointFacts.of(folder) if manifest_of(folder) else CheckpointFacts()
+    manifest = manifest_of(folder)
+    return CheckpointFacts(**manifest.facts) if manifest else CheckpointFacts()
 
 
 def parent_folders(folder: Path) -> dict[str, Path]:
