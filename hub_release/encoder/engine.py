@@ -19,9 +19,15 @@ from hub_release.core.progress import Progress, say, say_once
 from hub_release.encoder import hardware
 from hub_release.encoder.attention import SdpaAttention, choose_attention
 from hub_release.encoder.bert import BertForward, DistilBertForward, RobertaForward
-from hub_release.encoder.kernels import ChunkedCrossEntropy, onednn_linear, stock_linear
+from hub_release.encoder.kernels import (
+    ChunkedCrossEntropy,
+    bf16_linear,
+    linear_weights,
+    onednn_linear,
+    stock_linear,
+)
 from hub_release.encoder.modernbert import ModernBertForward
-from hub_release.encoder.packed import PackedForward, Positions
+from hub_release.encoder.packed import Linear, PackedForward, Positions
 from hub_release.encoder.padded import PaddedForward
 from hub_release.encoder.runtime import Runtime
 from hub_release.encoder.tokens import Masked, Tokens, dummy_input, token_count
@@ -45,7 +51,8 @@ _HALF_MATMUL_WIDTH = 384  # a model this wide spends about half of a step in mat
 class Engine:
     """Runs a stock model on a device, in micro-batches that fit into its memory.
 
-    `expected_tokens` is how many tokens the caller will train on. It decides whether compiling pays.
+    `expected_tokens` is how many tokens the caller will train on. It decides whether compiling pays,
+    and whether a narrow model uses bf16.
     """
 
     def __init__(self, model: Any, runtime: Runtime = Runtime(), expected_tokens: int = 0) -> None:  # noqa: B008
@@ -63,10 +70,13 @@ class Engine:
             if expected_tokens:
                 hardware.reuse_freed_memory()
 
+        self._has_bf16_linears = expected_tokens > 0 and self._prefers_bf16_linears(runtime)
         precision = runtime.precision
         if precision == "auto":
-            precision = "bf16" if not is_narrow and hardware.has_fast_bf16(self.device) else "fp32"
+            autocast_pays = not is_narrow and hardware.has_fast_bf16(self.device)
+            precision = "bf16" if autocast_pays or self._has_bf16_linears else "fp32"
         self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        self._uses_autocast = precision == "bf16" and not self._has_bf16_linears
         self.micro_batch_tokens = runtime.micro_batch_tokens or hardware.micro_batch_tokens(
             model, self.device, self.dtype
         )
@@ -87,19 +97,25 @@ class Engine:
         if forward_class is None:
             return PaddedForward(self.model)
         config = self.model.config
-        use_onednn = (
-            not hardware.is_narrow(config.hidden_size)
-            and runtime.compile is not True
-            and hardware.prefers_onednn(self.device, self.dtype)
-        )
-        compiled = (
-            forward_class.can_compile and not use_onednn and self._should_compile(runtime, expected_tokens)
-        )
+        linear = self._choose_linear(runtime)
+        can_compile = forward_class.can_compile and linear is stock_linear
+        compiled = can_compile and self._should_compile(runtime, expected_tokens)
         head_dim = config.hidden_size // config.num_attention_heads
         attention_class = choose_attention(self.device, self.dtype, head_dim)
-        return forward_class(
-            self.model, attention_class, onednn_linear if use_onednn else stock_linear, compiled
-        )
+        return forward_class(self.model, attention_class, linear, compiled)
+
+    def _prefers_bf16_linears(self, runtime: Runtime) -> bool:
+        """Return whether training should cast only the linear layers to bf16, in place of autocast."""
+        if runtime.precision == "fp32" or runtime.compile is True or not _packed_forward_class(self.model):
+            return False
+        return hardware.prefers_bf16_linears(self.device, self.model.config.hidden_size)
+
+    def _choose_linear(self, runtime: Runtime) -> Linear:
+        if self._has_bf16_linears:
+            return bf16_linear
+        if runtime.compile is True or hardware.is_narrow(self.model.config.hidden_size):
+            return stock_linear
+        return onednn_linear if hardware.prefers_onednn(self.device, self.dtype) else stock_linear
 
     def _should_compile(self, runtime: Runtime, expected_tokens: int) -> bool:
         if runtime.compile == "auto":
@@ -190,11 +206,11 @@ class Engine:
         positions = [example.positions for example in examples]
         targets = torch.from_numpy(np.concatenate([example.targets for example in examples])).to(self.device)
         forward = self._forward
-        chunking_pays = torch.is_grad_enabled() and self.device.type == "cpu" and self.dtype == torch.float32
-        if chunking_pays and isinstance(forward, PackedForward) and forward.linear is stock_linear:
-            states = forward.mlm_head_states(documents, positions)
-            decoder = self.model.get_output_embeddings()
-            return ChunkedCrossEntropy.apply(states, decoder.weight, decoder.bias, targets)
+        chunking_pays = torch.is_grad_enabled() and self.device.type == "cpu" and not self._uses_autocast
+        if chunking_pays and isinstance(forward, PackedForward) and forward.linear is not onednn_linear:
+            states = forward.mlm_head_states(documents, positions).to(self.dtype)
+            weight, bias = linear_weights(self.model.get_output_embeddings(), self.dtype)
+            return ChunkedCrossEntropy.apply(states, weight, bias, targets)
         return F.cross_entropy(self.masked_logits(documents, positions), targets, reduction="sum")
 
     def classify(self, documents: Sequence[Tokens]) -> np.ndarray:
@@ -289,7 +305,7 @@ class Engine:
         return torch.stack([window_outputs.mean(0) for window_outputs in outputs.split(window_counts)])
 
     def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._uses_autocast)
 
 
 def _packed_forward_class(model: Any) -> type[PackedForward] | None:

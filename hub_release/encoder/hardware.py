@@ -28,6 +28,7 @@ from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import say_once
 
 _MIN_WIDE_HIDDEN_SIZE = 256  # a model with a smaller hidden size is narrow
+_MIN_BF16_HIDDEN_SIZE = 128  # with a smaller one, casting costs more than it saves
 
 _CPU_MICRO_BATCH_TOKENS = 2_048
 _MIN_MICRO_BATCH_TOKENS = 256
@@ -120,7 +121,7 @@ def _cpu_name() -> str:
 
 
 def is_narrow(hidden_size: int | None) -> bool:
-    """Return whether a model is too narrow to gain from several threads, or from casting to bf16."""
+    """Return whether a model is too narrow to gain from several threads, or from autocast to bf16."""
     return bool(hidden_size and hidden_size < _MIN_WIDE_HIDDEN_SIZE)
 
 
@@ -149,6 +150,15 @@ def has_fast_bf16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def prefers_bf16_linears(device: torch.device, hidden_size: int) -> bool:
+    """Return whether a model trains fastest here with only its linear layers in bf16.
+
+    That holds for a narrow model on a CPU: its attention's products are too small and varied to gain.
+    """
+    is_in_range = _MIN_BF16_HIDDEN_SIZE <= hidden_size < _MIN_WIDE_HIDDEN_SIZE
+    return is_in_range and device.type == "cpu" and has_fast_bf16(device)
 
 
 def prefers_onednn(device: torch.device, dtype: torch.dtype) -> bool:

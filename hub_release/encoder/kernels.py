@@ -17,6 +17,7 @@ from torch.nn import functional as F
 _MAX_DENSE_KEYS = 1_024  # with more keys, the whole matrix of scores is never held in memory
 _QUERY_BLOCK_SIZE = 512
 _LOGIT_CHUNK_SIZE = 256
+_BF16_ROW_MULTIPLE = 128
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float) -> Tensor:
@@ -80,6 +81,24 @@ def stock_linear(inputs: Tensor, layer: Any) -> Tensor:
     return layer(inputs)
 
 
+def bf16_linear(inputs: Tensor, layer: Any) -> Tensor:
+    """Apply a linear layer to (tokens, features) in bf16, and return fp32.
+
+    See `hardware.prefers_bf16_linears`.
+    """
+    if len(inputs) < _BF16_ROW_MULTIPLE:
+        return layer(inputs)
+    # Padding makes shapes recur. A CPU compiles a kernel for each new one, which costs more than the product.
+    padded = F.pad(inputs.bfloat16(), (0, 0, 0, -len(inputs) % _BF16_ROW_MULTIPLE))
+    outputs = F.linear(padded, *linear_weights(layer, torch.bfloat16))
+    return outputs[: len(inputs)].float()
+
+
+def linear_weights(layer: Any, dtype: torch.dtype) -> tuple[Tensor, Tensor | None]:
+    """Return a linear layer's weight and bias, cast to `dtype`."""
+    return layer.weight.to(dtype), None if layer.bias is None else layer.bias.to(dtype)
+
+
 def onednn_linear(inputs: Tensor, layer: Any) -> Tensor:
     """Apply a linear layer to (tokens, features) with oneDNN. See `hardware.prefers_onednn`."""
     return _OneDnnLinear.apply(inputs, layer.weight, layer.bias)
@@ -108,7 +127,7 @@ class _OneDnnLinear(torch.autograd.Function):
 
 
 class ChunkedCrossEntropy(torch.autograd.Function):
-    """The projection onto the vocabulary and its summed cross-entropy, for training in fp32 on a CPU.
+    """The projection onto the vocabulary and its summed cross-entropy, for training on a CPU.
 
     The logits of all tokens are never held at once: each chunk's are turned into gradients straight away.
     torch's `linear_cross_entropy` is a third slower.
@@ -119,7 +138,7 @@ class ChunkedCrossEntropy(torch.autograd.Function):
         """Return the summed loss of `states` (tokens, hidden_size) under `weight` (vocab, hidden_size)."""
         # MKL is slow to write so wide a product.
         linear = _onednn_product if torch.backends.cpu.get_cpu_capability().startswith("AVX") else F.linear
-        loss = states.new_zeros(())
+        loss = torch.zeros(())
         grad_states = torch.empty_like(states)
         grad_weight = torch.zeros_like(weight)
         grad_bias = weight.new_zeros(len(weight))
@@ -129,7 +148,7 @@ class ChunkedCrossEntropy(torch.autograd.Function):
             at_targets = (torch.arange(len(chunk)), chunk_targets)
             # One buffer holds the logits, then the probabilities, and then probabilities - one_hot(targets).
             grad_logits = torch.softmax(logits, -1, out=logits)
-            loss -= grad_logits[at_targets].clamp(min=torch.finfo().tiny).log().sum()
+            loss -= grad_logits[at_targets].float().clamp(min=torch.finfo().tiny).log().sum()
             grad_logits[at_targets] -= 1
             torch.mm(grad_logits, weight, out=grad_chunk)
             grad_weight.addmm_(grad_logits.T, chunk)

@@ -240,6 +240,30 @@ def test_bf16_stays_near_fp32():
     assert all(gradient.isfinite().all() for gradient in gradients(model).values())
 
 
+@pytest.mark.skipif(not hardware.has_fast_bf16(torch.device("cpu")), reason="needs a CPU with bf16")
+@pytest.mark.parametrize("family", ["bert", "modernbert"])
+@pytest.mark.parametrize("lengths", [[5, 9], [64, 64], [100, 30, 300]], ids=str)
+def test_a_narrow_model_trains_with_bf16_linears_near_the_stock_gradient(family, lengths):
+    torch.manual_seed(0)
+    shape = {**SMALL, **SPECIAL, "hidden_size": 128, "num_hidden_layers": 2}
+    model = hf.AutoModelForMaskedLM.from_config(hf.AutoConfig.for_model(family, **shape)).eval()
+    docs = documents(lengths)
+    inputs = stock_inputs(model, docs)
+    labels = inputs["input_ids"].masked_fill(inputs["attention_mask"] == 0, -100)
+    stock_loss = model(**inputs, labels=labels).loss
+    stock_loss.backward()
+    expected = torch.cat([gradient.flatten() for gradient in gradients(model).values()])
+
+    engine = Engine(model, Runtime(device="cpu"), expected_tokens=1000)
+    loss = engine.masked_loss([Masked(doc, np.arange(len(doc)), doc.ids) for doc in docs]) / sum(lengths)
+    loss.backward()
+    actual = torch.cat([gradient.flatten() for gradient in gradients(model).values()])
+    assert engine.description["precision"] == "bf16"
+    assert loss.item() == pytest.approx(stock_loss.item(), rel=0.005)
+    assert 1e-4 < (actual - expected).norm() / expected.norm() < 0.03
+    assert Engine(model, Runtime(device="cpu")).description["precision"] == "fp32"
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_micro_batches_hold_each_document_once_within_the_budget(seed):
     lengths = np.random.default_rng(seed).integers(1, 90, 30).tolist()
