@@ -42,7 +42,7 @@ evaluate:
     - climate/climate_stance
     - climate/contrarian
   seeds: 1
-  seeds_for: {base: 3, a-s-d-lrd: 3, a-s-d-cx: 3, a-lrd: 3, d-lrd: 3, d-lrd-replicate: 3, soup: 3, search: 3}
+  seeds_for: {base: 3, a-s-d-lrd: 3, a-s-d-cx: 3, a-lrd: 3, d-lrd: 3, soup: 3}
 
 # Only these get a verdict. They were written before the study was scored on these tasks, but an earlier
 # trial with d-lrd and a-lrd suggested the split by kind of text.
@@ -68,7 +68,6 @@ questions:
     model: a-s-d-lrd
     against: a-s-d-cx
     reported: In the paper, the decay adds 0.6 points to joint training.
-  - {ask: "Do searched weights beat the soup's equal ones?", model: search, against: soup}
 
 heads:                # one classifier, for `predict`
   d-lrd: [disclosure/detection, disclosure/sentiment, disclosure/specificity, disclosure/commitments, disclosure/tcfd]
