@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from hub_release.artifacts.intervals import ROUNDING
+from hub_release.artifacts.notes import Note, card_texts, list_notes
 from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import DataRecord, ProtocolRecord, Result, with_baselines
 from hub_release.artifacts.scores import Score, task_scores, with_pooled_dispersion
@@ -85,17 +86,19 @@ class Ranking:
     @property
     def notes(self) -> list[str]:
         """What a reader must know about the data. A note names its tasks, unless it holds for all."""
-        tasks_by_note = defaultdict(list)
-        for task, data in self.data.items():
-            for note in data.notes:
-                tasks_by_note[note].append(task)
-            if absent := self.result_of(task).absent_classes:
-                names = ", ".join(map(repr, absent))
-                tasks_by_note[f"Macro-F1 leaves out the classes that have no test row: {names}."].append(task)
-        return [
-            note if len(tasks) == len(self.data) else f"{', '.join(tasks)}: {note}"
-            for note, tasks in tasks_by_note.items()
-        ]
+        return list_notes({task: list(map(str, self._notes_on(task))) for task in self.data})
+
+    @property
+    def card_notes(self) -> list[str]:
+        """The same notes, as a card gives them."""
+        return list_notes({task: card_texts(self._notes_on(task)) for task in self.data})
+
+    def _notes_on(self, task: str) -> list[Note]:
+        notes = list(self.data[task].notes)
+        if absent := self.result_of(task).absent_classes:
+            names = ", ".join(map(repr, absent))
+            notes.append(Note(text=f"Macro-F1 leaves out the classes that have no test row: {names}."))
+        return notes
 
 
 def build_rankings(results: Iterable[Result], study_tasks: Sequence[str] = ()) -> list[Ranking]:

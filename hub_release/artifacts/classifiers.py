@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from hub_release.artifacts.models import ADAPTER, is_model_file, model_files, read_config
+from hub_release.artifacts.notes import Note
 from hub_release.artifacts.release import RELEASE, ReleaseRecord
 from hub_release.artifacts.results import DataRecord, ProtocolRecord
 from hub_release.core.errors import DamagedFile, InputError
@@ -63,7 +64,7 @@ class ScoredRows(Record):
 class TaskRecord(Stored, TaskLayout):
     """One task of a classifier, with its scores and how it was trained."""
 
-    FORMAT: ClassVar[int] = 3  # 3 added the groups and the settings that ran
+    FORMAT: ClassVar[int] = 3  # 3 added the groups and the settings that ran, and made notes records
 
     title: str
     metric: Metric
@@ -87,12 +88,26 @@ class TaskRecord(Stored, TaskLayout):
     temperature: float | None = None  # the saved last layer is already divided by it
     language: str | None = None  # of the training texts, if they share one
     classes: list[ClassScore] = []
-    warnings: list[str] = []
+    warnings: list[Note] = []  # reasons to distrust the score
     scored: ScoredRows | None = None
     group_column: str | None = None
     unseen_groups: int | None = None  # the number of groups among the scored rows, if none was trained on
     epochs: int | None = None  # of the saved weights; the protocol has only a starting value
     learning_rate: float | None = None  # the encoder's peak rate, after scaling to its width
+
+    @field_validator("warnings", mode="before")
+    @classmethod
+    def _open_warning_lines(cls, warnings: Any, info: ValidationInfo) -> Any:
+        """Turn the lines that format 2 stored, such as "task: it is rough.", back into sentences."""
+        if not isinstance(warnings, list) or not all(isinstance(warning, str) for warning in warnings):
+            return warnings
+        sentences = [line.removeprefix(f"{info.data.get('task')}: ") for line in warnings]
+        return [sentence[:1].upper() + sentence[1:] for sentence in sentences]
+
+    @property
+    def warning_lines(self) -> list[str]:
+        """Each warning after the task's name."""
+        return [f"{self.task}: {warning}" for warning in self.warnings]
 
 
 class ClassifierRecord(Stored):

@@ -13,6 +13,7 @@ from pydantic import Field, model_validator, with_config
 from typing_extensions import TypedDict  # pydantic refuses that of Python 3.11
 
 from hub_release.artifacts.layout import Layout
+from hub_release.artifacts.notes import Note
 from hub_release.core.errors import DamagedFile, InputError
 from hub_release.core.files import hash_value
 from hub_release.core.progress import say_once
@@ -42,7 +43,7 @@ class DataRecord(Record):
     splits: Literal["paper", "strict"] = "paper"
     rows: dict[str, int]  # the size of each split
     dropped_unlabelled: int = 0
-    notes: list[str] = []  # what a reader must know, such as a partial copy or capped rows
+    notes: list[Note] = []  # what a reader must know, such as a partial copy or capped rows
     from_table: bool = Field(False, exclude_if=lambda flag: not flag)  # the task is named after its file
     public: bool = Field(False, exclude_if=lambda flag: not flag)  # a user's task file says so
 

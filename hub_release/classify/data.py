@@ -1,7 +1,4 @@
-"""A task's rows, split and ready to score, with the notes that a reader of the score needs.
-
-Notes are stored with every result, and cards recognise them by how they start. Keep their wording.
-"""
+"""A task's rows, split and ready to score, with the notes that a reader of the score needs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -10,6 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from hub_release.artifacts.notes import Note, Topic
 from hub_release.artifacts.results import DataRecord
 from hub_release.classify.splits import make_splits
 from hub_release.core.errors import InputError, suggest
@@ -22,7 +20,10 @@ from hub_release.tasks.sources import find_source, is_demo, task_inputs
 from hub_release.tasks.task import SPLITS, Task
 
 SplitRule = Literal["paper", "strict"]
-LEAKAGE_REMEDY = "Evaluating with --splits strict separates them."
+_LEAKAGE_REMEDY = "Evaluating with --splits strict separates them."
+_DEMO_NOTE = Note(
+    text="Demo data, model-written and model-labelled. Its scores say nothing about a model.", topic="demo"
+)
 # The keys of a task file that change none of its rows.
 _DESCRIPTIVE_KEYS = {
     "public",
@@ -115,7 +116,7 @@ class TaskData:
     test: Split
     record: DataRecord
     demo: bool = False
-    preparation_notes: tuple[str, ...] = ()  # how the rows were read and split; the record's first notes
+    preparation_notes: tuple[Note, ...] = ()  # how the rows were read and split; the record's first notes
 
     @property
     def splits(self) -> dict[str, Split]:
@@ -133,7 +134,7 @@ class TaskData:
         return self.test if self.cross_validated else Split.joined([self.train, self.validation, self.test])
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Note]:
         """A warning, if the test rows are too few for the score to mean much."""
         if self.demo or self.task.as_published:
             return []
@@ -141,12 +142,15 @@ class TaskData:
         rare_classes = [name for name, count in counts.items() if count < _MIN_TEST_ROWS_PER_CLASS]
         if not rare_classes and len(self.test) >= _MIN_TEST_ROWS:
             return []
-        cause = f"{len(self.test):,} test rows"
-        if rare_classes:
-            others = f" and {len(rare_classes) - 1} more" if len(rare_classes) > 1 else ""
-            cause += f", with under {_MIN_TEST_ROWS_PER_CLASS} of the class '{rare_classes[0]}'{others},"
         remedy = "Label more rows." if self.cross_validated else "--folds 5 scores every row of a table."
-        return [f"A score on {cause} is rough. {remedy}"]
+        if not rare_classes:
+            return [Note.on("few-rows", len(self.test), advice=remedy)]
+        others = f" and {len(rare_classes) - 1} more" if len(rare_classes) > 1 else ""
+        text = (
+            f"A score on {len(self.test):,} test rows, with under {_MIN_TEST_ROWS_PER_CLASS} of the class "
+            f"'{rare_classes[0]}'{others}, is rough."
+        )
+        return [Note(text=text, topic="rare-class", counts=(_MIN_TEST_ROWS_PER_CLASS,), advice=remedy)]
 
 
 def load_task_data(
@@ -182,11 +186,12 @@ def load_task_data(
         public=task.public,
     )
     train, validation, test = (Split.from_rows(rows[name]) for name in SPLITS)
-    notes = (*source.notes, *published.notes, *split_notes)
-    return _refresh_record(TaskData(task, train, validation, test, record, source.demo, notes))
+    notes = [_DEMO_NOTE] if source.demo else []
+    notes += [Note(text=text) for text in (*source.notes, *published.notes, *split_notes)]
+    return _refresh_record(TaskData(task, train, validation, test, record, source.demo, tuple(notes)))
 
 
-def replace_splits(data: TaskData, splits: Mapping[str, Split], notes: Sequence[str] = ()) -> TaskData:
+def replace_splits(data: TaskData, splits: Mapping[str, Split], notes: Sequence[Note] = ()) -> TaskData:
     """Return the task with other rows and a record that describes them. `notes` say what was done."""
     return _refresh_record(
         replace(
@@ -208,7 +213,8 @@ def cap_rows(data: TaskData, train: int | None, test: int | None) -> TaskData:
         for name, split in data.splits.items()
         if len(capped[name]) < len(split)
     ]
-    return replace_splits(data, capped, [f"Rows were capped: {', '.join(cuts)}."]) if cuts else data
+    note = Note(text=f"Rows were capped: {', '.join(cuts)}.", topic="capped")
+    return replace_splits(data, capped, [note]) if cuts else data
 
 
 def task_identity(task: Task, data: Path | None) -> dict[str, Any]:
@@ -290,40 +296,43 @@ def _refresh_record(data: TaskData) -> TaskData:
     return replace(data, record=data.record.model_copy(update=changes))
 
 
-def _class_notes(data: TaskData) -> list[str]:
+def _class_notes(data: TaskData) -> list[Note]:
     """Note the classes that a split lacks, and a positive class that may not be the intended one."""
     task = data.task
+    topics: dict[str, Topic] = {"train": "class-not-trained", "test": "class-not-tested"}
     notes = [
-        f"The {split_name} split has no row of the class '{class_name}'."
-        for split_name in ("train", "test")
+        Note(text=f"The {split_name} split has no row of the class '{class_name}'.", topic=topic)
+        for split_name, topic in topics.items()
         for class_name, count in data.splits[split_name].class_counts(task.labels).items()
         if not count
     ]
     if len(data.validation) and not task.can_score(data.validation.labels):
-        notes.append("The validation split has no positive row, so fine-tuning scores its last epoch.")
+        notes.append(
+            Note(text="The validation split has no positive row, so fine-tuning scores its last epoch.")
+        )
     if task.kind_rules.metric == "f1" and is_yes_then_no(task.labels):
-        notes.append(f"F1 is that of the class '{task.labels[1]}', which comes last in 'labels'.")
+        notes.append(Note(text=f"F1 is that of the class '{task.labels[1]}', which comes last in 'labels'."))
     return notes
 
 
-def _leakage_notes(data: TaskData) -> list[str]:
+def _leakage_notes(data: TaskData) -> list[Note]:
     """Note the test rows whose text or group is also in training or validation."""
     if data.cross_validated:
         return []
     test = data.test
     seen = Split.joined([data.train, data.validation])
-    counts = {
-        "are also in training": len(exact_duplicates(test.inputs, seen.inputs)),
-        f"share a '{data.task.group}' with training": test.rows_sharing_a_group(seen),
-    }
-    return [
-        f"{count:,} of {len(test):,} test rows {leak}. {LEAKAGE_REMEDY}"
-        for leak, count in counts.items()
-        if count
-    ]
+    notes = []
+    if count := len(exact_duplicates(test.inputs, seen.inputs)):
+        notes.append(Note.on("leaked-texts", count, len(test), advice=_LEAKAGE_REMEDY))
+    if count := test.rows_sharing_a_group(seen):
+        text = f"{count:,} of {len(test):,} test rows share a '{data.task.group}' with training."
+        notes.append(
+            Note(text=text, topic="leaked-groups", counts=(count, len(test)), advice=_LEAKAGE_REMEDY)
+        )
+    return notes
 
 
-def _conflict_notes(data: TaskData) -> list[str]:
+def _conflict_notes(data: TaskData) -> list[Note]:
     """Note the rows of a user's task whose text occurs again with another label."""
     if data.task.as_published or data.task.suite:
         return []  # `audit` counts those of the bundled tasks
@@ -331,8 +340,8 @@ def _conflict_notes(data: TaskData) -> list[str]:
     count = len(conflicting_rows(rows.inputs, rows.labels))
     if not count:
         return []
-    note = f"{count:,} of {len(rows):,} rows have a text that another row labels differently."
+    advice = ""
     if not data.task.kind_rules.is_multilabel:
         option = "--multilabel" if data.task.from_table else "'kind: multilabel'"
-        note += f" If a text may have several labels, {option} unites them."
-    return [note]
+        advice = f"If a text may have several labels, {option} unites them."
+    return [Note.on("conflicting-labels", count, len(rows), advice=advice)]

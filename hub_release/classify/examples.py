@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hub_release.artifacts.notes import Note
 from hub_release.classify.data import Split, SplitRule, TaskData, cap_rows, load_task_data, replace_splits
 from hub_release.classify.protocols import Protocol
 from hub_release.classify.splits import VALIDATION_SHARE, draw_folds, find_duplicates
@@ -184,12 +185,14 @@ def _apply_folds(
         )
     notes = []
     if dropped := len(data.train) + len(data.validation) - len(rows):
-        notes.append(f"Rows left out because their text is in a test split: {dropped:,}.")
+        notes.append(Note(text=f"Rows left out because their text is in a test split: {dropped:,}."))
     column_folds = [fold_numbers[name] for name in rows.folds or ()]
     if moved := sum(before != after for before, after in zip(column_folds, row_folds, strict=False)):
-        notes.append(f"Rows moved to the fold of a near-duplicate or of their group: {moved:,}.")
+        notes.append(Note(text=f"Rows moved to the fold of a near-duplicate or of their group: {moved:,}."))
     if not len(data.test):
-        notes.append(f"Every row is scored, by {folds}-fold cross-validation.")
+        notes.append(
+            Note(text=f"Every row is scored, by {folds}-fold cross-validation.", topic="cross-validation")
+        )
 
     rows = replace(rows, folds=row_folds if folds else None)
     is_validation = np.array([not folds and fold == 0 for fold in row_folds])

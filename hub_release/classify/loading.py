@@ -226,7 +226,7 @@ def _describe_score(head: _Head) -> str:
     condition = head.layout.only_if
     if condition:
         sentences.append(f"Only where {condition.task} is '{condition.label}'.")
-    sentences += [f"Warning: {warning}" for warning in record.warnings]
+    sentences += [f"Warning: {warning}" for warning in record.warning_lines]
     return " ".join(sentences)
 
 

@@ -25,6 +25,7 @@ from hub_release.artifacts.classifiers import (
     training_hashes,
 )
 from hub_release.artifacts.lineage import hub_ancestors
+from hub_release.artifacts.notes import Note
 from hub_release.artifacts.results import Result
 from hub_release.artifacts.scores import outscores, score_interval
 from hub_release.classify.data import TaskData
@@ -120,7 +121,7 @@ def _task_record(run: Run, data: TaskData, outcome: TaskOutcome, tfidf: Result) 
         temperature=outcome.temperature,
         language=_detect_language(data.train.texts),
         classes=score_classes(result, result.gold, result.predictions),
-        warnings=[f"{result.task}: {warning}" for warning in _score_warnings(data, result, tfidf)],
+        warnings=list(_score_warnings(data, result, tfidf)),
         scored=outcome.scored,
         group_column=data.task.group,
         unseen_groups=_count_unseen_groups(data),
@@ -156,15 +157,16 @@ def _count_unseen_groups(data: TaskData) -> int | None:
     return len(groups) if groups and are_unseen else None
 
 
-def _score_warnings(data: TaskData, result: Result, tfidf: Result) -> Iterator[str]:
-    """Yield the reasons to distrust a score. Cards recognise them by how they start: keep their wording."""
+def _score_warnings(data: TaskData, result: Result, tfidf: Result) -> Iterator[Note]:
+    """Yield the reasons to distrust a score."""
     if result.is_constant:
-        yield "it gives every row the same answer."
+        yield Note.on("constant")
     if result.score <= tfidf.score:
-        yield "it does not beat TF-IDF."
-    if cut := result.details["cut"]:
-        yield f"{cut:,} of {len(data.test):,} test texts were cut at {result.details['max_length']:,} tokens."
-    yield from (warning[0].lower() + warning[1:] for warning in data.warnings)
+        yield Note.on("below-tfidf")
+    max_length = result.details["max_length"]
+    if max_length and result.details["cut"]:
+        yield Note.on("cut-texts", result.details["cut"], len(data.test), max_length)
+    yield from data.warnings
 
 
 def _detect_language(texts: Sequence[str]) -> str | None:

@@ -1,7 +1,7 @@
 """The command `audit`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -37,14 +37,17 @@ def audit(  # noqa: PLR0913
 
     audits = audit_tasks(task or None, data, splits, tokenizer, max_length, **vars(table_options))
     if as_json:
-        print_json(
-            {"tasks": [asdict(task_audit) | {"data": task_audit.data.model_dump()} for task_audit in audits]}
-        )
+        print_json({"tasks": list(map(_as_json, audits))})
         return
     _print_leakage(audits, max_length)
     _print_balance(audits)
     _print_script_overlap(audits)
     _print_notes(audits)
+
+
+def _as_json(audit: "Audit") -> dict[str, Any]:
+    data = audit.data.model_dump() | {"notes": list(map(str, audit.data.notes))}
+    return asdict(audit) | {"data": data}
 
 
 def _print_leakage(audits: list["Audit"], max_length: int) -> None:
@@ -105,7 +108,7 @@ def _print_script_overlap(audits: list["Audit"]) -> None:
 
 
 def _print_notes(audits: list["Audit"]) -> None:
-    notes = {task_audit.task: list(task_audit.data.notes) for task_audit in audits}
+    notes = {task_audit.task: list(map(str, task_audit.data.notes)) for task_audit in audits}
     for task_audit in audits:
         if dropped := task_audit.data.dropped_unlabelled:
             notes[task_audit.task].append(f"Rows dropped for an empty label or text: {dropped}.")

@@ -52,8 +52,11 @@ def train(  # noqa: PLR0913
         **vars(table_options),
     )
     if as_json:
-        keys = {"task", "score", "low", "high", "baseline", "metric", "demo", "warnings"}
-        print_json({"tasks": [task_record.model_dump(include=keys) for task_record in record.tasks]})
+        keys = {"task", "score", "low", "high", "baseline", "metric", "demo"}
+        scores = [
+            scored.model_dump(include=keys) | {"warnings": scored.warning_lines} for scored in record.tasks
+        ]
+        print_json({"tasks": scores})
         return
     _print_scores(record.tasks)
     if errors_beside(out).is_file():
@@ -84,14 +87,11 @@ def _print_scores(records: "list[TaskRecord]") -> None:
                 f"{record.task}: Scored on {record.unseen_groups:,} values of '{record.group_column}', "
                 "each by a fit that had not seen it."
             )
-    warnings = [warning for record in records for warning in record.warnings]
-
-    def is_warning(note: str) -> bool:
-        """Tell whether a note is also stored as a warning, after its task's name and in lower case."""
-        return any(warning.endswith(note[1:]) for warning in warnings)
-
-    print_notes(
-        {record.task: [note for note in record.data.notes if not is_warning(note)] for record in records}
-    )
-    for warning in warnings:
-        print(f"Warning: {warning}")
+    notes_by_task = {
+        record.task: [str(note) for note in record.data.notes if note not in record.warnings]
+        for record in records
+    }
+    print_notes(notes_by_task)
+    for record in records:
+        for line in record.warning_lines:
+            print(f"Warning: {line}")

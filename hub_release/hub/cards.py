@@ -10,13 +10,13 @@ from hub_release.analysis.scores import Ranking, build_rankings, protocol_first
 from hub_release.artifacts.classifiers import LogitLayout, TaskRecord
 from hub_release.artifacts.exports import ExportRecord
 from hub_release.artifacts.models import class_labels, model_kind, read_config
+from hub_release.artifacts.notes import card_texts, list_notes
 from hub_release.artifacts.release import RepoNames, hub_id
 from hub_release.artifacts.results import Result
 from hub_release.artifacts.snippets import DESCRIPTIONS, classifier_snippet, encoder_snippet
 from hub_release.artifacts.study import MASK, Release
 from hub_release.hub.model_files import is_sentence_transformer
 from hub_release.hub.model_release import ModelRelease, weights_of
-from hub_release.hub.remarks import for_readers
 from hub_release.hub.templates import render
 from hub_release.public.configs import public_config
 from hub_release.public.records import PRIVATE_DATA, public_layout
@@ -121,16 +121,7 @@ def _tags(release: Release, is_demo: bool, model_tags: Sequence[str] = ()) -> li
 
 def _cautions(tasks: Sequence[TaskRecord]) -> list[str]:
     """List each warning and note on a classifier's tasks once, and name its tasks unless it holds for all."""
-    tasks_by_remark: dict[str, list[str]] = {}
-    for task in tasks:
-        warnings = [warning.removeprefix(f"{task.task}: ") for warning in task.warnings]
-        sentences = [warning[:1].upper() + warning[1:] for warning in warnings]
-        for remark in for_readers([*sentences, *task.data.notes]):
-            tasks_by_remark.setdefault(remark, []).append(task.task)
-    return [
-        remark if len(task_names) == len(tasks) else f"{', '.join(task_names)}: {remark}"
-        for remark, task_names in tasks_by_remark.items()
-    ]
+    return list_notes({task.task: card_texts([*task.warnings, *task.data.notes]) for task in tasks})
 
 
 def _searched_tasks(model: ModelRelease) -> list[str]:

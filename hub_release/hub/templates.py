@@ -18,7 +18,6 @@ from hub_release.core.bundled import bundled
 from hub_release.core.hub_errors import HUB_ID
 from hub_release.core.progress import format_duration
 from hub_release.hub.checkpoint import Checkpoint
-from hub_release.hub.remarks import for_readers
 from hub_release.public.records import PRIVATE_DATA
 
 
@@ -129,7 +128,6 @@ def _environment() -> jinja2.Environment:
         code=_code,
         dataset_link=_dataset_link,
         duration=format_duration,
-        for_readers=for_readers,
         keeps_best_epoch=_keeps_best_epoch,
         link=_link,
         listed=_listed,

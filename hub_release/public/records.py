@@ -5,11 +5,11 @@ from typing import Any, cast
 
 from hub_release.artifacts.classifiers import ClassifierRecord, ClassScore, TaskLayout, TaskRecord
 from hub_release.artifacts.exports import ExportRecord, ExportScore
+from hub_release.artifacts.notes import public_notes
 from hub_release.artifacts.results import DataRecord, Details, ProtocolRecord, Result
 from hub_release.artifacts.study import StudyRecord
 from hub_release.artifacts.verdicts import AVERAGE, Gap, Verdict
 from hub_release.public.names import PublicNames, protocol_name
-from hub_release.public.notes import public_cautions
 from hub_release.public.rows import Rows, anonymous_rows, original_rows
 from hub_release.tasks.public import find_bundled_task
 from hub_release.tasks.task import OnlyIf
@@ -184,10 +184,8 @@ def _name_fitted_task(reference: str, names: PublicNames) -> str:
 
 def _public_description(task: TaskRecord, names: PublicNames) -> dict[str, Any]:
     """Return the fields of a task that hold words: its title, warnings, licence and citation."""
-    name = names.task(task.task)
     if task.task not in names.public_tasks:
-        cautions = public_cautions(warning.removeprefix(f"{task.task}: ") for warning in task.warnings)
-        return {"title": name, "warnings": [f"{name}: {caution}" for caution in cautions]}
+        return {"title": names.task(task.task), "warnings": public_notes(task.warnings)}
     description = task.model_dump(include=_TASK_DESCRIPTION_FIELDS)
     bundled_task = find_bundled_task(task.task, task.labels, task.data.origin)
     if bundled_task and not task.data.public:  # a user's file may have extended it with words of its own
@@ -202,7 +200,7 @@ def _public_data(scored: Result | TaskRecord, names: PublicNames) -> DataRecord:
     if scored.task in names.public_tasks:
         return DataRecord(**data.model_dump(include=_DATA_FIELDS | _SOURCE_FIELDS))
     return DataRecord(
-        **data.model_dump(include=_DATA_FIELDS), origin=PRIVATE_DATA, notes=public_cautions(data.notes)
+        **data.model_dump(include=_DATA_FIELDS), origin=PRIVATE_DATA, notes=public_notes(data.notes)
     )
 
 

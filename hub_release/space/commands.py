@@ -161,7 +161,7 @@ def _missing_inputs(ranking: Ranking) -> list[str]:
     copied_tasks = [
         name
         for name, data in ranking.data.items()
-        if (task := bundled_task(name, ranking)) and task.local_note in data.notes
+        if (task := bundled_task(name, ranking)) and task.local_note in [note.text for note in data.notes]
     ]
     if copied_tasks and not ranking.demo:
         needs.append(

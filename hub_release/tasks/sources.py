@@ -77,8 +77,7 @@ def _local_source(task: Task, data: Path | None, paths: Mapping[str, Path]) -> T
     file_names = ", ".join(display_path(path).name for path in paths.values())
     origin = f"benchmarks/{task.local}" if is_copy_under_data else file_names
     if is_demo(task, data):
-        note = "Demo data, model-written and model-labelled. Its scores say nothing about a model."
-        return TaskSource(tables.files, origin, notes=(note,), demo=True)
+        return TaskSource(tables.files, origin, demo=True)
     notes = (task.local_note,) if is_copy_under_data and task.local_note else ()
     return TaskSource(tables.files, origin, class_names=tables.class_names, notes=notes)
 

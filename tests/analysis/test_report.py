@@ -10,6 +10,7 @@ from scipy.spatial.distance import cosine
 
 from hub_release.analysis.build import report_folder
 from hub_release.analysis.steps import report_step
+from hub_release.artifacts.notes import Note
 from hub_release.artifacts.registry import load_reported
 from hub_release.artifacts.results import load_results
 from hub_release.artifacts.scores import score_interval
@@ -237,7 +238,7 @@ def test_the_notes_on_the_data_reach_the_table_of_the_added_corpus(tmp_path):
     record = study({"acts": "academic", "blogs": "web"}, ["verdict"])
     record.write(tmp_path / "study.json")
     runs = [result(model, "verdict") for model in ("acts-cx", "acts-blogs-cx")]
-    data = runs[0].data.model_copy(update={"notes": ["A partial copy."], "splits": "strict"})
+    data = runs[0].data.model_copy(update={"notes": [Note(text="A partial copy.")], "splits": "strict"})
     report_folder(store(tmp_path, [run.model_copy(update={"data": data}) for run in runs]))
     assert "A partial copy." in (tmp_path / "report" / "added-corpus.md").read_text()
     assert {row["splits"] for row in records(tmp_path / "report" / "scores.csv")} == {"strict"}

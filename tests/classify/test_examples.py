@@ -174,7 +174,9 @@ def test_given_folds_are_kept_but_for_a_near_duplicate_which_is_counted(tmp_path
     task = task_of(tmp_path, "a", [*(f"text {n}" for n in range(41)), "TEXT 0"], fold_column="part")
     [data] = rows_for([task])
     assert data.test.folds == [*(row % 4 for row in range(41)), 0]
-    assert any(note.startswith("Rows moved") and note.endswith(": 1.") for note in data.record.notes)
+    assert any(
+        note.text.startswith("Rows moved") and note.text.endswith(": 1.") for note in data.record.notes
+    )
     with pytest.raises(InputError, match="Leave out --folds"):
         rows_for([task], 3)
 
@@ -199,7 +201,7 @@ def test_a_small_test_split_or_class_gets_a_warning_that_names_folds(tmp_path, r
         tmp_path / "t.csv", [["text", "label"], *([f"text n{n}x", "ab"[n < rare]] for n in range(rows))]
     )
     task = load_task(tmp_path / "t.csv")
-    assert any("--folds" in note for note in rows_for([task])[0].record.notes) == warned
+    assert any("--folds" in note.advice for note in rows_for([task])[0].record.notes) == warned
     assert not rows_for([task], 5)[0].warnings
 
 

@@ -89,7 +89,7 @@ def test_a_label_at_the_end_of_a_long_text_is_learnt_unless_it_is_cut(bert, tmp_
     [whole] = train_classifier(bert, tmp_path / "whole", **options).tasks
     [cut] = train_classifier(bert, tmp_path / "cut", max_length=40, **options).tasks
     assert whole.score == 100 and cut.score < 80
-    assert "20 of 20 test texts were cut at 40" in " ".join(cut.warnings)
+    assert "20 of 20 test texts were cut at 40" in " ".join(cut.warning_lines)
     for name, truncated in (("whole", False), ("cut", True)):
         [answers] = load_classifier(tmp_path / name).predict([rows[0][0]])
         assert answers["t"].truncated == truncated

@@ -96,7 +96,7 @@ def test_a_task_with_no_copy_under_data_is_downloaded(tmp_path, server, capsys):
 def test_a_url_without_a_checksum_says_so(tmp_path, server):
     record = load_task_data(make_task(tmp_path, {}, url=f"{server.url}/table.csv"), None).record
     assert record.revision == f"sha256:{hashlib.sha256(TABLE).hexdigest()}"
-    assert "not checked" in record.notes[0]
+    assert "not checked" in record.notes[0].text
 
 
 def test_a_changed_missing_large_or_unreachable_url_gets_a_message(tmp_path, server, monkeypatch):

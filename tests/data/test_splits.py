@@ -110,7 +110,7 @@ def test_given_splits_that_share_a_group_are_kept_with_a_note_unless_strict(tmp_
     as_published = load_task_data(task, None)
     strict = load_task_data(task, None, "strict")
     assert share_a_group(as_published) and "of 9 test rows share a 'doc'" in " ".join(
-        as_published.record.notes
+        map(str, as_published.record.notes)
     )
     assert not share_a_group(strict) and sum(strict.record.rows.values()) == 49
 
@@ -126,13 +126,13 @@ def test_duplicates_are_dropped_from_training_and_the_test_rows_kept(tmp_path, a
     data = load_task_data(make_task(tmp_path, tables, as_published=as_published), None, splits)
     assert data.train.texts == [f"row {index}" for index in range(6)]
     assert (data.validation.texts, data.test.texts) == (["held 0", "held 1"], ["Seen twice", long])
-    assert "dropped from train: 3" in data.record.notes[1]
+    assert "dropped from train: 3" in data.record.notes[1].text
 
 
 def test_a_class_of_one_row_gives_a_plain_shuffle_that_says_so(tmp_path):
     data = load_task_data(make_task(tmp_path, {"train": labelled([0, 1] * 20 + [2])}, **THREE_CLASSES), None)
     assert row_numbers(data) == sklearn_split(41, None)
-    assert "plain shuffle" in data.record.notes[0]
+    assert "plain shuffle" in data.record.notes[0].text
 
 
 def test_capping_keeps_proportions_and_rare_classes(tmp_path):
@@ -148,7 +148,7 @@ def test_capping_keeps_proportions_and_rare_classes(tmp_path):
     assert (capped.test.labels, capped.validation) == ([0, 1, 2], data.validation)
     assert capped.train.labels == [labels[row] for row in row_numbers(capped)[0]]
     assert capped.record.rows == {"train": 40, "validation": 2, "test": 3}
-    assert capped.record.hash != data.record.hash and "train 40 of 400" in capped.record.notes[0]
+    assert capped.record.hash != data.record.hash and "train 40 of 400" in capped.record.notes[0].text
     assert cap_rows(data, 40, 3) == capped
     assert cap_rows(data, None, 400) == data
 

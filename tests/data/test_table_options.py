@@ -118,7 +118,7 @@ def test_a_label_a_row_is_united_as_pandas_does_or_else_counted(seed):
     ]
     conflicting = (table.groupby("text").label.transform("nunique") > 1).sum()
     notes = load_task_data(task_of(table), None).record.notes
-    assert any(note.startswith(f"{conflicting} of 80 rows") for note in notes)
+    assert any((note.topic, note.counts) == ("conflicting-labels", (conflicting, 80)) for note in notes)
 
 
 def test_plain_copies_in_a_multilabel_table_stay():

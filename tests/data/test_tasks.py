@@ -116,7 +116,7 @@ def test_an_id_that_could_mean_two_classes_is_refused(tmp_path):
 
 def test_a_result_says_when_f1_is_that_of_no(tmp_path):
     task = make_task(tmp_path, {"train": labelled(["yes", "no"] * 10)}, labels=["yes", "no"])
-    assert "F1 is that of the class 'no'" in load_task_data(task, None).record.notes[0]
+    assert "F1 is that of the class 'no'" in load_task_data(task, None).record.notes[0].text
 
 
 def test_a_task_cannot_extend_a_table(tmp_path):
@@ -220,7 +220,7 @@ def test_a_local_copy_may_have_any_suffix_but_only_one(tmp_path):
     assert task_inputs(task, tmp_path) == {"sentiment/train": train, "sentiment/test": test}
     data = load_task_data(task, tmp_path)
     assert not data.demo
-    assert data.record.notes == ["The test split has no row of the class 'risk'."]
+    assert list(map(str, data.record.notes)) == ["The test split has no row of the class 'risk'."]
     assert str(tmp_path) not in data.record.model_dump_json()
     save(folder, "test", labelled([2, 1]))
     with pytest.raises(InputError, match=r"both test\.csv and test\.xlsx"):

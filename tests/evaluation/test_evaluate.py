@@ -226,7 +226,7 @@ def test_validation_without_a_positive_row_does_not_choose_the_first_epoch(mine,
     task = write_task(tmp_path, train=20, test=10, validation="validation.csv")
     result, *_ = evaluate_models([mine], tmp_path / "out", tasks=[task], protocol=brief_finetuning(tmp_path))
     assert result.details["best_epoch"] == 2
-    assert "scores its last epoch" in result.data.notes[0]
+    assert "scores its last epoch" in result.data.notes[0].text
 
 
 def test_a_saved_classifier_cuts_texts_where_its_score_did(mine, task, tmp_path):

@@ -85,7 +85,7 @@ def test_every_kind_runs_on_two_rows(tiny_model, tmp_path):
     tiny = write_yaml(tmp_path / "p.yaml", extends="probe", max_length=8, max_train_rows=2, max_test_rows=1)
     results = probe(tiny_model, tmp_path / "out", *tasks, protocol=tiny)
     assert [len(result.predictions) for result in results] == [1] * 4
-    assert all("capped" in " ".join(result.data.notes) for result in results)
+    assert all("capped" in [note.topic for note in result.data.notes] for result in results)
 
 
 def test_cutting_a_pair_leaves_both_halves(tiny_model):

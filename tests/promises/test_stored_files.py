@@ -45,6 +45,8 @@ def holds(opened, stored):
         return all(holds(opened[RENAMED.get(key, key)], stored[key]) for key in stored.keys() - {"format"})
     if isinstance(stored, list):
         return len(opened) == len(stored) and all(map(holds, opened, stored))
+    if isinstance(opened, dict):  # a note, which was stored as its sentences
+        return f"{opened['text']} {opened['advice']}".strip() == stored
     return opened == stored
 
 
