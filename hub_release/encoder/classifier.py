@@ -53,7 +53,7 @@ class Features:
     def estimate_seconds(self, inputs: Sequence[Input]) -> float:
         """Estimate how long it will take to embed these inputs."""
         tokens = token_count(self.tokenizer(self._uncached(inputs)))
-        return tokens * self.engine.seconds_per_token(training=False)
+        return tokens * self.engine.seconds_per_token()
 
     def _uncached(self, inputs: Sequence[Input]) -> list[Input]:
         return [row for row in dict.fromkeys(inputs) if row not in self._cache]

@@ -257,16 +257,15 @@ class Engine:
             if isinstance(module, torch.nn.Linear | Conv1D)  # Conv1D is GPT-2's linear layer
         )
 
-    def seconds_per_token(self, training: bool) -> float:
-        """Estimate the engine's speed, from a brief timing of matrix products or of the model itself."""
+    def seconds_per_token(self) -> float:
+        """Estimate the speed of inference, from a brief timing of matrix products or of the model itself."""
         if isinstance(self._forward, PaddedForward):
             # An unknown family may share its layers, so their sizes do not tell its cost.
             with self._autocast():
-                seconds = self._forward.time_inference(self.micro_batch_tokens // 4)
-            return 3 * seconds if training else seconds
+                return self._forward.time_inference(self.micro_batch_tokens // 4)
         width = self.model.config.hidden_size
         rate = hardware.matmul_rate(self.device, self.dtype, width) * width / (width + _HALF_MATMUL_WIDTH)
-        return self.flops_per_token(training) / rate
+        return self.flops_per_token(training=False) / rate
 
     def _infer(self, forward: DocumentForward, documents: Sequence[Tokens], output_name: str) -> np.ndarray:
         """Run `forward` on all documents in inference mode, and return its rows in their order."""

@@ -90,14 +90,11 @@ def _time_pretraining_token(graph: Graph) -> float:
     from hub_release.encoder import hardware
     from hub_release.encoder.checkpoints import load_masked_lm
     from hub_release.encoder.engine import Engine
+    from hub_release.pretrain.timing import time_training_token
 
     compute = graph.study.compute
     engine = Engine(load_masked_lm(graph.models[BASE].folder), compute.runtime)
-    # The engine times only the layers. The decoder adds its work for each token that is masked.
-    decoder_flops = 6 * graph.recipe.mask_rate * engine.model.get_output_embeddings().weight.numel()
-    seconds = engine.seconds_per_token(training=True) * (
-        1 + decoder_flops / engine.flops_per_token(training=True)
-    )
+    seconds = time_training_token(engine, graph.recipe)
     gpus = len(hardware.visible_gpus(compute.runtime.device))
     processes = gpus if compute.processes == "auto" else min(gpus, compute.processes)
     return seconds / max(processes, 1)
