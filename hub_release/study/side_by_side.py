@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from hub_release.core.errors import StepError
 from hub_release.core.signals import STOP_SIGNALS, on_stop, stop_once
 from hub_release.core.steps import Step
+from hub_release.encoder import hardware
 from hub_release.study.execution import Execution
 
 _PR_SET_PDEATHSIG = 1  # from Linux's headers: the option that signals a process when its parent dies
@@ -63,6 +64,8 @@ def _start_worker(execution: Execution) -> None:
         signal.signal(number, signal.SIG_IGN)
     # Floating-point sums depend on the number of threads. The variables reach libraries that load later.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
+    # Forget how many threads the parent had, or each evaluation would start as many workers of its own.
+    hardware.use_one_thread(False)
     torch.set_num_threads(1)
     threadpool_limits(1)
 

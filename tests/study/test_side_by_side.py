@@ -42,6 +42,15 @@ def test_independent_steps_overlap_and_a_dependent_one_waits(tmp_path):
     assert last.manifest().facts == {"gave": True}
 
 
+def test_a_step_has_one_core_although_the_parent_had_set_its_threads_aside(tmp_path, monkeypatch):
+    from hub_release.encoder import hardware
+
+    monkeypatch.setattr(hardware, "_saved_thread_count", 2)  # as after timing a narrow model
+    counting = step(tmp_path, "counting", hardware.usable_cores)
+    run(tmp_path, counting)
+    assert counting.manifest().facts == {"gave": 1}
+
+
 @pytest.mark.parametrize(
     ("fail", "message"),
     [(lambda: os.close(-1), "failing failed"), (lambda: os._exit(1), "worker process died")],
