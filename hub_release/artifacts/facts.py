@@ -57,17 +57,11 @@ class HeldoutLoss(BaseModel):
 
 
 class WeightSearch(BaseModel):
-    """The outcome of a search for a merge's weights. A figure is None where it was not finite."""
+    """How release 0.1.0 searched for a merge's weights. The card of such a checkpoint must still say so."""
 
     weights: list[float]  # one for each source
-    measure: str  # what the figures below are
+    measure: str  # what chose them
     tasks: list[str]
-    best: float | None
-    soup: float | None
-    alone: list[float | None]  # of each source
-    without: list[float | None]  # of the best merge without each source
-    candidates: int
-    base: float | None
 
 
 class CheckpointFacts(_StepFacts):

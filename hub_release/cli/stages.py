@@ -10,7 +10,6 @@ from hub_release.cli.printing import print_json, print_table
 from hub_release.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from hub_release.artifacts.facts import WeightSearch
     from hub_release.corpus.datasheet import DataSheet
 
 app = typer.Typer()
@@ -222,7 +221,7 @@ def pretrain(  # noqa: PLR0913
 
 
 @app.command(rich_help_panel="Single steps")
-def merge(  # noqa: PLR0913
+def merge(
     recipe: Annotated[
         str, typer.Argument(help="A mergekit YAML file, or a bundled recipe such as soup (the mean).")
     ],
@@ -231,39 +230,15 @@ def merge(  # noqa: PLR0913
         list[str] | None, typer.Argument(help="The models to merge, unless the recipe names them.")
     ] = None,
     base: Annotated[str | None, typer.Option(help="The model that they were trained from.")] = None,
-    task: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME|FILE", help="For the recipe search: a task that the weights should suit."),
-    ] = None,
-    data: options.Data = None,
     as_json: options.Json = False,
 ) -> None:
     """Merge several models into one, with mergekit."""
     from hub_release.artifacts.facts import CheckpointFacts
     from hub_release.study.standalone import merge_models
 
-    checkpoint = merge_models(recipe, models or (), out=out, base=base, tasks=task or (), data=data)
+    checkpoint = merge_models(recipe, models or (), out=out, base=base)
     facts = CheckpointFacts.of(checkpoint)
-    if as_json:  # after a search, `weights` is the sources' weights, in place of the checkpoint's hash
-        print_json({"checkpoint": str(checkpoint), **facts.stored(), **dict(facts.search or {})})
+    if as_json:
+        print_json({"checkpoint": str(checkpoint), **facts.stored()})
         return
     print(f"{checkpoint}\n{facts.formula}")
-    if facts.search:
-        _print_search(facts.sources, facts.search)
-
-
-def _print_search(sources: list[str], search: "WeightSearch") -> None:
-    def format_measure(measure: float | None) -> str:
-        return "-" if measure is None else f"{measure:.4g}"
-
-    by_source = zip(sources, search.weights, search.alone, search.without, strict=True)
-    rows = [
-        [name, f"{weight:.2f}", format_measure(alone), format_measure(without)]
-        for name, weight, alone, without in by_source
-    ]
-    title = f"\nThe {search.measure} of {', '.join(search.tasks)}, over {search.candidates} candidates:"
-    print_table(["source", "weight", "alone", "the merge without it"], rows, title)
-    measures = {"The merge": search.best, "the uniform soup": search.soup, "the base": search.base}
-    scores = "; ".join(f"{name}: {measure:.4g}" for name, measure in measures.items() if measure is not None)
-    print(f"\n{scores}.")
-    print("These rows chose the weights, so they flatter the merge. `evaluate` scores it on test rows.")

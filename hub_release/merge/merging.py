@@ -1,6 +1,6 @@
 """Loads and checks the models of a recipe, merges them, and saves a stock transformers checkpoint."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -9,27 +9,22 @@ import yaml
 from hub_release.artifacts.classifiers import LAYOUT_KEY, ROWS, LogitLayout, TrainingRows, training_hashes
 from hub_release.artifacts.facts import CheckpointFacts
 from hub_release.artifacts.models import has_adapter, model_kind, weights_hash
-from hub_release.classify.data import TaskData
 from hub_release.core.errors import StepError
 from hub_release.encoder.checkpoints import disk_errors, save_checkpoint
 from hub_release.merge.methods import merge_weights
 from hub_release.merge.recipes import BASE, MergeRecipe, format_formula
-from hub_release.merge.search import keep_rows_unseen_by, search_weights
 from hub_release.merge.sources import LoadedModel, check_mergeable, find_conflict, task_vector_norm
 
 RECIPE_FILE = "mergekit_config.yml"
 
 
-def merge(
-    recipe: MergeRecipe, paths: Mapping[str, Path], out: Path, tasks: Sequence[TaskData] = ()
-) -> CheckpointFacts:
+def merge(recipe: MergeRecipe, paths: Mapping[str, Path], out: Path) -> CheckpointFacts:
     """Write the merged checkpoint to `out`, and return the facts for its manifest.
 
     Args:
         recipe: A recipe whose `models` are filled in.
         paths: The folder of each model that the recipe names, and of `base` if that is known.
         out: The folder to write.
-        tasks: The tasks to search for weights on, if the recipe searches.
     """
     sources = {entry.model: LoadedModel.load(entry.model, paths[entry.model]) for entry in recipe.models}
     base = _load_base(recipe, paths, sources)
@@ -41,17 +36,12 @@ def merge(
     # The merged weights are written into this model, which so lends its tokenizer, config and modules.
     target = next((model for model in sources.values() if model is not base), sources[recipe.models[0].model])
     norms = {name: task_vector_norm(source, base) for name, source in sources.items()} if base else {}
-    search = None
     if recipe.weighting == "inverse-norm":
         recipe = recipe.with_weights(_inverse_norm_weights(norms))
-    elif recipe.weighting == "search":
-        held_out = [keep_rows_unseen_by(task_data, [paths[name] for name in sources]) for task_data in tasks]
-        search = search_weights(list(sources.values()), base, paths[target.name], held_out)
-        recipe = recipe.with_weights(dict(zip(sources, search.weights, strict=True)))
 
     _merge_into(target, recipe, models)
     _save(target, recipe, {name: paths[name] for name in models}, out)
-    facts = CheckpointFacts(
+    return CheckpointFacts(
         weights=weights_hash(out),
         parameters=target.model.num_parameters(),
         method=recipe.merge_method,
@@ -60,9 +50,6 @@ def merge(
         recipe=recipe.for_mergekit(),
         delta_norms=norms,
     )
-    if search:
-        facts.search = search
-    return facts
 
 
 def _load_base(

@@ -32,8 +32,8 @@ class SourceSelection(Settings):
     """Which of a study's single-corpus checkpoints a recipe merges, and how it weighs them."""
 
     phase: Literal["cx", "lrd"] = "lrd"  # which checkpoints
-    # `mean`, `inverse-norm`, `search`, a number, or a number for each corpus.
-    weights: Literal["mean", "inverse-norm", "search"] | float | dict[str, float] = 1.0
+    # `mean`, `inverse-norm`, a number, or a number for each corpus.
+    weights: Literal["mean", "inverse-norm"] | float | dict[str, float] = 1.0
     leave_one_out: bool = False  # makes `<recipe>-<corpus>` without each corpus in turn
 
 
@@ -82,7 +82,7 @@ class MergeRecipe(Settings):
     def with_models(self, checkpoints: Mapping[str, str]) -> "MergeRecipe":
         """Return the recipe with `models` filled in from `checkpoints`, which names one for each corpus.
 
-        Searched and inverse-norm weights are equal until the merge runs.
+        Inverse-norm weights are equal until the merge runs.
         """
         weights = 1 / len(checkpoints) if isinstance(self.weighting, str) else self.weighting
         if not isinstance(weights, dict):
@@ -119,8 +119,6 @@ def load_merge_recipe(name: str | Path, config_dir: Path = Path()) -> tuple[str,
         raise InputError(
             f"{path}: `linear` would average the base_model in. Remove it, or list it in `models`."
         )
-    if recipe.weighting == "search" and recipe.merge_method != "linear":
-        raise InputError(f"{path}: weights can only be searched for with `merge_method: linear`.")
     return path.stem, recipe
 
 

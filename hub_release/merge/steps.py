@@ -1,27 +1,17 @@
 """The step that makes a merge. It imports torch only when it is checked or run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from hub_release.artifacts.facts import CheckpointFacts
 from hub_release.artifacts.lineage import hub_ancestors
 from hub_release.artifacts.models import LocalModel, model_inputs
-from hub_release.classify.data import load_task_data, task_identity
 from hub_release.core.steps import Facts, Step
 from hub_release.encoder.sentence_modules import module_inputs
 from hub_release.merge.recipes import MergeRecipe
-from hub_release.tasks.sources import task_inputs
-from hub_release.tasks.task import Task
 
 
-def merge_step(
-    name: str,
-    recipe: MergeRecipe,
-    models: Mapping[str, Step | LocalModel],
-    folder: Path,
-    tasks: Sequence[Task] = (),
-    data: Path | None = None,
-) -> Step:
+def merge_step(name: str, recipe: MergeRecipe, models: Mapping[str, Step | LocalModel], folder: Path) -> Step:
     """Build the step that merges models into `folder`.
 
     Args:
@@ -29,16 +19,9 @@ def merge_step(
         recipe: A recipe whose `models` are filled in.
         models: For each model of the recipe and for the base, the step that makes it or the finished model.
         folder: The merged checkpoint's folder.
-        tasks: The tasks to search for weights on. They are ignored unless the recipe searches.
-        data: A folder that holds copies of those tasks.
     """
     finished_models = {key: model for key, model in models.items() if isinstance(model, LocalModel)}
-    search_tasks = tasks if recipe.weighting == "search" else ()
-    settings = recipe.identity()
     inputs: dict[str, Path] = {}
-    for task in search_tasks:
-        settings.setdefault("tasks", {})[task.name] = task_identity(task, data)
-        inputs |= task_inputs(task, data)
     for key, model in finished_models.items():
         inputs |= model_inputs(key, model.folder) | module_inputs(key, model.folder)
 
@@ -46,14 +29,12 @@ def merge_step(
         from hub_release.merge.methods import check_recipe
 
         check_recipe(name, recipe)
-        for task in search_tasks:
-            load_task_data(task, data)
 
     def run(out: Path) -> Facts:
         from hub_release.merge.merging import merge
 
         paths = {key: model.folder for key, model in models.items()}
-        facts = merge(recipe, paths, out, [load_task_data(task, data) for task in search_tasks])
+        facts = merge(recipe, paths, out)
         if finished_models:
             _record_origins(facts, finished_models)
         return facts.stored()
@@ -63,7 +44,7 @@ def merge_step(
         version=1,
         folder=folder,
         run=run,
-        settings=settings,
+        settings=recipe.identity(),
         needs=[model for model in models.values() if isinstance(model, Step)],
         inputs=inputs,
         check=check,

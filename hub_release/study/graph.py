@@ -241,13 +241,11 @@ class Graph:
         }
 
     def _add_merge(self, name: str, recipe: MergeRecipe, is_extra: bool) -> None:
-        if recipe.weighting == "search" and not self.tasks:
-            self._refuse(f"the merge '{name}' searches for weights that suit 'evaluate.tasks'. Add one.")
         sources = [entry.model for entry in recipe.models]
         needed = [*sources, recipe.base_model or BASE]
         self._require_names(needed, f"the merge '{name}'", self.models)
         models = {model: self.models[model] for model in needed}
-        step = merge_step(name, recipe, models, self.layout.checkpoint(name), self.tasks, self.data)
+        step = merge_step(name, recipe, models, self.layout.checkpoint(name))
         source_corpora = {corpus for source in sources for corpus in self.variants[source].corpora}
         corpora = [corpus for corpus in self.study.corpora if corpus in source_corpora]
         self._add_variant(name, step, Variant(kind="merge", corpora=corpora, parents=sources, extra=is_extra))

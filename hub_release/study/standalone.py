@@ -171,8 +171,6 @@ def merge_models(
     *,
     out: str | Path,
     base: str | Path | None = None,
-    tasks: Sequence[str | Path] = (),
-    data: str | Path | None = None,
 ) -> Path:
     """Merge checkpoints with mergekit, and return the merged checkpoint's folder.
 
@@ -181,11 +179,9 @@ def merge_models(
         models: Names, Hub ids or folders, unless the recipe names its own.
         out: The merged checkpoint's folder.
         base: The model that they were trained from, for a recipe that works on task vectors.
-        tasks: For the recipe `search`: the tasks that the weights should suit.
-        data: A folder that holds `benchmarks/`. Without it, tasks are downloaded.
     """
     name, settings = load_merge_recipe(recipe)
-    _check_merge_arguments(name, settings, len(models), bool(tasks))
+    _check_merge_arguments(name, settings, len(models))
     listed_models = [base if base and entry.model == BASE else entry.model for entry in settings.models]
     inputs = _resolve_with_distinct_names(models or listed_models)
     if settings.sources:
@@ -204,20 +200,16 @@ def merge_models(
     elif settings.needs_base:
         raise InputError(f"The recipe '{name}' works on differences from a base model. Give it with --base.")
 
-    step = merge_step(name, settings, inputs, Path(out).expanduser(), load_tasks(tasks), data_folder(data))
+    step = merge_step(name, settings, inputs, Path(out).expanduser())
     run_alone(step)
     return step.folder
 
 
-def _check_merge_arguments(name: str, recipe: MergeRecipe, model_count: int, has_tasks: bool) -> None:
+def _check_merge_arguments(name: str, recipe: MergeRecipe, model_count: int) -> None:
     if recipe.sources and recipe.sources.leave_one_out:
         raise InputError(f"The recipe '{name}' makes several merges. List it in a study, or choose another.")
     if recipe.sources and model_count < recipe.min_models:
         raise InputError(f"The recipe '{name}' merges {recipe.min_models} or more models. Give them.")
-    if has_tasks and recipe.weighting != "search":
-        raise InputError(f"The recipe '{name}' has no use for --task. Leave it out, or use `merge search`.")
-    if recipe.weighting == "search" and not has_tasks:
-        raise InputError(f"The recipe '{name}' searches for weights that suit some tasks. Give --task.")
     if recipe.models and model_count:
         raise InputError(f"The recipe '{name}' names its own models. Give no others.")
 

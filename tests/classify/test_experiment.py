@@ -21,11 +21,10 @@ from hub_release import (
     train_classifier,
 )
 from hub_release.analysis.build import report_folder
-from hub_release.artifacts.classifiers import ROWS, row_hash, training_hashes
+from hub_release.artifacts.classifiers import ROWS, training_hashes
 from hub_release.classify.data import load_task_data
 from hub_release.classify.finetune import FineTuner
 from hub_release.core.bundled import bundled
-from hub_release.merge.search import keep_rows_unseen_by
 from hub_release.space.boards import boards_of
 from hub_release.space.snapshot import Snapshot
 from hub_release.tasks.loading import load_task
@@ -154,23 +153,6 @@ def test_a_soup_of_classifiers_keeps_their_tasks_without_their_scores(tiny_model
     assert evaluate_models([tmp_path / "soup"], tmp_path / "out", tasks=tasks, protocol="probe")
     with pytest.raises(InputError, match="was trained on rows"):
         evaluate_models([tmp_path / "soup"], tmp_path / "out", tasks=[tmp_path / "binary-train.csv"])
-
-
-@pytest.mark.long
-def test_a_search_uses_only_rows_that_every_classifier_held_out(tiny_model, brief, table, tmp_path):
-    for name, options in {"a": {"seed": 1}, "b": {"seed": 2}, "all": {"folds": 2}}.items():
-        train_classifier(tiny_model, tmp_path / name, tasks=[with_held_out(table)], protocol=brief, **options)
-    rows = load_task_data(load_task(table), None)
-    validation = keep_rows_unseen_by(rows, [tmp_path / "a", tmp_path / "b"]).validation
-    assert len(validation) == 12 and not set(map(row_hash, validation.inputs)) & training_hashes(
-        tmp_path / "a"
-    )
-    assert not set(validation.texts) & {*rows.train.texts, *rows.test.texts}
-    with pytest.raises(InputError, match="Only 0 rows"):
-        merge_models("search", [tmp_path / "a", tmp_path / "all"], out=tmp_path / "merged", tasks=[table])
-    (tmp_path / "b" / ROWS).unlink()
-    with pytest.raises(InputError, match="does not say which rows"):
-        keep_rows_unseen_by(rows, [tmp_path / "a", tmp_path / "b"])
 
 
 def test_a_corrected_licence_refreshes_the_record_with_no_training(tiny_model, brief, tmp_path, steps):

@@ -220,3 +220,18 @@ def test_mergekit_accepts_each_bundled_recipe(name):
     recipe = load_merge_recipe(name)[1].with_models({corpus: corpus for corpus in SCALES})
     check_recipe(name, recipe)
     assert len(MergeConfiguration.model_validate(recipe.for_mergekit()).models) == 3
+
+
+def test_bare_encoders_are_merged_even_from_a_pickle(tiny_model, tmp_path):
+    tokenizer = load_tokenizer(tiny_model)
+    states = []
+    for name in "ab":
+        model = hf.BertModel(
+            hf.BertConfig(vocab_size=len(tokenizer), hidden_size=24, num_hidden_layers=1, intermediate_size=8)
+        )
+        save_checkpoint(model, tokenizer, tmp_path / name)
+        states.append(model.state_dict())
+    (tmp_path / "b/model.safetensors").unlink()
+    torch.save(states[1], tmp_path / "b/pytorch_model.bin")
+    merged = weights(merge_models("soup", [tmp_path / "a", tmp_path / "b"], out=tmp_path / "out"))
+    torch.testing.assert_close(merged, {key: (states[0][key] + states[1][key]) / 2 for key in states[0]})

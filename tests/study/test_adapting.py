@@ -172,7 +172,7 @@ def test_a_study_merges_scores_and_releases_finished_checkpoints(tiny_model, tmp
         name="given",
         base=str(tiny_model),
         checkpoints={folder.name: folder.name for folder in family(tiny_model, tmp_path)[:2]},
-        merges=["soup", "search"],
+        merges=["soup", "ta-1.0"],
         evaluate={"protocol": "probe", "tasks": [write_task(tmp_path, noise=0.5).name]},
         release={"recommended": "soup"},
     )
@@ -180,7 +180,7 @@ def test_a_study_merges_scores_and_releases_finished_checkpoints(tiny_model, tmp
     assert [
         (verdict.model, verdict.is_better, verdict.scores[0].tfidf > 0) for verdict in outcome.verdicts
     ] == [("soup", False, True)]
-    assert "merge:search" in run_study(study, out=tmp_path / "run").ran
+    assert "merge:ta-1.0" in run_study(study, out=tmp_path / "run").ran
     assert "not shown to be better than the base" in (tmp_path / "run/cards/soup/README.md").read_text()
     assert "lab/given-soup" in [
         repo.repo_id for repo in publish_study(tmp_path / "run", "lab", dry_run=True).repos

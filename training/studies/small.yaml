@@ -22,7 +22,7 @@ decontaminate_against:
 
 pretrain: small       # a bundled recipe, or a file; it takes as many tokens from each corpus
 replicates: [[d]]     # pretrained again under another seed, to show the noise that no interval covers
-merges: [soup, ta-0.5, ta-1.0, ties-0.5, ties-0.7, dare-0.5, dare-0.7, search]
+merges: [soup, ta-0.5, ta-1.0, ties-0.5, ties-0.7, dare-0.5, dare-0.7]
 extras: [soup-drop]   # made under --extras
 
 evaluate:
