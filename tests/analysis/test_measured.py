@@ -14,9 +14,11 @@ from hub_release.artifacts.verdicts import claims_in, verdicts_in
 from hub_release.classify.examples import TaskLoader, group_by_classifier
 from hub_release.classify.protocols import load_protocol
 from hub_release.core.bundled import bundled
+from hub_release.study.graph import Graph
 from hub_release.tasks.loading import load_tasks
 
 RESULTS = load_results(bundled("eval/measured"))
+NOT_SCORED = {"a-s-cx", "a-d-cx", "s-d-cx", "d-cx-replicate"}  # as docs/not-run.md says
 
 
 @pytest.fixture(scope="module")
@@ -59,13 +61,17 @@ def test_a_boards_rows_are_those_that_its_tasks_give_today(ranking, loader):
             assert (result.data.hash, result.gold) == (rows.record.hash, rows.test.labels)
 
 
-def test_the_small_study_is_whole_and_its_scores_are_those_of_its_predictions():
+def test_the_small_study_is_todays_and_its_scores_are_those_of_its_predictions():
     layout = Layout(bundled("eval/measured/small"))
     study = layout.study()
     results = load_results(layout.root)
     runs = Counter((result.model, result.task) for result in results)
-    assert sum(not variant.extra for variant in study.variants.values()) == 22
-    assert all(runs[name, task] >= 3 for name in study.variants for task in study.tasks)
+    graph = Graph("small")
+    assert (study.questions, study.tasks) == (graph.record.questions, graph.record.tasks)
+    assert study.variants.keys() == {*graph.variants, "search"}  # whose score is why that merge was removed
+    for name in study.variants.keys() - NOT_SCORED:
+        seeds = graph.study.evaluate.seeds_for.get(name, graph.study.evaluate.seeds)
+        assert all(runs[name, task] == seeds for task in study.tasks)
     assert len({result.protocol.hash for result in results}) == 1
     for result in results:
         assert result.score == pytest.approx(stock_score(result))
