@@ -11,12 +11,17 @@ from hub_release.pretrain.settings import Recipe
 _MAX_TIMED_LENGTH = 256
 
 
+def dummy_example(engine: Engine, length: int, mask_rate: float) -> Masked:
+    """Return an example of at most `length` tokens, with evenly spaced targets."""
+    document = dummy_input(engine.model.config, length)
+    positions = np.arange(1, len(document), round(1 / mask_rate))
+    return Masked(document, positions, document.ids[positions].astype(np.int64))
+
+
 def time_training_token(engine: Engine, recipe: Recipe) -> float:
     """Return the seconds of one token's forward and backward pass. No weight is changed."""
-    document = dummy_input(engine.model.config, min(recipe.tokens.max_length, _MAX_TIMED_LENGTH))
-    positions = np.arange(1, len(document), round(1 / recipe.mask_rate))
-    example = Masked(document, positions, document.ids[positions].astype(np.int64))
-    documents = [document] * max(1, engine.micro_batch_tokens // 2 // len(document))
+    example = dummy_example(engine, min(recipe.tokens.max_length, _MAX_TIMED_LENGTH), recipe.mask_rate)
+    documents = [example.tokens] * max(1, engine.micro_batch_tokens // 2 // len(example.tokens))
 
     def time_pass(micro_batches: MicroBatches) -> float:
         started = time.perf_counter()

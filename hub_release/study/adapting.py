@@ -188,25 +188,23 @@ def _format_recipe(recipe: Recipe, hours: float, tokens_per_second: float, hold_
 
 def _measure_tokens_per_second(folder: Path, recipe: Recipe) -> float:
     """Time real optimiser steps of a model: at least two, for at least three seconds."""
-    import numpy as np
     from accelerate import Accelerator
 
     from hub_release.encoder.checkpoints import load_masked_lm
     from hub_release.encoder.engine import Engine
     from hub_release.encoder.runtime import Runtime
-    from hub_release.encoder.tokens import Masked, dummy_input
+    from hub_release.pretrain.timing import dummy_example
     from hub_release.pretrain.trainer import Trainer
 
     # Any `expected_tokens` but 0 sets the engine up for training.
     engine = Engine(load_masked_lm(folder), Runtime(compile=False), expected_tokens=1)
     trainer = Trainer(engine, recipe, Accelerator(cpu=engine.device.type != "cuda", mixed_precision="no"))
-    document = dummy_input(engine.model.config, int(_TYPICAL_LENGTH_SHARE * recipe.tokens.max_length))
-    positions = np.arange(1, len(document), round(1 / recipe.mask_rate))
-    batch = [Masked(document, positions, document.ids[positions].astype(np.int64))] * recipe.batch_size
+    example = dummy_example(engine, int(_TYPICAL_LENGTH_SHARE * recipe.tokens.max_length), recipe.mask_rate)
+    batch = [example] * recipe.batch_size
     trainer.step(batch, 0.0)  # to warm up, at a learning rate of 0
     step_count = 0
     started = time.monotonic()
     while step_count < 2 or time.monotonic() - started < 3:
         trainer.step(batch, 0.0)
         step_count += 1
-    return step_count * len(batch) * len(document) / (time.monotonic() - started)
+    return step_count * len(batch) * len(example.tokens) / (time.monotonic() - started)
