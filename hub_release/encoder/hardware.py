@@ -28,7 +28,7 @@ from hub_release.core.errors import InputError, StepError
 from hub_release.core.progress import say_once
 
 _MIN_WIDE_HIDDEN_SIZE = 256  # a model with a smaller hidden size is narrow
-_MIN_BF16_HIDDEN_SIZE = 128  # with a smaller one, casting costs more than it saves
+_MIN_BF16_HIDDEN_SIZE = 128  # the smallest at which a gain was measured
 
 _CPU_MICRO_BATCH_TOKENS = 2_048
 _MIN_MICRO_BATCH_TOKENS = 256
