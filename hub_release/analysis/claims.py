@@ -151,16 +151,24 @@ def _describe_scale(study: StudyRecord, ranking: Ranking) -> str:
 def _describe_pretraining_noise(claims: Sequence[Claim]) -> str:
     """Say that no interval covers pretraining, and how far a second seed moved the replicated models."""
     caution = "No interval covers the variance between pretraining runs"
-    shifts = [f"{claim.a} by {claim.gap.delta:+.1f}" for claim in claims if claim.subject == "replicate"]
+    shifts = [f"{claim.a} by {claim.gap.delta:+z.1f}" for claim in claims if claim.subject == "replicate"]
     if not shifts:
         return f"{caution}."
     return f"{caution}: another pretraining seed moved the average of {', and of '.join(shifts)}."
 
 
 def base_gaps(claims: Claims) -> list[Claim]:
-    """Return each model's gap to the base in the average, the largest first."""
+    """Return each model's gap to the base in the average, the largest first.
+
+    A gap on a kind of text has its verdict if a question asks about it.
+    """
     adaptations = [claim for claim in claims.claims if claim.subject == "adaptation"]
-    averages = {claim.b: claim for claim in adaptations if claim.gap.task == AVERAGE}
+    gaps = {(claim.b, claim.gap.task): claim.gap for claim in adaptations}
+    averages = {}
+    for claim in adaptations:
+        if claim.gap.task == AVERAGE:
+            text_kinds = [gaps.get((claim.b, gap.task), gap) for gap in claim.text_kinds]
+            averages[claim.b] = claim.model_copy(update={"text_kinds": text_kinds})
     return sorted(averages.values(), key=lambda claim: -claim.gap.delta)
 
 
@@ -206,7 +214,7 @@ def _claim_cells(claim: Claim) -> list[Cell]:
         Cell(claim.b),
         Cell(claim.a),
         Cell(gap.task),
-        Cell(f"{gap.delta:+.1f}", bold=gap.clear),
+        Cell(f"{gap.delta:+z.1f}", bold=gap.clear),
         Cell(gap_interval_text(gap.interval)),
         Cell(str(gap.seeds)),
         Cell(verdict_text(gap.verdict) or EMPTY_CELL),

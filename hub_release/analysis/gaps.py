@@ -99,7 +99,7 @@ def is_tie(difference: Difference) -> bool:
 
 def describe_gap(a: str, b: str, difference: Difference, scope: str = "On average") -> str:
     """Say in one sentence what a gap shows."""
-    gap = f"{difference.delta:+.1f} points"
+    gap = f"{difference.delta:+z.1f} points"
     if difference.interval is None:
         return f"{scope}, {b} lies {gap} from {a}, with no test rows or spread over seeds to test it."
     interval = f"95% interval {gap_interval_text(difference.interval)}"

@@ -220,7 +220,7 @@ def _difference_cells(difference: Difference) -> dict[str, Cell]:
         "task": Cell(difference.task),
         "A": Cell(f"{difference.a:.1f}"),
         "B": Cell(f"{difference.b:.1f}"),
-        "delta": Cell(f"{difference.delta:+.1f}", bold=difference.clear),
+        "delta": Cell(f"{difference.delta:+z.1f}", bold=difference.clear),
         "95% interval": Cell(gap_interval_text(difference.interval)),
         "p t": Cell(p_text(difference.p_t)),
         "p Wilcoxon": Cell(p_text(difference.p_w)),
@@ -243,7 +243,7 @@ def reported_comparison_table(reported: Reported, a: str, b: str) -> ReportTable
     rows = []
     for task, a_score in a_scores.items():
         b_score = b_scores[task]
-        row = [Cell(task), Cell.of(*a_score), Cell.of(*b_score), Cell(f"{b_score.mean - a_score.mean:+.1f}")]
+        row = [Cell(task), Cell.of(*a_score), Cell.of(*b_score), Cell(f"{b_score.mean - a_score.mean:+z.1f}")]
         if tests:
             row += (
                 [Cell(tests[task].p_t), Cell(tests[task].p_w)]

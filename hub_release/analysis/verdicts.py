@@ -137,7 +137,7 @@ def _describe_loss(gap: Gap) -> str:
 
 
 def _describe_score(gap: Gap) -> str:
-    figures = f"{gap.adapted - gap.base:+.1f} points, 95% interval {gap_interval_text(gap.interval)}"
+    figures = f"{gap.adapted - gap.base:+z.1f} points, 95% interval {gap_interval_text(gap.interval)}"
     caution = ", and is no better than TF-IDF" if gap.tfidf is not None and gap.adapted <= gap.tfidf else ""
     return f"{_SCORE_CLAUSES[gap.verdict]} ({figures}){caution}"
 
@@ -191,7 +191,7 @@ def _gap_cells(gap: Gap, digits: int) -> list[Cell]:
     return [
         Cell(f"{gap.base:.{digits}f}"),
         Cell(f"{gap.adapted:.{digits}f}"),
-        Cell(f"{gap.adapted - gap.base:+.{digits}f}"),
+        Cell(f"{gap.adapted - gap.base:+z.{digits}f}"),
         Cell(gap_interval_text(gap.interval, digits)),
     ]
 

@@ -42,7 +42,7 @@ def finetuning_cost(model: Model, protocol: FineTuning, fits: Sequence[Fit]) -> 
     """Estimate the time and memory of a model's fits, from a few steps of the first."""
     tokenizer = model.tokenizer(protocol.max_length)
     network = build_network(fits[0], protocol)
-    engine = Engine(network, model.runtime)
+    engine = Engine(network, model.runtime, expected_tokens=1)  # at training's precision, but not compiled
     training_set = build_training_set(fits[0].tasks, protocol, tokenizer)
     trainer = FineTuner(engine, protocol, total_steps=100 * _MAX_TIMED_STEPS, losses=training_set.losses)
     pace = measure_pace(trainer, training_set)

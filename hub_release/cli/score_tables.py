@@ -129,7 +129,7 @@ def _print_standing(standing: Standing) -> None:
         for index, name in enumerate(names):
             gap = board.gaps[name]
             kind_of_tie = f", {gap.verdict}" if label == "ties" else ""
-            _print_field(label if index == 0 else "", f"{name} ({gap.delta:+.1f}{kind_of_tie})")
+            _print_field(label if index == 0 else "", f"{name} ({gap.delta:+z.1f}{kind_of_tie})")
 
 
 def _print_field(label: str, text: str) -> None:

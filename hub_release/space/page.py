@@ -69,7 +69,7 @@ def _render(
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}  # keys keep their order
     environment.filters.update(
         score="{:.1f}".format,
-        signed="{:+.1f}".format,
+        signed="{:+z.1f}".format,
         minutes=_minutes_text,
         interval=interval_text,
         gap_interval=gap_interval_text,
@@ -130,7 +130,7 @@ def _row_json(row: BoardRow, board: Board, references: Sequence[BoardRow]) -> di
         "url": _hub_url(row.profile.repo_id),
         "classifierUrl": _hub_url(hub_id(row.profile.classifier)),
         "entries": {column: _score_json(entry) for column, entry in row.entries.items()},
-        "referenceGaps": [f"{gap:+.1f}" for gap in gaps],
+        "referenceGaps": [f"{gap:+z.1f}" for gap in gaps],
         "csvLine": _csv_line(row, board),
     }
 

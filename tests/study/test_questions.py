@@ -49,7 +49,7 @@ def test_a_gap_and_its_verdict_are_the_same_wherever_they_are_shown(demo_run, tm
         assert claim["verdict"] == gap["verdict"]
         compared = board["compared"][f"{rows.index(a)} {rows.index('soup')}"]
         assert compared["rows"][-1][3:] == [
-            f"{gap['delta']:+.1f}",
+            f"{gap['delta']:+z.1f}",
             gap_interval_text(gap["interval"]),
             gap["verdict"],
         ]

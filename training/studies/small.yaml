@@ -76,7 +76,7 @@ release:              # for the cards and the leaderboard; changing it redoes no
   title: A small climate study
   description: The design of the Climate-ModernBERT study, on three small public corpora.
   tags: [climate]
-  recommended: d-lrd
+  recommended: soup
   example: The company will cut its carbon [MASK] by 2030.
   limits:
     - Several tasks' rows are licensed for non-commercial use, and the terms of CDP's answers were not checked.
