@@ -18,7 +18,6 @@ from hub_release.study.graph import Graph
 from hub_release.tasks.loading import load_tasks
 
 RESULTS = load_results(bundled("eval/measured"))
-NOT_SCORED = {"a-s-cx", "a-d-cx", "s-d-cx", "d-cx-replicate"}  # as docs/not-run.md says
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +68,7 @@ def test_the_small_study_is_todays_and_its_scores_are_those_of_its_predictions()
     graph = Graph("small")
     assert (study.questions, study.tasks) == (graph.record.questions, graph.record.tasks)
     assert study.variants.keys() == {*graph.variants, "search"}  # whose score is why that merge was removed
-    for name in study.variants.keys() - NOT_SCORED:
+    for name in study.variants:
         seeds = graph.study.evaluate.seeds_for.get(name, graph.study.evaluate.seeds)
         assert all(runs[name, task] == seeds for task in study.tasks)
     assert len({result.protocol.hash for result in results}) == 1
@@ -90,6 +89,16 @@ def test_the_small_studys_stored_claims_and_verdicts_are_those_of_its_results():
             claim.gap.interval,
             claim.gap.verdict,
         )
+
+
+def test_the_figure_of_gaps_has_the_verdicts_of_the_questions_on_kinds_of_text_and_no_other():
+    stored = claims_in(Layout(bundled("eval/measured/small")).report)
+    drawn = {(claim.b, gap.task): gap.verdict for claim in base_gaps(stored) for gap in claim.text_kinds}
+    asked = {(claim.b, claim.gap.task): claim.gap.verdict for claim in stored.questions}
+    kinds_asked = [("a-s-d-lrd", kind) for kind in ("company", "policy", "debate")]
+    assert {key: verdict for key, verdict in drawn.items() if verdict} == {
+        key: asked[key] for key in kinds_asked
+    }
 
 
 @pytest.mark.parametrize("names", [("base", "d-lrd"), ("base (small)", "d-lrd (small)")])
