@@ -37,7 +37,7 @@ class Fitter:
         self.work = work
         self.keep_network = keep_network
 
-    def estimate(self, runs: Sequence[Run]) -> FitCost:
+    def estimate(self, runs: Sequence[Run], side_by_side: bool = False) -> FitCost:
         """Estimate what the runs' unfinished fits will take. This also shows that the model loads."""
         fits = self.unfinished_fits(runs)
         if not fits:
@@ -45,7 +45,7 @@ class Fitter:
         if isinstance(self.protocol, FineTuning):
             from hub_release.classify.timing import finetuning_cost
 
-            return finetuning_cost(self.model, self.protocol, fits)
+            return finetuning_cost(self.model, self.protocol, fits, side_by_side)
         tasks = [data for fit in fits for data in fit.tasks]
         inputs = [row for data in tasks for row in data.train.inputs + data.test.inputs]
         return FitCost(seconds=self._features.estimate_seconds(inputs))

@@ -16,6 +16,7 @@ from hub_release.classify.protocols import FineTuning, Protocol
 from hub_release.core.errors import DamagedFile, InputError
 from hub_release.core.files import hash_value
 from hub_release.core.progress import say
+from hub_release.core.workers import free_memory
 from hub_release.encoder.model import Model
 from hub_release.tasks.leakage import Input
 from hub_release.tasks.suites import suite_fits
@@ -191,13 +192,20 @@ class FitOutput:
 class FitCost:
     """The time and memory that some fits will take on this machine."""
 
-    seconds: float = 0.0  # of all fits one after the other, each on `threads` threads
+    seconds: float = 0.0  # the sum of the fits' times
     weight_bytes: int = 0  # of one classifier
     fit_count: int = 0  # of the fits that could run side by side
     worker_bytes: int = 0  # the memory of a process that runs one fit
-    threads: int = 1
     cores: int = 1  # the CPU cores that fits may be spread over
     gpus: Sequence[str] = ()  # the GPUs that they are spread over instead
+
+    def max_workers(self) -> int:
+        """Return how many fits can run at once: one to a GPU, or else one to a core as memory allows."""
+        if self.fit_count < 2:
+            return 1
+        if self.gpus:
+            return min(len(self.gpus), self.fit_count)
+        return max(1, min(self.cores, self.fit_count, free_memory() // self.worker_bytes))
 
 
 def _experiment_key(result: Result) -> tuple[str, str, str]:

@@ -13,7 +13,7 @@ from copy import deepcopy
 from hub_release.classify.fitting import Fitter
 from hub_release.classify.runs import Fit, FitCost, Run
 from hub_release.core.errors import StepError
-from hub_release.core.workers import free_memory, worker_pool
+from hub_release.core.workers import worker_pool
 
 _MIN_SECONDS = 30  # less work is not worth the few seconds that workers take to start
 
@@ -26,17 +26,13 @@ def has_several_processors(device: str) -> bool:
 
 
 def worker_count(cost: FitCost) -> int:
-    """Return how many fits should run at once: one to a GPU, or else one to a core as memory allows."""
-    if cost.seconds < _MIN_SECONDS or cost.fit_count < 2:
-        return 1
-    if cost.gpus:
-        return min(len(cost.gpus), cost.fit_count)
-    return max(1, min(cost.cores, cost.fit_count, free_memory() // cost.worker_bytes))
+    """Return how many fits should run at once."""
+    return 1 if cost.seconds < _MIN_SECONDS else cost.max_workers()
 
 
 def seconds_side_by_side(cost: FitCost) -> float:
     """Estimate the time of the fits, when they run as `worker_count` says."""
-    return cost.seconds * min(1, cost.threads / worker_count(cost))
+    return cost.seconds / worker_count(cost)
 
 
 def fit_in_workers(fitter: Fitter, runs: Sequence[Run], cost: FitCost) -> Generator[Run, None, None]:

@@ -3,11 +3,10 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
-import torch
 
 from hub_release.classify.examples import pool_examples
 from hub_release.classify.finetune import (
@@ -38,14 +37,21 @@ class Pace:
     per_update: float  # of the weights, once a step
 
 
-def finetuning_cost(model: Model, protocol: FineTuning, fits: Sequence[Fit]) -> FitCost:
-    """Estimate the time and memory of a model's fits, from a few steps of the first."""
+def finetuning_cost(model: Model, protocol: FineTuning, fits: Sequence[Fit], side_by_side: bool) -> FitCost:
+    """Estimate the time and memory of a model's fits, from a few steps of the first.
+
+    With `side_by_side`, the steps get one worker's share of the cores. On a busy machine, threads that wait
+    for each other take many times as long as workers do.
+    """
     tokenizer = model.tokenizer(protocol.max_length)
     network = build_network(fits[0], protocol)
     engine = Engine(network, model.runtime, expected_tokens=1)  # at training's precision, but not compiled
     training_set = build_training_set(fits[0].tasks, protocol, tokenizer)
     trainer = FineTuner(engine, protocol, total_steps=100 * _MAX_TIMED_STEPS, losses=training_set.losses)
-    pace = measure_pace(trainer, training_set)
+    cost = _required_resources(engine, model.runtime.device, len(fits))
+    workers = cost.max_workers() if side_by_side else 1
+    with hardware.thread_limit(cost.cores // workers):
+        pace = measure_pace(trainer, training_set)
 
     def tokenize_split(fit: Fit, split_name: str) -> list[Tokens]:
         examples, _ = pool_examples([data.splits[split_name] for data in fit.tasks])
@@ -60,18 +66,20 @@ def finetuning_cost(model: Model, protocol: FineTuning, fits: Sequence[Fit]) -> 
         validations = epochs if protocol.keep_epoch == "best" else 1
         seconds += validations * token_count(tokenize_split(fit, "validation")) * pace.per_inference_token
         seconds += token_count(tokenize_split(fit, "test")) * pace.per_inference_token
+    return replace(cost, seconds=seconds)
 
-    weight_bytes = network.get_memory_footprint()
-    training_bytes = hardware.training_bytes(network, engine.dtype, engine.micro_batch_tokens)
+
+def _required_resources(engine: Engine, device: str, fit_count: int) -> FitCost:
+    """Return the memory that the fits need and the processors that they may use, without their time."""
+    weight_bytes = engine.model.get_memory_footprint()
+    training_bytes = hardware.training_bytes(engine.model, engine.dtype, engine.micro_batch_tokens)
     on_cpu = engine.device.type == "cpu"
     return FitCost(
-        seconds=seconds,
         weight_bytes=weight_bytes,
-        fit_count=len(fits),
+        fit_count=fit_count,
         worker_bytes=_PROCESS_BYTES + 2 * weight_bytes + training_bytes,
-        threads=torch.get_num_threads() if on_cpu else 1,
         cores=hardware.usable_cores() if on_cpu else 1,
-        gpus=hardware.visible_gpus(model.runtime.device) if engine.device.type == "cuda" else (),
+        gpus=hardware.visible_gpus(device) if engine.device.type == "cuda" else (),
     )
 
 

@@ -139,6 +139,17 @@ def use_one_thread(enabled: bool) -> None:
         _saved_thread_count = None
 
 
+@contextmanager
+def thread_limit(limit: int) -> Iterator[None]:
+    """Let torch use at most `limit` threads within the block, and at least one."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, min(threads, limit)))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def usable_cores() -> int:
     """Count the cores that torch may use, which OMP_NUM_THREADS and a container's quota both limit."""
     return min(_saved_thread_count or torch.get_num_threads(), cpu_count())

@@ -59,7 +59,7 @@ class Scoring:
 
     @cached_property
     def _cost(self) -> FitCost:
-        cost = self._fitter.estimate(self.pending)
+        cost = self._fitter.estimate(self.pending, side_by_side=True)
         self._fitter.forget_features()  # or all the command's models would be in memory at once
         return cost
 

@@ -12,7 +12,7 @@ import torch
 
 from hub_release.artifacts.models import resolve_model
 from hub_release.artifacts.results import load_results
-from hub_release.classify import side_by_side
+from hub_release.classify import side_by_side, timing
 from hub_release.classify.examples import TaskLoader
 from hub_release.classify.finetune import FineTuner
 from hub_release.classify.protocols import load_protocol
@@ -57,7 +57,7 @@ evaluate_models([model], out, tasks=[task], protocol=protocol, seeds=2, folds=4,
     [(600, 16, 64, 8), (600, 3, 64, 3), (600, 16, 9, 2), (600, 16, 1, 1), (5, 16, 64, 1)],
 )
 def test_workers_are_as_many_as_cores_fits_and_memory_allow(monkeypatch, seconds, fits, free, workers):
-    monkeypatch.setattr(side_by_side, "free_memory", lambda: free * GB)
+    monkeypatch.setattr("hub_release.classify.runs.free_memory", lambda: free * GB)
     assert (
         side_by_side.worker_count(FitCost(seconds, fit_count=fits, worker_bytes=4 * GB, cores=8)) == workers
     )
@@ -73,6 +73,26 @@ def test_a_single_core_times_no_steps_unless_an_estimate_is_asked_for(tiny_model
     tasks = TaskLoader(None).task_data([load_task(write_task(tmp_path, train=20, test=10))], protocol)
     [result] = Scoring([Run(Model(resolve_model(tiny_model)), tasks, protocol)], tmp_path / "results").run()
     assert len(result.predictions) == 10
+
+
+@pytest.mark.parametrize(("seeds", "threads_each", "fits_at_once"), [(1, 4, 1), (2, 2, 2), (8, 1, 4)])
+def test_steps_are_timed_on_the_threads_that_a_worker_will_have(
+    tiny_model, tmp_path, monkeypatch, seeds, threads_each, fits_at_once
+):
+    thread_counts = [4]
+    monkeypatch.setattr(torch, "get_num_threads", lambda: thread_counts[-1])
+    monkeypatch.setattr(torch, "set_num_threads", thread_counts.append)
+    monkeypatch.setattr(hardware, "use_one_thread", lambda enabled: None)  # as for a wide model
+    monkeypatch.setattr(hardware, "usable_cores", lambda: 4)
+    monkeypatch.setattr("hub_release.classify.runs.free_memory", lambda: 64 * GB)
+    # The one step of each fit takes 100 seconds on one thread.
+    monkeypatch.setattr(timing, "measure_pace", lambda *_: timing.Pace(0, 0, 100 / thread_counts[-1]))
+    protocol = load_protocol(brief_finetuning(tmp_path, epochs=1, batch_size=64))
+    tasks = TaskLoader(None).task_data([load_task(write_task(tmp_path, train=20, test=10))], protocol)
+    model = Model(resolve_model(tiny_model), Runtime(device="cpu"))
+    scoring = Scoring([Run(model, tasks, protocol, seed) for seed in range(seeds)], tmp_path / "results")
+    assert scoring.estimate_seconds() == seeds * 100 / threads_each / fits_at_once
+    assert thread_counts == [4, threads_each, 4]
 
 
 def test_a_long_probe_keeps_its_estimate(tiny_model, tmp_path, monkeypatch):
