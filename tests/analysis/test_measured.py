@@ -17,6 +17,8 @@ from hub_release.core.bundled import bundled
 from hub_release.study.graph import Graph
 from hub_release.tasks.loading import load_tasks
 
+pytestmark = pytest.mark.long
+
 RESULTS = load_results(bundled("eval/measured"))
 
 
@@ -49,7 +51,6 @@ def test_the_default_suite_is_scored_under_todays_protocol_and_with_no_gaps():
         assert all(model.average for model in ranking.models.values())
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("ranking", build_rankings(RESULTS), ids=lambda ranking: ranking.label)
 def test_a_boards_rows_are_those_that_its_tasks_give_today(ranking, loader):
     protocol = load_protocol(ranking.protocol.name)

@@ -138,6 +138,7 @@ def test_no_copy_of_any_tasks_test_text_is_an_example(tmp_path, seed, folds):
     assert bool(len(loaded[0].validation)) == (folds is None)
 
 
+@pytest.mark.long
 def test_the_disclosure_tasks_share_their_examples_and_no_test_paragraph(real_data):
     tasks = rows_for(load_tasks(suite_tasks("disclosure")), data=real_data)
     inputs = pool_examples([data.train for data in tasks])[0]

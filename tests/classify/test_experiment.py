@@ -30,6 +30,8 @@ from hub_release.space.snapshot import Snapshot
 from hub_release.tasks.loading import load_task
 from tests.evaluation.made_up import make_bert, rows_of, stock_logits, write_rows, write_task, write_yaml
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def brief(tmp_path_factory):
@@ -94,7 +96,6 @@ def test_train_and_evaluate_store_the_same_result_and_either_folder_opens(
     assert load_classifier(tmp_path / "trained").predict(["a 1 1"])
 
 
-@pytest.mark.long
 def test_a_disclosure_score_does_not_depend_on_which_task_was_asked_for(tiny_model, brief, tmp_path, steps):
     options = {"data": bundled("training/demo"), "protocol": brief, "seeds": 1, "baselines": False}
     suite = evaluate_models([tiny_model], tmp_path / "suite", suite="disclosure", **options)

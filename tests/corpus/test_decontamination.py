@@ -68,6 +68,7 @@ def test_every_split_of_a_task_file_counts(tmp_path):
     assert curate(source, tmp_path / "out", tasks=[task]).documents == 2
 
 
+@pytest.mark.long
 def test_planted_passages_of_every_real_benchmark_are_removed(real_data, tmp_path):
     rng = random.Random(0)
     planted = [

@@ -7,6 +7,8 @@ from hub_release.space.choices import classifier_choices, mask_choices
 from hub_release.space.snapshot import Snapshot
 from tests.space.conftest import make_head
 
+pytestmark = pytest.mark.long
+
 
 def test_a_plain_serve_offers_only_encoders_that_train_in_about_a_minute():
     choices = {choice.name: choice for choice in classifier_choices(Snapshot.of_release(), {})}
