@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hub_release.artifacts.models import FP32_BYTES, full_weights
+from hub_release.artifacts.models import FP32_BYTES, full_weights, parameter_count
 from hub_release.artifacts.registry import load_registry
 from hub_release.core.errors import InputError
 from hub_release.core.hub_errors import HUB_ID
 from hub_release.core.progress import format_size
 from hub_release.core.steps import Step
 from hub_release.corpus.settings import Server
-from hub_release.study.base import locate_model
+from hub_release.study.base import local_folder, locate_model
 from hub_release.study.graph import Graph
 from hub_release.tasks.sources import task_inputs
 from hub_release.tasks.task import Task
@@ -52,6 +52,15 @@ def task_bytes(graph: Graph, task: Task) -> int:
         return sum(file.stat().st_size for file in files)
     pinned_bytes = sum(download.size or 0 for download in task.pinned.values())
     return pinned_bytes or _expected_bytes(graph, task.name) or _DEFAULT_TASK_BYTES
+
+
+def model_parameters(graph: Graph, model: str) -> float | None:
+    """Count the parameters of a local or cached model, or else estimate them from its download's size."""
+    folder = local_folder(model, graph.config_dir) or _cached_folder(*_repo_and_revision(model))
+    if folder and _weight_bytes(folder):
+        return parameter_count(folder) or _weight_bytes(folder) / FP32_BYTES
+    download_bytes = sum(byte_count or 0 for byte_count in _model_downloads(graph, model).values())
+    return download_bytes / FP32_BYTES or None
 
 
 def servers_to_start(graph: Graph, steps: Sequence[Step]) -> dict[str, Server]:
@@ -116,12 +125,19 @@ def _base_downloads(graph: Graph) -> Downloads:
 
 def _model_downloads(graph: Graph, model: str) -> Downloads:
     """Return the model's repository with its size, unless it is local or cached."""
-    name, _, revision = locate_model(model, graph.config_dir).partition("@")
-    released = load_registry().models.get(name)
-    repo = released.repo_id if released else name
-    if not repo or not HUB_ID.fullmatch(repo) or _cached_weight_bytes(repo, revision or None):
+    repo, revision = _repo_and_revision(locate_model(model, graph.config_dir))
+    if not HUB_ID.fullmatch(repo) or _cached_weight_bytes(repo, revision):
         return {}
-    return {repo: FP32_BYTES * load_registry().parameters if released else _expected_bytes(graph, name)}
+    is_released = model.partition("@")[0] in load_registry().models
+    return {repo: FP32_BYTES * load_registry().parameters if is_released else _expected_bytes(graph, repo)}
+
+
+def _repo_and_revision(model: str) -> tuple[str, str | None]:
+    """Split `name@revision`, and turn a released checkpoint's name into its Hub id."""
+    name, _, revision = model.partition("@")
+    released = load_registry().models.get(name)
+    repo = released.repo_id if released and released.repo_id else name
+    return repo, revision or None
 
 
 def _task_downloads(graph: Graph, tasks: Sequence[Task]) -> Downloads:
@@ -144,6 +160,15 @@ def _cached_file(repo: str, file: str, revision: str | None) -> Path | None:
     return Path(path) if isinstance(path, str) else None
 
 
-def _cached_weight_bytes(repo: str, revision: str | None = None) -> int:
+def _cached_folder(repo: str, revision: str | None) -> Path | None:
     config = _cached_file(repo, "config.json", revision)
-    return sum(file.stat().st_size for file in full_weights(config.parent)) if config else 0
+    return config.parent if config else None
+
+
+def _cached_weight_bytes(repo: str, revision: str | None = None) -> int:
+    folder = _cached_folder(repo, revision)
+    return _weight_bytes(folder) if folder else 0
+
+
+def _weight_bytes(folder: Path) -> int:
+    return sum(file.stat().st_size for file in full_weights(folder))

@@ -16,12 +16,11 @@ from hub_release.core.steps import Step
 from hub_release.corpus.steps import estimate_tokens
 from hub_release.evaluation.training import TRAINING_PROTOCOL
 from hub_release.merge.recipes import BASE
-from hub_release.study.base import local_folder
-from hub_release.study.downloads import task_bytes
+from hub_release.study.downloads import model_parameters, task_bytes
 from hub_release.study.graph import Graph
 from hub_release.tasks.task import Task
 
-_DEFAULT_PARAMETERS = 150e6  # a base-size encoder, until the base is in the run
+_DEFAULT_PARAMETERS = 150e6  # a base-size encoder, for a model that is not downloaded yet
 _TINY_VOCABULARY_SIZE = 5_000
 
 _SMALL_OUTPUT_BYTES = 1_000_000
@@ -175,10 +174,8 @@ def _count_parameters(graph: Graph) -> float:
     if base.tiny:
         width = base.tiny.heads * base.tiny.head_size
         return width * _TINY_VOCABULARY_SIZE + 9 * width**2 * base.tiny.layers
-    if base.model and (folder := local_folder(base.model, graph.config_dir)):
-        file_bytes = sum(file.stat().st_size for file in folder.glob("*.safetensors"))
-        return file_bytes / FP32_BYTES or _DEFAULT_PARAMETERS
-    return _DEFAULT_PARAMETERS
+    model = base.composer.like if base.composer else str(base.model)
+    return model_parameters(graph, model) or _DEFAULT_PARAMETERS
 
 
 def _current_manifest(step: Step) -> Manifest | None:

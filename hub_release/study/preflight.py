@@ -4,11 +4,14 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from hub_release.artifacts.models import resolve_model
 from hub_release.core.errors import InputError
 from hub_release.core.files import caching_reads
 from hub_release.core.progress import format_size
 from hub_release.core.steps import Step, check_folder
 from hub_release.corpus.synthesis.server import fetch_weights
+from hub_release.merge.recipes import BASE
+from hub_release.study.base import locate_model
 from hub_release.study.downloads import cache_needed, check_generators_fit, servers_to_start
 from hub_release.study.estimates import disk_needed
 from hub_release.study.execution import protect_pretraining, read_statuses
@@ -31,6 +34,8 @@ def check_pending_steps(graph: Graph, steps: Sequence[Step], redo: bool, on_clus
             step.check()
     protect_pretraining(statuses, redo)
     check_generators_fit(graph, pending)
+    if graph.study.base.model and graph.models[BASE] in pending:
+        resolve_model(locate_model(graph.study.base.model, graph.config_dir))  # the disk check needs its size
     check_disk(graph, pending, on_cluster)
 
     for step in pending:

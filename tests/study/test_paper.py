@@ -131,6 +131,24 @@ def test_a_run_that_has_pretrained_without_a_warm_up_goes_on_without(data, tmp_p
     assert Graph("paper", tmp_path / "new", data).models["s-cx"].settings["warmup_share"] == 0.05
 
 
+def test_the_plan_of_small_is_sized_for_its_own_base(tmp_path):
+    plan = plan_study("small", out=tmp_path / "run")
+    assert plan.steps[0].disk == pytest.approx(4 * 4.4e6, rel=0.05)  # BERT-Tiny's weights
+    assert plan.disk_needed < 2 * GB
+
+
+def test_a_small_base_on_the_hub_is_not_refused_for_the_disk_of_a_large_one(
+    hub, tiny_model, tmp_path, monkeypatch
+):
+    hub.add("model", "lab/bert", {path.name: path.read_bytes() for path in tiny_model.iterdir()})
+    study = legal_study(tmp_path, base="lab/bert")
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: namedtuple("Usage", "free")(0.1 * GB))
+    assert run_study(study, out=tmp_path / "run", until="base").ran == ["base"]
+
+    weight_bytes = (tmp_path / "run/checkpoints/base/model.safetensors").stat().st_size
+    assert plan_study(study, out=tmp_path / "new").steps[0].disk == pytest.approx(weight_bytes, rel=0.05)
+
+
 def test_the_disk_check_counts_staging_the_states_of_fits_and_downloads(data, tmp_path, monkeypatch):
     graph = Graph("paper", tmp_path / "run", data)
     assert disk_needed(graph, [graph.corpora["f"]]) == 5e9 * (2.5 + 4.5)

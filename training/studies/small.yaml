@@ -3,6 +3,7 @@
 name: small
 
 base: google/bert_uncased_L-2_H-128_A-2
+expected_gb: {google/bert_uncased_L-2_H-128_A-2: 0.018}   # for `plan`, until the base is downloaded
 
 # Tasks are bundled names or YAML files. This list is its own: adding a task must not redo training.
 decontaminate_against:
