@@ -38,7 +38,7 @@ def format_duration(seconds: float) -> str:
 
 def announce_cost(work: str, seconds: float, yes: bool, cheaper: str) -> None:
     """Say how long `work` will take. Over an hour is refused without `yes`, and `cheaper` is offered."""
-    estimate = f"{work} will take about {format_duration(seconds)} on this machine."
+    estimate = f"{work} will take about {format_duration(max(seconds, 1))} on this machine."
     if seconds > MAX_SECONDS_WITHOUT_YES and not yes:
         raise InputError(f"{estimate} Pass --yes to go ahead, or try {cheaper}.")
     say(estimate)

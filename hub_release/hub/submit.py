@@ -131,9 +131,8 @@ def _public_results_on_released_tasks(
         if is_public_task(result):
             if release is None or result.task in released_tasks:
                 kept.append(result)
-        elif benchmark := benchmark_by_data_hash.get(
-            result.data.hash
-        ):  # the user has the same table as the release
+        elif benchmark := benchmark_by_data_hash.get(result.data.hash):
+            # The user has the same table as the release.
             kept.append(result)
             task_names[result.task] = benchmark.task
             if Benchmark.of(result).gold == benchmark.gold:
@@ -142,7 +141,7 @@ def _public_results_on_released_tasks(
     cause = f"not among the tasks of {dataset}" if release else "private"
     if not kept:
         raise InputError(
-            f"There is nothing to submit: every task is {cause} ({', '.join(left_out)}). "
+            f"There is nothing to submit: the results' tasks ({', '.join(left_out)}) are {cause}. "
             "The dataset's card has the command that scores its tasks."
         )
     if left_out:
