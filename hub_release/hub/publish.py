@@ -110,11 +110,24 @@ def publish_model(  # noqa: PLR0913
     model = model_contents(
         Path(folder), repo, tag, CardOptions(results, license, base_model, dataset, groups)
     )
-    assert model.model_folder
-    if unsent := [name for name in names_under(model.model_folder) if name not in model.files]:
+    if unsent := _list_unsent(model):
         more = f" and {len(unsent) - _MAX_NAMED_FILES:,} more" if len(unsent) > _MAX_NAMED_FILES else ""
         say(f"These stay on this machine: {', '.join(unsent[:_MAX_NAMED_FILES])}{more}")
     return Publication(_publish([model], tag, public, dry_run), tag, public, collection=None)
+
+
+def _list_unsent(model: Repo) -> list[str]:
+    """List the files of the model's folder that are not published. A folder that sends none is one entry."""
+    assert model.model_folder
+    sent_folders = {name.partition("/")[0] for name in model.files}
+    unsent = []
+    for name in names_under(model.model_folder):
+        folder, slash, _ = name.partition("/")
+        if slash and folder not in sent_folders:
+            unsent.append(f"{folder}/")
+        elif name not in model.files:
+            unsent.append(name)
+    return list(dict.fromkeys(unsent))
 
 
 def _publish(repos: list[Repo], tag: str, public: bool, dry_run: bool) -> list[PublishedRepo]:

@@ -89,7 +89,9 @@ def test_a_trained_classifier_is_released_without_its_rows_and_labels_from_there
     assert classifier.with_name(f"{classifier.name}-errors.csv").is_file()
     files = released(hub, classifier)
     assert "errors.csv" not in files and "has the licence CC BY-NC 4.0" in files["README.md"].decode()
-    assert "binary:" in capsys.readouterr().out
+    printed = capsys.readouterr()
+    assert "binary:" in printed.out
+    assert "These stay on this machine: baselines/, checksums.json, results/, rows.json\n" in printed.err
     (tmp_path / "a.txt").write_text("a 1 b 1")
     for model, out in ((classifier, "local"), ("lab/model", "hub")):
         predict_documents(model, [tmp_path / "a.txt"], tmp_path / out)

@@ -72,7 +72,8 @@ def sample_seeds(corpus: Path, settings: CorpusSettings) -> list[Seed]:
                 f"Match sources such as '{example_source}'."
             )
         if len(heap) < quotas[pattern]:
-            say(f"Only {len(heap):,} documents match '{pattern}', of {quotas[pattern]:,} seeds asked for.")
+            sources = corpus if pattern == "*" else f"the sources '{pattern}'"
+            say(f"'seeds' asks for {quotas[pattern]:,} documents from {sources}, and gets {len(heap):,}.")
     seeds = sorted(seed for heap in heaps.values() for _, seed in heap)
     if len({seed.id for seed in seeds}) < len(seeds):
         raise InputError(f"{corpus} has documents with the same id. Run `hub-release curate` on it first.")
