@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ def worker_pool(
     # Unlike the standard pool, this one neither forks a process with threads nor reruns the caller's script.
     from joblib.externals.loky import ProcessPoolExecutor
 
+    # Between two jobs, loky replaces a worker that has grown by 300 MB. That loses nothing, and is no leak.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
     thread_limits = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
     environment = dict.fromkeys(thread_limits, str(threads))
     if gpu is not None:
