@@ -28,6 +28,8 @@ from tests.evaluation.made_up import LABELS, altered_copy, brief_finetuning, row
 from tests.hub.support import run_python
 from tests.support import run_cli
 
+pytestmark = pytest.mark.long
+
 FP32 = "onnx/model.onnx"
 INT8 = "onnx/model_quantized.onnx"
 SHORT = "a b"

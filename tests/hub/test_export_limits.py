@@ -23,6 +23,8 @@ from hub_release.encoder import onnx_export
 from tests.evaluation.made_up import brief_finetuning, rows_of, write_rows
 from tests.hub.test_export import INT8, spoil_int8
 
+pytestmark = pytest.mark.long
+
 ROWS = rows_of("multiclass", 45, seed=1, noise=0.3)
 
 
