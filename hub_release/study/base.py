@@ -35,7 +35,11 @@ def base_repo(base: Base, config_dir: Path) -> str | None:
         return base.composer.repo
     if base.model is None or local_folder(base.model, config_dir):
         return None
-    name = base.model.partition("@")[0]
+    return hub_repo(base.model.partition("@")[0])
+
+
+def hub_repo(name: str) -> str | None:
+    """Turn a released checkpoint's name into its Hub id, if it has one. Any other name is kept."""
     released = load_registry().models.get(name)
     return released.repo_id if released else name
 

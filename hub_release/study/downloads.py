@@ -10,7 +10,7 @@ from hub_release.core.hub_errors import HUB_ID
 from hub_release.core.progress import format_size
 from hub_release.core.steps import Step
 from hub_release.corpus.settings import Server
-from hub_release.study.base import local_folder, locate_model
+from hub_release.study.base import hub_repo, local_folder, locate_model
 from hub_release.study.graph import Graph
 from hub_release.tasks.sources import task_inputs
 from hub_release.tasks.task import Task
@@ -56,9 +56,10 @@ def task_bytes(graph: Graph, task: Task) -> int:
 
 def model_parameters(graph: Graph, model: str) -> float | None:
     """Count the parameters of a local or cached model, or else estimate them from its download's size."""
-    folder = local_folder(model, graph.config_dir) or _cached_folder(*_repo_and_revision(model))
-    if folder and _weight_bytes(folder):
-        return parameter_count(folder) or _weight_bytes(folder) / FP32_BYTES
+    folder = local_folder(model, graph.config_dir) or _cached_folder(model)
+    weight_bytes = _weight_bytes(folder)
+    if folder and weight_bytes:
+        return parameter_count(folder) or weight_bytes / FP32_BYTES
     download_bytes = sum(byte_count or 0 for byte_count in _model_downloads(graph, model).values())
     return download_bytes / FP32_BYTES or None
 
@@ -79,7 +80,8 @@ def check_generators_fit(graph: Graph, steps: Sequence[Step]) -> None:
         return
     usable_bytes = _USABLE_GPU_SHARE * resources.gpus * resources.gpu_memory_gb * 1e9
     for name, server in servers_to_start(graph, steps).items():
-        weight_bytes = max(_cached_weight_bytes(server.model), _expected_bytes(graph, server.model) or 0)
+        cached_bytes = _weight_bytes(_cached_folder(server.model))
+        weight_bytes = max(cached_bytes, _expected_bytes(graph, server.model) or 0)
         needed_bytes = _MEMORY_PER_WEIGHT_BYTE * weight_bytes
         if needed_bytes > usable_bytes:
             raise InputError(
@@ -125,19 +127,12 @@ def _base_downloads(graph: Graph) -> Downloads:
 
 def _model_downloads(graph: Graph, model: str) -> Downloads:
     """Return the model's repository with its size, unless it is local or cached."""
-    repo, revision = _repo_and_revision(locate_model(model, graph.config_dir))
-    if not HUB_ID.fullmatch(repo) or _cached_weight_bytes(repo, revision):
+    name = locate_model(model, graph.config_dir).partition("@")[0]
+    repo = hub_repo(name)
+    if not repo or not HUB_ID.fullmatch(repo) or _weight_bytes(_cached_folder(model)):
         return {}
-    is_released = model.partition("@")[0] in load_registry().models
+    is_released = name in load_registry().models
     return {repo: FP32_BYTES * load_registry().parameters if is_released else _expected_bytes(graph, repo)}
-
-
-def _repo_and_revision(model: str) -> tuple[str, str | None]:
-    """Split `name@revision`, and turn a released checkpoint's name into its Hub id."""
-    name, _, revision = model.partition("@")
-    released = load_registry().models.get(name)
-    repo = released.repo_id if released and released.repo_id else name
-    return repo, revision or None
 
 
 def _task_downloads(graph: Graph, tasks: Sequence[Task]) -> Downloads:
@@ -160,15 +155,12 @@ def _cached_file(repo: str, file: str, revision: str | None) -> Path | None:
     return Path(path) if isinstance(path, str) else None
 
 
-def _cached_folder(repo: str, revision: str | None) -> Path | None:
-    config = _cached_file(repo, "config.json", revision)
+def _cached_folder(model: str) -> Path | None:
+    """Return the cache's folder of a released name or Hub id, which may end in `@revision`."""
+    name, _, revision = model.partition("@")
+    config = _cached_file(hub_repo(name) or name, "config.json", revision or None)
     return config.parent if config else None
 
 
-def _cached_weight_bytes(repo: str, revision: str | None = None) -> int:
-    folder = _cached_folder(repo, revision)
-    return _weight_bytes(folder) if folder else 0
-
-
-def _weight_bytes(folder: Path) -> int:
-    return sum(file.stat().st_size for file in full_weights(folder))
+def _weight_bytes(folder: Path | None) -> int:
+    return sum(file.stat().st_size for file in full_weights(folder)) if folder else 0
